@@ -1,0 +1,175 @@
+"""The commands. Each imports its workflow when it runs, so that `--help` answers at once."""
+
+import errno
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import neurocause as api
+from neurocause.cli import options as o
+from neurocause.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+_ENVIRONMENT_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"neurocause {api.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Predict dementia diagnosis from scans and records, and estimate directed brain networks."""
+
+
+@app.command()
+def demo(
+    out: o.Out = Path("neurocause-demo"),
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Simulate a cohort, run both methods on it, and write the report."""
+    from neurocause.cli.printing import say, show_evaluation
+    from neurocause.report.headline import headline
+
+    result = api.demo(out, settings=api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache))
+    show_evaluation(result, headline(result), out)
+    say(f"Networks: {out / 'connectivity' / 'report.html'}")
+
+
+@app.command()
+def simulate(
+    out: o.Out,
+    participants: Annotated[int, typer.Option(help="How many people.")] = 120,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+) -> None:
+    """Write a simulated cohort: T1 volumes, region series and records, with known truth."""
+    table = api.simulate_cohort(out, participants, settings=api.Settings.load(seed=seed, jobs=jobs))
+    print(f"Simulated {participants} participants: {table}")
+
+
+@app.command()
+def check(cohort: o.Cohort, classes: o.Classes = None, config: o.Config = None) -> None:
+    """Show who and what would be used or left out, and why."""
+    from neurocause.cli.printing import show_cohort
+
+    show_cohort(api.check(cohort, classes=classes, settings=api.Settings.load(config)))
+
+
+@app.command()
+def connectivity(
+    cohort: o.Cohort,
+    out: o.Out,
+    method: o.Methods = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Estimate each person's brain network, and the cohort's."""
+    from neurocause.cli.printing import say, show_exclusions
+    from neurocause.report.connectivity import network_summary
+
+    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset)
+    results = api.estimate_networks(cohort, out, methods=method, settings=settings)
+    show_exclusions(next(iter(results.values())).cohort)
+    for name, result in results.items():
+        say(network_summary(name, result.group))
+    say(f"Report: {out / 'report.html'}")
+
+
+@app.command()
+def evaluate(
+    cohort: o.Cohort,
+    out: o.Out,
+    model: o.Models = None,
+    method: o.Methods = None,
+    classes: o.Classes = None,
+    folds: Annotated[int | None, typer.Option(help="Folds of cross-validation (default 5).")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Repeats, each with new splits (default 1).")] = None,
+    holdout: Annotated[bool, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = False,
+    external: Annotated[Path | None, typer.Option(metavar="COHORT", help="Also test on this cohort.")] = None,
+    sweep: Annotated[
+        list[str] | None, typer.Option(help="Also run variants: pooling, or a list like hgnn.width=4,8,16.")
+    ] = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Measure how well diagnosis can be predicted, beside simple references."""
+    from neurocause.cli.printing import show_evaluation
+    from neurocause.report.headline import headline
+
+    splitting = {"folds": folds, "repeats": repeats, "holdout": holdout or None}
+    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset, **splitting)
+    result = api.evaluate(
+        cohort, out, models=model, methods=method, classes=classes, external=external, sweeps=sweep or (), settings=settings
+    )
+    show_evaluation(result, headline(result), out)
+
+
+@app.command()
+def train(
+    cohort: o.Cohort,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new or empty folder for the model.")],
+    model: o.Models = None,
+    method: o.Methods = None,
+    classes: o.Classes = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Fit one pipeline to the whole cohort and save it."""
+    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset)
+    trained = api.train(cohort, out, model=model, method=method, classes=classes, settings=settings)
+    print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
+    if trained.recipe.fields:
+        print(f"It reads the fields {', '.join(trained.recipe.fields)}.")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")],
+    cohort: o.Cohort,
+    out: o.Out,
+    jobs: o.Jobs = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Apply a saved model to new people."""
+    from neurocause.cli.printing import say, show_exclusions
+
+    result = api.predict(model, cohort, out, settings=api.Settings.load(config, jobs=jobs, device=device, cache=cache))
+    show_exclusions(result.cohort)
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+    say(f"Predicted {len(result.table)} rows: {out / 'predictions.tsv'}")
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        if isinstance(error, OSError) and error.errno not in _ENVIRONMENT_FAULTS:
+            raise
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,33 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+_GENERAL = "General"
+
+Cohort = Annotated[Path, Argument(metavar="COHORT", help="The cohort table: TSV, CSV or xlsx.")]
+Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the results.")]
+Methods = Annotated[
+    str | None,
+    Option(
+        help="braingan (the default), braingan-paper, pearson, partial, tangent, sparse, lowrank, "
+        "sparse-lowrank, granger, mgranger, skew, or all. Separate several with commas."
+    ),
+]
+Models = Annotated[
+    str | None,
+    Option(
+        help="On networks: hgnn, svm, rf, logistic. On scans and records: mediad, voxels, clinical, demographics. "
+        "The default follows from the cohort's columns."
+    ),
+]
+Classes = Annotated[str | None, Option(help="Use only these diagnoses, such as CN,AD.")]
+
+Seed = Annotated[int | None, Option(help="Seed of every random choice (default 0).", rich_help_panel=_GENERAL)]
+Jobs = Annotated[int | None, Option(help="Tasks at once (default: one per core).", rich_help_panel=_GENERAL)]
+Device = Annotated[str | None, Option(help="auto (the default), cpu, cuda or cuda:N.", rich_help_panel=_GENERAL)]
+Cache = Annotated[Path | None, Option(metavar="DIR", help="Where per-scan results are kept.", rich_help_panel=_GENERAL)]
+Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.", rich_help_panel=_GENERAL)]
+Preset = Annotated[str | None, Option(help="paper: the papers' printed models.", rich_help_panel=_GENERAL)]

@@ -1,0 +1,55 @@
+"""Results for the terminal. Users' text is printed as it is, never as markup."""
+
+from pathlib import Path
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from neurocause.cohort import overview
+from neurocause.cohort.cohort import Cohort
+from neurocause.evaluation.result import Evaluation
+
+
+def say(text: str) -> None:
+    Console(markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
+
+
+def show_table(title: str, frame: pd.DataFrame) -> None:
+    if frame.empty:
+        return
+    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, min_width=len(title))
+    for name in frame.columns:
+        table.add_column(str(name), overflow="fold")
+    for row in frame.itertuples(index=False):
+        table.add_row(*map(str, row))
+    console = Console(markup=False, highlight=False, emoji=False)
+    console.width = console.width if console.is_terminal else 200
+    console.print(table)
+
+
+def show_cohort(cohort: Cohort) -> None:
+    people = cohort.rows["participant_id"].nunique()
+    say(f"{people} {'simulated ' * cohort.simulated}participants in {len(cohort.rows)} rows would be used.\n")
+    show_table("Classes", overview.class_table(cohort))
+    show_table("Sites", overview.site_table(cohort))
+    show_table("Columns", overview.column_table(cohort))
+    show_table("Left out", cohort.excluded.rename_axis("row").reset_index())
+    for remark in [*cohort.remarks, *["No one is left out."] * cohort.excluded.empty]:
+        say(remark)
+
+
+def show_exclusions(cohort: Cohort) -> None:
+    show_table("Left out", overview.exclusion_table(cohort))
+
+
+def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> None:
+    metrics = result.metrics[result.metrics["metric"].isin(["auc", "balanced_accuracy"])]
+    cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
+    table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
+    show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
+    show_exclusions(result.cohort)
+    for finding in result.audit[result.audit["level"] == "warning"].itertuples():
+        say(f"Warning, {finding.subject}: {finding.finding}")
+    say("\n".join([*paragraphs, f"Report: {out / 'report.html'}"]))

@@ -1,0 +1,1 @@
+"""The cohort table, its column descriptions and the files it names."""

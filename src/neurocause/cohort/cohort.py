@@ -1,0 +1,117 @@
+"""A checked cohort, with a record of who was left out and why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.columns import Column
+from neurocause.cohort.labels import choose_classes
+from neurocause.cohort.series import read_series
+from neurocause.cohort.volumes import FieldOfView
+
+KEYS = ["participant_id", "session_id"]
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a cohort is read. A model keeps its training cohort's, and reads new cohorts by it."""
+
+    columns: dict[str, Column]
+    classes: list[str]
+    regions: list[str] = field(default_factory=list)
+    regions_named: bool = False
+    field_of_view: FieldOfView | None = None
+
+    @property
+    def features(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role == "feature"]
+
+    @property
+    def declared_features(self) -> list[str]:
+        """The columns that the user has vouched for with `Role: feature`."""
+        return [name for name, column in self.columns.items() if column.described.role == "feature"]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A file that passed its checks. `digest` is a hash of the numbers in it."""
+
+    path: Path
+    digest: str
+    transposed: bool = False
+    region_order: tuple[int, ...] = ()
+
+    def series(self) -> np.ndarray:
+        """Time by region, with regions in the cohort's order."""
+        values = read_series(self.path).values
+        return (values.T if self.transposed else values)[:, list(self.region_order)]
+
+
+@dataclass(frozen=True, repr=False)
+class Cohort:
+    """Visits sorted by participant and session, indexed by their row number in the table.
+
+    In `rows`, numeric fields are floats, and `t1w` and `timeseries` hold a `Scan`; what is missing is NaN.
+    """
+
+    path: Path
+    rows: pd.DataFrame
+    schema: Schema
+    excluded: pd.DataFrame
+    remarks: tuple[str, ...]
+    hashes: dict[str, str]
+    simulated: bool = False
+
+    def __repr__(self) -> str:
+        return f"<Cohort {self.path.name}: {len(self.rows)} rows, {len(self.excluded)} exclusions>"
+
+    @property
+    def participants(self) -> np.ndarray:
+        return self.rows["participant_id"].to_numpy(dtype=str)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """Each row's position in `schema.classes`."""
+        return self.rows["diagnosis"].map(self.schema.classes.index).to_numpy(dtype=int)
+
+    def has(self, column: str) -> np.ndarray:
+        """Which rows have a usable value in a column."""
+        if column not in self.rows:
+            return np.zeros(len(self.rows), dtype=bool)
+        return self.rows[column].notna().to_numpy()
+
+    def noting(self, rows: np.ndarray, reason: str) -> "Cohort":
+        """Record a reason against some rows, which stay in the cohort."""
+        entries = self.rows.loc[rows, KEYS].assign(reason=reason)
+        return replace(self, excluded=pd.concat([self.excluded, entries]))
+
+    def without(self, rows: np.ndarray, reason: str) -> "Cohort":
+        """Leave rows out. A row that already has a reason against it keeps that one."""
+        unexplained = rows & ~self.rows.index.isin(self.excluded.index)
+        return replace(self.noting(unexplained, reason), rows=self.rows[~rows])
+
+    def with_scans(self, columns: Sequence[str]) -> "Cohort":
+        """Leave out the rows with none of these scans, so that references are tested on the same people."""
+        if not columns:
+            return self
+        cohort = self.without(~np.any([self.has(name) for name in columns], axis=0), f"no {' or '.join(columns)}")
+        for name in columns:
+            cohort = cohort.noting(~cohort.has(name), f"no usable {name}: left out of the pipelines that need it")
+        return cohort
+
+    def labelled(self, classes: Sequence[str] | None = None) -> "Cohort":
+        """The rows with a diagnosis, or with one of `classes`."""
+        cohort = self.without(~self.has("diagnosis"), "no diagnosis")
+        if classes is None:
+            return cohort
+        chosen = choose_classes(classes, self.schema.classes)
+        others = ~cohort.rows["diagnosis"].isin(chosen).to_numpy()
+        cohort = cohort.without(others, f"diagnosis is not one of {', '.join(chosen)}")
+        return replace(cohort, schema=replace(self.schema, classes=chosen))
+
+
+def visit_name(participant: str, session: str) -> str:
+    return f"{participant}_{session}" if session else participant

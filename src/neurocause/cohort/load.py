@@ -1,0 +1,171 @@
+"""From a table on disk to a checked cohort."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from neurocause.cohort import values
+from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
+from neurocause.cohort.columns import SCAN_COLUMNS, Column, Description, assign_role, read_descriptions
+from neurocause.cohort.labels import order_classes
+from neurocause.cohort.screening import Screening, screen_series, screen_volumes
+from neurocause.cohort.table import ID, column_key, read_table
+from neurocause.errors import InputError, raise_problems, some
+from neurocause.files import file_hash, json_hash
+from neurocause.settings import Settings
+
+SIMULATED = "Simulated participant"
+
+
+def load_cohort(
+    path: str | Path,
+    settings: Settings | None = None,
+    *,
+    scans: Collection[str] = SCAN_COLUMNS,
+    like: Schema | None = None,
+) -> Cohort:
+    """Read and check a cohort table, or raise one `InputError` that lists every problem.
+
+    Only the file columns in `scans` are opened and kept. With `like`, the schema of a training cohort,
+    columns take their roles and levels from it, and scans must lie in its space and have its regions.
+    """
+    path, settings = Path(path), settings or Settings()
+    renames = {column_key(theirs): column_key(ours) for ours, theirs in settings.columns.items()}
+    table, problems = read_table(path, renames)
+    problems += [
+        f"{path}: no column {theirs}, which the config file names as {ours}. Correct [columns] there."
+        for ours, theirs in settings.columns.items()
+        if column_key(ours) not in table and like is None
+    ]
+    try:
+        descriptions = read_descriptions(path.with_suffix(".json"), renames, list(table.columns))
+    except InputError as error:
+        raise InputError(*problems, *error.problems) from None
+
+    sessions = table.get("session_id", pd.Series("", index=table.index))
+    table["session_id"] = sessions.where(~sessions.str.casefold().isin(values.BLANKS), "")
+    table = table.sort_values(KEYS)
+    problems += _identity_problems(path, table)
+    columns, cells = {}, {}
+    for name in table.columns:
+        described = descriptions.get(name, Description())
+        columns[name], cells[name], found = _read_column(path, table, name, described, like)
+        problems += found
+    rows = pd.DataFrame(cells, index=table.index)
+    levels = list(columns["diagnosis"].described.levels) if "diagnosis" in columns else []
+    schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
+
+    screenings: list[Screening] = []
+    wanted = [name for name in scans if name in columns and columns[name].role == "input"]
+    if "t1w" in wanted and rows["t1w"].notna().any():
+        screening, view = screen_volumes(path, rows["t1w"].dropna(), like)
+        if not columns["t1w"].described.preprocessed:
+            screening.problems = [_not_preprocessed(path)]
+        screenings.append(screening)
+        schema = replace(schema, field_of_view=view)
+    if "timeseries" in wanted:
+        screening, regions, named = screen_series(path, rows["timeseries"].dropna(), like, settings)
+        screenings.append(screening)
+        schema = replace(schema, regions=regions, regions_named=named)
+    raise_problems(problems + [problem for screening in screenings for problem in screening.problems])
+
+    rows = rows.drop(columns=list(SCAN_COLUMNS), errors="ignore")
+    hashes = {"table": file_hash(path), "descriptions": json_hash(descriptions)}
+    for screening in screenings:
+        rows[screening.column] = pd.Series(screening.scans, dtype=object)
+        hashes[screening.column] = json_hash([scan.digest for scan in screening.scans.values()])
+    reasons = [(row, reason) for screening in screenings for row, reason in screening.exclusions.items()]
+    return Cohort(
+        path=path,
+        rows=rows,
+        schema=schema,
+        excluded=rows.loc[[row for row, _ in reasons], KEYS].assign(reason=[reason for _, reason in reasons]),
+        remarks=tuple(remark for screening in screenings for remark in screening.remarks),
+        hashes=hashes,
+        simulated=columns[ID].described.description == SIMULATED,
+    )
+
+
+def _identity_problems(path: Path, table: pd.DataFrame) -> list[str]:
+    blank = table[ID].str.casefold().isin(["", "n/a"])
+    problems = [f"{path}, row {row}, column {ID}: empty. Fill it in or delete the row." for row in table.index[blank]]
+    table = table[~blank]
+    # File names are made from these, and some file systems ignore case.
+    visits = [visit_name(*key).casefold() for key in table[KEYS].itertuples(index=False)]
+    for _, twins in table.groupby(pd.Series(visits, index=table.index, dtype=object)):
+        if len(twins) > 1:
+            problems.append(
+                f"{path}, rows {some(sorted(twins.index))}: duplicate rows for {twins[ID].iloc[0]}. "
+                "Delete the repeats, or give each visit its own session_id."
+            )
+    for _, spellings in table[ID].drop_duplicates().groupby(table[ID].str.casefold()):
+        if len(spellings) > 1:
+            problems.append(
+                f"{path}, rows {some(spellings.index)}, column {ID}: {some(spellings)} differ only in "
+                "letter case. Spell one participant one way."
+            )
+    return problems
+
+
+def _read_column(
+    path: Path, table: pd.DataFrame, name: str, described: Description, like: Schema | None
+) -> tuple[Column, pd.Series, list[str]]:
+    place = f"{path}, column {name}"
+    trained = like.columns.get(name) if like and name not in (*KEYS, *SCAN_COLUMNS) else None
+    problems = []
+    if trained:
+        problems += _coding_conflicts(place, trained, described)
+        missing = [*trained.described.missing, *described.missing]
+        described = trained.described.model_copy(update={"missing": missing})
+    cells = values.recorded(table[name], described)
+    numeric = values.is_numeric(cells, described)
+    role, reason = assign_role(name, cells.groupby(table[ID]).first(), numeric, described)
+    if trained:
+        role, reason, numeric = trained.role, trained.reason, trained.numeric
+    elif like and role == "feature":
+        role, reason = "ignore", "not in the training cohort"
+    numeric = numeric and role in ("feature", "confounder") and name != "site"
+    column = Column(role=role, reason=reason, numeric=numeric, described=described)
+
+    if name in KEYS:
+        return column, table[name].astype(str), problems
+    if numeric:
+        numbers, unreadable = values.parse_numbers(cells, place)
+        return column, numbers, problems + unreadable
+    if role not in ("feature", "confounder", "label"):
+        return column, cells.astype(object), problems
+    levels = described.levels or (values.SEX_LEVELS if name in ("sex", "gender") else {})
+    if like and role == "label" and not levels:
+        levels = dict.fromkeys(like.classes, "")
+    categories = values.parse_categories(cells, levels).astype(object)
+    if role == "label" and described.levels and not like:
+        problems += [
+            f"{place}, row {some(same.index)}: {label!r} is not among the Levels ({', '.join(levels)}). "
+            'Correct it, or add it to "Levels" or "Missing" in the JSON file.'
+            for label, same in categories[~categories.isin(levels)].groupby(categories)
+        ]
+    return column, categories, problems
+
+
+def _coding_conflicts(place: str, trained: Column, described: Description) -> list[str]:
+    """A feature whose units or codes mean something else here would be misread without a trace."""
+    if trained.role != "feature":
+        return []
+    before = trained.described
+    pairs = [("its unit", before.units, described.units)]
+    pairs += [(f"code {code}", before.levels.get(code, ""), now) for code, now in described.levels.items()]
+    return [
+        f"{place}: {what} is {now!r} here but {then!r} in the training cohort. Recode it, or describe it alike."
+        for what, then, now in pairs
+        if then and now and values.spelling_key(then).rstrip("s") != values.spelling_key(now).rstrip("s")
+    ]
+
+
+def _not_preprocessed(path: Path) -> str:
+    return (
+        f"{path}, column t1w: volumes must already be brain-extracted and aligned to one template. If they "
+        f'are, write {{"t1w": {{"Preprocessed": true}}}} in {path.with_suffix(".json").name}; to go on '
+        'without them, write {"t1w": {"Role": "ignore"}}.'
+    )

@@ -1,0 +1,55 @@
+"""The tables that describe a cohort, for `check` and the report. They hold no participant's id."""
+
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.errors import some
+
+
+def class_table(cohort: Cohort) -> pd.DataFrame:
+    """Participants and rows per class, with age and sex where they are recorded."""
+    lines = []
+    for name in cohort.schema.classes:
+        rows = cohort.rows[cohort.rows["diagnosis"] == name]
+        people = rows.groupby("participant_id")
+        line: dict[str, object] = {"class": name, "participants": people.ngroups, "rows": len(rows)}
+        if "age" in rows and cohort.schema.columns["age"].numeric:
+            ages = people["age"].mean().dropna()
+            line["age, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
+        if "sex" in cohort.schema.features and "sex" in rows:
+            counts = people["sex"].first().value_counts().sort_index()
+            line["sex"] = some(f"{sex}: {count}" for sex, count in counts.items())
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def site_table(cohort: Cohort) -> pd.DataFrame:
+    """Participants per site, and per class within it."""
+    if not cohort.has("site").any():
+        return pd.DataFrame()
+    rows = cohort.rows.assign(site=cohort.rows["site"].fillna("(not given)"))
+    counts = {"participants": rows.groupby("site")["participant_id"].nunique()}
+    for name in cohort.schema.classes:
+        counts[name] = rows[rows["diagnosis"] == name].groupby("site")["participant_id"].nunique()
+    return pd.DataFrame(counts).fillna(0).astype(int).reset_index(allow_duplicates=True)
+
+
+def column_table(cohort: Cohort) -> pd.DataFrame:
+    """Each column's role, the reason for it, its kind of values, and how many are missing."""
+    lines = []
+    for name, column in cohort.schema.columns.items():
+        if name not in cohort.rows or (name == "session_id" and not cohort.rows[name].any()):
+            continue
+        cells = cohort.rows[name].dropna()
+        if column.numeric and len(cells):
+            kind = f"{cells.min():g} to {cells.max():g} {column.described.units}".strip()
+        elif column.role in ("feature", "confounder", "label"):
+            kind = f"{cells.nunique()} categories"
+        else:
+            kind = f"{len(cohort.schema.regions)} regions" if name == "timeseries" else ""
+        lines.append((name, column.role, column.reason, kind, len(cohort.rows) - len(cells)))
+    return pd.DataFrame(lines, columns=["column", "role", "why", "values", "missing"])
+
+
+def exclusion_table(cohort: Cohort) -> pd.DataFrame:
+    return cohort.excluded["reason"].value_counts().rename("rows").reset_index()

@@ -1,0 +1,166 @@
+"""Region series in the formats that fMRI tools write."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+
+from neurocause.cohort.values import BLANKS
+from neurocause.errors import InputError
+from neurocause.files import read_text
+
+SUFFIXES = (".tsv", ".csv", ".txt", ".1d", ".npy", ".mat")
+MIN_TIME_POINTS = 50
+MAX_TIME_POINTS = 50_000
+MAX_REGIONS = 2_000
+MAX_BYTES = 500_000_000
+_CONN_NUISANCE = re.compile(
+    r"gr[ae]y matter|white matter|csf|realignment|scrubbing|qc_.*|effect of .*", flags=re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A matrix as stored, with its column names if the file has any."""
+
+    values: np.ndarray
+    names: list[str] | None = None
+
+
+def read_series(path: Path) -> Series:
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"the format is not known. Use one of {', '.join(SUFFIXES)}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB. Supply region averages")
+    if suffix == ".npy":
+        series = Series(np.load(path, mmap_mode="r"))
+    else:
+        series = _read_mat(path) if suffix == ".mat" else _read_delimited(path)
+    if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
+        raise InputError(f"it holds {series.values.dtype} of shape {series.values.shape}, not a matrix of numbers")
+    if series.names and len(set(series.names)) < len(series.names):
+        raise InputError("two regions have the same name. Give each its own")
+    return Series(np.array(series.values, dtype=np.float64), series.names)
+
+
+def censored_frames(values: np.ndarray) -> np.ndarray:
+    """Time points with no value in any region: censored volumes, or a row put between two runs."""
+    return ~np.isfinite(values).any(axis=1)
+
+
+def missing_regions(values: np.ndarray) -> np.ndarray:
+    """Regions that are flat, or have no value at a time point that is not censored."""
+    kept = values[~censored_frames(values)]
+    if not len(kept):
+        return np.ones(values.shape[1], dtype=bool)
+    finite = np.isfinite(kept).all(axis=0)
+    kept = np.where(finite, kept, 0)
+    return ~finite | (np.ptp(kept, axis=0) <= 1e-12 * np.abs(kept).max(axis=0))
+
+
+def identical_regions(values: np.ndarray) -> tuple[int, int] | None:
+    """Two regions that are copies of each other up to scale, if there are any."""
+    present = np.flatnonzero(~missing_regions(values))
+    if len(present) < 2:
+        return None
+    correlation = np.corrcoef(values[~censored_frames(values)][:, present], rowvar=False)
+    pairs = np.argwhere(np.triu(np.abs(correlation) > 1 - 1e-7, 1))
+    return (int(present[pairs[0, 0]]), int(present[pairs[0, 1]])) if len(pairs) else None
+
+
+def _read_mat(path: Path) -> Series:
+    try:
+        variables = scipy.io.loadmat(path, squeeze_me=True)
+    except NotImplementedError:
+        raise InputError("it is a MATLAB v7.3 file. Save it with the option -v7") from None
+    if "data" in variables and "names" in variables:
+        signals = {
+            str(name): cell
+            for name, cell in zip(variables["names"], variables["data"], strict=True)
+            if np.ndim(cell) == 1 and not _CONN_NUISANCE.fullmatch(str(name))
+        }
+        return Series(np.column_stack(list(signals.values())), list(signals))
+    matrices = {name: value for name, value in variables.items() if np.ndim(value) == 2}
+    if "ROISignals" not in matrices and len(matrices) != 1:
+        raise InputError("it needs one matrix, or the variable ROISignals, or CONN's data and names")
+    return Series(matrices.get("ROISignals", next(iter(matrices.values()))))
+
+
+def _read_delimited(path: Path) -> Series:
+    lines = {n: line for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip(' \t,;"')}
+    if not lines:
+        raise InputError("it is empty")
+    sample = list(lines.values())[len(lines) // 2]
+    separator = next((mark for mark in "\t;|," if mark in sample), None)
+    if separator == "," and re.search(r"\d +[-+\d]", sample):
+        separator = None  # columns set apart by spaces, with decimal commas
+    rows = {number: _cells(line, separator) for number, line in lines.items()}
+    width = len(_cells(sample, separator))
+    # Titles and comments stand above the header, and fill fewer cells than it does.
+    while rows and _is_title(first := rows[next(iter(rows))], width):
+        del rows[next(iter(rows))]
+    if not rows:
+        raise InputError("it holds no table of numbers")
+    names = [cell.lstrip("# ") for cell in rows.pop(next(iter(rows)))] if _is_header(first, rows) else None
+
+    values = np.empty((len(rows), width))
+    for position, (number, cells) in enumerate(rows.items()):
+        if len(cells) != width:
+            raise InputError(f"line {number} has {len(cells)} values where others have {width}")
+        try:
+            values[position] = [_number(cell) for cell in cells]
+        except ValueError as error:
+            raise InputError(f"line {number} is not all numbers ({error})") from None
+    return _without_counters(values, names, [not any(cells) for cells in zip(*rows.values(), strict=True)])
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    cells = next(csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True))
+    cells = [cell.strip() for cell in cells]
+    return cells[1:] if cells[0] == "#" and separator is None else cells
+
+
+def _number(cell: str) -> float:
+    return np.nan if cell.casefold() in BLANKS else float(cell.replace(",", ".").replace("−", "-"))
+
+
+def _has_text(cells: list[str]) -> bool:
+    try:
+        [_number(cell) for cell in cells]
+    except ValueError:
+        return True
+    return False
+
+
+def _is_title(cells: list[str], width: int) -> bool:
+    return _has_text(cells) and (len(cells) != width or sum(map(bool, cells)) <= width / 2)
+
+
+def _is_header(first: list[str], rows: dict[int, list[str]]) -> bool:
+    """Text, or atlas codes: rising whole numbers above data that are not such numbers."""
+
+    def codes(cells: list[str]) -> bool:
+        filled = [cell for cell in cells if cell]
+        return all(cell.isdecimal() for cell in filled) and len(set(filled)) == len(filled)
+
+    if _has_text(first):
+        return True
+    numbers = [int(cell) for cell in first if cell] if codes(first) else []
+    counts_up = len(numbers) > 1 and numbers[0] <= 1 and bool(np.all(np.diff(numbers) == 1))
+    return counts_up or (codes(first) and not all("".join(cells).isdecimal() for cells in rows.values()))
+
+
+def _without_counters(values: np.ndarray, names: list[str] | None, empty: list[bool]) -> Series:
+    """Drop a leading column of row numbers or times, and what a trailing separator leaves."""
+    keep = np.ones(values.shape[1], dtype=bool)
+    steps = np.diff(values[:, 0])
+    keep[0] = not (len(steps) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=1e-2))
+    for position in reversed(range(len(empty))):
+        if not empty[position] or (names and names[position]):
+            break
+        keep[position] = False
+    return Series(values[:, keep], names and [name for name, kept in zip(names, keep, strict=True) if kept])

@@ -1,0 +1,1 @@
+"""Brain networks from region series. In every matrix, the row is the source."""

@@ -1,0 +1,1 @@
+"""Brain GAN: one gated generator per region, and a discriminator that they share."""

@@ -1,0 +1,60 @@
+"""What skewness says about a link's direction. Matrices are (scans, source, target).
+
+Whitening a scan symmetrically splits each link evenly between its two directions. If a link really runs
+one way and the regions' own inputs are skewed, the likelihood rises towards that side, with slope
+
+    E[g(eᵢ) eⱼ] − E[eᵢ g(eⱼ)],    g(u) = log cosh(max(u, 0)),
+
+for whitened series e. Its z-score is near +μ for i → j, −μ for j → i and zero for a two-way link, where
+μ = κ · strength · √(length / 2). The scan's own links tell how large κ is; where they show no skew, as in
+most band-passed data, every arrow gets a confidence near one half.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from neurocause.connectivity.braingan.links import log_normal
+
+# Values of κ, with their prior weights.
+SKEWNESS = {0.0: 1.0, 0.1: 0.1, 0.2: 0.2, 0.35: 0.5, 0.5: 1.0, 0.75: 1.0, 1.1: 1.0, 1.6: 0.5}
+TWO_WAY_SHARE = 0.22
+ONE_WAY_SPREAD, TWO_WAY_SPREAD = 0.4, 0.2  # of the z-score, relative to μ
+STRENGTH_CAP = 0.35  # the slope stops growing with strong links
+SHARPNESS = 1.6
+
+
+def skew_evidence(series: Tensor, association: Tensor, length: Tensor, linked: Tensor) -> tuple[Tensor, Tensor]:
+    """The log odds of source → target against the reverse, and the probability of a two-way link."""
+    z = (association.sign() * _slope(series) * (length / 2).sqrt())[..., None]
+    strength = association.abs().clamp(max=STRENGTH_CAP) * (length / 2).sqrt()
+    mean = strength[..., None] * series.new_tensor(list(SKEWNESS))
+    one_way = 1 + (ONE_WAY_SPREAD * mean).square()
+    cases = torch.stack(
+        [
+            log_normal(z, mean, one_way) + math.log((1 - TWO_WAY_SHARE) / 2),
+            log_normal(z, -mean, one_way) + math.log((1 - TWO_WAY_SHARE) / 2),
+            log_normal(z, 0, 1 + (TWO_WAY_SPREAD * mean).square()) + math.log(TWO_WAY_SHARE),
+        ]
+    )
+    fit = (cases.logsumexp(dim=0) * linked[..., None]).sum(dim=(1, 2), keepdim=True) / 2
+    skewness = (fit + series.new_tensor(list(SKEWNESS.values())).log()).log_softmax(dim=-1)
+    forward, backward, both = (cases.log_softmax(dim=0) + skewness).logsumexp(dim=-1)
+    return forward - backward, both.exp()
+
+
+def _slope(series: Tensor) -> Tensor:
+    series = _standardised(series).double()
+    values, vectors = torch.linalg.eigh(series.mT @ series / series.shape[1])
+    whitened = _standardised(series @ (vectors * (values[:, None] + 0.02).rsqrt()) @ vectors.mT).float()
+    positive = (SHARPNESS * whitened).relu()
+    contrast = torch.logaddexp(positive, -positive)
+    contrast = _standardised(contrast - whitened * (contrast * whitened).mean(dim=1, keepdim=True))
+    moments = contrast.mT @ whitened / series.shape[1]
+    return moments - moments.mT
+
+
+def _standardised(series: Tensor) -> Tensor:
+    centred = series - series.mean(dim=1, keepdim=True)
+    return centred / centred.std(dim=1, correction=0, keepdim=True).clamp(min=1e-6)

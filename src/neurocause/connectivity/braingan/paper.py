@@ -1,0 +1,133 @@
+"""Brain GAN as printed.
+
+    x̂ᵢ = MLPᵢ(C[:, i] ∘ x, noise)                       Eq. 3; one hidden tanh layer
+    loss = ‖X̂ − X‖² + (1/v) Σ |C| + (1/v) Σᵢ KL(X ‖ X̃ᵢ)      Eq. 4
+
+A gate means nothing while the weights behind it can grow, so the network reported is the generators'
+mean Jacobian: the effect that passes through each gate.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from neurocause.connectivity.base import Network
+from neurocause.connectivity.braingan.batching import BatchedGAN, uniform
+from neurocause.connectivity.braingan.discriminator import Discriminator
+from neurocause.connectivity.significance import strongest_links
+
+_BLOCK = 10  # neighbouring time points are alike, so every fifth block of them is held out
+
+
+@dataclass(eq=False, repr=False)
+class PaperBrainGAN(BatchedGAN):
+    """Stops when the held-out error has not fallen for `patience` epochs, and returns its best epoch.
+
+    The paper gives no rule for edges. Here the strongest pairs are kept, each along its larger weight.
+    """
+
+    hidden: PositiveInt = 100
+    discriminator_hidden: PositiveInt = 100
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 1e-4
+    epochs: PositiveInt = 3000
+    discriminator_epochs: PositiveInt = 1000
+    patience: PositiveInt = 50
+    batch_size: PositiveInt | None = None
+    device: str = "cpu"
+    random_state: int = 0
+
+    def _fit_batch(self, series: np.ndarray, device: torch.device) -> list[Network]:
+        scans = torch.tensor(series, dtype=torch.float32, device=device)
+        held_out = torch.arange(scans.shape[1]) // _BLOCK % 5 == 2
+        game, validation = PaperGame(self, scans[:, ~held_out]), scans[:, held_out]
+        parameters = list(game.generators.parameters())
+        best = [parameter.detach().clone() for parameter in parameters]
+        lowest = scans.new_full((len(scans),), torch.inf)
+        waited = torch.zeros_like(lowest)
+        for epoch in range(self.epochs):
+            game.epoch(train_discriminator=epoch < self.discriminator_epochs)
+            with torch.no_grad():
+                error = (game.generators(validation) - validation).square().mean(dim=(1, 2))
+                better = (error < lowest) & (waited < self.patience)
+                lowest, waited = torch.where(better, error, lowest), torch.where(better, 0, waited + 1)
+                for kept, parameter in zip(best, parameters, strict=True):
+                    kept[better] = parameter[better]
+            if waited.min() >= self.patience:
+                break
+        for kept, parameter in zip(best, parameters, strict=True):
+            parameter.data = kept
+
+        networks = []
+        for weights, scan in zip(game.generators.mean_jacobian(scans).double().cpu().numpy(), series, strict=True):
+            edges = strongest_links(weights, scan) & (np.abs(weights) > np.abs(weights.T))
+            networks.append(Network.by_weight(weights, edges))
+        return networks
+
+
+class PaperGenerators(nn.Module):
+    """All generators of all scans in a batch, as one matrix product with the gates folded into it."""
+
+    others: Tensor
+
+    def __init__(self, scans: int, regions: int, hidden: int, random: torch.Generator) -> None:
+        super().__init__()
+        self.gates = nn.Parameter(torch.rand(regions, regions, generator=random).repeat(scans, 1, 1))
+        self.first = uniform(scans, (regions, regions, hidden), regions + 1, random)  # source, target, unit
+        self.noise = uniform(scans, (1, regions, hidden), regions + 1, random)
+        self.first_bias = uniform(scans, (1, regions, hidden), regions + 1, random)
+        self.output = uniform(scans, (1, regions, hidden), hidden, random)
+        self.output_bias = uniform(scans, (1, regions), hidden, random)
+        self.register_buffer("others", 1 - torch.eye(regions))
+
+    def forward(self, series: Tensor, noise: Tensor | None = None) -> Tensor:
+        return (self._hidden(series, noise) * self.output).sum(dim=-1) + self.output_bias
+
+    @torch.no_grad()
+    def mean_jacobian(self, series: Tensor) -> Tensor:
+        slope = (1 - self._hidden(series, None).square()).mean(dim=1, keepdim=True) * self.output
+        return (self.first * slope).sum(dim=-1) * self.gates * self.others
+
+    def _hidden(self, series: Tensor, noise: Tensor | None) -> Tensor:
+        gated = self.first * (self.gates * self.others)[..., None]
+        hidden = torch.baddbmm(self.first_bias.flatten(2), series, gated.flatten(2)).unflatten(2, gated.shape[2:])
+        return (hidden if noise is None else hidden.addcmul(noise[..., None], self.noise)).tanh()
+
+
+class PaperGame:
+    """Generators and discriminator, updated together from one backward pass."""
+
+    def __init__(self, settings: PaperBrainGAN, series: Tensor) -> None:
+        scans, _, regions = series.shape
+        self.series = series
+        self.random = torch.Generator().manual_seed(settings.random_state)
+        self.generators = PaperGenerators(scans, regions, settings.hidden, self.random).to(series.device)
+        self.discriminator = Discriminator(scans, regions, settings.discriminator_hidden, self.random)
+        self.discriminator.to(series.device)
+        rest = [parameter for parameter in self.generators.parameters() if parameter is not self.generators.first]
+        self.generator_optimiser = torch.optim.Adam(
+            [{"params": [self.generators.first], "weight_decay": settings.weight_decay}, {"params": rest}],
+            lr=settings.learning_rate,
+            fused=True,
+        )
+        self.discriminator_optimiser = torch.optim.Adam(
+            self.discriminator.parameters(), lr=settings.learning_rate, maximize=True, fused=True
+        )
+
+    def loss(self, noise: Tensor) -> Tensor:
+        """Eq. 4, summed over the scans."""
+        generated = self.generators(self.series, noise)
+        error = (generated - self.series).square().mean(dim=1).sum()
+        gates = (self.generators.gates * self.generators.others).abs().sum() / self.series.shape[2]
+        return error + gates + self.discriminator(self.series, generated).sum()
+
+    def epoch(self, train_discriminator: bool = True) -> None:
+        self.generators.zero_grad()
+        self.discriminator.zero_grad()
+        self.loss(torch.randn(self.series.shape[1:], generator=self.random).to(self.series.device)).backward()
+        self.generator_optimiser.step()
+        if train_discriminator:
+            self.discriminator_optimiser.step()

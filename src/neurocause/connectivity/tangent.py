@@ -1,0 +1,78 @@
+"""Tangent-space connectivity: log(R^-½ · C · R^-½), with R the geometric mean of the fitted covariances."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.covariance import ledoit_wolf
+from sklearn.utils.validation import check_is_fitted
+
+from neurocause.connectivity.base import Connectivity, Network, frames, standardise_all
+from neurocause.connectivity.significance import strongest_links
+from neurocause.errors import InputError
+
+_MAX_STEPS = 50
+_TOLERANCE = 1e-4
+
+
+@dataclass(eq=False, repr=False)
+class Tangent(Connectivity):
+    """Each scan's departure from the scans that were fitted. Once fitted, it transforms a single scan too."""
+
+    def fit(self, X: Sequence[np.ndarray], y: Any = None) -> Self:
+        return self.fit_covariances(self.covariances(X))
+
+    def estimate(self, X: Sequence[np.ndarray]) -> list[Network]:
+        networks = []
+        for weights, (series, present) in zip(self.project(self.covariances(X)), standardise_all(X), strict=True):
+            own = weights[np.ix_(present, present)]
+            networks.append(Network.undirected(own, strongest_links(own, series)).among(present))
+        return networks
+
+    @staticmethod
+    def covariances(X: Sequence[np.ndarray]) -> np.ndarray:
+        """The part that depends on one scan alone: (scans, regions, regions), NaN for missing regions."""
+        matrices = []
+        for series, present in standardise_all(X):
+            matrix = np.full((len(present), len(present)), np.nan)
+            matrix[np.ix_(present, present)] = ledoit_wolf(frames(series))[0]
+            matrices.append(matrix)
+        return np.stack(matrices)
+
+    def fit_covariances(self, covariances: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        if len(covariances) < 2:
+            raise InputError("tangent compares scans with their mean, so it needs two or more. Use partial.")
+        covariances = _completed(covariances)
+        mean = _apply(np.exp, np.average(_apply(np.log, covariances), axis=0, weights=weights))
+        for _ in range(_MAX_STEPS):
+            root, whitening = _apply(np.sqrt, mean), _apply(lambda e: e**-0.5, mean)
+            values, vectors = np.linalg.eigh(whitening @ covariances @ whitening)
+            logs = (vectors * np.log(values)[:, None]) @ vectors.mT
+            pull = np.average(logs, axis=0, weights=weights)
+            # A full step overshoots when scans lie far apart; this is Bini and Iannazzo's (2013) length.
+            half_spread = np.log(values[:, -1] / values[:, 0]) / 2 + 1e-9
+            step = 2 / (1 + np.average(half_spread / np.tanh(half_spread), weights=weights))
+            mean = root @ _apply(np.exp, step * pull) @ root
+            if np.sqrt(np.mean(pull**2)) < _TOLERANCE:
+                break
+        self.whitening_ = _apply(lambda e: e**-0.5, mean)
+        return self
+
+    def project(self, covariances: np.ndarray) -> np.ndarray:
+        check_is_fitted(self)
+        tangents = _apply(np.log, self.whitening_ @ _completed(covariances) @ self.whitening_)
+        return np.where(np.isnan(covariances), np.nan, tangents)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "whitening_")
+
+
+def _completed(covariances: np.ndarray) -> np.ndarray:
+    """A missing region stands in as one that is independent of the rest."""
+    return np.where(np.isnan(covariances), np.eye(covariances.shape[-1]), covariances)
+
+
+def _apply(function: Callable[[np.ndarray], np.ndarray], matrices: np.ndarray) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * function(values)[..., None, :]) @ vectors.mT

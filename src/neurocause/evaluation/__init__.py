@@ -1,0 +1,1 @@
+"""Splits, metrics and checks for leaks."""

@@ -1,0 +1,78 @@
+"""Metrics in which a participant counts once, with intervals from resampling participants.
+
+With two classes the later one is "positive". With more, each metric is the mean over classes of one
+class against the rest. A metric is computed on a repeat's pooled predictions, then averaged over repeats.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from neurocause.participants import participant_weights
+
+METRICS = ["auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
+RESAMPLES = 2000
+
+
+def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int) -> pd.DataFrame:
+    """A row per pipeline, split and metric, with its 95% interval."""
+    lines = []
+    for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
+        values = resampled_scores(rows, classes, seed)
+        for metric in METRICS:
+            low, high = np.nanpercentile(values[metric][1:], [2.5, 97.5])
+            lines.append((pipeline, split, metric, values[metric][0], low, high, rows["participant_id"].nunique()))
+    return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
+
+
+def resampled_scores(rows: pd.DataFrame, classes: Sequence[str], seed: int) -> dict[str, np.ndarray]:
+    """Each metric for one pipeline's predictions: first as observed, then in each resample."""
+    diagnoses = rows.groupby("participant_id")["diagnosis"].agg(lambda own: repr(sorted(set(own))))
+    counts = np.ones((RESAMPLES + 1, len(diagnoses)))
+    random = np.random.default_rng(seed)
+    # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
+    strata = diagnoses.where(rows.groupby("participant_id")["diagnosis"].nunique() == 1, "")
+    for members in strata.groupby(strata).indices.values():
+        counts[1:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), RESAMPLES)
+
+    repeats = []
+    for _, repeat in rows.groupby("repeat"):
+        ids = repeat["participant_id"].to_numpy(dtype=str)
+        weights = counts[:, diagnoses.index.get_indexer(ids)] * participant_weights(ids)
+        truth, predicted = (repeat[name].map(list(classes).index).to_numpy(dtype=int) for name in ("diagnosis", "predicted"))
+        repeats.append(scores(truth, predicted, repeat[[f"p_{name}" for name in classes]].to_numpy(), weights))
+    return {metric: np.mean([repeat[metric] for repeat in repeats], axis=0) for metric in METRICS}
+
+
+def scores(truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """Each metric under each line of (resamples, rows) weights. Classes with no member are not scored."""
+    present = np.unique(truth)
+    scored = present[1:] if probabilities.shape[1] == 2 else present
+    actual, called = truth[:, None] == present, predicted[:, None] == present
+    hits, members, calls = weights @ (actual & called), weights @ actual, weights @ called
+    total = weights.sum(axis=1, keepdims=True)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        per_class = {
+            "sensitivity": hits / members,
+            "specificity": 1 - (calls - hits) / (total - members),
+            "precision": np.nan_to_num(hits / calls),
+            "recall": hits / members,
+            "f1": 2 * hits / (members + calls),
+        }
+        return {
+            "auc": np.mean([auc(truth == k, probabilities[:, k], weights) for k in scored], axis=0),
+            "balanced_accuracy": per_class["recall"].mean(axis=1),
+            "accuracy": hits.sum(axis=1) / total[:, 0],
+            **{name: values[:, np.isin(present, scored)].mean(axis=1) for name, values in per_class.items()},
+        }
+
+
+def auc(positive: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted share of (positive, negative) pairs in the right order; a tie counts half."""
+    order = score.argsort()
+    starts = np.unique(score[order], return_index=True)[1]
+    positives = np.add.reduceat((weights * positive)[:, order], starts, axis=1)
+    negatives = np.add.reduceat((weights * ~positive)[:, order], starts, axis=1)
+    beaten = negatives.cumsum(axis=1) - negatives / 2
+    return (positives * beaten).sum(axis=1) / (positives.sum(axis=1) * negatives.sum(axis=1))

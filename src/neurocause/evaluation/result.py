@@ -1,0 +1,37 @@
+"""What an evaluation returns."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.settings import Settings
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The tables that `evaluate` writes, and what the report needs beside them.
+
+    `pipelines` has each pipeline's `role` (primary, reference or other); `curves` has its losses by epoch.
+    """
+
+    cohort: Cohort
+    external: Cohort | None
+    settings: Settings
+    pipelines: pd.DataFrame
+    predictions: pd.DataFrame
+    metrics: pd.DataFrame
+    audit: pd.DataFrame
+    curves: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return repr(self.metrics.pivot(index=["split", "pipeline"], columns="metric", values="value").round(3))
+
+    @property
+    def primary(self) -> str:
+        return self.pipelines.index[0]
+
+    def metric(self, name: str, pipeline: str | None = None, split: str | None = None) -> pd.Series:
+        """`value`, `ci_low`, `ci_high` and `participants`; by default of the primary pipeline's internal test."""
+        table = self.metrics.set_index(["pipeline", "split", "metric"])
+        return table.loc[(pipeline or self.primary, split or self.metrics["split"].iloc[0], name)]

@@ -1,0 +1,105 @@
+"""Who is trained on and who is tested. The same splits serve every pipeline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.errors import InputError, raise_problems, some
+from neurocause.participants import deal_folds
+from neurocause.settings import Settings
+
+MIN_PER_CLASS = 3
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Masks over the cohort's rows. `validation` is the part of `train` that a hold-out keeps for tuning."""
+
+    repeat: int
+    number: int
+    train: np.ndarray
+    test: np.ndarray
+    validation: np.ndarray | None = None
+
+
+def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
+    """Grouped by participant, and stratified by diagnosis and by which scans a participant has."""
+    strata = cohort.labels * 4 + cohort.has("t1w") * 2 + cohort.has("timeseries")
+    groups, folds = fold_groups(cohort), []
+    for repeat in range(settings.repeats):
+        part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])
+        if settings.holdout:
+            folds.append(Fold(repeat + 1, 1, part != 0, part == 0, validation=part == 2))
+        else:
+            folds += [Fold(repeat + 1, k + 1, part != k, part == k) for k in range(settings.folds)]
+    return folds
+
+
+def fold_groups(cohort: Cohort) -> np.ndarray:
+    """A number per row, shared by the rows of one participant and by ids that have the very same scan."""
+    keys = pd.concat([cohort.rows["participant_id"], *(_digests(cohort, column) for column in SCAN_COLUMNS)])
+    rows, codes = cohort.rows.index.get_indexer(keys.index), pd.factorize(keys)[0]
+    incidence = sparse.coo_array((np.ones(len(keys)), (rows, codes)))
+    return sparse.csgraph.connected_components(incidence @ incidence.T, directed=False)[1]
+
+
+def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str) -> None:
+    """Refuse unless `rows` hold two or more classes, each with `minimum` participants."""
+    classes = cohort.schema.classes
+    if len(classes) < 2:
+        raise InputError(
+            f"{cohort.path}, column diagnosis: {f'only one class, {classes[0]}' if classes else 'no labels'}. "
+            "Two or more classes are needed."
+        )
+    groups, labels = fold_groups(cohort)[rows], cohort.labels[rows]
+    reasons = cohort.excluded["reason"].value_counts()
+    left_out = f" Left out: {some((f'{n} ({why})' for why, n in reasons.items()), 3)}." if len(reasons) else ""
+    raise_problems(
+        f"{cohort.path}, column diagnosis: class {name} has {count} usable participants, too few for {purpose}, "
+        f"which needs {minimum}. Add participants, use fewer --folds, or leave it out with --classes.{left_out}"
+        for label, name in enumerate(classes)
+        if (count := len(set(groups[labels == label]))) < minimum
+    )
+
+
+def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Settings) -> None:
+    if settings.holdout:
+        require_enough(cohort, rows, 5, "a 60/20/20 hold-out")
+    else:
+        # Each training part is split again for tuning, so two folds need two of a class in each half.
+        require_enough(cohort, rows, 4 if settings.folds == 2 else settings.folds, f"{settings.folds} folds")
+
+
+def require_disjoint(training: Cohort, external: Cohort) -> None:
+    """Refuse an external cohort that shares a participant or a scan with the training cohort."""
+
+    def identities(cohort: Cohort) -> pd.Series:
+        # A spreadsheet drops leading zeros, and BIDS adds a prefix.
+        return cohort.rows["participant_id"].str.casefold().str.removeprefix("sub-").str.lstrip("0")
+
+    ids = external.rows["participant_id"]
+    problems = []
+    if len(shared := ids[identities(external).isin(identities(training))].unique()):
+        problems.append(
+            f"{external.path} shares {len(shared)} participants with the training cohort ({some(shared)}). "
+            "Remove them from one table or, if they are different people, give them different ids."
+        )
+    for column in SCAN_COLUMNS:
+        digests = _digests(external, column)
+        copies = ids[digests.index[digests.isin(_digests(training, column))]]
+        if len(copies := copies[~copies.isin(shared)]):
+            problems.append(
+                f"{external.path}, column {column}: the scans of {some(copies)} are also in the training "
+                "cohort, under other ids. Remove them from one table."
+            )
+    raise_problems(problems)
+
+
+def _digests(cohort: Cohort, column: str) -> pd.Series:
+    if column not in cohort.rows:
+        return pd.Series([], index=pd.Index([], dtype=int), dtype=object)
+    return cohort.rows[column].dropna().map(lambda scan: scan.digest)

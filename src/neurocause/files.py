@@ -1,0 +1,68 @@
+"""Reading text, and writing files that are whole or absent."""
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+
+from neurocause.errors import InputError
+
+_FORMULA = re.compile(r"\s*[=+\-@](?![\d.]*$)")
+
+
+def read_text(path: Path) -> str:
+    match = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if match is None:
+        raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
+    return str(match)
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def json_hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A temporary path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{os.getpid()}-{uuid.uuid4().hex[:8]}{''.join(path.suffixes[-2:])}")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_tsv(path: Path, table: pd.DataFrame) -> None:
+    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    safe = table.rename(columns=_inert)
+    for position, dtype in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(position, safe.iloc[:, position].map(_inert).to_numpy())
+    write_text(path, safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n"))
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

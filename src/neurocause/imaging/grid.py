@@ -1,0 +1,43 @@
+"""Putting an aligned T1 volume on a model's grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from neurocause.cohort.volumes import FieldOfView
+
+PAPER_SHAPE = (128, 128, 128)
+_FINEST_MM = 2.0
+_VOXEL_BUDGET = 150_000
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Voxels that fill a field of view, with axes towards right, anterior and superior."""
+
+    view: FieldOfView
+    shape: tuple[int, ...]
+
+    @classmethod
+    def for_laptop(cls, view: FieldOfView) -> "Grid":
+        """Cubic voxels of 2 mm, or larger ones if that would make too many."""
+        size = max(_FINEST_MM, (view.extent.prod() / _VOXEL_BUDGET) ** (1 / 3))
+        return cls(view, tuple(max(1, round(length / size)) for length in view.extent))
+
+    @property
+    def affine(self) -> np.ndarray:
+        sizes = self.view.extent / self.shape
+        affine = np.diag([*sizes, 1])
+        affine[:3, 3] = self.view.low + sizes / 2
+        return affine
+
+    def resample(self, voxels: np.ndarray, affine: np.ndarray) -> np.ndarray:
+        """Resample by position in space, whatever the stored axis order; the brain's median becomes one."""
+        to_source = np.linalg.inv(affine) @ self.affine
+        coarsening = np.linalg.norm(to_source[:3, :3], axis=1)
+        smooth = ndimage.gaussian_filter(voxels, np.maximum(coarsening - 1, 0) / 2)
+        resampled = ndimage.affine_transform(smooth, to_source, output_shape=self.shape, order=1, mode="grid-constant")
+        # Interpolation leaves a faint haze around the brain, which must not count as brain.
+        brain = voxels[voxels > 0.05 * np.percentile(voxels[voxels > 0], 99)]
+        return (resampled / np.median(brain)).clip(-10, 10).astype(np.float16)

@@ -1,0 +1,61 @@
+"""Clinical fields as numbers, by what the training rows hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurocause.models.base import Targets
+from neurocause.models.scaling import Scaling
+
+# What fewer participants share would describe individuals, in a model that may be passed on.
+MIN_PARTICIPANTS = 5
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The numeric fields with their scaling, and the categorical ones with their known categories."""
+
+    numeric: list[str]
+    scaling: Scaling
+    categories: dict[str, list[str]]
+
+    @classmethod
+    def fit(cls, record: pd.DataFrame, targets: Targets) -> "Fields":
+        numeric, categories = [], {}
+        for name in sorted(record.columns):
+            cells = record[name].reset_index(drop=True).dropna()
+            owners = pd.Series(targets.groups[cells.index], index=cells.index)
+            if pd.api.types.is_numeric_dtype(cells):
+                numeric += [name] * (owners.nunique() >= MIN_PARTICIPANTS)
+            elif common := [str(c) for c, count in owners.groupby(cells).nunique().items() if count >= MIN_PARTICIPANTS]:
+                categories[name] = common
+        return cls(numeric, Scaling.fit(record[numeric].to_numpy(dtype=float), targets.weights), categories)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numeric, *self.categories]
+
+    def numbers(self, record: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """Standardised values (zero where missing), and which are recorded."""
+        values = record.reindex(columns=self.numeric).to_numpy(dtype=float)
+        return self.scaling(values), ~np.isnan(values)
+
+    def codes(self, record: pd.DataFrame) -> np.ndarray:
+        """(rows, categorical fields): categories numbered from one across all fields; 0 is missing or unseen."""
+        codes, start = np.zeros((len(record), len(self.categories)), dtype=np.int64), 1
+        record = record.reindex(columns=list(self.categories))
+        for position, (name, known) in enumerate(self.categories.items()):
+            number = {category: start + offset for offset, category in enumerate(known)}
+            codes[:, position] = [number.get(str(cell), 0) for cell in record[name]]
+            start += len(known)
+        return codes
+
+    def matrix(self, record: pd.DataFrame) -> np.ndarray:
+        """Numbers and one-hot categories side by side, with NaN for what is missing."""
+        numbers, recorded = self.numbers(record)
+        blocks, start = [np.where(recorded, numbers, np.nan)], 1
+        for codes, known in zip(self.codes(record).T, self.categories.values(), strict=True):
+            blocks.append(np.where(codes[:, None] > 0, codes[:, None] == start + np.arange(len(known)), np.nan))
+            start += len(known)
+        return np.hstack(blocks)

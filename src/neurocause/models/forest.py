@@ -1,0 +1,56 @@
+"""The paper's random forest."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import PositiveInt
+from sklearn.ensemble import RandomForestClassifier
+
+from neurocause.models.base import Classifier, Targets
+from neurocause.models.linear import Folds
+from neurocause.models.scaling import Scaling
+
+
+@dataclass(eq=False, repr=False)
+class Forest(Classifier):
+    """Takes (rows, ...) arrays. The trees are kept as arrays of nodes, which any release can read."""
+
+    trees: PositiveInt = 500
+    depth: PositiveInt = 3
+    inner_folds: Folds = 3
+    random_state: int = 0
+
+    def _fit(self, X: np.ndarray, targets: Targets) -> np.ndarray:
+        values = np.asarray(X).reshape(len(X), -1)
+        self.scaling_ = Scaling.fit(values, targets.weights)
+        features = self.scaling_(values)
+
+        def grow(rows: np.ndarray, trees: int) -> RandomForestClassifier:
+            forest = RandomForestClassifier(trees, max_depth=self.depth, random_state=self.random_state)
+            return forest.fit(features[rows], targets.labels[rows], targets.weights[rows])
+
+        self._keep([member.tree_ for member in grow(targets.fit_rows, self.trees).estimators_])
+        # The splits only set the thresholds of prediction sets, for which smaller forests do.
+        return np.concatenate([grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits])
+
+    def _keep(self, trees: list[Any]) -> None:
+        self.roots_ = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
+        # A leaf is its own child, so every path can take the same number of steps.
+        self.children_ = np.concatenate(
+            [
+                root + np.where(tree.children_left < 0, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
+                for root, tree in zip(self.roots_, trees, strict=True)
+            ]
+        )
+        self.features_ = np.concatenate([tree.feature.clip(min=0) for tree in trees])
+        self.thresholds_ = np.concatenate([tree.threshold for tree in trees])
+        self.leaves_ = np.concatenate([tree.value[:, 0] for tree in trees])
+
+    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+        features = self.scaling_(np.asarray(X).reshape(len(X), -1)).astype(np.float32)
+        nodes = np.tile(self.roots_, (len(features), 1))
+        for _ in range(self.depth):
+            goes_right = np.take_along_axis(features, self.features_[nodes], axis=1) > self.thresholds_[nodes]
+            nodes = self.children_[nodes, goes_right.astype(int)]
+        return self.leaves_[nodes].mean(axis=1)

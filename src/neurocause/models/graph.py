@@ -1,0 +1,79 @@
+"""HGNN's layers, on dense (scans, regions, regions) graphs with row = source.
+
+    N ← σ(D^-½ · G · D^-½ · N · W)                        Eq. 5
+    index = TopIndex(N, p);  G ← G[index, index]          Eq. 6
+"""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+class GraphConvolution(nn.Module):
+    """Eq. 5: each region gathers from its sources. Degrees use absolute weights, as edges have signs."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.linear = nn.Linear(inputs, outputs)
+
+    def forward(self, nodes: Tensor, graph: Tensor) -> Tensor:
+        looped = graph + torch.eye(graph.shape[1], device=graph.device)
+        size = looped.abs()
+        sent = self.linear(nodes) * size.sum(dim=2).rsqrt()[..., None]
+        return (looped.mT @ sent * size.sum(dim=1).rsqrt()[..., None]).relu()
+
+
+class TopKPooling(nn.Module):
+    """Eq. 6. Kept features are scaled by their score; otherwise the scorer would get no gradient."""
+
+    def __init__(self, width: int, ratio: float) -> None:
+        super().__init__()
+        self.ratio = ratio
+        self.direction = nn.Parameter(torch.randn(width))
+
+    def forward(self, nodes: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
+        scores = nodes @ self.direction / self.direction.norm()
+        scores, index = scores.topk(max(1, math.ceil(round(self.ratio * nodes.shape[1], 6))), dim=1)
+        kept = nn.functional.one_hot(index, nodes.shape[1]).to(nodes.dtype)
+        return kept @ nodes * scores.sigmoid()[..., None], kept @ graph @ kept.mT
+
+
+class RegionEmbedding(nn.Module):
+    """A projection of its own for each region's connections, so that a node knows which region it is."""
+
+    def __init__(self, regions: int, inputs: int, width: int) -> None:
+        super().__init__()
+        # Nearly zero at first: what is drawn at random here is noise that training never removes.
+        self.weights = nn.Parameter(torch.randn(regions, inputs, width) * 0.005 / inputs**0.5)
+
+    def forward(self, connections: Tensor) -> Tensor:
+        return torch.einsum("sri,riw->srw", connections, self.weights)
+
+
+class Hierarchy(nn.Module):
+    """Three convolutions, each followed by pooling, with a mean and a maximum read out per level.
+
+    With `region_aware`, regions are first embedded and read out before any is dropped, and each
+    convolution adds to the features instead of replacing them.
+    """
+
+    def __init__(self, regions: int, width: int, ratio: float, region_aware: bool) -> None:
+        super().__init__()
+        self.embedding = RegionEmbedding(regions, 2 * regions, width) if region_aware else None
+        inputs = [width if region_aware else 2 * regions, width, width]
+        self.convolutions = nn.ModuleList(GraphConvolution(size, width) for size in inputs)
+        self.poolings = nn.ModuleList(TopKPooling(width, ratio) for _ in inputs)
+        self.levels = len(inputs) + region_aware
+
+    def forward(self, features: Tensor, graph: Tensor) -> Tensor:
+        """(scans, levels, 2 · width). A node's features are its outgoing and incoming weights."""
+        nodes, readouts = torch.cat([features, features.mT], dim=2), []
+        if self.embedding is not None:
+            nodes = self.embedding(nodes)
+            readouts.append(torch.cat([nodes.sum(dim=1) / nodes.shape[1] ** 0.5, nodes.amax(dim=1)], dim=1))
+        for convolution, pooling in zip(self.convolutions, self.poolings, strict=True):
+            gathered = convolution(nodes, graph)
+            nodes, graph = pooling(gathered if self.embedding is None else nodes + gathered, graph)
+            readouts.append(torch.cat([nodes.mean(dim=1), nodes.amax(dim=1)], dim=1))
+        return torch.stack(readouts, dim=1)

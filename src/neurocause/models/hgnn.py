@@ -1,0 +1,112 @@
+"""The hierarchical graph network: graph.py's hierarchy, then an MLP of 64 and 32 units."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from neurocause.models.base import Targets
+from neurocause.models.graph import Hierarchy
+from neurocause.models.linear import Folds
+from neurocause.models.scaling import Scaling
+from neurocause.models.training import Batch, Net, NeuralClassifier
+from neurocause.settings import Share
+
+PAPER = {
+    "region_aware": False,
+    "width": 64,
+    "dropout": 0.0,
+    "epochs": 1000,
+    "patience": 50,
+    "learning_rate": 1e-3,
+    "weight_decay": 0.0,
+    "cosine": False,
+}
+# The embedding has a weight per edge. Small steps keep it near the class means, as a ridge penalty would.
+EMBEDDING_RATE = 1.8
+
+
+@dataclass(eq=False, repr=False)
+class HGNN(NeuralClassifier):
+    """Classifies (scans, regions, regions) networks with row = source; NaN marks a missing region."""
+
+    pool_ratio: Annotated[float, Field(gt=0, le=1)] = 0.4
+    width: PositiveInt = 8
+    region_aware: bool = True
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
+    epochs: PositiveInt = 14
+    patience: PositiveInt = 14
+    batch_size: PositiveInt = 32
+    learning_rate: PositiveFloat = 3e-3
+    weight_decay: NonNegativeFloat = 0.01
+    warmup: Share = 0.0
+    cosine: bool = True
+    inner_folds: Folds = 5
+    device: str = "cpu"
+    random_state: int = 0
+
+    def _prepare(self, X: np.ndarray, targets: Targets) -> None:
+        self.inputs_ = GraphInputs.fit(np.asarray(X), targets.weights)
+
+    def _encode(self, X: np.ndarray) -> Batch:
+        return self.inputs_(np.asarray(X))
+
+    def _build(self) -> Net:
+        hierarchy = Hierarchy(self.inputs_.regions, self.width, self.pool_ratio, self.region_aware)
+        return _HGNNNet(hierarchy, self.width, len(self.classes_), self.dropout)
+
+
+@dataclass(frozen=True)
+class GraphInputs:
+    """Turns networks into node features and a graph, both on a scale that does not depend on the method."""
+
+    coupling: Scaling
+    degree: float
+
+    @classmethod
+    def fit(cls, networks: np.ndarray, weights: np.ndarray) -> "GraphInputs":
+        degree = np.average(np.nansum(np.abs(networks), axis=2).mean(axis=1), weights=weights)
+        return cls(Scaling.fit(networks + networks.mT, weights), max(float(degree), 1e-12))
+
+    @property
+    def regions(self) -> int:
+        return len(self.coupling.mean)
+
+    def __call__(self, networks: np.ndarray) -> Batch:
+        """An edge's feature is its pair's standardised coupling, tilted by which way the pair leans."""
+        lean = Scaling(np.zeros_like(self.coupling.mean), self.coupling.spread)(networks - networks.mT)
+        features = self.coupling(networks + networks.mT) + LEAN * lean
+        graph = np.nan_to_num(networks) / self.degree
+        return {"edges": torch.tensor(features, dtype=torch.float32), "graph": torch.tensor(graph, dtype=torch.float32)}
+
+
+LEAN = 0.5
+
+
+def graph_parameter_groups(net: nn.Module, hierarchy: Hierarchy, learning_rate: float) -> list[dict[str, Any]]:
+    slow = [] if hierarchy.embedding is None else [hierarchy.embedding.weights]
+    rest = [parameter for parameter in net.parameters() if all(parameter is not other for other in slow)]
+    groups = [{"params": [weights], "lr": learning_rate * EMBEDDING_RATE / len(weights)} for weights in slow]
+    return [*groups, {"params": rest, "lr": learning_rate}]
+
+
+class _HGNNNet(Net):
+    def __init__(self, hierarchy: Hierarchy, width: int, classes: int, dropout: float) -> None:
+        super().__init__()
+        self.hierarchy = hierarchy
+        summary = hierarchy.levels * 2 * width
+        self.mlp = nn.Sequential(
+            nn.Linear(summary, 64), nn.ReLU(), nn.Dropout(dropout), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, classes)
+        )
+        self.shortcut = None if hierarchy.embedding is None else nn.Linear(2 * width, classes, bias=False)
+
+    def forward(self, batch: Batch) -> Tensor:
+        levels = self.hierarchy(batch["edges"], batch["graph"])
+        scores = self.mlp(levels.flatten(1))
+        return scores if self.shortcut is None else scores + self.shortcut(levels[:, 0])
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        return graph_parameter_groups(self, self.hierarchy, learning_rate)

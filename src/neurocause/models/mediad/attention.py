@@ -1,0 +1,77 @@
+"""Attention over tokens of which some are absent. An absent token never changes a result."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+class Tokens(NamedTuple):
+    values: Tensor  # (rows, tokens, width)
+    present: Tensor  # (rows, tokens)
+
+    @classmethod
+    def join(cls, *parts: "Tokens") -> "Tokens":
+        return cls(torch.cat([part.values for part in parts], 1), torch.cat([part.present for part in parts], 1))
+
+    def holding(self, values: Tensor) -> "Tokens":
+        return Tokens(values, self.present)
+
+    def mean(self) -> Tensor:
+        return (self.values * self.present[..., None]).sum(dim=1) / self.present.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+class Attention(nn.Module):
+    """Multi-head attention."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query = nn.Linear(width, width)
+        self.key_value = nn.Linear(width, 2 * width)
+        self.output = nn.Linear(width, width)
+
+    def forward(self, queries: Tensor, context: Tokens, negate: bool = False) -> Tensor:
+        """With `negate`, the softmax is of the negated scores. The mask comes after the negation."""
+        query = self.query(queries).unflatten(2, (self.heads, -1)).transpose(1, 2)
+        key, value = self.key_value(context.values).unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        scores = (-query if negate else query) @ key.mT / key.shape[-1] ** 0.5
+        weights = scores.masked_fill(~context.present[:, None, None], -torch.inf).softmax(dim=-1)
+        return self.output((weights @ value).transpose(1, 2).flatten(2))
+
+
+def feed_forward(width: int, dropout: float) -> nn.Module:
+    return nn.Sequential(
+        nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width), nn.Dropout(dropout)
+    )
+
+
+class Block(nn.Module):
+    """A transformer encoder block, with normalisation first."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.attention = Attention(width, heads)
+        self.mlp = feed_forward(width, dropout)
+
+    def forward(self, tokens: Tokens) -> Tokens:
+        normed = self.norm(tokens.values)
+        values = tokens.values + self.attention(normed, tokens.holding(normed))
+        return tokens.holding(values + self.mlp(values))
+
+
+def encoder(width: int, heads: int, blocks: int, dropout: float) -> nn.Module:
+    return nn.Sequential(*(Block(width, heads, dropout) for _ in range(blocks)))
+
+
+class Anchor(nn.Module):
+    """Adds a token that is always present, so that an input which is missing still has one to attend to."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.token = nn.Parameter(0.02 * torch.randn(1, 1, width))
+
+    def forward(self, rows: int, parts: list[Tokens]) -> Tokens:
+        present = torch.ones(rows, 1, dtype=torch.bool, device=self.token.device)
+        return Tokens.join(Tokens(self.token.expand(rows, -1, -1), present), *parts)

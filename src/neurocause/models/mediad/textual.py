@@ -1,0 +1,83 @@
+"""Section III-D: numeric fields through a linear layer, categories and summary words through embeddings."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from neurocause.models.base import Targets
+from neurocause.models.fields import MIN_PARTICIPANTS, Fields
+from neurocause.models.mediad.attention import Tokens
+from neurocause.models.training import Batch
+from neurocause.summaries.template import Sentence
+
+MAX_SENTENCE_WORDS = 24
+_PADDING, _UNKNOWN = 0, 1
+
+
+def words(text: str) -> list[str]:
+    return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", text.casefold())[:MAX_SENTENCE_WORDS]
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words that several training participants share; any other is "unknown"."""
+
+    known: list[str]
+
+    @classmethod
+    def fit(cls, summaries: list[list[Sentence]], targets: Targets) -> "Vocabulary":
+        users = defaultdict(set)
+        for participant, summary in zip(targets.groups, summaries, strict=True):
+            for word in (word for sentence in summary for word in words(sentence.text)):
+                users[word].add(participant)
+        return cls(sorted(word for word, who in users.items() if len(who) >= MIN_PARTICIPANTS))
+
+    def encode(self, summaries: list[list[Sentence]], fields: list[str]) -> np.ndarray:
+        """(rows, fields, words): what the summary says of each field, padded with zeros."""
+        number = {word: position for position, word in enumerate(self.known, _UNKNOWN + 1)}
+        encoded = np.full((len(summaries), len(fields), MAX_SENTENCE_WORDS), _PADDING)
+        for row, summary in enumerate(summaries):
+            for sentence in (sentence for sentence in summary if sentence.column in fields):
+                codes = [number.get(word, _UNKNOWN) for word in words(sentence.text)]
+                encoded[row, fields.index(sentence.column), : len(codes)] = codes
+        return encoded
+
+
+class RecordTokens(nn.Module):
+    """A token per field, and one per summary sentence or, with `word_tokens`, per word."""
+
+    def __init__(self, fields: Fields, vocabulary: Vocabulary | None, width: int, word_tokens: bool) -> None:
+        super().__init__()
+        self.word_tokens = word_tokens
+        self.slopes = nn.Parameter(SLOPE * torch.randn(len(fields.numeric), width))
+        self.identities = nn.Parameter(IDENT * torch.randn(len(fields.names), width))
+        self.categories = _embedding(1 + sum(map(len, fields.categories.values())), width, 0.1)
+        self.words = None if vocabulary is None else _embedding(len(vocabulary.known) + 2, width, 0.02)
+        self.word_positions = nn.Parameter(0.02 * torch.randn(MAX_SENTENCE_WORDS, width))
+
+    def forward(self, batch: Batch, shown: Tensor) -> Tokens:
+        """`shown` is (rows, fields). A field that is not shown leaves the summary too."""
+        values = torch.cat([batch["numbers"][..., None] * self.slopes, self.categories(batch["codes"])], dim=1)
+        fields = Tokens(values + self.identities, shown)
+        if self.words is None:
+            return fields
+        present = (batch["words"] != _PADDING) & shown[..., None]
+        embedded = self.words(batch["words"]) + self.word_positions + self.identities[:, None]
+        if not self.word_tokens:
+            sentences = (embedded * present[..., None]).sum(dim=2) / present.sum(dim=2, keepdim=True).clamp(min=1)
+            return Tokens.join(fields, Tokens(sentences, present.any(dim=2)))
+        used = present.flatten(1).any(dim=0)
+        return Tokens.join(fields, Tokens(embedded.flatten(1, 2)[:, used], present.flatten(1)[:, used]))
+
+
+SLOPE, IDENT = 0.3, 1.0
+
+
+def _embedding(count: int, width: int, spread: float) -> nn.Embedding:
+    embedding = nn.Embedding(count, width)
+    nn.init.normal_(embedding.weight, std=spread)
+    return embedding

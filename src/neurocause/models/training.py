@@ -1,0 +1,156 @@
+"""The one training loop of every neural classifier."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from scipy import special
+from torch import Tensor, nn
+
+from neurocause.devices import exact_arithmetic, resolve_device, seeded
+from neurocause.errors import InputError
+from neurocause.models.base import Classifier, Targets
+from neurocause.models.calibration import fit_sharpness, log_loss
+
+Batch = dict[str, Tensor]
+_MIN_STEPS_PER_EPOCH = 4
+
+
+class Net(nn.Module):
+    """`forward` gives (rows, classes) scores, to which the log of the class shares is added."""
+
+    def training_scores(self, batch: Batch) -> tuple[list[Tensor], Tensor | float]:
+        """The scores to train on (its own first, then any side heads'), and a penalty."""
+        return [self(batch)], 0.0
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        return [{"params": list(self.parameters()), "lr": learning_rate}]
+
+    def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
+        """Fix, from the fitted rows and their weights, whatever prediction needs in place of a batch."""
+
+
+class NeuralClassifier(Classifier):
+    """One network per inner split, each stopped early by its own validation rows; their scores are averaged.
+
+    So every training row is fitted by most members, and the rest calibrate the probabilities.
+    Training is by AdamW, with a linear warm-up and then cosine decay.
+    """
+
+    epochs: int
+    patience: int
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    warmup: float
+    cosine: bool
+    device: str
+
+    def _prepare(self, X: Any, targets: Targets) -> None:
+        """Fit the scaling and vocabulary."""
+        raise NotImplementedError
+
+    def _encode(self, X: Any) -> Batch:
+        raise NotImplementedError
+
+    def _build(self) -> Net:
+        raise NotImplementedError
+
+    def _fit(self, X: Any, targets: Targets) -> np.ndarray:
+        device = resolve_device(self.device)
+        self._prepare(X, targets)
+        data = self._encode(X)
+        self.members_: list[dict[str, np.ndarray]] = []
+        self.history_: list[dict[str, list[float]]] = []
+        scores = []
+        for member, (fit, held) in enumerate(targets.splits):
+            with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
+                scores.append(self._train(self._build().to(device), data, targets, fit, held))
+        self.sharpness_ = fit_sharpness(np.concatenate(scores), *targets.validation, np.log(self.shares_))
+        return special.softmax(np.log(self.shares_) + self.sharpness_ * np.concatenate(scores), axis=1)
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        device, data = resolve_device(self.device), self._encode(X)
+        scores = []
+        for weights in self.members_:
+            with seeded(0, device):
+                net = self._build().to(device)
+            net.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
+            # Row by row, so that not even rounding depends on the batch.
+            scores.append(_scores(net, data, np.arange(len(X)), 1))
+        return special.softmax(np.log(self.shares_) + self.sharpness_ * np.mean(scores, axis=0), axis=1)
+
+    def _train(self, net: Net, data: Batch, targets: Targets, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """Train one member, keep its best epoch, and return that epoch's validation scores."""
+        device = next(net.parameters()).device
+        labels = torch.tensor(targets.labels, device=device)
+        weights = torch.tensor(targets.weights / targets.weights.mean(), dtype=torch.float32, device=device)
+        prior = weights.new_tensor(np.log(self.shares_))
+        batches = math.ceil(len(fit) / self.batch_size)
+        # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
+        passes = math.ceil(_MIN_STEPS_PER_EPOCH / batches)
+        optimiser = torch.optim.AdamW(net.parameter_groups(self.learning_rate), weight_decay=self.weight_decay, fused=True)
+        steps = self.epochs * passes * batches
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: rate_factor(step, steps, self.warmup, self.cosine)
+        )
+
+        history: dict[str, list[float]] = {"training": [], "validation": []}
+        for epoch in range(self.epochs):
+            net.train()
+            losses = []
+            for _ in range(passes):
+                for rows in torch.tensor(fit)[torch.randperm(len(fit))].tensor_split(batches):
+                    heads, penalty = net.training_scores(_take(data, rows, device))
+                    entropies = [
+                        (nn.functional.cross_entropy(head + prior, labels[rows], reduction="none") * weights[rows]).mean()
+                        for head in heads
+                    ]
+                    optimiser.zero_grad()
+                    (torch.stack(entropies).sum() + penalty).backward()
+                    optimiser.step()
+                    schedule.step()
+                    losses.append(entropies[0].detach())
+            with torch.no_grad():
+                parts = torch.tensor(fit).split(self.batch_size)
+                net.eval().settle((_take(data, part, device), torch.tensor(targets.weights[part.numpy()]).float()) for part in parts)
+            scores = _scores(net, data, held, self.batch_size)
+            if not np.isfinite(scores).all():
+                raise InputError(f"Training {type(self).__name__} diverged. Lower its learning_rate.")
+            history["training"].append(float(torch.stack(losses).mean()))
+            history["validation"].append(self._validation_loss(scores, targets.labels[held], targets.weights[held]))
+            best_epoch = int(np.argmin(history["validation"]))
+            if best_epoch == epoch:
+                best, best_scores = {k: v.cpu().numpy().copy() for k, v in net.state_dict().items()}, scores
+            elif epoch - best_epoch >= self.patience:
+                break
+        self.members_.append(best)
+        self.history_.append(history)
+        return best_scores
+
+    def _validation_loss(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+        """Log loss after calibration: growing overconfident is no reason to stop, as it is undone later."""
+        sharpness = fit_sharpness(scores, labels, weights, np.log(self.shares_))
+        return log_loss(special.softmax(np.log(self.shares_) + sharpness * scores, axis=1), labels, weights)
+
+
+def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:
+    """The share of the full learning rate at a step."""
+    rising = math.ceil(warmup * steps)
+    if step < rising:
+        return (step + 1) / rising
+    return (1 + math.cos(math.pi * (step - rising) / max(steps - rising, 1))) / 2 if cosine else 1.0
+
+
+def _take(data: Batch, rows: Tensor, device: torch.device) -> Batch:
+    return {name: values[rows].to(device) for name, values in data.items()}
+
+
+@torch.no_grad()
+def _scores(net: Net, data: Batch, rows: np.ndarray, batch_size: int) -> np.ndarray:
+    device = next(net.eval().parameters()).device
+    with exact_arithmetic():
+        scores = [net(_take(data, batch, device)) for batch in torch.tensor(rows).split(batch_size)]
+    return torch.cat(scores).double().cpu().numpy()

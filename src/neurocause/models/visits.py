@@ -1,0 +1,41 @@
+"""The input of classifiers that take more than one kind of data."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.summaries.template import Sentence
+
+
+@dataclass(frozen=True)
+class Visits:
+    """One entry per visit, indexed like an array so that scikit-learn can split it.
+
+    record     numeric and categorical fields; NaN is missing
+    summaries  sentences about the record
+    volumes    (visits, x, y, z); all zero where there is no scan
+    networks   (visits, regions, regions); all NaN where there is none
+    """
+
+    record: pd.DataFrame
+    summaries: list[list[Sentence]] | None = None
+    volumes: np.ndarray | None = None
+    networks: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.record)
+
+    @property
+    def shape(self) -> tuple[int]:
+        return (len(self),)
+
+    def __getitem__(self, index: Any) -> "Visits":
+        rows = np.arange(len(self))[index]
+        return Visits(
+            self.record.iloc[rows],
+            None if self.summaries is None else [self.summaries[row] for row in rows],
+            None if self.volumes is None else self.volumes[rows],
+            None if self.networks is None else self.networks[rows],
+        )

@@ -1,0 +1,36 @@
+"""Weights and folds in which a participant counts once, however many rows they have."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+def participant_weights(groups: ArrayLike) -> np.ndarray:
+    """A weight per row; each participant's rows add up to one."""
+    _, owner, counts = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
+    return 1.0 / counts[owner]
+
+
+def deal_folds(strata: ArrayLike, groups: ArrayLike, folds: int, seed: int | list[int]) -> np.ndarray:
+    """The fold of each row: participants are shuffled within their stratum and dealt out in turn.
+
+    A participant whose rows lie in several strata (a converter, say) belongs to the stratum of that
+    combination. The result does not depend on the order of the rows.
+    """
+    _, owner = np.unique(np.asarray(groups), return_inverse=True)
+    combination = pd.Series(np.asarray(strata)).groupby(owner).agg(lambda own: repr(sorted(set(own))))
+    shuffled = np.random.default_rng(seed).permutation(len(combination))
+    order = shuffled[np.argsort(combination.to_numpy(dtype=str)[shuffled], kind="stable")]
+    fold = np.empty(len(order), dtype=int)
+    fold[order] = np.arange(len(order)) % folds
+    return fold[owner]
+
+
+def inner_splits(labels: ArrayLike, groups: ArrayLike, folds: int, seed: int) -> list[Split]:
+    """(fit, validation) rows for tuning and early stopping. Every fit part holds every class."""
+    labels = np.asarray(labels)
+    fold = deal_folds(labels, groups, folds, seed)
+    splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    return [(fit, held) for fit, held in splits if set(labels[fit]) == set(labels)]

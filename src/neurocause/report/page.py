@@ -1,0 +1,49 @@
+"""Figures and tables into one HTML file that needs no network and runs no script."""
+
+import base64
+import io
+import warnings
+from typing import Any
+
+import jinja2
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+import neurocause
+
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#777777"
+STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a class or region name may hold a dollar sign
+    "svg.hashsalt": "neurocause",
+}
+
+
+def panel(width: float = 3.3, height: float = 3.0) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(width, height), layout="constrained")
+    return figure, figure.subplots()
+
+
+def render_page(template: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("neurocause.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["embedded"] = _embedded
+    return environment.get_template(template).render(version=neurocause.__version__, **values)
+
+
+def _embedded(figure: Figure) -> str:
+    svg = io.BytesIO()
+    with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

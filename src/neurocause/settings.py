@@ -1,0 +1,75 @@
+"""Everything a user can set, from the command line, a TOML file or Python."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from neurocause.errors import InputError
+from neurocause.files import read_text
+
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Settings(BaseModel):
+    """Settings shared by the workflows; docs/commands.md explains each.
+
+    `estimators` holds constructor arguments by method or model name: `{"hgnn": {"pool_ratio": 0.5}}`.
+    In a TOML file each of those is a section of its own, such as `[hgnn]`.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    jobs: PositiveInt | None = None
+    threads: PositiveInt = 1
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")] = "auto"
+    cache: Path | None = None
+    preset: Literal["default", "paper"] = "default"
+    progress: bool = True
+
+    folds: Annotated[int, Field(ge=2)] = 5
+    repeats: PositiveInt = 1
+    holdout: bool = False
+    decision: Literal["balanced", "most-probable"] = "balanced"
+
+    columns: dict[str, str] = {}
+    series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
+    max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+
+    estimators: dict[str, dict[str, Any]] = {}
+
+    @classmethod
+    def load(cls, config: str | Path | None = None, **overrides: Any) -> "Settings":
+        """Read an optional TOML file; overrides other than None win over it."""
+        values = _read_toml(Path(config)) if config else {}
+        values |= {name: value for name, value in overrides.items() if value is not None}
+        try:
+            return cls(**values)
+        except ValidationError as error:
+            raise explain(error, f"{config}: setting " if config else "Setting ", cls) from None
+
+
+def explain(error: ValidationError, prefix: str, model: type[BaseModel]) -> InputError:
+    """Reword pydantic's findings; a name that does not exist is answered with those that do."""
+    problems = []
+    for finding in error.errors():
+        place = prefix + ".".join(map(str, finding["loc"]))
+        if finding["type"] == "extra_forbidden":
+            problems.append(f"{place} does not exist. Choose from: {', '.join(model.model_fields)}.")
+        else:
+            problems.append(f"{place} is {finding['input']!r}. {finding['msg']}.")
+    return InputError(*problems)
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        values = tomllib.loads(read_text(path))
+    except (OSError, tomllib.TOMLDecodeError) as error:
+        raise InputError(f"{path}: cannot read this config file as TOML ({error}).") from None
+    sections = [name for name in values if isinstance(values[name], dict) and name not in Settings.model_fields]
+    if isinstance(values.get("cache"), str):
+        values["cache"] = path.parent / Path(values["cache"]).expanduser()
+    estimators = {name: values.pop(name) for name in sections}
+    return {"estimators": estimators, **values}

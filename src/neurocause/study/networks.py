@@ -1,0 +1,92 @@
+"""The `connectivity` workflow."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS, Cohort, visit_name
+from neurocause.connectivity.base import Connectivity, Network
+from neurocause.connectivity.group import GroupNetwork, group_network
+from neurocause.connectivity.tangent import Tangent
+from neurocause.errors import InputError, some
+from neurocause.files import write_text, write_tsv
+from neurocause.participants import participant_weights
+from neurocause.report.connectivity import connectivity_report
+from neurocause.settings import Settings
+from neurocause.study import extraction
+from neurocause.study.catalogue import build, check_estimator_settings
+from neurocause.study.outputs import OutputFolder
+from neurocause.study.pipelines import Names, choose_methods
+from neurocause.study.planning import CohortSource, open_cohort
+
+
+@dataclass(frozen=True, repr=False)
+class CohortNetworks:
+    """One method's networks: `individual` by visit name, and the cohort's."""
+
+    cohort: Cohort
+    individual: dict[str, Network]
+    group: GroupNetwork
+
+
+def estimate_networks(
+    cohort: CohortSource, out: str | Path | None = None, *, methods: Names = None, settings: Settings | None = None
+) -> dict[str, CohortNetworks]:
+    """Each visit's network and the cohort's, by method. With several methods, each gets a subfolder of `out`."""
+    settings = settings or Settings()
+    folder = OutputFolder(out, "connectivity", settings) if out is not None else None
+    check_estimator_settings(settings)
+    estimators = {method: build(method, settings) for method in choose_methods(methods, settings)}
+    cohort = open_cohort(cohort, settings, ["timeseries"])
+    cohort = cohort.without(~cohort.has("timeseries"), "no timeseries")
+    if cohort.rows.empty:
+        reasons = some(cohort.excluded["reason"].unique(), 3)
+        raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).")
+
+    results = {method: _estimate(cohort, estimator, settings) for method, estimator in estimators.items()}
+    if folder:
+        details = {
+            "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
+            "direction_agreement": {m: r.group.agreement for m, r in results.items() if estimators[m].directed},
+            "simulated": cohort.simulated,
+            "inputs": {"cohort": cohort.hashes},
+        }
+        with folder.writing(cohort.excluded, **details) as draft:
+            for method, result in results.items():
+                _write(result, draft / method if len(results) > 1 else draft)
+            write_text(draft / "report.html", connectivity_report(cohort, {m: r.group for m, r in results.items()}))
+    return results
+
+
+def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> CohortNetworks:
+    networks = list(extraction.networks(cohort, estimator, settings).values())
+    if isinstance(estimator, Tangent):
+        covariances = np.stack([network.weights for network in networks])
+        estimator.fit_covariances(covariances, participant_weights(cohort.participants))
+        tangents = estimator.estimate([scan.series() for scan in cohort.rows["timeseries"]])
+        networks = [replace(t, weights=np.where(np.isnan(c), np.nan, t.weights)) for t, c in zip(tangents, covariances, strict=True)]
+    regions = cohort.schema.regions
+    names = [visit_name(*key) for key in cohort.rows[KEYS].itertuples(index=False)]
+    individual = {name: replace(n, weights=np.nan_to_num(n.weights)) for name, n in zip(names, networks, strict=True)}
+    return CohortNetworks(cohort, individual, group_network(networks, list(cohort.participants), regions, settings.seed))
+
+
+def _write(result: CohortNetworks, folder: Path) -> None:
+    regions = np.array(result.cohort.schema.regions)
+    for name, network in result.individual.items():
+        stem = re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda found: f"%{ord(found[0]):02X}", name)
+        weights = pd.DataFrame(network.weights, columns=regions)
+        weights.insert(0, "source", regions, allow_duplicates=True)
+        write_tsv(folder / "networks" / f"{stem}_weights.tsv", weights)
+        sources, targets = np.nonzero(network.edges)
+        edges = {
+            "source": regions[sources],
+            "target": regions[targets],
+            "weight": network.weights[network.edges],
+            "direction_confidence": network.confidence[network.edges],
+        }
+        write_tsv(folder / "networks" / f"{stem}_edges.tsv", pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False))
+    write_tsv(folder / "group_edges.tsv", result.group.edges)

@@ -1,0 +1,112 @@
+"""An output folder: checked before the work starts, and filled only when the work has succeeded."""
+
+import json
+import platform
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+import neurocause
+from neurocause.errors import InputError, some
+from neurocause.files import write_json, write_tsv
+from neurocause.settings import Settings
+from neurocause.study.cache import cache_folder
+
+_EARLIER = "earlier"
+_LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "nibabel", "torch")
+
+
+class OutputFolder:
+    """A new or empty folder, or one that the same command wrote. Someone else's files are never touched.
+
+    Results of an earlier run that differ from the new ones move to `earlier/1`, `earlier/2` and so on.
+    """
+
+    def __init__(self, path: str | Path, command: str, settings: Settings) -> None:
+        self.path, self.command, self.settings = Path(path), command, settings
+        self._previous_files()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=self.path).close()
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot write here ({error.strerror}). Choose another --out.") from None
+
+    @contextmanager
+    def writing(self, excluded: pd.DataFrame | None, **details: Any) -> Iterator[Path]:
+        """Yields a draft folder. `details` go into run.json."""
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.path) as name:
+            draft = Path(name)
+            yield draft
+            if excluded is not None:
+                write_tsv(draft / "excluded.tsv", excluded[["participant_id", "reason", "session_id"]])
+            files = sorted(entry.name for entry in draft.iterdir())
+            write_json(draft / "run.json", self._record(files, details))
+            previous = self._previous_files()
+            if all(_same(self.path / name, draft / name) for name in previous):
+                files = [name for name in files if name not in previous]
+            else:
+                shelf = next(s for n in count(1) if not (s := self.path / _EARLIER / str(n)).exists())
+                shelf.mkdir(parents=True)
+                for name in previous:
+                    (self.path / name).rename(shelf / name)
+            # run.json goes first, so that a folder left half-filled is still known as ours.
+            for name in ["run.json", *files]:
+                (draft / name).replace(self.path / name)
+
+    def _record(self, files: list[str], details: dict[str, Any]) -> dict[str, Any]:
+        versions = {"neurocause": neurocause.__version__, "python": platform.python_version()}
+        return {
+            "command": self.command,
+            "seed": self.settings.seed,
+            "settings": self.settings.model_dump(mode="json", exclude={"cache", "jobs", "progress"}),
+            **details,
+            "versions": versions | {name: version(name) for name in _LIBRARIES},
+            "files": files,
+        }
+
+    def _previous_files(self) -> list[str]:
+        """What an earlier run of this command left here, with run.json last."""
+        if not self.path.exists():
+            return []
+        if not self.path.is_dir():
+            raise InputError(f"{self.path}: this is a file. Give --out a new or empty folder.")
+        cache = cache_folder(self.settings).resolve()
+        present = {
+            entry.name
+            for entry in self.path.iterdir()
+            if not entry.name.startswith(".") and not cache.is_relative_to(entry.resolve())
+        }
+        try:
+            run = json.loads((self.path / "run.json").read_bytes())
+            is_ours = run["command"] == self.command and "neurocause" in run["versions"]
+            ours = [*run["files"], "run.json"] if is_ours else []
+        except (OSError, ValueError, KeyError, TypeError):
+            ours = []
+        others = present - set(ours)
+        if ours or (self.path / _EARLIER / "1").is_dir():
+            others.discard(_EARLIER)
+        if others:
+            raise InputError(
+                f"{self.path} holds files that `neurocause {self.command}` did not write ({some(sorted(others))}). "
+                "Give --out a new or empty folder."
+            )
+        return [name for name in ours if name in present]
+
+
+def unused_path(wanted: Path, content: Path) -> Path:
+    """`wanted`, or a numbered name like it if a file with other content is already there."""
+    names = (wanted.with_stem(wanted.stem + (f"_{n}" if n > 1 else "")) for n in count(1))
+    return next(path for path in names if not path.exists() or _same(path, content))
+
+
+def _same(old: Path, new: Path) -> bool:
+    if old.is_dir() and new.is_dir():
+        names = sorted(entry.name for entry in old.iterdir())
+        return names == sorted(entry.name for entry in new.iterdir()) and all(_same(old / n, new / n) for n in names)
+    return old.is_file() and new.is_file() and old.read_bytes() == new.read_bytes()

@@ -1,0 +1,44 @@
+"""The one way that scans and folds are run in parallel."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import joblib
+import torch
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import threadpool_limits
+
+from neurocause.settings import Settings
+
+T = TypeVar("T")
+
+
+def run_tasks(
+    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], count: int, label: str, settings: Settings
+) -> list[T]:
+    """Call `function` with each of `count` argument tuples, and return the results in order.
+
+    Every task gets the same number of threads however many run at once, so `jobs` never changes a result.
+    """
+    if not count:
+        return []
+    jobs = 1 if count == 1 else settings.jobs or max(1, joblib.cpu_count() // settings.threads)
+    tasks = (joblib.delayed(_with_threads)(function, settings.threads, *each) for each in arguments)
+    console = Console(stderr=True, quiet=not settings.progress)
+    if not console.is_terminal:
+        console.print(f"{label} ({count})", markup=False, highlight=False)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        pool = joblib.Parallel(jobs, return_as="generator", batch_size=1)
+        return list(progress.track(pool(tasks), total=count, description=label))
+
+
+def _with_threads(function: Callable[..., T], threads: int, *arguments: Any) -> T:
+    before = torch.get_num_threads()
+    torch.set_num_threads(threads)
+    try:
+        with threadpool_limits(threads):
+            return function(*arguments)
+    finally:
+        torch.set_num_threads(before)

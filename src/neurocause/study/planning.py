@@ -1,0 +1,54 @@
+"""From a request to a checked cohort and its pipelines, before any long computation."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.load import load_cohort
+from neurocause.errors import InputError
+from neurocause.settings import Settings
+from neurocause.study.catalogue import check_estimator_settings
+from neurocause.study.pipelines import (
+    Names,
+    Pipeline,
+    choose_methods,
+    default_pipelines,
+    named_pipelines,
+    require_inputs,
+    scan_columns,
+    split_names,
+)
+
+CohortSource = str | Path | Cohort
+
+
+def open_cohort(source: CohortSource, settings: Settings, scans: Collection[str], like: Schema | None = None) -> Cohort:
+    """A cohort that is to be read by another's schema is read again from its table."""
+    if not isinstance(source, Cohort):
+        return load_cohort(source, settings, scans=scans, like=like)
+    if like is None:
+        return source
+    cohort = load_cohort(source.path, settings, scans=scans, like=like)
+    return cohort.without(~cohort.rows.index.isin(source.rows.index), "not in the cohort that was passed")
+
+
+def plan(
+    source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings
+) -> tuple[Cohort, list[Pipeline]]:
+    """The labelled cohort, and the pipelines with the primary one first."""
+    check_estimator_settings(settings)
+    choose_methods(methods, settings)
+    pipelines = named_pipelines(models, methods, settings)
+    cohort = labelled(open_cohort(source, settings, scan_columns(pipelines) if pipelines else SCAN_COLUMNS), classes)
+    require_inputs(cohort, pipelines)
+    return cohort, pipelines or default_pipelines(cohort, methods, settings)
+
+
+def labelled(cohort: Cohort, classes: Names) -> Cohort:
+    if not cohort.has("diagnosis").any():
+        raise InputError(
+            f"{cohort.path}: no diagnosis is given. Add a diagnosis column, or name yours in a config file: "
+            '[columns] diagnosis = "DX".'
+        )
+    return cohort.labelled(split_names(classes) or None)

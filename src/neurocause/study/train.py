@@ -1,0 +1,68 @@
+"""The `train` workflow."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from neurocause.cohort.cohort import Schema
+from neurocause.cohort.columns import Description
+from neurocause.errors import InputError
+from neurocause.evaluation.splits import MIN_PER_CLASS, fold_groups, require_enough
+from neurocause.files import write_tsv
+from neurocause.settings import Settings
+from neurocause.study import store
+from neurocause.study.model import KINDS, Model
+from neurocause.study.outputs import OutputFolder, unused_path
+from neurocause.study.parallel import run_tasks
+from neurocause.study.pipelines import Names, split_names, scan_columns
+from neurocause.study.planning import CohortSource, plan
+from neurocause.study.recipe import Recipe
+
+
+def train(
+    cohort: CohortSource,
+    out: str | Path | None = None,
+    *,
+    model: str | None = None,
+    method: str | None = None,
+    classes: Names = None,
+    settings: Settings | None = None,
+) -> Model:
+    """Fit one pipeline to the whole cohort.
+
+    With `out`, the model is saved there. It holds no participant's id, so the list of who was left out
+    goes beside it, as `<out>_excluded.tsv`.
+    """
+    settings = settings or Settings()
+    folder = OutputFolder(out, "train", settings) if out is not None else None
+    cohort, pipelines = plan(cohort, model, method, classes, settings)
+    if sum(bool(split_names(model)) or (bool(method) and p.model == "hgnn") for p in pipelines) > 1:
+        raise InputError("`train` fits one pipeline. Name one --model and one --method.")
+    cohort = cohort.with_scans(scan_columns(pipelines[:1]))
+    require_enough(cohort, pipelines[0].rows(cohort), MIN_PER_CLASS, "training")
+
+    recipe = Recipe.of(pipelines[0], cohort, settings)
+    training = recipe.inputs(cohort, cohort.schema, settings), cohort.labels, fold_groups(cohort), cohort.schema.declared_features
+    [fitted] = run_tasks(recipe.fit, [training], 1, f"Training {recipe.pipeline.name}", settings)
+    reading = settings.model_dump(include={"columns", "max_missing_regions"})
+    trained = Model(fitted, _shareable(cohort.schema, fitted.fields), reading, cohort.simulated)
+    if folder:
+        details = {
+            "pipelines": {trained.name: fitted.description()},
+            "left_out_as_label_copies": [name for name in recipe.fields if name not in fitted.fields],
+            "classes": trained.classes,
+            "simulated": cohort.simulated,
+            "inputs": {"cohort": cohort.hashes},
+        }
+        with folder.writing(None, **details) as draft:
+            store.save(trained, draft, KINDS)
+            beside = folder.path.resolve().with_name(f"{folder.path.resolve().name}_excluded.tsv")
+            write_tsv(draft / "excluded.tsv", cohort.excluded[["participant_id", "reason", "session_id"]])
+            (draft / "excluded.tsv").replace(unused_path(beside, draft / "excluded.tsv"))
+    return trained
+
+
+def _shareable(schema: Schema, fields: list[str]) -> Schema:
+    """Only the label's and the fields' descriptions are kept; any other could list participants or sites."""
+    unused = {"role": "ignore", "reason": "not used by the model", "numeric": False, "described": Description()}
+    kept = [*fields, "diagnosis"]
+    return replace(schema, columns={name: c if name in kept else c.model_copy(update=unused) for name, c in schema.columns.items()})
