@@ -118,7 +118,14 @@ def evaluate(
     splitting = {"folds": folds, "repeats": repeats, "holdout": holdout or None}
     settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset, **splitting)
     result = api.evaluate(
-        cohort, out, models=model, methods=method, classes=classes, external=external, sweeps=sweep or (), settings=settings
+        cohort,
+        out,
+        models=model,
+        methods=method,
+        classes=classes,
+        external=external,
+        sweeps=sweep or (),
+        settings=settings,
     )
     show_evaluation(result, headline(result), out)
 

@@ -24,6 +24,12 @@ def stage(name: str) -> int | None:
     return next((rank for rank, pattern in enumerate(_STAGES) if re.fullmatch(pattern, key)), None)
 
 
+def are_stages(classes: Sequence[str]) -> bool:
+    """Whether these are usual names in order of severity, so that a model may treat them as ordinal."""
+    ranks = [rank for name in classes if (rank := stage(name)) is not None]
+    return len(set(ranks)) == len(classes) and ranks in (sorted(ranks), sorted(ranks, reverse=True))
+
+
 def order_classes(found: Iterable[str], levels: Sequence[str]) -> list[str]:
     """Classes in the order of `levels`; failing that, usual names by stage, then the rest sorted."""
 

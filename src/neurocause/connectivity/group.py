@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 
 from neurocause.connectivity.base import Network
 
@@ -22,7 +22,17 @@ RELATIVE_FLOOR = 0.4
 TWO_WAY_SHARE = 0.4
 HALVES_MUST_AGREE = 0.9
 RESAMPLES = 200
-COLUMNS = ["source", "target", "weight", "direction_confidence", "share", "q_value", "stability", "halves_agree", "arrow"]
+COLUMNS = [
+    "source",
+    "target",
+    "weight",
+    "direction_confidence",
+    "share",
+    "q_value",
+    "stability",
+    "halves_agree",
+    "arrow",
+]
 
 
 @dataclass(frozen=True)
@@ -44,15 +54,24 @@ def group_network(
     """A participant's networks are averaged first. With under four participants no edge is selected."""
     pairs = np.triu_indices(len(regions), 1)
     _, owners, scans = np.unique(np.asarray(participants), return_inverse=True, return_counts=True)
-    # Per participant and pair: has both regions, forward and backward weight, selected, selected both ways.
-    totals = np.zeros((5, len(scans), len(pairs[0])), dtype=np.float32)
+    # Per participant and pair: has both regions, forward and backward weight, selected, selected both ways,
+    # and the log odds of the forward direction.
+    totals = np.zeros((6, len(scans), len(pairs[0])), dtype=np.float32)
     for owner, network in zip(owners, networks, strict=True):
         weights, edges = network.weights, network.edges
+        odds = special.logit(network.confidence.clip(0.02, 0.98))
         present = ~np.isnan(weights).all(axis=0)
-        matrices = [np.outer(present, present), weights, weights.T, edges | edges.T, edges & edges.T]
+        matrices = [
+            np.outer(present, present),
+            weights,
+            weights.T,
+            edges | edges.T,
+            edges & edges.T,
+            (odds - odds.T) / 2,
+        ]
         totals[:, owner] += np.nan_to_num([matrix[pairs] for matrix in matrices])
     seen = (totals[0] > 0).astype(np.float32)
-    forward, backward, selected, two_way = totals[1:] / np.maximum(totals[0], 1)
+    forward, backward, selected, two_way, lean = totals[1:] / np.maximum(totals[0], 1)
 
     everyone = np.ones((1, len(scans)), dtype=np.float32)
     mean = np.zeros((len(regions), len(regions)))
@@ -64,7 +83,7 @@ def group_network(
     draws = random.multinomial(len(scans), everyone[0].astype(float) / len(scans), RESAMPLES).astype(np.float32)
     q_values, linked = _links(np.vstack([everyone, draws]), forward + backward, selected, seen, pairs)
     chosen = np.flatnonzero(linked[0])
-    lean, seen = (np.abs(forward) - np.abs(backward))[:, chosen], seen[:, chosen]
+    lean, seen = lean[:, chosen], seen[:, chosen]
     doubt = stats.false_discovery_control(_mean_test(everyone, lean, seen)[0]) if len(chosen) else np.zeros(0)
     half = random.permuted(np.tile(np.arange(len(scans)) % 2, (RESAMPLES, 1)), axis=1).astype(np.float32)
     agree = (np.sign(_mean(half, lean, seen) * _mean(1 - half, lean, seen)).mean(axis=0) + 1) / 2
@@ -82,11 +101,15 @@ def group_network(
             agreement, ends = np.mean(verdicts[0] & verdicts[1]), [(source, target), (target, source)]
             confidence, reliable = (1 + agreement) / 2, agreement >= HALVES_MUST_AGREE
         else:
-            agreement, ends, confidence = agree[position], [(source, target)], 1 - doubt[position] / 2
-            reliable = agreement >= HALVES_MUST_AGREE and doubt[position] <= FALSE_DISCOVERY_RATE
+            # A lean that is slight in everyone repeats perfectly and still says little, so both must hold.
+            pooled = special.expit(abs(lean[:, position].sum()) / people**0.5)
+            agreement, ends, confidence = agree[position], [(source, target)], min(1 - doubt[position] / 2, pooled)
+            reliable = agreement >= HALVES_MUST_AGREE and doubt[position] <= FALSE_DISCOVERY_RATE and pooled >= 0.75
         lines += [(regions[a], regions[b], mean[a, b], confidence, *common, agreement, reliable) for a, b in ends]
     edges_table = pd.DataFrame(lines, columns=COLUMNS)
-    return GroupNetwork(mean, edges_table.sort_values("weight", key=abs, ascending=False, ignore_index=True), len(scans))
+    return GroupNetwork(
+        mean, edges_table.sort_values("weight", key=abs, ascending=False, ignore_index=True), len(scans)
+    )
 
 
 def _links(

@@ -2,8 +2,11 @@
 
 import numpy as np
 from scipy import fft, ndimage, stats
+from sklearn.covariance import ledoit_wolf
 
-from neurocause.connectivity.base import correlation, frames
+from neurocause.connectivity.base import frames
+
+_MANY_REGIONS = 30
 
 
 def effective_length(series: np.ndarray) -> np.ndarray:
@@ -19,32 +22,22 @@ def effective_length(series: np.ndarray) -> np.ndarray:
 
 
 def partial_scores(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Association of each pair given all other regions, on the scale of a correlation, and its z-score.
+    """Partial correlations from the Ledoit-Wolf covariance, and their z-scores.
 
-    With K the inverse of the shrunk correlation matrix, the association is −Kᵢⱼ over the standard
-    deviations of (XK)ᵢ and (XK)ⱼ: the partial correlation when shrinkage is slight.
+    Shrinkage narrows the null distribution. Among many regions most pairs are unlinked, so their own
+    spread shows by how much (Efron's empirical null).
     """
     series = frames(series)
     count, regions = series.shape
-    precision = np.linalg.inv(correlation(series) + shrinkage_for(regions) * np.eye(regions))
-    residuals = series @ precision
-    spread = residuals.std(axis=0)
-    association = -precision / np.outer(spread, spread)
-    np.fill_diagonal(association, 0)
-    return association, association * np.sqrt(effective_length(residuals) * length_left(count, regions))
-
-
-def shrinkage_for(regions: int) -> float:
-    """Ridge penalty for regressing a region on all others.
-
-    It does not depend on the length of the scan, so that weights compare between people.
-    """
-    return 0.01 + min(3.0, (regions / 65) ** 2)
-
-
-def length_left(count: int, regions: int) -> float:
-    """The share of time points that a shrunk regression on all other regions leaves."""
-    return max(1 - regions / count, 0.3)
+    precision = np.linalg.inv(ledoit_wolf(series)[0])
+    scale = np.sqrt(np.diag(precision))
+    partial = -precision / np.outer(scale, scale)
+    np.fill_diagonal(partial, 0)
+    z = np.arctanh(partial) * np.sqrt(effective_length(series) * max(1 - regions / count, 0.3))
+    if regions >= _MANY_REGIONS:
+        spread = stats.median_abs_deviation(z[np.triu_indices(regions, 1)], scale="normal")
+        z = z / spread if spread > 1e-9 else z
+    return partial, z
 
 
 def discoveries(z: np.ndarray, alpha: float) -> np.ndarray:

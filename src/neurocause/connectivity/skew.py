@@ -11,7 +11,6 @@ import numpy as np
 from scipy import stats
 
 from neurocause.connectivity.base import Connectivity, Network, correlation, frames
-from neurocause.connectivity.partial import partial_correlation
 from neurocause.connectivity.significance import effective_length, partial_scores
 from neurocause.settings import Share
 
@@ -37,4 +36,4 @@ class Skew(Connectivity):
 
         association, z = partial_scores(series)
         links = (2 * stats.norm.sf(np.abs(z)) < self.alpha) & (np.abs(association) > self.floor)
-        return Network(partial_correlation(series) * confidence, links & (lean > 0), confidence)
+        return Network(association * confidence, links & (lean > 0), confidence)

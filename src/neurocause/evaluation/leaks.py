@@ -19,7 +19,9 @@ def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) 
     for name in record.columns:
         codes = pd.factorize(record[name])[0]
         recorded = codes >= 0
-        if recorded.sum() < _MIN_ROWS or not 2 <= codes.max() + 1 <= min(_MAX_CODES_PER_CLASS * classes, recorded.sum() / 4):
+        if recorded.sum() < _MIN_ROWS or not 2 <= codes.max() + 1 <= min(
+            _MAX_CODES_PER_CLASS * classes, recorded.sum() / 4
+        ):
             continue
         table = np.zeros((codes.max() + 1, labels.max() + 1))
         np.add.at(table, (codes[recorded], labels[recorded]), balanced[recorded])

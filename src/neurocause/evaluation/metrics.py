@@ -40,12 +40,16 @@ def resampled_scores(rows: pd.DataFrame, classes: Sequence[str], seed: int) -> d
     for _, repeat in rows.groupby("repeat"):
         ids = repeat["participant_id"].to_numpy(dtype=str)
         weights = counts[:, diagnoses.index.get_indexer(ids)] * participant_weights(ids)
-        truth, predicted = (repeat[name].map(list(classes).index).to_numpy(dtype=int) for name in ("diagnosis", "predicted"))
+        truth, predicted = (
+            repeat[name].map(list(classes).index).to_numpy(dtype=int) for name in ("diagnosis", "predicted")
+        )
         repeats.append(scores(truth, predicted, repeat[[f"p_{name}" for name in classes]].to_numpy(), weights))
     return {metric: np.mean([repeat[metric] for repeat in repeats], axis=0) for metric in METRICS}
 
 
-def scores(truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+def scores(
+    truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
     """Each metric under each line of (resamples, rows) weights. Classes with no member are not scored."""
     present = np.unique(truth)
     scored = present[1:] if probabilities.shape[1] == 2 else present

@@ -9,7 +9,7 @@ from neurocause.cohort.volumes import FieldOfView
 
 PAPER_SHAPE = (128, 128, 128)
 _FINEST_MM = 2.0
-_VOXEL_BUDGET = 150_000
+_VOXEL_BUDGET = 300_000
 
 
 @dataclass(frozen=True)

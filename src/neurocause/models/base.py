@@ -41,9 +41,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     inner_folds: int
     random_state: int
 
-    def fit(
-        self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, splits: Sequence[Split] | None = None
-    ) -> Self:
+    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None, splits: Sequence[Split] | None = None) -> Self:
         """`groups` names each row's participant, who counts once and is never on both sides of a split.
 
         `splits` are the (fit, validation) rows for tuning and early stopping; by default, `inner_folds`

@@ -28,7 +28,9 @@ class Fields:
             owners = pd.Series(targets.groups[cells.index], index=cells.index)
             if pd.api.types.is_numeric_dtype(cells):
                 numeric += [name] * (owners.nunique() >= MIN_PARTICIPANTS)
-            elif common := [str(c) for c, count in owners.groupby(cells).nunique().items() if count >= MIN_PARTICIPANTS]:
+            elif common := [
+                str(c) for c, count in owners.groupby(cells).nunique().items() if count >= MIN_PARTICIPANTS
+            ]:
                 categories[name] = common
         return cls(numeric, Scaling.fit(record[numeric].to_numpy(dtype=float), targets.weights), categories)
 

@@ -32,14 +32,19 @@ class Forest(Classifier):
 
         self._keep([member.tree_ for member in grow(targets.fit_rows, self.trees).estimators_])
         # The splits only set the thresholds of prediction sets, for which smaller forests do.
-        return np.concatenate([grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits])
+        return np.concatenate(
+            [grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits]
+        )
 
     def _keep(self, trees: list[Any]) -> None:
         self.roots_ = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
         # A leaf is its own child, so every path can take the same number of steps.
         self.children_ = np.concatenate(
             [
-                root + np.where(tree.children_left < 0, np.arange(tree.node_count), [tree.children_left, tree.children_right]).T
+                root
+                + np.where(
+                    tree.children_left < 0, np.arange(tree.node_count), [tree.children_left, tree.children_right]
+                ).T
                 for root, tree in zip(self.roots_, trees, strict=True)
             ]
         )

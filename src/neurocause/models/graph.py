@@ -1,13 +1,17 @@
 """HGNN's layers, on dense (scans, regions, regions) graphs with row = source.
 
-    N ← σ(D^-½ · G · D^-½ · N · W)                        Eq. 5
-    index = TopIndex(N, p);  G ← G[index, index]          Eq. 6
+N ← σ(D^-½ · G · D^-½ · N · W)                        Eq. 5
+index = TopIndex(N, p);  G ← G[index, index]          Eq. 6
 """
 
 import math
 
 import torch
 from torch import Tensor, nn
+
+from neurocause.models.places import PlaceEmbedding
+
+PACE = 1.8
 
 
 class GraphConvolution(nn.Module):
@@ -39,18 +43,6 @@ class TopKPooling(nn.Module):
         return kept @ nodes * scores.sigmoid()[..., None], kept @ graph @ kept.mT
 
 
-class RegionEmbedding(nn.Module):
-    """A projection of its own for each region's connections, so that a node knows which region it is."""
-
-    def __init__(self, regions: int, inputs: int, width: int) -> None:
-        super().__init__()
-        # Nearly zero at first: what is drawn at random here is noise that training never removes.
-        self.weights = nn.Parameter(torch.randn(regions, inputs, width) * 0.005 / inputs**0.5)
-
-    def forward(self, connections: Tensor) -> Tensor:
-        return torch.einsum("sri,riw->srw", connections, self.weights)
-
-
 class Hierarchy(nn.Module):
     """Three convolutions, each followed by pooling, with a mean and a maximum read out per level.
 
@@ -60,7 +52,7 @@ class Hierarchy(nn.Module):
 
     def __init__(self, regions: int, width: int, ratio: float, region_aware: bool) -> None:
         super().__init__()
-        self.embedding = RegionEmbedding(regions, 2 * regions, width) if region_aware else None
+        self.embedding = PlaceEmbedding(regions, 2 * regions, width, PACE / regions) if region_aware else None
         inputs = [width if region_aware else 2 * regions, width, width]
         self.convolutions = nn.ModuleList(GraphConvolution(size, width) for size in inputs)
         self.poolings = nn.ModuleList(TopKPooling(width, ratio) for _ in inputs)

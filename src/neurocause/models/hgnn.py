@@ -1,7 +1,7 @@
 """The hierarchical graph network: graph.py's hierarchy, then an MLP of 64 and 32 units."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import torch
@@ -25,8 +25,6 @@ PAPER = {
     "weight_decay": 0.0,
     "cosine": False,
 }
-# The embedding has a weight per edge. Small steps keep it near the class means, as a ridge penalty would.
-EMBEDDING_RATE = 1.8
 
 
 @dataclass(eq=False, repr=False)
@@ -86,13 +84,6 @@ class GraphInputs:
 LEAN = 0.5
 
 
-def graph_parameter_groups(net: nn.Module, hierarchy: Hierarchy, learning_rate: float) -> list[dict[str, Any]]:
-    slow = [] if hierarchy.embedding is None else [hierarchy.embedding.weights]
-    rest = [parameter for parameter in net.parameters() if all(parameter is not other for other in slow)]
-    groups = [{"params": [weights], "lr": learning_rate * EMBEDDING_RATE / len(weights)} for weights in slow]
-    return [*groups, {"params": rest, "lr": learning_rate}]
-
-
 class _HGNNNet(Net):
     def __init__(self, hierarchy: Hierarchy, width: int, classes: int, dropout: float) -> None:
         super().__init__()
@@ -107,6 +98,3 @@ class _HGNNNet(Net):
         levels = self.hierarchy(batch["edges"], batch["graph"])
         scores = self.mlp(levels.flatten(1))
         return scores if self.shortcut is None else scores + self.shortcut(levels[:, 0])
-
-    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        return graph_parameter_groups(self, self.hierarchy, learning_rate)

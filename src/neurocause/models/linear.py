@@ -5,8 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PositiveFloat
-from scipy import special
-from sklearn.linear_model import LogisticRegression
+from scipy import optimize, special
 from sklearn.svm import SVC
 
 from neurocause.models.base import Classifier, Targets
@@ -46,68 +45,98 @@ class _Linear(Classifier):
 
 @dataclass(eq=False, repr=False)
 class Logistic(_Linear):
-    """Ridge logistic regression; the penalty is the one with the lowest validation log loss."""
+    """Ridge logistic regression; the penalty is the one with the lowest validation log loss.
 
+    If `ordinal`, the classes are stages of one severity, and each step up adds the same linear score
+    (an adjacent-categories model).
+    """
+
+    ordinal: bool = False
     inner_folds: Folds = 5
     random_state: int = 0
 
     def _solve(self, features: np.ndarray, targets: Targets) -> tuple[np.ndarray, ...]:
-        labels, weights = targets.labels, targets.weights
-        strengths = np.logspace(-1, 2.5, 8) / max(features.var(axis=0).sum(), 1e-9)
-        paths = []
-        for fit, held in targets.splits:
-            model = LogisticRegression(max_iter=2000, warm_start=True)
-            fitted = (model.set_params(C=C).fit(features[fit], labels[fit], weights[fit]) for C in strengths)
-            paths.append([step.predict_proba(features[held]) for step in fitted])
-        validation = np.concatenate(paths, axis=1)
-        best = np.argmin([log_loss(probabilities, *targets.validation) for probabilities in validation])
-        rows = targets.fit_rows
-        model = LogisticRegression(C=strengths[best], max_iter=2000).fit(features[rows], labels[rows], weights[rows])
-        return *_per_class(model.coef_, model.intercept_), validation[best]
+        count = len(self.classes_)
+        loadings = np.arange(count)[None] - (count - 1) / 2 if self.ordinal or count == 2 else np.eye(count)
+        penalties = np.logspace(1, -2.5, 8) * max(features.var(axis=0).sum(), 1e-9)
+
+        def solve(rows: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+            return softmax_regression(features[rows], targets.labels[rows], targets.weights[rows], loadings, penalty)
+
+        def validate(fit: np.ndarray, held: np.ndarray, penalty: float) -> np.ndarray:
+            coefficients, intercepts = solve(fit, penalty)
+            return special.softmax(features[held] @ coefficients + intercepts, axis=1)
+
+        paths = [np.concatenate([validate(*split, penalty) for split in targets.splits]) for penalty in penalties]
+        best = int(np.argmin([log_loss(probabilities, *targets.validation) for probabilities in paths]))
+        return *solve(targets.fit_rows, penalties[best]), paths[best]
+
+
+def softmax_regression(
+    features: np.ndarray, labels: np.ndarray, weights: np.ndarray, loadings: np.ndarray, penalty: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Minimise the weighted log loss of softmax(features · B · loadings + intercepts) + penalty · ‖B‖² / 2."""
+    rank, classes = loadings.shape
+    # Scaling each feature by its curvature lets the optimiser finish in a few steps.
+    scale = 1 / np.sqrt(weights @ features**2 / 4 + penalty)[:, None]
+    truth, share = np.eye(classes)[labels], np.sqrt(weights.sum() / 4)
+
+    def unpack(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return point[classes:].reshape(-1, rank) * scale, point[:classes] / share
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        slopes, intercepts = unpack(point)
+        logs = special.log_softmax(features @ slopes @ loadings + intercepts, axis=1)
+        errors = weights[:, None] * (np.exp(logs) - truth)
+        gradient = (features.T @ (errors @ loadings.T) + penalty * slopes) * scale
+        loss = penalty * (slopes**2).sum() / 2 - weights @ (logs * truth).sum(axis=1)
+        return loss, np.concatenate([errors.sum(axis=0) / share, gradient.ravel()])
+
+    start = np.zeros(classes + features.shape[1] * rank)
+    slopes, intercepts = unpack(optimize.minimize(objective, start, jac=True, method="L-BFGS-B").x)
+    return slopes @ loadings, intercepts
 
 
 @dataclass(eq=False, repr=False)
 class SVM(_Linear):
     """A linear support vector machine per class, with classes weighted equally.
 
-    Its margins become probabilities through one factor fitted on the validation rows.
+    `C` is the usual cost on the features as they come; by default the validation rows choose it. Margins
+    become probabilities through one factor, which those rows also set.
     """
 
-    C: PositiveFloat = 1.0
+    C: PositiveFloat | None = None
     inner_folds: Folds = 5
     random_state: int = 0
 
     def _solve(self, features: np.ndarray, targets: Targets) -> tuple[np.ndarray, ...]:
-        kernel = features @ features.T
-        margins = []
-        for fit, held in targets.splits:
-            coefficients, intercepts = self._machines(features, kernel, targets, fit)
-            margins.append(features[held] @ coefficients + intercepts)
-        prior = np.log(self.shares_)
-        sharpness = fit_sharpness(np.concatenate(margins), *targets.validation, prior)
-        validation = special.softmax(prior + sharpness * np.concatenate(margins), axis=1)
-        coefficients, intercepts = self._machines(features, kernel, targets, targets.fit_rows)
-        return sharpness * coefficients, sharpness * intercepts + prior, validation
+        kernel, prior = features @ features.T, np.log(self.shares_)
+        if self.C is None:
+            costs = np.logspace(-0.5, 2, 6) / max(kernel.diagonal().mean(), 1e-9)
+        else:
+            costs = np.array([self.C * max(self.scaling_.spread.max() ** 2, 1e-12)])
 
-    def _machines(
-        self, features: np.ndarray, kernel: np.ndarray, targets: Targets, rows: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        count = len(self.classes_)
-        coefficients, intercepts = [], []
+        def calibrated(cost: float) -> tuple[float, np.ndarray]:
+            machines = [(self._machines(kernel, targets, fit, cost), held) for fit, held in targets.splits]
+            margins = np.concatenate([kernel[held] @ duals + intercepts for (duals, intercepts), held in machines])
+            sharpness = fit_sharpness(margins, *targets.validation, prior)
+            return sharpness, special.softmax(prior + sharpness * margins, axis=1)
+
+        candidates = [calibrated(cost) for cost in costs]
+        best = int(np.argmin([log_loss(probabilities, *targets.validation) for _, probabilities in candidates]))
+        sharpness, validation = candidates[best]
+        duals, intercepts = self._machines(kernel, targets, targets.fit_rows, costs[best])
+        return sharpness * features.T @ duals, sharpness * intercepts + prior, validation
+
+    def _machines(self, kernel: np.ndarray, targets: Targets, rows: np.ndarray, cost: float) -> tuple[np.ndarray, ...]:
+        """Dual coefficients (all rows, classes) and intercepts of the machines that are fitted to `rows`."""
+        count, weights = len(self.classes_), targets.weights[rows]
+        duals, intercepts = np.zeros((len(kernel), count)), np.zeros(count)
         for label in range(count) if count > 2 else [1]:
-            inside, weights = targets.labels[rows] == label, targets.weights[rows]
+            inside = targets.labels[rows] == label
             balanced = weights * weights.sum() / (2 * np.bincount(inside, weights))[inside.astype(int)]
-            machine = SVC(C=self.C, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], inside, balanced)
-            direction = machine.dual_coef_[0] @ features[rows[machine.support_]]
-            # With more features than rows the machine's own threshold leans to the larger class.
-            centres = [np.average(features[rows[side]] @ direction, weights=weights[side]) for side in (inside, ~inside)]
-            coefficients.append(direction)
-            intercepts.append(-np.mean(centres))
-        return _per_class(np.array(coefficients), np.array(intercepts))
-
-
-def _per_class(coefficients: np.ndarray, intercepts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """scikit-learn gives two classes a single score; split it between them."""
-    if len(coefficients) > 1:
-        return coefficients.T, intercepts
-    return coefficients.T * [-0.5, 0.5], intercepts * [-0.5, 0.5]
+            machine = SVC(C=cost, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], inside, balanced)
+            duals[rows[machine.support_], label] = machine.dual_coef_[0]
+            # With more features than rows, the machine's own threshold leans towards the larger class.
+            intercepts[label] = -np.average(kernel[rows] @ duals[:, label], weights=balanced)
+        return duals, intercepts

@@ -13,6 +13,7 @@ from neurocause.devices import exact_arithmetic, resolve_device, seeded
 from neurocause.errors import InputError
 from neurocause.models.base import Classifier, Targets
 from neurocause.models.calibration import fit_sharpness, log_loss
+from neurocause.models.places import PlaceEmbedding
 
 Batch = dict[str, Tensor]
 _MIN_STEPS_PER_EPOCH = 4
@@ -26,7 +27,10 @@ class Net(nn.Module):
         return [self(batch)], 0.0
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        return [{"params": list(self.parameters()), "lr": learning_rate}]
+        paces = {part.weights: part.pace for part in self.modules() if isinstance(part, PlaceEmbedding)}
+        rest = [parameter for parameter in self.parameters() if parameter not in paces]
+        slow = [{"params": [weights], "lr": learning_rate * pace} for weights, pace in paces.items()]
+        return [*slow, {"params": rest, "lr": learning_rate}]
 
     def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
         """Fix, from the fitted rows and their weights, whatever prediction needs in place of a batch."""
@@ -91,7 +95,9 @@ class NeuralClassifier(Classifier):
         batches = math.ceil(len(fit) / self.batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
         passes = math.ceil(_MIN_STEPS_PER_EPOCH / batches)
-        optimiser = torch.optim.AdamW(net.parameter_groups(self.learning_rate), weight_decay=self.weight_decay, fused=True)
+        optimiser = torch.optim.AdamW(
+            net.parameter_groups(self.learning_rate), weight_decay=self.weight_decay, fused=True
+        )
         steps = self.epochs * passes * batches
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: rate_factor(step, steps, self.warmup, self.cosine)
@@ -105,7 +111,9 @@ class NeuralClassifier(Classifier):
                 for rows in torch.tensor(fit)[torch.randperm(len(fit))].tensor_split(batches):
                     heads, penalty = net.training_scores(_take(data, rows, device))
                     entropies = [
-                        (nn.functional.cross_entropy(head + prior, labels[rows], reduction="none") * weights[rows]).mean()
+                        (
+                            nn.functional.cross_entropy(head + prior, labels[rows], reduction="none") * weights[rows]
+                        ).mean()
                         for head in heads
                     ]
                     optimiser.zero_grad()
@@ -115,7 +123,9 @@ class NeuralClassifier(Classifier):
                     losses.append(entropies[0].detach())
             with torch.no_grad():
                 parts = torch.tensor(fit).split(self.batch_size)
-                net.eval().settle((_take(data, part, device), torch.tensor(targets.weights[part.numpy()]).float()) for part in parts)
+                net.eval().settle(
+                    (_take(data, part, device), torch.tensor(targets.weights[part.numpy()]).float()) for part in parts
+                )
             scores = _scores(net, data, held, self.batch_size)
             if not np.isfinite(scores).all():
                 raise InputError(f"Training {type(self).__name__} diverged. Lower its learning_rate.")

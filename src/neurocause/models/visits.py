@@ -31,6 +31,14 @@ class Visits:
     def shape(self) -> tuple[int]:
         return (len(self),)
 
+    @property
+    def has_volume(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.volumes is None else self.volumes.any(axis=(1, 2, 3))
+
+    @property
+    def has_network(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.networks is None else ~np.isnan(self.networks).all(axis=(1, 2))
+
     def __getitem__(self, index: Any) -> "Visits":
         rows = np.arange(len(self))[index]
         return Visits(

@@ -49,5 +49,7 @@ def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, 
         "matrix": matrix_plot(group.weights, regions),
         "chord": chord_plot(group.edges.head(_MAX_DRAWN), regions) if len(group.edges) else None,
         "drawn": min(len(group.edges), _MAX_DRAWN),
-        "edges": listed.replace({"arrow": {True: "yes", False: "no"}}).rename(columns=lambda name: name.replace("_", " ")),
+        "edges": listed.replace({"arrow": {True: "yes", False: "no"}}).rename(
+            columns=lambda name: name.replace("_", " ")
+        ),
     }

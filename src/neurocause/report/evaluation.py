@@ -51,7 +51,9 @@ def describe_cohort(cohort: Cohort) -> dict[str, Any]:
 def _split(result: Evaluation, split: str, plotted: list[str]) -> dict[str, Any]:
     classes, pipelines = result.cohort.schema.classes, result.pipelines
     metrics = result.metrics[result.metrics["split"] == split]
-    predictions = result.predictions[(result.predictions["split"] == split) & result.predictions["pipeline"].isin(plotted)]
+    predictions = result.predictions[
+        (result.predictions["split"] == split) & result.predictions["pipeline"].isin(plotted)
+    ]
     aucs = metrics[metrics["metric"] == "auc"].set_index("pipeline")
     positives = [name for name in classes[len(classes) == 2 :] if (predictions["diagnosis"] == name).any()]
     return {
@@ -67,7 +69,8 @@ def _split(result: Evaluation, split: str, plotted: list[str]) -> dict[str, Any]
         "sweeps": _sweep_plots(aucs, pipelines),
         "roc": {name: figures.roc_plot(predictions, name) for name in positives},
         "confusion": {
-            name: figures.confusion_plot(rows, classes, name) for name, rows in predictions.groupby("pipeline", sort=False)
+            name: figures.confusion_plot(rows, classes, name)
+            for name, rows in predictions.groupby("pipeline", sort=False)
         },
     }
 
@@ -88,7 +91,9 @@ def _sweep_plots(aucs: pd.DataFrame, pipelines: pd.DataFrame) -> dict[str, Figur
         [(setting, value)] = pipeline["changes"].items()
         swept.setdefault((pipeline["family"], setting), {})[value] = name
     return {
-        f"{family} by {setting}": figures.sweep_plot(aucs.loc[list(names.values())].set_axis(list(names)), setting, family)
+        f"{family} by {setting}": figures.sweep_plot(
+            aucs.loc[list(names.values())].set_axis(list(names)), setting, family
+        )
         for (family, setting), names in swept.items()
         if len(names) > 1
     }

@@ -22,7 +22,12 @@ def cohort_findings(cohort: Cohort) -> Iterator[Finding]:
             yield "confounder", "note", name, "Not used as a feature. The results are not adjusted for it."
     ids = pd.Series(cohort.participants).groupby(fold_groups(cohort)).nunique()
     if twins := int(ids[ids > 1].sum()):
-        yield "duplicate_scan", "warning", "scans", f"{twins} ids share a scan with another id; they were kept in one fold."
+        yield (
+            "duplicate_scan",
+            "warning",
+            "scans",
+            f"{twins} ids share a scan with another id; they were kept in one fold.",
+        )
 
 
 def copy_findings(left_out: Sequence[str]) -> Iterator[Finding]:

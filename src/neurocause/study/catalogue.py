@@ -28,7 +28,7 @@ class ModelKind:
 
 MODELS = {
     "hgnn": ModelKind(hgnn.HGNN, "graph", hgnn.PAPER),
-    "svm": ModelKind(SVM, "edges"),
+    "svm": ModelKind(SVM, "edges", {"C": 1.0}),
     "rf": ModelKind(Forest, "edges"),
     "logistic": ModelKind(Logistic, "edges"),
     "mediad": ModelKind(mediad.MediAD, "visit", mediad.PAPER),
@@ -38,10 +38,12 @@ MODELS = {
 }
 
 
-def build(name: str, settings: Settings, changes: dict[str, Any] | None = None) -> Any:
+def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, ordinal: bool = False) -> Any:
     """The estimator called `name`: its defaults, then the preset, the user's settings and `changes`."""
     estimator: Any = METHODS[name] if name in METHODS else MODELS[name].classifier
-    arguments = (MODELS[name].paper or {}) if name in MODELS and settings.preset == "paper" else {}
+    arguments: dict[str, Any] = {"ordinal": ordinal} if hasattr(estimator, "ordinal") else {}
+    if name in MODELS and settings.preset == "paper":
+        arguments |= MODELS[name].paper or {}
     shared = {"random_state": settings.seed, "device": str(resolve_device(settings.device))}
     own: dict[str, Any] = {f.name: (f.type, f.default) for f in fields(estimator) if f.name not in shared}
     checker = create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **own)
@@ -56,5 +58,7 @@ def check_estimator_settings(settings: Settings) -> None:
     resolve_device(settings.device)
     for name in settings.estimators:
         if name not in METHODS and name not in MODELS:
-            raise InputError(f"The config section [{name}] does not exist. Choose from: {', '.join([*METHODS, *MODELS])}.")
+            raise InputError(
+                f"The config section [{name}] does not exist. Choose from: {', '.join([*METHODS, *MODELS])}."
+            )
         build(name, settings)

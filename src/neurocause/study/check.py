@@ -30,7 +30,9 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]
     else:
-        record = checked.rows[[name for name in checked.schema.features if name not in checked.schema.declared_features]]
+        record = checked.rows[
+            [name for name in checked.schema.features if name not in checked.schema.declared_features]
+        ]
         remarks += [
             f"{name} all but gives the diagnosis, so training will leave it out."
             for name in label_copies(record, checked.labels, participant_weights(checked.participants))

@@ -96,7 +96,9 @@ def _external_cohort(source: CohortSource, cohort: Cohort, pipelines: list[Pipel
     splits.require_disjoint(cohort, outside)
     classes = cohort.schema.classes
     outside = labelled(outside, None)
-    outside = outside.without(~outside.rows["diagnosis"].isin(classes).to_numpy(), f"diagnosis is not one of {', '.join(classes)}")
+    outside = outside.without(
+        ~outside.rows["diagnosis"].isin(classes).to_numpy(), f"diagnosis is not one of {', '.join(classes)}"
+    )
     outside = replace(outside, schema=replace(outside.schema, classes=classes))
     if len(outside.rows):
         require_inputs(replace(outside, schema=cohort.schema), pipelines)
@@ -117,7 +119,9 @@ def _trials(recipes: list[Recipe], cohort: Cohort, outside: Cohort | None, setti
             fitted = own.train if own.validation is None else own.train & ~own.validation
             sides = [fitted, own.test] if settings.holdout else [fitted]
             if any(len(set(cohort.labels[side])) < len(cohort.schema.classes) for side in sides):
-                raise InputError(f"{cohort.path}: a class is too small to be in every part of the split. Leave it out with --classes.")
+                raise InputError(
+                    f"{cohort.path}: a class is too small to be in every part of the split. Leave it out with --classes."
+                )
             if own.test.any():
                 trials.append(_Trial(recipe, "holdout" if settings.holdout else "cv", own, cohort))
         if outside:
@@ -140,7 +144,13 @@ def _tasks(trials: list[_Trial], cohort: Cohort, settings: Settings) -> Iterator
 
     def task(trial: _Trial, known: Visits, tested: Visits) -> tuple[Any, ...]:
         train, validation = trial.fold.train, trial.fold.validation
-        training = known[train], labels[train], groups[train], declared, None if validation is None else validation[train]
+        training = (
+            known[train],
+            labels[train],
+            groups[train],
+            declared,
+            None if validation is None else validation[train],
+        )
         return trial.recipe, training, tested[trial.fold.test], trial.tested if trial.split == "external" else None
 
     return (task(trial, *source) for trial, source in zip(trials, sources, strict=True))

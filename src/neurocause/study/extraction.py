@@ -31,7 +31,9 @@ def grid_for(cohort: Cohort, settings: Settings) -> Grid | None:
 def volumes(cohort: Cohort, grid: Grid, settings: Settings) -> np.ndarray:
     """(rows, *grid.shape); all zero for a row with no volume."""
     stack = np.zeros((len(cohort.rows), *grid.shape), dtype=np.float16)
-    entries = _cached(cohort, "t1w", partial(_resample, grid), Cache(settings, "imaging"), asdict(grid), "Volumes", settings)
+    entries = _cached(
+        cohort, "t1w", partial(_resample, grid), Cache(settings, "imaging"), asdict(grid), "Volumes", settings
+    )
     for row, entry in entries.items():
         stack[row] = entry["volume"]
     return stack
@@ -44,7 +46,9 @@ def networks(cohort: Cohort, estimator: Connectivity, settings: Settings) -> dic
     if on_gpu:
         settings = settings.model_copy(update={"jobs": 1})
     cache, size = Cache(settings, "connectivity"), _SCANS_PER_GPU_TASK if on_gpu else 1
-    entries = _cached(cohort, "timeseries", partial(_connect, estimator), cache, key, f"Networks, {key[0]}", settings, size)
+    entries = _cached(
+        cohort, "timeseries", partial(_connect, estimator), cache, key, f"Networks, {key[0]}", settings, size
+    )
     return {row: Network(**entry) for row, entry in entries.items()}
 
 

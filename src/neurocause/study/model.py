@@ -17,6 +17,7 @@ from neurocause.imaging.grid import Grid
 from neurocause.models.fields import Fields
 from neurocause.models.hgnn import GraphInputs
 from neurocause.models.mediad.textual import Vocabulary
+from neurocause.models.mediad.visual import VolumeInputs
 from neurocause.models.scaling import Scaling
 from neurocause.settings import Settings
 from neurocause.study import audit, store
@@ -58,7 +59,9 @@ class Model:
     def predict(self, cohort: CohortSource, settings: Settings | None = None) -> Prediction:
         """A person's result does not depend on who else is in the cohort."""
         settings = settings or Settings()
-        settings = settings.model_copy(update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set})
+        settings = settings.model_copy(
+            update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set}
+        )
         recipe = copy.deepcopy(self.recipe)
         for estimator in (recipe.classifier, recipe.connectivity):
             if estimator is not None and "device" in estimator.get_params():
@@ -67,7 +70,9 @@ class Model:
         cohort = open_cohort(cohort, settings, scan_columns([recipe.pipeline]), like=self.schema)
         warnings = [f"{name}: {text}" for _, _, name, text in audit.field_findings(cohort, recipe)]
         available = self._available(cohort)
-        cohort = cohort.without(~available.any(axis=1).to_numpy(), f"no {' or '.join(available.columns)} that the model can use")
+        cohort = cohort.without(
+            ~available.any(axis=1).to_numpy(), f"no {' or '.join(available.columns)} that the model can use"
+        )
         if cohort.rows.empty:
             raise InputError(
                 f"{cohort.path}: no row has the input that {self.name} needs: {some(cohort.excluded['reason'].unique(), 3)}. "
@@ -93,7 +98,21 @@ class Model:
         return pd.DataFrame(inputs, index=cohort.rows.index)
 
 
-_PARTS = [Model, Recipe, Pipeline, Schema, Column, Description, FieldOfView, Grid, Scaling, Fields, Vocabulary, GraphInputs]
+_PARTS = [
+    Model,
+    Recipe,
+    Pipeline,
+    Schema,
+    Column,
+    Description,
+    FieldOfView,
+    Grid,
+    Scaling,
+    Fields,
+    Vocabulary,
+    GraphInputs,
+    VolumeInputs,
+]
 # These class names, and their attributes' names, are part of the stored format.
 KINDS = {kind.__name__: kind for kind in [*_PARTS, *METHODS.values(), *(kind.classifier for kind in MODELS.values())]}
 

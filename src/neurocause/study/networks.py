@@ -67,11 +67,16 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
         covariances = np.stack([network.weights for network in networks])
         estimator.fit_covariances(covariances, participant_weights(cohort.participants))
         tangents = estimator.estimate([scan.series() for scan in cohort.rows["timeseries"]])
-        networks = [replace(t, weights=np.where(np.isnan(c), np.nan, t.weights)) for t, c in zip(tangents, covariances, strict=True)]
+        networks = [
+            replace(t, weights=np.where(np.isnan(c), np.nan, t.weights))
+            for t, c in zip(tangents, covariances, strict=True)
+        ]
     regions = cohort.schema.regions
     names = [visit_name(*key) for key in cohort.rows[KEYS].itertuples(index=False)]
     individual = {name: replace(n, weights=np.nan_to_num(n.weights)) for name, n in zip(names, networks, strict=True)}
-    return CohortNetworks(cohort, individual, group_network(networks, list(cohort.participants), regions, settings.seed))
+    return CohortNetworks(
+        cohort, individual, group_network(networks, list(cohort.participants), regions, settings.seed)
+    )
 
 
 def _write(result: CohortNetworks, folder: Path) -> None:
@@ -88,5 +93,8 @@ def _write(result: CohortNetworks, folder: Path) -> None:
             "weight": network.weights[network.edges],
             "direction_confidence": network.confidence[network.edges],
         }
-        write_tsv(folder / "networks" / f"{stem}_edges.tsv", pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False))
+        write_tsv(
+            folder / "networks" / f"{stem}_edges.tsv",
+            pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False),
+        )
     write_tsv(folder / "group_edges.tsv", result.group.edges)

@@ -10,7 +10,9 @@ from neurocause.study.planning import CohortSource
 from neurocause.study.store import STRUCTURE
 
 
-def predict(model: str | Path, cohort: CohortSource, out: str | Path, *, settings: Settings | None = None) -> Prediction:
+def predict(
+    model: str | Path, cohort: CohortSource, out: str | Path, *, settings: Settings | None = None
+) -> Prediction:
     """Apply the model saved in a folder to a cohort, and write predictions.tsv."""
     settings = settings or Settings()
     trained = load_model(model)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.labels import are_stages
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
 from neurocause.evaluation.leaks import label_copies
@@ -37,7 +38,7 @@ class Recipe:
     def of(cls, pipeline: Pipeline, cohort: Cohort, settings: Settings) -> "Recipe":
         return cls(
             pipeline,
-            build(pipeline.model, settings, pipeline.changes),
+            build(pipeline.model, settings, pipeline.changes, ordinal=are_stages(cohort.schema.classes)),
             pipeline.fields(cohort),
             build(pipeline.method, settings) if pipeline.method else None,
             extraction.grid_for(cohort, settings) if pipeline.scan_column == "t1w" else None,
@@ -59,13 +60,20 @@ class Recipe:
         columns = {name: schema.columns[name] for name in self.fields}
         return Visits(
             record,
-            [render(row, columns) for row in record.to_dict("index").values()] if self.pipeline.takes == "visit" else None,
+            [render(row, columns) for row in record.to_dict("index").values()]
+            if self.pipeline.takes == "visit"
+            else None,
             self.grid and extraction.volumes(cohort, self.grid, settings),
             self.connectivity and extraction.matrices(cohort, self.connectivity, len(schema.regions), settings),
         )
 
     def fit(
-        self, visits: Visits, labels: np.ndarray, groups: np.ndarray, declared: list[str], validation: np.ndarray | None = None
+        self,
+        visits: Visits,
+        labels: np.ndarray,
+        groups: np.ndarray,
+        declared: list[str],
+        validation: np.ndarray | None = None,
     ) -> "Recipe":
         """A fitted copy. A field that gives the label away is left out, unless it is a `declared` feature.
 
@@ -73,7 +81,9 @@ class Recipe:
         """
         weights = participant_weights(groups)
         copies = set(label_copies(visits.record, labels, weights)) - set(declared)
-        fitted = replace(self, classifier=clone(self.classifier), fields=[name for name in self.fields if name not in copies])
+        fitted = replace(
+            self, classifier=clone(self.classifier), fields=[name for name in self.fields if name not in copies]
+        )
         if isinstance(self.connectivity, Tangent):
             assert visits.networks is not None
             fitted = replace(fitted, connectivity=Tangent().fit_covariances(visits.networks, weights))
@@ -98,6 +108,10 @@ class Recipe:
                 networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
             if self.pipeline.takes == "edges":
                 return edge_features(networks, self.connectivity.directed)
-        summaries = visits.summaries and [[s for s in summary if s.column in self.fields] for summary in visits.summaries]
+        summaries = visits.summaries and [
+            [s for s in summary if s.column in self.fields] for summary in visits.summaries
+        ]
         visits = Visits(visits.record[self.fields], summaries, visits.volumes, networks)
-        return {"graph": networks, "volume": visits.volumes, "record": visits.record, "visit": visits}[self.pipeline.takes]
+        return {"graph": networks, "volume": visits.volumes, "record": visits.record, "visit": visits}[
+            self.pipeline.takes
+        ]

@@ -75,7 +75,9 @@ def load(folder: Path, kinds: Mapping[str, type]) -> Any:
                 return tuple(decode(items))
             case {"kind": kind, "state": state}:
                 if kind not in kinds:
-                    raise InputError(f"{folder}: the model holds a {kind}, which this release lacks. Upgrade neurocause.")
+                    raise InputError(
+                        f"{folder}: the model holds a {kind}, which this release lacks. Upgrade neurocause."
+                    )
                 return _rebuild(kinds[kind], {key: decode(item) for key, item in state.items()})
         return value
 

@@ -13,7 +13,7 @@ from neurocause.study import store
 from neurocause.study.model import KINDS, Model
 from neurocause.study.outputs import OutputFolder, unused_path
 from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import Names, split_names, scan_columns
+from neurocause.study.pipelines import Names, scan_columns, split_names
 from neurocause.study.planning import CohortSource, plan
 from neurocause.study.recipe import Recipe
 
@@ -41,7 +41,12 @@ def train(
     require_enough(cohort, pipelines[0].rows(cohort), MIN_PER_CLASS, "training")
 
     recipe = Recipe.of(pipelines[0], cohort, settings)
-    training = recipe.inputs(cohort, cohort.schema, settings), cohort.labels, fold_groups(cohort), cohort.schema.declared_features
+    training = (
+        recipe.inputs(cohort, cohort.schema, settings),
+        cohort.labels,
+        fold_groups(cohort),
+        cohort.schema.declared_features,
+    )
     [fitted] = run_tasks(recipe.fit, [training], 1, f"Training {recipe.pipeline.name}", settings)
     reading = settings.model_dump(include={"columns", "max_missing_regions"})
     trained = Model(fitted, _shareable(cohort.schema, fitted.fields), reading, cohort.simulated)
@@ -65,4 +70,6 @@ def _shareable(schema: Schema, fields: list[str]) -> Schema:
     """Only the label's and the fields' descriptions are kept; any other could list participants or sites."""
     unused = {"role": "ignore", "reason": "not used by the model", "numeric": False, "described": Description()}
     kept = [*fields, "diagnosis"]
-    return replace(schema, columns={name: c if name in kept else c.model_copy(update=unused) for name, c in schema.columns.items()})
+    return replace(
+        schema, columns={name: c if name in kept else c.model_copy(update=unused) for name, c in schema.columns.items()}
+    )

@@ -19,15 +19,18 @@ from neurocause.connectivity.braingan.links import log_normal
 
 # Values of κ, with their prior weights.
 SKEWNESS = {0.0: 1.0, 0.1: 0.1, 0.2: 0.2, 0.35: 0.5, 0.5: 1.0, 0.75: 1.0, 1.1: 1.0, 1.6: 0.5}
-TWO_WAY_SHARE = 0.22
+TWO_WAY_SHARE = 0.2
 ONE_WAY_SPREAD, TWO_WAY_SPREAD = 0.4, 0.2  # of the z-score, relative to μ
-STRENGTH_CAP = 0.35  # the slope stops growing with strong links
+STRENGTH_CAP = 0.5  # the slope stops growing with strong links
 SHARPNESS = 1.6
+UNDERSHOOT = 0.15  # adding this much of the value two frames back offsets the haemodynamic undershoot
+POSITIVE_SKEW_ODDS = 8.0  # log odds; neural inputs come in bursts, but a scan can show otherwise
 
 
 def skew_evidence(series: Tensor, association: Tensor, length: Tensor, linked: Tensor) -> tuple[Tensor, Tensor]:
     """The log odds of source → target against the reverse, and the probability of a two-way link."""
-    z = (association.sign() * _slope(series) * (length / 2).sqrt())[..., None]
+    slope, tilt = _skew_statistics(series)
+    z = (association.sign() * slope * (length / 2).sqrt())[..., None]
     strength = association.abs().clamp(max=STRENGTH_CAP) * (length / 2).sqrt()
     mean = strength[..., None] * series.new_tensor(list(SKEWNESS))
     one_way = 1 + (ONE_WAY_SPREAD * mean).square()
@@ -41,18 +44,25 @@ def skew_evidence(series: Tensor, association: Tensor, length: Tensor, linked: T
     fit = (cases.logsumexp(dim=0) * linked[..., None]).sum(dim=(1, 2), keepdim=True) / 2
     skewness = (fit + series.new_tensor(list(SKEWNESS.values())).log()).log_softmax(dim=-1)
     forward, backward, both = (cases.log_softmax(dim=0) + skewness).logsumexp(dim=-1)
-    return forward - backward, both.exp()
+    upright = POSITIVE_SKEW_ODDS + tilt * length.diagonal(dim1=1, dim2=2).sum(dim=1).sqrt()
+    forward = torch.logaddexp(forward + upright[:, None, None], backward)
+    return forward - forward.mT, both.exp()
 
 
-def _slope(series: Tensor) -> Tensor:
-    series = _standardised(series).double()
+def _skew_statistics(series: Tensor) -> tuple[Tensor, Tensor]:
+    """The slope for each pair; and for each scan, a mean that is negative if its skew is the other way."""
+    series = _standardised(series[:, 2:] + UNDERSHOOT * series[:, :-2]).double()
     values, vectors = torch.linalg.eigh(series.mT @ series / series.shape[1])
     whitened = _standardised(series @ (vectors * (values[:, None] + 0.02).rsqrt()) @ vectors.mT).float()
     positive = (SHARPNESS * whitened).relu()
     contrast = torch.logaddexp(positive, -positive)
-    contrast = _standardised(contrast - whitened * (contrast * whitened).mean(dim=1, keepdim=True))
-    moments = contrast.mT @ whitened / series.shape[1]
-    return moments - moments.mT
+    linear_part = (contrast * whitened).mean(dim=1, keepdim=True)
+    contrast = contrast - whitened * linear_part
+    moments = _standardised(contrast).mT @ whitened / series.shape[1]
+    # Stein's identity: for Gaussian series, E[g(e) e] equals E[g'(e)].
+    derivative = SHARPNESS * positive.tanh()
+    tilt = (linear_part[:, 0] - derivative.mean(dim=1)) / contrast.std(dim=1)
+    return moments - moments.mT, tilt.mean(dim=1)
 
 
 def _standardised(series: Tensor) -> Tensor:

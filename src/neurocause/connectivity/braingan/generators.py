@@ -17,17 +17,18 @@ class Generators(nn.Module):
     units: Tensor
     overlap: Tensor
 
-    def __init__(self, series: Tensor, hidden: int, ridge: float) -> None:
-        """Start as the ridge regression of each region on all others, with no bend."""
+    def __init__(self, series: Tensor, hidden: int) -> None:
+        """Start as the ridge regression of each region on all others, with every causal gate open."""
         super().__init__()
         scans, count, regions = series.shape
-        self.series, self.ridge = series, ridge
+        # The weight decay does not depend on the scan's length, so that weights compare between people.
+        self.series, self.ridge = series, 0.01 + min(3.0, (regions / 65) ** 2)
         self.units = _hidden_units(series, hidden).flatten(2)
         self.overlap = (self.units.mT @ self.units / count).abs()
         self.others = 1 - torch.eye(regions, device=series.device)
 
         covariance = series.double().mT @ series.double() / count
-        precision = torch.linalg.inv(covariance + ridge * (1 - self.others.double()))
+        precision = torch.linalg.inv(covariance + self.ridge * (1 - self.others.double()))
         weights = series.new_zeros(scans, regions, hidden + 1, regions)
         weights[:, :, 0] = -precision / precision.diagonal(dim1=1, dim2=2)[:, None] * self.others
         self.weights = nn.Parameter(weights)
@@ -44,6 +45,15 @@ class Generators(nn.Module):
     def effects(self) -> Tensor:
         return self.gates * self.weights.detach()
 
+    def residuals(self) -> Tensor:
+        return self.series - self.units @ self.effects.flatten(1, 2)
+
+    def unbent(self) -> Tensor:
+        """The series less what the bends explain."""
+        bends = self.effects
+        bends[:, :, 0] = 0
+        return self.series - self.units @ bends.flatten(1, 2)
+
     def forward(self) -> Tensor:
         """The generated series before noise. The gradient skips the gates, so a shut link still learns
         what it would carry if it were opened."""
@@ -56,9 +66,9 @@ class Generators(nn.Module):
         return (error + ((1 - self.gates + self.ridge) * self.weights.square()).sum()) / 2
 
     @torch.no_grad()
-    def step(self, active: Tensor) -> None:
+    def step(self) -> None:
         assert self.weights.grad is not None
-        self.weights -= self.step_size * self.weights.grad * active[:, None, None, None]
+        self.weights -= self.step_size * self.weights.grad
         self.weights.grad = None
 
 

@@ -47,16 +47,22 @@ def measure_gains(generators: Generators, length: Tensor, alone: bool = False) -
     noise = inflation[:, :, 1:].clamp(min=1) / (length**0.7 * count**0.3)[:, :, None]
     bend = best[:, :, 1:] / (without * (1 - linear_share)).sqrt()[:, :, None]
     evidence = log_normal(bend, 0, noise + BEND_SPREAD**2) - log_normal(bend, 0, noise + BEND_TRACE**2)
+    if not bend.shape[2]:  # linear generators rule every bend out
+        evidence = torch.full_like(best, -50)
     return Gains(linear_share, evidence.sum(dim=2), best[:, :, 1:].norm(dim=2))
 
 
 def conditional_association(generators: Generators) -> Tensor:
-    """With every gate open: the linear weights, rescaled to partial correlations, as a symmetric matrix."""
-    residuals = generators.series - generators().detach()
-    spread = residuals.std(dim=1, correction=0)
-    inverse_precision = (residuals * generators.series).mean(dim=1) + generators.ridge
-    association = generators.effects[:, :, 0] * (inverse_precision / spread)[:, :, None] / spread[:, None]
-    return (association + association.mT) / 2
+    """Each pair's partial correlation given its linked neighbours, whether or not its own gates are open.
+
+    Two generators' residuals correlate by ρ if their link is left out and by −ρ if it is fitted; adding
+    both weights back gives ρ either way (Liu 2013).
+    """
+    residuals = generators.residuals()
+    spread = residuals.std(dim=1, correction=0).clamp(min=1e-4)
+    residuals = residuals / spread[:, None]
+    fitted = generators.effects[:, :, 0] * spread[:, :, None] / spread[:, None]
+    return (residuals.mT @ residuals / residuals.shape[1] + fitted + fitted.mT).clamp(-1, 1) * generators.others
 
 
 def link_probabilities(association: Tensor, length: Tensor, bend_evidence: Tensor) -> tuple[Tensor, Tensor]:

@@ -14,6 +14,10 @@ class Tokens(NamedTuple):
     def join(cls, *parts: "Tokens") -> "Tokens":
         return cls(torch.cat([part.values for part in parts], 1), torch.cat([part.present for part in parts], 1))
 
+    @classmethod
+    def all_or_none(cls, values: Tensor, present: Tensor) -> "Tokens":
+        return cls(values, present[:, None].expand(values.shape[:2]))
+
     def holding(self, values: Tensor) -> "Tokens":
         return Tokens(values, self.present)
 

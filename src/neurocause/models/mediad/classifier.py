@@ -1,7 +1,7 @@
 """MediAD as a scikit-learn classifier."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
@@ -10,10 +10,11 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from neurocause.errors import InputError
 from neurocause.models.base import Targets
 from neurocause.models.fields import Fields
+from neurocause.models.hgnn import GraphInputs
 from neurocause.models.linear import Folds
 from neurocause.models.mediad.network import MediADNet
 from neurocause.models.mediad.textual import Vocabulary
-from neurocause.models.scaling import Scaling
+from neurocause.models.mediad.visual import VolumeInputs
 from neurocause.models.training import Batch, Net, NeuralClassifier
 from neurocause.models.visits import Visits
 from neurocause.settings import Share
@@ -30,7 +31,8 @@ PAPER = {
     "fusion_residual": False,
     "side_heads": False,
     "ordinal": False,
-    "flip": False,
+    "tissue_maps": False,
+    "patch_weights": False,
     "noise": 1.0,
     "field_dropout": 0.0,
     "input_dropout": 0.0,
@@ -48,23 +50,24 @@ class MediAD(NeuralClassifier):
 
     width: PositiveInt = 32
     heads: PositiveInt = 2
-    channels: PositiveInt = 4
+    channels: PositiveInt = 8
     visual_tokens: PositiveInt = 12
     visual_blocks: PositiveInt = 1
     text_blocks: PositiveInt = 1
     multimodal_blocks: PositiveInt = 1
+    tissue_maps: bool = True
+    patch_weights: bool = True
     summaries: bool = True
     word_tokens: bool = False
     fusion_residual: bool = True
-    front_door: bool = True
+    front_door: Literal["monte-carlo", "attention", "none"] = "monte-carlo"
     tau: NonNegativeFloat = 5e-4
     noise: NonNegativeFloat = 0.1
     side_heads: bool = True
     ordinal: bool = False
-    flip: bool = False
     dropout: Rate = 0.1
     field_dropout: Rate = 0.1
-    input_dropout: Rate = 0.15
+    input_dropout: Rate = 0.2
     epochs: PositiveInt = 16
     patience: PositiveInt = 8
     batch_size: PositiveInt = 32
@@ -79,30 +82,36 @@ class MediAD(NeuralClassifier):
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
             raise InputError(f"mediad's width ({self.width}) must be a multiple of its heads ({self.heads}).")
-        if X.volumes is None or not (scanned := X.volumes.any(axis=(1, 2, 3))).any():
+        if X.volumes is None or not X.has_volume.any():
             raise InputError("mediad needs T1 volumes to train on.")
-        self.voxels_ = Scaling.fit(X.volumes, targets.weights * scanned, pooled=True)
+        self.volumes_ = VolumeInputs.fit(X.volumes, targets.weights * X.has_volume, self.tissue_maps)
         self.fields_ = Fields.fit(X.record, targets)
         self.vocabulary_ = Vocabulary.fit(X.summaries, targets) if self.summaries and X.summaries else None
+        self.graphs_ = None
+        if X.networks is not None and X.has_network.any():
+            self.graphs_ = GraphInputs.fit(X.networks, targets.weights * X.has_network)
 
     def _encode(self, X: Visits) -> Batch:
         numbers, has_number = self.fields_.numbers(X.record)
         codes = self.fields_.codes(X.record)
-        # The CNN sees how a brain departs from the training mean; the shared anatomy would drown that.
-        volumes = np.zeros((len(X), *self.voxels_.mean.shape), dtype=np.float16)
-        has_volume = np.zeros(len(X), dtype=bool) if X.volumes is None else X.volumes.any(axis=(1, 2, 3))
-        for row in np.flatnonzero(has_volume):
-            volumes[row] = self.voxels_(X.volumes[row])  # type: ignore[index]
+        recorded = np.hstack([has_number, codes > 0])
+        volumes = np.zeros((len(X), *self.volumes_.scaling.mean.shape), dtype=np.float16)
+        for row in np.flatnonzero(X.has_volume):
+            volumes[row] = self.volumes_(X.volumes[row])  # type: ignore[index]
         arrays = {
             "volumes": volumes,
-            "has_volume": has_volume,
             "numbers": numbers.astype(np.float32),
             "codes": codes,
-            "recorded": np.hstack([has_number, codes > 0]),
+            "recorded": recorded,
+            "has": np.column_stack([X.has_volume, recorded.any(axis=1), X.has_network & (self.graphs_ is not None)]),
         }
         if self.vocabulary_ is not None:
             arrays["words"] = self.vocabulary_.encode(X.summaries or [[]] * len(X), self.fields_.names)
-        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+        batch = {name: torch.from_numpy(values) for name, values in arrays.items()}
+        if self.graphs_ is not None:
+            absent = np.full((len(X), self.graphs_.regions, self.graphs_.regions), np.nan)
+            batch |= self.graphs_(absent if X.networks is None else X.networks)
+        return batch
 
     def _build(self) -> Net:
         return MediADNet(self)

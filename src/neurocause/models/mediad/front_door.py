@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.models.fields import MIN_PARTICIPANTS
-from neurocause.models.mediad.attention import Tokens
+from neurocause.models.mediad.attention import Attention, Tokens
 
 BANK_SIZE = 16
 
@@ -52,3 +52,16 @@ class MonteCarloFrontDoor(nn.Module):
         totals = members.sum(dim=1)
         self.bank.copy_(members @ features[order] / totals[:, None].clamp(min=1e-12))
         self.bank_weights.copy_(totals / totals.sum())
+
+
+class AttentionFrontDoor(nn.Module):
+    """The paper's † variant: the mediator attends to the features, then the features attend to the mediator."""
+
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.mediator_to_features = Attention(width, heads)
+        self.features_to_mediator = Attention(width, heads)
+
+    def forward(self, mediator: Tokens, features: Tokens) -> Tokens:
+        informed = mediator.holding(mediator.values + self.mediator_to_features(mediator.values, features))
+        return informed.holding(informed.values + self.features_to_mediator(features.values, informed))

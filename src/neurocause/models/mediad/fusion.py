@@ -1,9 +1,9 @@
 """Cross-modal Causal Fusion, which makes the mediator.
 
-    f_VTT = α · MHA(Q_V, K_T, V_T)        Eq. 3
-    f_TVV = β · MHA(Q_T, K_V, V_V)        Eq. 4
-    f_cm  = concat(f_VTT, f_TVV)          Eq. 5
-    M     = LN(CaaM(f_cm))                Eq. 6
+f_VTT = α · MHA(Q_V, K_T, V_T)        Eq. 3
+f_TVV = β · MHA(Q_T, K_V, V_V)        Eq. 4
+f_cm  = concat(f_VTT, f_TVV)          Eq. 5
+M     = LN(CaaM(f_cm))                Eq. 6
 """
 
 import torch

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
+from neurocause.models.graph import Hierarchy
 from neurocause.models.mediad.attention import Anchor, Tokens, encoder
-from neurocause.models.mediad.front_door import MonteCarloFrontDoor
+from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import RecordTokens
 from neurocause.models.mediad.visual import VolumeTokens
@@ -16,62 +17,76 @@ from neurocause.models.training import Batch, Net
 if TYPE_CHECKING:
     from neurocause.models.mediad.classifier import MediAD
 
+_GRAPH_WIDTH, _POOL_RATIO = 8, 0.4
+
 
 class MediADNet(Net):
+    """A network from fMRI, where there is one, passes through HGNN and joins the visual tokens."""
+
     def __init__(self, model: "MediAD") -> None:
         super().__init__()
         self.model = model
         width, heads, dropout = model.width, model.heads, model.dropout
-        self.cnn = VolumeTokens(model.voxels_.mean.shape, width, model.visual_tokens, model.channels)
+        shape = model.volumes_.scaling.mean.shape
+        self.cnn = VolumeTokens(shape, width, model.visual_tokens, model.channels, model.patch_weights)
         self.record = RecordTokens(model.fields_, model.vocabulary_, width, model.word_tokens)
         self.visual_anchor, self.text_anchor = Anchor(width), Anchor(width)
         self.visual_encoder = encoder(width, heads, model.visual_blocks, dropout)
         self.text_encoder = encoder(width, heads, model.text_blocks, dropout)
         self.fusion = CausalFusion(width, heads, dropout, model.fusion_residual)
-        self.front_door = MonteCarloFrontDoor(width) if model.front_door else None
+        self.front_door: nn.Module | None = None
+        if model.front_door != "none":
+            self.front_door = (
+                MonteCarloFrontDoor(width) if model.front_door == "monte-carlo" else AttentionFrontDoor(width, heads)
+            )
         self.multimodal_encoder = encoder(width, heads, model.multimodal_blocks, dropout)
-        self.classifier, self.visual_head, self.text_head = (Head(width, len(model.classes_), model.ordinal) for _ in range(3))
+        self.classifier = Head(width, len(model.classes_), model.ordinal)
+        self.side_heads = nn.ModuleList(
+            Head(width, len(model.classes_), model.ordinal) for _ in range(3 * model.side_heads)
+        )
+        if model.graphs_ is not None:
+            self.hierarchy = Hierarchy(model.graphs_.regions, _GRAPH_WIDTH, _POOL_RATIO, region_aware=True)
+            self.level_projection = nn.Linear(2 * _GRAPH_WIDTH, width)
+            self.levels = nn.Parameter(0.5 * torch.randn(self.hierarchy.levels, width))
 
     def forward(self, batch: Batch) -> Tensor:
-        f_v, f_t = self._features(batch)
+        f_v, f_t, _ = self._features(batch)
         return self._classify(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
 
     def training_scores(self, batch: Batch) -> tuple[list[Tensor], Tensor | float]:
-        f_v, f_t = self._features(batch)  # lines 2-4
+        f_v, f_t, each_input = self._features(batch)  # lines 2-4
         mediator = self.fusion(f_v, f_t)  # line 6
         scores = [self._classify(mediator, Tokens.join(f_v, f_t))]  # lines 5 and 8-10
-        if self.model.side_heads:
-            scores += [self.visual_head(f_v.mean()), self.text_head(f_t.mean())]
+        # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
+        scores += [head(tokens.mean()) for head, tokens in zip(self.side_heads, each_input, strict=False)]
         if not self.model.tau:
             return scores, 0.0
         noisy = [f.holding(f.values + self.model.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
         return scores, consistency_loss(mediator, self.fusion(*noisy), self.model.tau)  # lines 7 and 11
 
     def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
-        if self.front_door is not None:
-            pooled = [(Tokens.join(*self._features(batch)).mean(), weights) for batch, weights in batches]
+        if isinstance(self.front_door, MonteCarloFrontDoor):
+            pooled = [(Tokens.join(*self._features(batch)[:2]).mean(), weights) for batch, weights in batches]
             self.front_door.fill_bank(*(torch.cat(parts) for parts in zip(*pooled, strict=True)))
 
-    def _features(self, batch: Batch) -> tuple[Tokens, Tokens]:
-        has_volume, shown = batch["has_volume"], batch["recorded"]
-        volumes = batch["volumes"].float()
+    def _features(self, batch: Batch) -> tuple[Tokens, Tokens, list[Tokens]]:
+        """The visual and textual features, and each input's own tokens."""
+        has, shown = batch["has"], batch["recorded"]  # has: volume, record, network
         if self.training:
-            has_volume, shown = self._hide_some(has_volume, shown)
-            if self.model.flip:
-                volumes = torch.where(torch.rand_like(volumes[:, :1, :1, :1]) < 0.5, volumes.flip(1), volumes)
-        cells = self.cnn(volumes)
-        visual = self.visual_anchor(len(shown), [Tokens(cells, has_volume[:, None].expand(cells.shape[:2]))])
-        textual = self.text_anchor(len(shown), [self.record(batch, shown)])
-        return self.visual_encoder(visual), self.text_encoder(textual)
+            has = self._hide_inputs(has)
+            shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.model.field_dropout)
+        images = [Tokens.all_or_none(self.cnn(batch["volumes"]), has[:, 0])]
+        if self.model.graphs_ is not None:
+            levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])) + self.levels
+            images.append(Tokens.all_or_none(levels, has[:, 2]))
+        f_v = self.visual_encoder(self.visual_anchor(len(has), images))
+        f_t = self.text_encoder(self.text_anchor(len(has), [self.record(batch, shown & has[:, 1:2])]))
+        return f_v, f_t, [f_t, *images]
 
-    def _hide_some(self, has_volume: Tensor, recorded: Tensor) -> tuple[Tensor, Tensor]:
-        """Hide fields, and now and then a whole input of someone who has both, so that either works alone."""
-        draw = torch.rand(len(recorded), device=recorded.device)
-        has_both = has_volume & recorded.any(dim=1)
-        hide_volume = has_both & (draw < self.model.input_dropout)
-        hide_record = has_both & (draw > 1 - self.model.input_dropout)
-        kept = torch.rand(recorded.shape, device=recorded.device) >= self.model.field_dropout
-        return has_volume & ~hide_volume, recorded & kept & ~hide_record[:, None]
+    def _hide_inputs(self, has: Tensor) -> Tensor:
+        """Now and then hide a whole input, but never a row's last, so that any of them works alone."""
+        kept = has & (torch.rand(has.shape, device=has.device) >= self.model.input_dropout)
+        return torch.where(kept.any(dim=1, keepdim=True), kept, has)
 
     def _classify(self, mediator: Tokens, features: Tokens) -> Tensor:
         adjusted = mediator if self.front_door is None else self.front_door(mediator, features)

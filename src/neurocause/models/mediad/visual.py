@@ -1,43 +1,103 @@
 """Algorithm 1, line 2: the 3D CNN that turns a volume into a few tokens."""
 
 import math
+from dataclasses import dataclass
 
+import numpy as np
 import torch
+from scipy import special
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from neurocause.models.places import PlaceEmbedding
+from neurocause.models.scaling import Scaling
+
 _VOXELS_AT_ONCE = 4 * 128**3
+RANK, PACE, CNN_GAIN = 4, 3.0, 1.0
+
+
+@dataclass(frozen=True)
+class VolumeInputs:
+    """Volumes as departures from the training mean; the anatomy that all share would drown the rest."""
+
+    scaling: Scaling
+    tissue_maps: bool
+
+    @classmethod
+    def fit(cls, volumes: np.ndarray, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
+        maps = np.stack([_channels(volume, tissue_maps) for volume in volumes])
+        return cls(Scaling.fit(maps, weights, pooled=True), tissue_maps)
+
+    def __call__(self, volume: np.ndarray) -> np.ndarray:
+        return self.scaling(_channels(volume, self.tissue_maps))
 
 
 class VolumeTokens(nn.Module):
-    """Strided convolutions halve the volume until at most `tokens` cells are left; each is a token."""
+    """Strided convolutions halve the volume until at most `tokens` cells are left; each is a token.
 
-    def __init__(self, shape: tuple[int, ...], width: int, tokens: int, channels: int) -> None:
+    With `patch_weights`, each cell adds a projection of its own voxels: aligned brains differ place by place.
+    """
+
+    def __init__(self, shape: tuple[int, ...], width: int, tokens: int, channels: int, patch_weights: bool) -> None:
         super().__init__()
         layers: list[nn.Module] = []
-        inputs = 1
-        while math.prod(shape) > tokens or not layers:
+        inputs, cells, self.patch = shape[0], np.array(shape[1:]), np.ones(3, dtype=int)
+        while cells.prod() > tokens or not layers:
             # A thin slab is halved along its long axes first.
-            stride = tuple(2 if 4 * size > max(shape) else 1 for size in shape)
-            convolution = nn.Conv3d(inputs, channels, 3, stride=stride, padding=1)  # type: ignore[arg-type]
+            stride = np.where(2 * cells > cells.max(), 2, 1)
+            convolution = nn.Conv3d(inputs, channels, 3, stride=tuple(stride.tolist()), padding=1)
             nn.init.kaiming_normal_(convolution.weight)
             layers += [convolution, nn.ReLU()]
-            shape = tuple(math.ceil(size / step) for size, step in zip(shape, stride, strict=True))
+            cells, self.patch = -(-cells // stride), self.patch * stride
             inputs, channels = channels, min(2 * channels, width)
+        self.cells = cells
         self.cnn = nn.Sequential(*layers)
         self.projection = nn.Linear(inputs, width)
-        self.positions = nn.Parameter(0.02 * torch.randn(math.prod(shape), width))
+        self.projection.weight.data *= CNN_GAIN
+        self.positions = nn.Parameter(POS * torch.randn(int(cells.prod()), width))
+        self.patches = None
+        if patch_weights:
+            pace = PACE * cells.prod() / math.prod(shape) ** 0.5 / 10
+            self.patches = nn.Sequential(
+                PlaceEmbedding(cells.prod(), shape[0] * self.patch.prod(), RANK, float(pace)), nn.Linear(RANK, width)
+            )
 
     def forward(self, volumes: Tensor) -> Tensor:
-        """(rows, x, y, z) to (rows, tokens, width)."""
-        parts = volumes[:, None].split(max(1, _VOXELS_AT_ONCE // volumes[0].numel()))
+        """(rows, channels, x, y, z) to (rows, tokens, width)."""
+        parts = volumes.split(max(1, _VOXELS_AT_ONCE // volumes[0].numel()))
         # Large volumes go through a few at a time and are recomputed for the gradient. Everything after
         # the CNN, the front-door average included, still sees the whole batch.
         if len(parts) > 1 and torch.is_grad_enabled():
-            cells = [checkpoint(self._cells, part, use_reentrant=False) for part in parts]
-        else:
-            cells = [self._cells(part) for part in parts]
-        return self.projection(torch.cat(cells)) + self.positions
+            return torch.cat([checkpoint(self._tokens, part, use_reentrant=False) for part in parts])
+        return torch.cat([self._tokens(part) for part in parts])
 
-    def _cells(self, volumes: Tensor) -> Tensor:
-        return self.cnn(volumes.contiguous(memory_format=torch.channels_last_3d)).flatten(2).mT
+    def _tokens(self, volumes: Tensor) -> Tensor:
+        volumes = volumes.float()
+        cells = self.cnn(volumes.contiguous(memory_format=torch.channels_last_3d)).flatten(2).mT
+        tokens = self.projection(cells) + self.positions
+        if self.patches is None:
+            return tokens
+        margins = (self.cells * self.patch - volumes.shape[2:]).tolist()
+        padded = nn.functional.pad(volumes, [0, margins[2], 0, margins[1], 0, margins[0]])
+        blocks = padded.reshape(*volumes.shape[:2], *np.column_stack([self.cells, self.patch]).ravel().tolist())
+        return tokens + self.patches(blocks.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).flatten(1, 3))
+
+
+POS = 0.5
+
+
+def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
+    """The volume itself or, at half its resolution, how much of each voxel looks like fluid and grey matter.
+
+    Intensities are relative to the brain's median. Atrophy changes how much there is of each tissue, which
+    an average of intensities would blur.
+    """
+    if not tissue_maps:
+        return volume[None]
+    volume = volume.astype(np.float32)
+    maps = np.stack([special.expit((0.7 - volume) * 10) * (volume > 0.1), np.exp(-(((volume - 0.9) / 0.15) ** 2))])
+    return (
+        nn.functional.adaptive_avg_pool3d(torch.from_numpy(maps), [-(-size // 2) for size in volume.shape])
+        .half()
+        .numpy()
+    )

@@ -1,0 +1,31 @@
+"""Where benchmarks find their data and keep their results."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = Path(os.environ.get("NEUROCAUSE_DATA", ROOT.parent / "shared" / "data"))
+RESULTS = ROOT / "benchmarks" / "results"
+
+
+def remembered(name: str, compute: Callable[[], Any]) -> Any:
+    """The stored result of this name, or a new one. Delete benchmarks/results to measure again."""
+    path = RESULTS / f"{name}.json"
+    if not path.exists():
+        value = json.dumps(compute())
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(value)
+    return json.loads(path.read_text())
+
+
+def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:
+    """Print a table as Markdown."""
+    cells = table.map(lambda cell: f"{cell:.{digits}f}" if isinstance(cell, float) else str(cell))
+    lines = [["", *map(str, table.columns)], ["---"] * (table.shape[1] + 1)]
+    lines += [[str(name), *row] for name, row in zip(cells.index, cells.to_numpy(), strict=True)]
+    print(f"\n{title}\n", *(f"| {' | '.join(line)} |" for line in lines), sep="\n", flush=True)
