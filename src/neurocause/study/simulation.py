@@ -43,7 +43,7 @@ def demo(out: str | Path = "neurocause-demo", *, settings: Settings | None = Non
     settings = settings or Settings()
     folder = OutputFolder(out, "demo", settings)
     with folder.writing(None, simulated=True) as draft:
-        table = simulate_cohort(draft / "cohort", settings=settings)
+        table = simulate_cohort(draft / "cohort", PARTICIPANTS, settings=settings)
         result = evaluate(table, draft / "evaluation", settings=settings)
         estimate_networks(table, draft / "connectivity", settings=settings)
         for file in (draft / "evaluation").iterdir():

@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import HealthCheck
+from hypothesis import settings as hypothesis_settings
+
+import neurocause
+from neurocause import Settings
+
+hypothesis_settings.register_profile(
+    "quick", max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+hypothesis_settings.load_profile("quick")
+torch.set_num_threads(1)
+
+BRIEF = {"epochs": 2, "inner_folds": 2}
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the public data in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def quick(tmp_path_factory):
+    """Settings for tests of the workflows, which need the networks to run but not to learn."""
+    estimators = {"hgnn": BRIEF, "mediad": BRIEF, "rf": {"trees": 20}, "braingan": {"epochs": 18}}
+    cache = tmp_path_factory.mktemp("cache")
+    return Settings(jobs=1, device="cpu", progress=False, folds=3, cache=cache, estimators=estimators)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory, quick):
+    return neurocause.simulate_cohort(tmp_path_factory.mktemp("simulated"), 24, settings=quick)

@@ -1,0 +1,78 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics as reference
+
+from neurocause.evaluation.metrics import scores, summarise
+
+
+def table(truth, score, ids=None, repeat=1):
+    names = np.array(["CN", "AD"])
+    return pd.DataFrame(
+        {
+            "participant_id": [str(n) for n in (range(len(truth)) if ids is None else ids)],
+            "pipeline": "p",
+            "split": "cv",
+            "repeat": repeat,
+            "diagnosis": names[truth],
+            "predicted": names[(score > 0.5).astype(int)],
+            "p_CN": 1 - score,
+            "p_AD": score,
+        }
+    )
+
+
+def summary(rows):
+    return summarise(rows, ["CN", "AD"], 0).set_index("metric")[["value", "ci_low", "ci_high"]]
+
+
+@given(st.integers(0, 10_000), st.integers(2, 4))
+def test_weighted_metrics_equal_scikit_learn(seed, classes):
+    random = np.random.default_rng(seed)
+    truth, predicted = np.arange(40) % classes, random.integers(classes, size=40)
+    probabilities, weights = random.dirichlet(np.ones(classes), 40).round(1), random.uniform(0.2, 1, 40)
+    options = {"sample_weight": weights, "average": "binary" if classes == 2 else "macro", "zero_division": 0}
+    scored = [1] if classes == 2 else range(classes)
+    expected = {
+        "auc": np.mean(
+            [reference.roc_auc_score(truth == k, probabilities[:, k], sample_weight=weights) for k in scored]
+        ),
+        "accuracy": reference.accuracy_score(truth, predicted, sample_weight=weights),
+        "balanced_accuracy": reference.balanced_accuracy_score(truth, predicted, sample_weight=weights),
+        "precision": reference.precision_score(truth, predicted, **options),
+        "recall": reference.recall_score(truth, predicted, **options),
+        "sensitivity": reference.recall_score(truth, predicted, **options),
+        "specificity": np.mean(
+            [reference.recall_score(truth != k, predicted != k, sample_weight=weights) for k in scored]
+        ),
+        "f1": reference.f1_score(truth, predicted, **options),
+    }
+    found = scores(truth, predicted, probabilities, weights[None])
+    assert {name: values[0] for name, values in found.items()} == pytest.approx(expected)
+
+
+def test_more_visits_change_neither_a_value_nor_its_interval():
+    truth, score = np.arange(30) % 2, np.random.default_rng(0).random(30)
+    rows = table(truth, score)
+    pd.testing.assert_frame_equal(summary(pd.concat([rows, *[rows[:4]] * 5])), summary(rows))
+
+
+def test_repeats_are_averaged_and_do_not_narrow_the_interval():
+    truth, score = np.arange(30) % 2, np.random.default_rng(0).random(30)
+    once = summary(table(truth, score))
+    pd.testing.assert_frame_equal(summary(pd.concat([table(truth, score, repeat=r) for r in (1, 2, 3)])), once)
+    opposed = summary(pd.concat([table(truth, score), table(truth, 1 - score, repeat=2)]))
+    assert opposed["value"]["auc"] == pytest.approx(0.5)
+
+
+def test_the_interval_matches_the_closed_form_for_chance_auc():
+    auc = summary(table(np.arange(400) % 2, np.random.default_rng(0).random(400))).loc["auc"]
+    assert auc["ci_high"] - auc["ci_low"] == pytest.approx(2 * 1.96 * (401 / (12 * 200 * 200)) ** 0.5, rel=0.08)
+
+
+def test_a_perfect_score_on_few_people_is_not_certain():
+    sensitivity = summary(table(np.arange(20) % 2, np.arange(20) % 2 * 0.8 + 0.1))
+    assert sensitivity["value"]["sensitivity"] == 1 and sensitivity["ci_low"]["sensitivity"] < 0.8
+    assert sensitivity["ci_low"]["auc"] < 0.95

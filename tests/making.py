@@ -1,0 +1,64 @@
+"""Small simulated inputs that several test modules use."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+
+
+def write_cohort(folder, rows, descriptions=None, name="participants.tsv"):
+    folder.mkdir(parents=True, exist_ok=True)
+    pd.DataFrame(rows).to_csv(folder / name, sep="\t", index=False)
+    if descriptions:
+        (folder / name).with_suffix(".json").write_text(json.dumps(descriptions))
+    return folder / name
+
+
+def read(path):
+    return pd.read_csv(path, sep="\t", dtype={"participant_id": str, "session_id": str})
+
+
+def edited(table, folder, change):
+    """A copy of a cohort's table, changed, that names the same files."""
+    rows = read(table)
+    for column in {"t1w", "timeseries"} & set(rows):
+        rows[column] = [str(table.parent / name) for name in rows[column]]
+    copy = write_cohort(folder, change(rows))
+    if table.with_suffix(".json").exists():
+        shutil.copy(table.with_suffix(".json"), copy.with_suffix(".json"))
+    return copy
+
+
+def series_cohort(folder, arrays, **columns):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, array in enumerate(arrays):
+        np.save(folder / f"s{number}.npy", array)
+    names = [f"s{number}" for number in range(len(arrays))]
+    return write_cohort(folder, {"participant_id": names, "timeseries": [f"{n}.npy" for n in names], **columns})
+
+
+def records(count=60, seed=0, effect=2.0, prefix="p"):
+    random = np.random.default_rng(seed)
+    ill = np.arange(count) % 2
+    return pd.DataFrame(
+        {
+            "participant_id": [f"{prefix}{number:03d}" for number in range(count)],
+            "diagnosis": np.array(["CN", "AD"])[ill],
+            "age": random.integers(60, 90, count),
+            "sex": random.choice(["F", "M"], count),
+            "score": (random.normal(size=count) + effect * ill).round(3),
+        }
+    )
+
+
+def linear_series(weights, count=600, seed=0, skewed=True):
+    """x = xW + e, with row = source."""
+    random = np.random.default_rng(seed)
+    shape = count, len(weights)
+    inputs = random.gamma(2, size=shape) if skewed else random.normal(size=shape)
+    return inputs @ np.linalg.inv(np.eye(len(weights)) - weights)
+
+
+def chain(regions=5, strength=0.6):
+    return np.eye(regions, k=1) * strength

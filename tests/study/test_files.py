@@ -1,0 +1,84 @@
+"""Output folders, the cache, and what `connectivity` writes."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from making import chain, linear_series, read, records, series_cohort, write_cohort
+
+from neurocause import InputError, estimate_networks, evaluate
+from neurocause.connectivity.pearson import Pearson
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", ["thesis.docx", "predictions.tsv", "run.json"])
+def test_someone_elses_files_are_left_alone(tmp_path, quick, name):
+    (out := tmp_path / "out").mkdir()
+    (out / name).write_text("{}")
+    with pytest.raises(InputError, match="did not write"):
+        evaluate(write_cohort(tmp_path, records()), out, settings=quick)
+    assert contents(out) == {name: b"{}"}
+
+
+def test_a_rerun_loses_nothing(tmp_path, quick):
+    table, out = write_cohort(tmp_path, records()), tmp_path / "out"
+    evaluate(table, out, models="clinical", settings=quick)
+    first = contents(out)
+    evaluate(table, out, models="clinical", settings=quick)
+    with pytest.raises(InputError):
+        evaluate(table, out, models="mediad", settings=quick)
+    assert contents(out) == first
+    evaluate(table, out, models="demographics", settings=quick)
+    assert contents(out / "earlier" / "1") == first and set(read(out / "predictions.tsv")["pipeline"]) == {
+        "demographics"
+    }
+
+
+def test_the_cache_is_private_reused_and_never_stale(tmp_path, quick, monkeypatch):
+    computed, estimate = [], Pearson.estimate
+    monkeypatch.setattr(Pearson, "estimate", lambda self, X: computed.append(1) or estimate(self, X))
+    table = series_cohort(tmp_path / "cohort", [linear_series(chain(), 80, seed) for seed in range(3)])
+    settings = quick.model_copy(update={"cache": tmp_path / "cache"})
+
+    def recomputed(**estimators):
+        computed.clear()
+        estimate_networks(table, methods="pearson", settings=settings.model_copy(update={"estimators": estimators}))
+        return len(computed)
+
+    assert (recomputed(), recomputed()) == (3, 0)
+    entry = next(settings.cache.rglob("*.npz"))
+    assert not entry.stat().st_mode & 0o077 and not settings.cache.stat().st_mode & 0o077
+    damaged = bytearray(entry.read_bytes())
+    damaged[220] ^= 0xFF
+    entry.write_bytes(damaged)
+    assert recomputed() == 1
+    np.save(tmp_path / "cohort" / "s0.npy", linear_series(chain(), 80, 9))
+    assert (recomputed(), recomputed(pearson={"alpha": 0.01})) == (1, 3)
+
+
+def test_networks_are_written_with_names_and_row_as_source(tmp_path, quick):
+    names = ["a", "b", "=c", "d", "e"]
+    for seed in range(6):
+        series = linear_series(chain(), 800, seed) * [1, 1, 1, 1, seed > 0]
+        pd.DataFrame(series, columns=names).to_csv(tmp_path / f"{seed}.csv", index=False)
+    rows = {"participant_id": ["../up", *"12345"], "session_id": "v1", "timeseries": [f"{n}.csv" for n in range(6)]}
+    estimate_networks(
+        write_cohort(tmp_path, rows), tmp_path / "out", settings=quick.model_copy(update={"max_missing_regions": 0.2})
+    )
+
+    weights = pd.read_csv(tmp_path / "out" / "networks" / "1_v1_weights.tsv", sep="\t", index_col=0)
+    assert list(weights.index) == list(weights.columns) == ["a", "b", "'=c", "d", "e"]
+    assert weights.loc["a", "b"] > 0.3 > 0.1 > abs(weights.loc["b", "a"])
+    for name in ("networks/1_v1_edges.tsv", "group_edges.tsv"):
+        edges = read(tmp_path / "out" / name)
+        assert list(edges)[:4] == ["source", "target", "weight", "direction_confidence"]
+        assert set(edges["source"] + edges["target"]) == {"ab", "b'=c", "'=cd", "de"}
+    flat = pd.read_csv(tmp_path / "out" / "networks" / "%2E.%2Fup_v1_weights.tsv", sep="\t", index_col=0)
+    assert flat.notna().all().all() and not flat["e"].any()
+
+
+def test_several_methods_get_a_folder_each(simulated, quick, tmp_path):
+    estimate_networks(simulated, tmp_path, methods="tangent,skew", settings=quick)
+    assert [len(list((tmp_path / method / "networks").iterdir())) for method in ("tangent", "skew")] == [48, 48]
