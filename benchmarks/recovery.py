@@ -88,20 +88,17 @@ def score(method: Method, series: np.ndarray, truth: np.ndarray) -> dict[str, fl
     group[0, table["source"].to_numpy(int), table["target"].to_numpy(int)] = True
     # A tie is a coin toss, so it counts half.
     direction = (np.sign(np.abs(weights) - np.abs(weights.mT))[one_way] + 1) / 2
-    sure = edges & (confidence >= 0.9)
-    bins = np.digitize(confidence[edges & skeleton], [0.6, 0.7, 0.8, 0.9])
+    bins = np.digitize(confidence[edges], [0.6, 0.7, 0.8, 0.9])
     scores = overlap(edges, truth) | {
         "skeleton F1": overlap(edges | edges.mT, skeleton)["F1"],
         "direction": direction.mean() if one_way.any() else np.nan,
         "group F1": overlap(group, truth.mean(axis=0, keepdims=True) > 0.5)["F1"],
         "pairs linked": (edges | edges.mT).sum(axis=(1, 2)).mean() / (len(regions) * (len(regions) - 1)),
-        "sure": sure.sum(),
-        "sure and right": (sure & truth).sum(),
         "two-way listed": (edges & edges.mT).sum() / 2,
         "two-way true": (truth & truth.mT).sum() / 2,
         "two-way found": (edges & edges.mT & truth & truth.mT).sum() / 2,
         **{f"arrows {k}": (bins == k).sum() for k in range(5)},
-        **{f"right {k}": truth[edges & skeleton][bins == k].sum() for k in range(5)},
+        **{f"right {k}": truth[edges][bins == k].sum() for k in range(5)},
     }
     return {name: float(value) for name, value in scores.items()}
 
@@ -136,8 +133,7 @@ def calibration() -> None:
     for suite in ("netsim", "feedback", "nonlinear"):
         total = measure("braingan", METHODS["braingan"], suite).sum()
         shares = [f"{total[f'right {k}'] / total[f'arrows {k}']:.2f} of {total[f'arrows {k}']:.0f}" for k in range(5)]
-        print(f"\n{suite}: arrows right on true links, by tenths of confidence from 0.5: {', '.join(shares)}")
-        print(f"  at 0.9 or more, counting false links as wrong: {total['sure and right'] / total['sure']:.3f}")
+        print(f"\n{suite}: listed arrows that are right, by tenths of confidence from 0.5: {', '.join(shares)}")
         print("  " + ", ".join(f"{key} {total[key]:.0f}" for key in total.index if key.startswith("two-way")))
 
 

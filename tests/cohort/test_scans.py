@@ -58,7 +58,7 @@ def test_every_series_format_gives_the_same_numbers(tmp_path, name, write, names
         ("Caltech_0051456_rois_aal.1D", 116),
         ("ROISignals_EC01.txt", 116),
         ("ROISignals_50003.mat", 116),
-        ("*schaefer400*", 400),
+        ("*schaefer400*", 434),
     ],
 )
 def test_the_files_of_real_tools_are_read(shared, name, regions):

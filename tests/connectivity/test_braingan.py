@@ -64,25 +64,42 @@ def test_weights_agree_between_seeds_on_real_data(shared):
     assert 0.95 < np.corrcoef(one, other)[0, 1] < 1
 
 
+def assert_same_value_and_gradient(found, expected, inputs):
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(value.square().sum(), inputs) for value in (found, expected)))
+
+
 def test_the_rank_one_shortcut_equals_replacing_each_column():
     real, generated = torch.randn(2, 1, 20, 4, generator=torch.Generator().manual_seed(0))
     critic = Discriminator(1, 4, 6, torch.Generator().manual_seed(0))
 
     def score(rows):
         hidden = ((rows @ critic.first + critic.first_bias).relu() @ critic.second + critic.second_bias).relu()
-        return hidden @ critic.output + critic.output_bias
+        return hidden @ critic.output.mT + critic.output_bias
 
+    generated.requires_grad_()
     fakes = [torch.where(torch.arange(4) == region, generated, real) for region in range(4)]
     expected = score(real).mean() - torch.stack([(score(fake) - 1).exp().mean() for fake in fakes]).mean()
-    torch.testing.assert_close(critic(real, generated)[0], expected)
+    assert_same_value_and_gradient(critic(real, generated)[0], expected, [generated, *critic.parameters()])
 
 
-def test_the_papers_weights_are_the_generators_jacobian_with_no_self_loop():
-    generators = PaperGenerators(1, 4, 7, torch.Generator().manual_seed(0))
-    series = torch.randn(1, 15, 4, generator=torch.Generator().manual_seed(1))
-    jacobian = torch.autograd.functional.jacobian(lambda x: generators(x).mean(dim=1), series)[0, :, 0].sum(dim=1)
-    torch.testing.assert_close(generators.mean_jacobian(series)[0], jacobian.T)
-    assert not jacobian.diagonal().any()
+def test_the_batched_generators_equal_one_gated_network_per_region():
+    net = PaperGenerators(1, 4, 7, torch.Generator().manual_seed(0))
+    series, noise = torch.randn(2, 15, 4, generator=torch.Generator().manual_seed(1))
+
+    def plainly(series, noise):
+        columns = []
+        for i in range(4):
+            gated = series * net.gates[0, :, i] * (torch.arange(4) != i)
+            hidden = (
+                gated @ net.first[0, :, i] + noise[:, i, None] * net.noise[0, 0, i] + net.first_bias[0, 0, i]
+            ).tanh()
+            columns.append(hidden @ net.output[0, 0, i] + net.output_bias[0, 0, i])
+        return torch.stack(columns, dim=1)
+
+    assert_same_value_and_gradient(net(series[None], noise)[0], plainly(series, noise), list(net.parameters()))
+    jacobian = torch.autograd.functional.jacobian(lambda x: plainly(x, 0 * noise).mean(dim=0), series).sum(dim=1)
+    torch.testing.assert_close(net.mean_jacobian(series[None])[0], jacobian.T)
 
 
 def test_the_papers_variant_stops_early_and_keeps_its_best_epoch(monkeypatch):

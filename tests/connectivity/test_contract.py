@@ -12,7 +12,6 @@ from neurocause import InputError
 from neurocause.connectivity.methods import METHODS
 
 SMALL = {"braingan-paper": {"hidden": 16, "discriminator_hidden": 8, "epochs": 120, "learning_rate": 0.01}}
-SEED_NOISE = {"braingan": 0.02, "braingan-paper": 0.15}
 SCANS = [linear_series(chain(), count, seed) for seed, count in enumerate([300, 300, 200])]
 
 
@@ -34,7 +33,12 @@ def weights(estimator):
 def test_reordering_regions_reorders_the_result(name, estimator, weights):
     order = [3, 0, 4, 2, 1]
     reordered = clone(estimator).fit_transform([series[:, order] for series in SCANS])
-    np.testing.assert_allclose(reordered, weights[:, order][:, :, order], atol=SEED_NOISE.get(name, 1e-6))
+    error = np.linalg.norm(reordered - weights[:, order][:, :, order])
+    if name == "braingan-paper":
+        seed_noise = np.linalg.norm(clone(estimator).set_params(random_state=1).transform(SCANS) - weights)
+        assert error < 1.5 * seed_noise and error < 0.5 * np.linalg.norm(weights)
+    else:
+        assert error < (0.02 if name == "braingan" else 1e-6)
 
 
 def test_scale_and_offset_do_not_matter(estimator, weights):

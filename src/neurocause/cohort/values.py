@@ -11,7 +11,7 @@ from neurocause.errors import some
 
 BLANKS = {"", "n/a", "na", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
 _NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?"
-_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2},\d{3}"
+_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 SEX_LEVELS = {"F": "female", "M": "male"}
 
 
@@ -53,7 +53,7 @@ def parse_numbers(cells: pd.Series, place: str) -> tuple[pd.Series, list[str]]:
             f"{place}: the comma in {_rows(unclear)} could mark decimals or thousands. "
             "Write numbers with a decimal point and no thousands separator."
         )
-    points = text[valid & text.str.fullmatch(_COULD_BE_THOUSANDS.replace(",", r"\."))]
+    points = text[valid & text.str.fullmatch(_COULD_BE_THOUSANDS) & ~text.str.contains(",")]
     if len(points) and len(commas) > len(unclear):
         problems.append(
             f"{place}: the column has decimal commas, so the point in {_rows(points)} could mark thousands. "
@@ -64,7 +64,7 @@ def parse_numbers(cells: pd.Series, place: str) -> tuple[pd.Series, list[str]]:
 
 def parse_categories(cells: pd.Series, levels: Mapping[str, str]) -> pd.Series:
     """One spelling per category: that of its level, or else the commonest in the column."""
-    spellings = cells.value_counts().sort_index().sort_values(kind="stable").index
+    spellings = cells.value_counts().sort_index(ascending=False).sort_values(kind="stable").index
     spelling = {spelling_key(text): text for text in spellings}
     meanings = [spelling_key(meaning) for meaning in levels.values()]
     spelling |= {key: level for key, level in zip(meanings, levels, strict=True) if meanings.count(key) == 1}

@@ -21,6 +21,7 @@ PAPER = {
     "dropout": 0.0,
     "epochs": 1000,
     "patience": 50,
+    "tolerance": 0.0,
     "learning_rate": 1e-3,
     "weight_decay": 0.0,
     "cosine": False,
@@ -37,6 +38,7 @@ class HGNN(NeuralClassifier):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     epochs: PositiveInt = 14
     patience: PositiveInt = 14
+    tolerance: NonNegativeFloat = 0.05
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.01
@@ -76,12 +78,9 @@ class GraphInputs:
     def __call__(self, networks: np.ndarray) -> Batch:
         """An edge's feature is its pair's standardised coupling, tilted by which way the pair leans."""
         lean = Scaling(np.zeros_like(self.coupling.mean), self.coupling.spread)(networks - networks.mT)
-        features = self.coupling(networks + networks.mT) + LEAN * lean
+        features = self.coupling(networks + networks.mT) + lean
         graph = np.nan_to_num(networks) / self.degree
         return {"edges": torch.tensor(features, dtype=torch.float32), "graph": torch.tensor(graph, dtype=torch.float32)}
-
-
-LEAN = 0.5
 
 
 class _HGNNNet(Net):

@@ -45,6 +45,7 @@ class NeuralClassifier(Classifier):
 
     epochs: int
     patience: int
+    tolerance: float
     batch_size: int
     learning_rate: float
     weight_decay: float
@@ -131,8 +132,9 @@ class NeuralClassifier(Classifier):
                 raise InputError(f"Training {type(self).__name__} diverged. Lower its learning_rate.")
             history["training"].append(float(torch.stack(losses).mean()))
             history["validation"].append(self._validation_loss(scores, targets.labels[held], targets.weights[held]))
-            best_epoch = int(np.argmin(history["validation"]))
-            if best_epoch == epoch:
+            # A few validation rows are noisy, so a later epoch wins unless it is clearly worse.
+            if history["validation"][-1] <= min(history["validation"]) + self.tolerance:
+                best_epoch = epoch
                 best, best_scores = {k: v.cpu().numpy().copy() for k, v in net.state_dict().items()}, scores
             elif epoch - best_epoch >= self.patience:
                 break

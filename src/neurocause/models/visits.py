@@ -33,7 +33,7 @@ class Visits:
 
     @property
     def has_volume(self) -> np.ndarray:
-        return np.zeros(len(self), dtype=bool) if self.volumes is None else self.volumes.any(axis=(1, 2, 3))
+        return np.zeros(len(self), dtype=bool) if self.volumes is None else np.asarray(self.volumes.any(axis=(1, 2, 3)))
 
     @property
     def has_network(self) -> np.ndarray:

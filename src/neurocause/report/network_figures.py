@@ -36,7 +36,8 @@ def chord_plot(edges: pd.DataFrame, regions: Sequence[str]) -> Figure:
         flipped = np.cos(angle) < 0
         axes.plot(*places[region], "o", color=GREY, markersize=4)
         axes.text(
-            *1.05 * places[region],
+            1.05 * np.cos(angle),
+            1.05 * np.sin(angle),
             region,
             rotation=np.degrees(angle) + 180 * flipped,
             rotation_mode="anchor",

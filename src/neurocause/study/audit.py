@@ -36,7 +36,8 @@ def copy_findings(left_out: Sequence[str]) -> Iterator[Finding]:
             "label_copy",
             "warning",
             name,
-            'It all but gives the diagnosis, so it was left out wherever the training rows showed that. "Role": "feature" in the JSON file keeps it.',
+            "It all but gives the diagnosis, so it was left out wherever the training rows showed that. "
+            '"Role": "feature" in the JSON file keeps it.',
         )
 
 
@@ -55,5 +56,6 @@ def field_findings(cohort: Cohort, recipe: Recipe) -> Iterator[Finding]:
                     "unseen_category",
                     "warning",
                     name,
-                    f"{len(unseen)} rows of {cohort.path.name} hold a category that was rare or absent in training ({listing}); treated as missing.",
+                    f"{len(unseen)} rows of {cohort.path.name} hold a category that was rare or absent in "
+                    f"training ({listing}); treated as missing.",
                 )

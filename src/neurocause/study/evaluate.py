@@ -119,9 +119,7 @@ def _trials(recipes: list[Recipe], cohort: Cohort, outside: Cohort | None, setti
             fitted = own.train if own.validation is None else own.train & ~own.validation
             sides = [fitted, own.test] if settings.holdout else [fitted]
             if any(len(set(cohort.labels[side])) < len(cohort.schema.classes) for side in sides):
-                raise InputError(
-                    f"{cohort.path}: a class is too small to be in every part of the split. Leave it out with --classes."
-                )
+                raise InputError(f"{cohort.path}: a class is too small for this split. Leave it out with --classes.")
             if own.test.any():
                 trials.append(_Trial(recipe, "holdout" if settings.holdout else "cv", own, cohort))
         if outside:

@@ -75,7 +75,8 @@ class Model:
         )
         if cohort.rows.empty:
             raise InputError(
-                f"{cohort.path}: no row has the input that {self.name} needs: {some(cohort.excluded['reason'].unique(), 3)}. "
+                f"{cohort.path}: no row has the input that {self.name} needs: "
+                f"{some(cohort.excluded['reason'].unique(), 3)}. "
                 f"The model reads the columns {some([*scan_columns([recipe.pipeline]), *recipe.fields], 12)}."
             )
         probabilities, predicted = recipe.predict(recipe.inputs(cohort, self.schema, settings))

@@ -63,7 +63,7 @@ class Recipe:
             [render(row, columns) for row in record.to_dict("index").values()]
             if self.pipeline.takes == "visit"
             else None,
-            self.grid and extraction.volumes(cohort, self.grid, settings),
+            extraction.volumes(cohort, self.grid, settings) if self.grid else None,
             self.connectivity and extraction.matrices(cohort, self.connectivity, len(schema.regions), settings),
         )
 

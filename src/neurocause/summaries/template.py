@@ -13,7 +13,7 @@ BASIC = "Basic information"
 HISTORY = "Medical history and neurological assessment"
 _HEADING_WORDS = {
     BASIC: r"age|sex|gender|educ\w*|ses|socioeconomic|race|ethnic\w*|marital|married|hand\w*|occupation",
-    "Physical status": r"height|weight|bmi|blood pressure|bp\w*|systolic|diastolic|pulse|heart rate|vision|hearing|gait",
+    "Physical status": r"height|weight|bmi|blood pressure|bp\w*|systolic|diastolic|pulse|vision|hearing|gait",
     "Daily behaviour": r"faq|i?adl|daily|sleep\w*|smok\w*|alcohol|exercise|activit\w+|independen\w+|npi\w*|driving",
     "Language": r"language|naming|fluency|animals|speech|aphasia|reading|vocabulary",
 }

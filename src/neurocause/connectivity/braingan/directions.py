@@ -15,6 +15,7 @@ import math
 import torch
 from torch import Tensor
 
+from neurocause.connectivity.braingan.generators import Generators
 from neurocause.connectivity.braingan.links import log_normal
 
 # Values of κ, with their prior weights.
@@ -47,6 +48,33 @@ def skew_evidence(series: Tensor, association: Tensor, length: Tensor, linked: T
     upright = POSITIVE_SKEW_ODDS + tilt * length.diagonal(dim1=1, dim2=2).sum(dim=1).sqrt()
     forward = torch.logaddexp(forward + upright[:, None, None], backward)
     return forward - forward.mT, both.exp()
+
+
+def likelihood_gain(generators: Generators, chosen: Tensor) -> Tensor:
+    """What each `chosen` link adds to its target's log likelihood per time point, for any residual shape.
+
+    Squared error alone would reverse a linear link between skewed regions, as the reversed regression
+    bends and so fits better; but its residual is closer to Gaussian, and so has more entropy.
+    """
+    gain = torch.zeros_like(chosen, dtype=generators.units.dtype)
+    if not chosen.any():
+        return gain
+    scan, source, target = chosen.nonzero(as_tuple=True)
+    units = generators.units.unflatten(2, generators.weights.shape[1:3])[scan, :, source]
+    gates, weights = (
+        matrix[scan, source, :, target, None] for matrix in (generators.gates, generators.weights.detach())
+    )
+    without = generators.residuals()[scan, :, target, None] + units @ (gates * weights)
+    fitted = units @ (units.mT @ without) / units.shape[1]
+    gain[chosen] = _entropy(without) - _entropy(without - fitted)
+    return gain
+
+
+def _entropy(series: Tensor) -> Tensor:
+    """Vasicek's estimate from the spacings of sorted values, up to a constant, for (rows, time, 1)."""
+    ordered, gap = series[..., 0].sort(dim=1).values, round(series.shape[1] ** 0.5)
+    padded = torch.nn.functional.pad(ordered, (gap, gap), mode="replicate")
+    return (padded[:, 2 * gap :] - padded[:, : -2 * gap]).clamp(min=1e-6).log().mean(dim=1)
 
 
 def _skew_statistics(series: Tensor) -> tuple[Tensor, Tensor]:

@@ -68,7 +68,7 @@ class Generators(nn.Module):
     @torch.no_grad()
     def step(self) -> None:
         assert self.weights.grad is not None
-        self.weights -= self.step_size * self.weights.grad
+        self.weights.sub_(self.step_size * self.weights.grad)
         self.weights.grad = None
 
 

@@ -11,14 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from neurocause.connectivity.braingan.directions import skew_evidence
+from neurocause.connectivity.braingan.directions import likelihood_gain, skew_evidence
 from neurocause.connectivity.braingan.game import Game
 from neurocause.connectivity.braingan.links import conditional_association, link_probabilities, measure_gains
 from neurocause.connectivity.significance import effective_length
 
 BEND_PRIOR = -2.0  # log odds that a link bends
 # Shared inputs mimic colliders in BOLD, so a better fit counts for only part of its face value.
-LINEAR_TRUST, BENT_LINEAR_TRUST, BEND_TRUST = 0.02, 0.4, 0.7
+LINEAR_TRUST, BENT_TRUST = 0.02, 0.2
 MAX_TRUSTED_LENGTH = 300
 SETTLED = 2e-3
 
@@ -70,7 +70,7 @@ class Stages:
         straight = 1 - links.bent / 2
         skew_odds, two_way = skew_evidence(generators.unbent(), links.conditional, self.length, links.linked * straight)
         skew_odds = skew * skew_odds * straight
-        trust = (LINEAR_TRUST + BENT_LINEAR_TRUST * links.bent) * self.length.clamp(max=MAX_TRUSTED_LENGTH) / 2
+        length = self.length.clamp(max=MAX_TRUSTED_LENGTH)
 
         generators.ridge = 0
         generators.weights.data[:, :, 0] = links.association
@@ -82,7 +82,9 @@ class Stages:
             self.game.play_round()
             gains = measure_gains(generators, self.length)
             bends = gains.bend_evidence
-            gain = BEND_TRUST * torch.nn.functional.softplus(bends + BEND_PRIOR) - trust * (-gains.linear_share).log1p()
+            gain = -LINEAR_TRUST * length * (-gains.linear_share).log1p() / 2
+            bent = links.linked * (torch.maximum(bends, bends.mT) + BEND_PRIOR).sigmoid()
+            gain += BENT_TRUST * bent * length * likelihood_gain(generators, bent > 0.02)
             confidence = torch.where(active, (skew_odds + fit_gain * (gain - gain.mT)).sigmoid(), confidence)
             active &= (links.linked * (confidence - direction)).abs().amax(dim=(1, 2), keepdim=True) > SETTLED
             if not active.any():

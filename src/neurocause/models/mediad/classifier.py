@@ -39,6 +39,7 @@ PAPER = {
     "epochs": 100,
     "patience": 20,
     "batch_size": 64,
+    "tolerance": 0.0,
     "learning_rate": 5e-5,
 }
 Rate = Annotated[float, Field(ge=0, le=0.5)]
@@ -70,6 +71,7 @@ class MediAD(NeuralClassifier):
     input_dropout: Rate = 0.2
     epochs: PositiveInt = 16
     patience: PositiveInt = 8
+    tolerance: NonNegativeFloat = 0.05
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 2e-3
     weight_decay: NonNegativeFloat = 0.1

@@ -96,8 +96,5 @@ def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
         return volume[None]
     volume = volume.astype(np.float32)
     maps = np.stack([special.expit((0.7 - volume) * 10) * (volume > 0.1), np.exp(-(((volume - 0.9) / 0.15) ** 2))])
-    return (
-        nn.functional.adaptive_avg_pool3d(torch.from_numpy(maps), [-(-size // 2) for size in volume.shape])
-        .half()
-        .numpy()
-    )
+    x, y, z = (-(-size // 2) for size in volume.shape)
+    return nn.functional.adaptive_avg_pool3d(torch.from_numpy(maps), (x, y, z)).half().numpy()
