@@ -25,6 +25,8 @@ def load(tmp_path, text, encoding="utf-8", **settings):
         (CLEAN.replace("\t", ";").replace("70.5", "70,5"), "cp1252"),
         (CLEAN.replace("\n", "\r\n"), "utf-8"),
         (CLEAN.replace("\n", "\t\t\n\n"), "utf-8"),
+        (CLEAN + "Total\t\t151.5\t\n-----\n", "utf-8"),
+        (CLEAN.replace("009\tCN", "009\tCN.").replace("81", "８１"), "utf-8"),
         ("Memory clinic, wave 2\n\n" + CLEAN, "utf-8"),
         (CLEAN.replace("participant_id\tdiagnosis", "Participant ID\tDIAGNOSIS "), "utf-8"),
         (CLEAN.replace("009\tCN\t\tF", "009\tcn\tN/A\tfemale"), "utf-8"),

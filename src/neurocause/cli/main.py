@@ -1,6 +1,7 @@
 """The commands. Each imports its workflow when it runs, so that `--help` answers at once."""
 
 import errno
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -173,6 +174,8 @@ def predict(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -41,6 +41,8 @@ def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, li
             'a config file: [columns] participant_id = "RID".'
         )
     header = [renames.get(column_key(name), column_key(name)) for name in rows[start]]
+    if ID not in header:
+        raise InputError(f"{path}: the config file renames participant_id to something else. Correct [columns].")
     raise_problems(
         f"{path}, row {start + 1}: {count} columns are called {name}. Rename all but one."
         for name, count in Counter(header).items()
@@ -51,18 +53,24 @@ def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, li
 
     body, problems = {}, []
     for number, row in enumerate(rows[start + 1 :], start + 2):
-        cells = [cell.strip() for cell in row]
+        cells = [cell.strip().strip("\0\u200b\ufeff") for cell in row]
         if any(cells[len(header) :]):
             problems.append(
                 f"{path}, row {number}: more cells than the header has. Quote text that holds the separator."
             )
-        elif any(cells) and row != rows[start]:
+        elif row != rows[start] and not _is_decoration(cells, header.index(ID)):
             body[number] = (cells + [""] * len(header))[: len(header)]
     if not body and not problems:
         raise InputError(f"{path}: there are no rows under the header.")
     table = pd.DataFrame(list(body.values()), index=list(body), columns=header, dtype=object)
     # A column with no name is the row counter that R and pandas write.
     return table.loc[:, table.columns != ""], problems
+
+
+def _is_decoration(cells: list[str], id_position: int) -> bool:
+    """An empty row, a ruled line, or a row of totals."""
+    name = cells[id_position].casefold().rstrip(":") if id_position < len(cells) else ""
+    return not re.search(r"\w", "".join(cells)) or name in ("total", "sum", "mean", "average")
 
 
 def _header_position(rows: _Rows, id_names: set[str]) -> int | None:

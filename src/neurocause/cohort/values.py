@@ -1,6 +1,7 @@
 """Cells as people type them, turned into numbers, categories or nothing."""
 
 import re
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from neurocause.cohort.columns import Description
 from neurocause.errors import some
 
-BLANKS = {"", "n/a", "na", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
+BLANKS = {"", "n/a", "na", "n.a", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
 _NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?"
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
 SEX_LEVELS = {"F": "female", "M": "male"}
@@ -17,7 +18,8 @@ SEX_LEVELS = {"F": "female", "M": "male"}
 
 def spelling_key(text: str) -> str:
     """Equal for spellings of one value: `MCI` and `mci`, or `1`, `1.0` and `1,0`."""
-    text = " ".join(text.casefold().replace("−", "-").split())
+    text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
+    text = text.removesuffix(".") or text
     return f"{float(text.replace(',', '.')):.15g}" if re.fullmatch(_NUMBER, text) else text
 
 
@@ -38,7 +40,7 @@ def is_numeric(cells: pd.Series, described: Description) -> bool:
 
 def parse_numbers(cells: pd.Series, place: str) -> tuple[pd.Series, list[str]]:
     """Numbers with a decimal point or comma, and a problem for cells that cannot be read safely."""
-    text = cells.str.replace("−", "-")
+    text = cells.str.normalize("NFKC").str.replace("−", "-")
     valid = text.str.fullmatch(_NUMBER)
     problems = []
     if not valid.all():

@@ -1,5 +1,7 @@
 """From scores to probabilities, by the validation rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import optimize, special
 
@@ -11,18 +13,32 @@ def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray)
     return float(np.average(-np.log(np.maximum(chosen, 1e-12)), weights=weights))
 
 
-def fit_sharpness(scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, log_prior: np.ndarray) -> float:
-    """The factor s for which softmax(log prior + s · scores) fits best.
+@dataclass(frozen=True)
+class Calibration:
+    """Probabilities are softmax(sharpness · scores + offsets)."""
 
-    It is positive, so a model that learned nothing falls back on the class shares and is never reversed.
-    The slight penalty keeps it finite when the validation rows are all right.
-    """
+    sharpness: float
+    offsets: np.ndarray
 
-    def loss(log_factor: float) -> float:
-        probabilities = special.softmax(log_prior + np.exp(log_factor) * scores, axis=1)
-        return log_loss(probabilities, labels, weights) + log_factor**2 / (2 * weights.sum())
+    @classmethod
+    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> "Calibration":
+        """The sharpness is positive, so a model that learned nothing falls back on the class `shares` and
+        is never reversed. A slight penalty keeps all finite when the validation rows are all right."""
+        centre, truth = np.average(scores, axis=0, weights=weights), np.eye(len(shares))[labels]
 
-    return float(np.exp(optimize.minimize_scalar(loss, bounds=(-5, 5), method="bounded").x))
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            scaled = np.exp(point[0]) * (scores - centre)
+            logs = special.log_softmax(np.log(shares) + point[1:] + scaled, axis=1)
+            errors = weights[:, None] * (np.exp(logs) - truth)
+            gradient = np.array([(errors * scaled).sum(), *errors.sum(axis=0)]) + point
+            return point @ point / 2 - weights @ (logs * truth).sum(axis=1), gradient
+
+        start = np.zeros(1 + len(shares))
+        point = optimize.minimize(objective, start, jac=True, bounds=[(-10, 10)] * len(start)).x
+        return cls(float(np.exp(point[0])), np.log(shares) + point[1:] - np.exp(point[0]) * centre)
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return special.softmax(self.sharpness * scores + self.offsets, axis=1)
 
 
 def set_thresholds(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:

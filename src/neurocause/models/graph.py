@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from neurocause.models.places import PlaceEmbedding
 
-PACE = 1.8
+_PACE = 1.8
 
 
 class GraphConvolution(nn.Module):
@@ -52,7 +52,7 @@ class Hierarchy(nn.Module):
 
     def __init__(self, regions: int, width: int, ratio: float, region_aware: bool) -> None:
         super().__init__()
-        self.embedding = PlaceEmbedding(regions, 2 * regions, width, PACE / regions) if region_aware else None
+        self.embedding = PlaceEmbedding(regions, 2 * regions, width, _PACE / regions) if region_aware else None
         inputs = [width if region_aware else 2 * regions, width, width]
         self.convolutions = nn.ModuleList(GraphConvolution(size, width) for size in inputs)
         self.poolings = nn.ModuleList(TopKPooling(width, ratio) for _ in inputs)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from neurocause.models.base import Targets
 from neurocause.models.graph import Hierarchy
+from neurocause.models.head import Head
 from neurocause.models.linear import Folds
 from neurocause.models.scaling import Scaling
 from neurocause.models.training import Batch, Net, NeuralClassifier
@@ -17,6 +18,7 @@ from neurocause.settings import Share
 
 PAPER = {
     "region_aware": False,
+    "ordinal": False,
     "width": 64,
     "dropout": 0.0,
     "epochs": 1000,
@@ -35,6 +37,7 @@ class HGNN(NeuralClassifier):
     pool_ratio: Annotated[float, Field(gt=0, le=1)] = 0.4
     width: PositiveInt = 8
     region_aware: bool = True
+    ordinal: bool = False
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     epochs: PositiveInt = 14
     patience: PositiveInt = 14
@@ -56,7 +59,7 @@ class HGNN(NeuralClassifier):
 
     def _build(self) -> Net:
         hierarchy = Hierarchy(self.inputs_.regions, self.width, self.pool_ratio, self.region_aware)
-        return _HGNNNet(hierarchy, self.width, len(self.classes_), self.dropout)
+        return _HGNNNet(hierarchy, self.width, len(self.classes_), self.ordinal, self.dropout)
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,7 @@ class GraphInputs:
     @classmethod
     def fit(cls, networks: np.ndarray, weights: np.ndarray) -> "GraphInputs":
         degree = np.average(np.nansum(np.abs(networks), axis=2).mean(axis=1), weights=weights)
-        return cls(Scaling.fit(networks + networks.mT, weights), max(float(degree), 1e-12))
+        return cls(Scaling.fit(networks + networks.mT, weights, pooled=True), max(float(degree), 1e-12))
 
     @property
     def regions(self) -> int:
@@ -84,14 +87,19 @@ class GraphInputs:
 
 
 class _HGNNNet(Net):
-    def __init__(self, hierarchy: Hierarchy, width: int, classes: int, dropout: float) -> None:
+    def __init__(self, hierarchy: Hierarchy, width: int, classes: int, ordinal: bool, dropout: float) -> None:
         super().__init__()
         self.hierarchy = hierarchy
         summary = hierarchy.levels * 2 * width
         self.mlp = nn.Sequential(
-            nn.Linear(summary, 64), nn.ReLU(), nn.Dropout(dropout), nn.Linear(64, 32), nn.ReLU(), nn.Linear(32, classes)
+            nn.Linear(summary, 64),
+            nn.ReLU(),
+            nn.Dropout(dropout),
+            nn.Linear(64, 32),
+            nn.ReLU(),
+            Head(32, classes, ordinal),
         )
-        self.shortcut = None if hierarchy.embedding is None else nn.Linear(2 * width, classes, bias=False)
+        self.shortcut = None if hierarchy.embedding is None else Head(2 * width, classes, ordinal)
 
     def forward(self, batch: Batch) -> Tensor:
         levels = self.hierarchy(batch["edges"], batch["graph"])

@@ -9,7 +9,7 @@ from scipy import optimize, special
 from sklearn.svm import SVC
 
 from neurocause.models.base import Classifier, Targets
-from neurocause.models.calibration import fit_sharpness, log_loss
+from neurocause.models.calibration import Calibration, log_loss
 from neurocause.models.scaling import Scaling
 
 Folds = Annotated[int, Field(ge=2)]
@@ -102,7 +102,7 @@ class SVM(_Linear):
     """A linear support vector machine per class, with classes weighted equally.
 
     `C` is the usual cost on the features as they come; by default the validation rows choose it. Margins
-    become probabilities through one factor, which those rows also set.
+    become probabilities through a calibration on those rows.
     """
 
     C: PositiveFloat | None = None
@@ -110,23 +110,24 @@ class SVM(_Linear):
     random_state: int = 0
 
     def _solve(self, features: np.ndarray, targets: Targets) -> tuple[np.ndarray, ...]:
-        kernel, prior = features @ features.T, np.log(self.shares_)
+        kernel = features @ features.T
         if self.C is None:
             costs = np.logspace(-0.5, 2, 6) / max(kernel.diagonal().mean(), 1e-9)
         else:
             costs = np.array([self.C * max(self.scaling_.spread.max() ** 2, 1e-12)])
 
-        def calibrated(cost: float) -> tuple[float, np.ndarray]:
+        def calibrated(cost: float) -> tuple[Calibration, np.ndarray]:
             machines = [(self._machines(kernel, targets, fit, cost), held) for fit, held in targets.splits]
             margins = np.concatenate([kernel[held] @ duals + intercepts for (duals, intercepts), held in machines])
-            sharpness = fit_sharpness(margins, *targets.validation, prior)
-            return sharpness, special.softmax(prior + sharpness * margins, axis=1)
+            calibration = Calibration.fit(margins, *targets.validation, self.shares_)
+            return calibration, calibration(margins)
 
         candidates = [calibrated(cost) for cost in costs]
         best = int(np.argmin([log_loss(probabilities, *targets.validation) for _, probabilities in candidates]))
-        sharpness, validation = candidates[best]
+        calibration, validation = candidates[best]
         duals, intercepts = self._machines(kernel, targets, targets.fit_rows, costs[best])
-        return sharpness * features.T @ duals, sharpness * intercepts + prior, validation
+        sharpness = calibration.sharpness
+        return sharpness * features.T @ duals, sharpness * intercepts + calibration.offsets, validation
 
     def _machines(self, kernel: np.ndarray, targets: Targets, rows: np.ndarray, cost: float) -> tuple[np.ndarray, ...]:
         """Dual coefficients (all rows, classes) and intercepts of the machines that are fitted to `rows`."""

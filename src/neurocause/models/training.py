@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor, nn
 
 from neurocause.devices import exact_arithmetic, resolve_device, seeded
 from neurocause.errors import InputError
 from neurocause.models.base import Classifier, Targets
-from neurocause.models.calibration import fit_sharpness, log_loss
+from neurocause.models.calibration import Calibration, log_loss
 from neurocause.models.places import PlaceEmbedding
 
 Batch = dict[str, Tensor]
@@ -73,8 +72,8 @@ class NeuralClassifier(Classifier):
         for member, (fit, held) in enumerate(targets.splits):
             with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
                 scores.append(self._train(self._build().to(device), data, targets, fit, held))
-        self.sharpness_ = fit_sharpness(np.concatenate(scores), *targets.validation, np.log(self.shares_))
-        return special.softmax(np.log(self.shares_) + self.sharpness_ * np.concatenate(scores), axis=1)
+        self.calibration_ = Calibration.fit(np.concatenate(scores), *targets.validation, self.shares_)
+        return self.calibration_(np.concatenate(scores))
 
     def _predict_proba(self, X: Any) -> np.ndarray:
         device, data = resolve_device(self.device), self._encode(X)
@@ -85,7 +84,7 @@ class NeuralClassifier(Classifier):
             net.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
             # Row by row, so that not even rounding depends on the batch.
             scores.append(_scores(net, data, np.arange(len(X)), 1))
-        return special.softmax(np.log(self.shares_) + self.sharpness_ * np.mean(scores, axis=0), axis=1)
+        return self.calibration_(np.mean(scores, axis=0))
 
     def _train(self, net: Net, data: Batch, targets: Targets, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Train one member, keep its best epoch, and return that epoch's validation scores."""
@@ -144,8 +143,7 @@ class NeuralClassifier(Classifier):
 
     def _validation_loss(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         """Log loss after calibration: growing overconfident is no reason to stop, as it is undone later."""
-        sharpness = fit_sharpness(scores, labels, weights, np.log(self.shares_))
-        return log_loss(special.softmax(np.log(self.shares_) + sharpness * scores, axis=1), labels, weights)
+        return log_loss(Calibration.fit(scores, labels, weights, self.shares_)(scores), labels, weights)
 
 
 def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:

@@ -14,6 +14,7 @@ from neurocause.connectivity.methods import METHODS
 from neurocause.devices import resolve_device
 from neurocause.errors import InputError, some
 from neurocause.imaging.grid import Grid
+from neurocause.models.calibration import Calibration
 from neurocause.models.fields import Fields
 from neurocause.models.hgnn import GraphInputs
 from neurocause.models.mediad.textual import Vocabulary
@@ -112,6 +113,7 @@ _PARTS = [
     Fields,
     Vocabulary,
     GraphInputs,
+    Calibration,
     VolumeInputs,
 ]
 # These class names, and their attributes' names, are part of the stored format.

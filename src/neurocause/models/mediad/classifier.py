@@ -51,8 +51,8 @@ class MediAD(NeuralClassifier):
 
     width: PositiveInt = 32
     heads: PositiveInt = 2
-    channels: PositiveInt = 8
-    visual_tokens: PositiveInt = 12
+    channels: PositiveInt = 4
+    visual_tokens: PositiveInt = 8
     visual_blocks: PositiveInt = 1
     text_blocks: PositiveInt = 1
     multimodal_blocks: PositiveInt = 1
@@ -67,13 +67,13 @@ class MediAD(NeuralClassifier):
     side_heads: bool = True
     ordinal: bool = False
     dropout: Rate = 0.1
-    field_dropout: Rate = 0.1
-    input_dropout: Rate = 0.2
-    epochs: PositiveInt = 16
-    patience: PositiveInt = 8
+    field_dropout: Rate = 0.03
+    input_dropout: Rate = 0.3
+    epochs: PositiveInt = 8
+    patience: PositiveInt = 4
     tolerance: NonNegativeFloat = 0.05
     batch_size: PositiveInt = 32
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.1
     warmup: Share = 0.1
     cosine: bool = True

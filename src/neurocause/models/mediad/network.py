@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.models.graph import Hierarchy
+from neurocause.models.head import Head
 from neurocause.models.mediad.attention import Anchor, Tokens, encoder
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
@@ -91,17 +92,3 @@ class MediADNet(Net):
     def _classify(self, mediator: Tokens, features: Tokens) -> Tensor:
         adjusted = mediator if self.front_door is None else self.front_door(mediator, features)
         return self.classifier(self.multimodal_encoder(adjusted).mean())
-
-
-class Head(nn.Module):
-    """Class scores. If `ordinal`, they come from one severity: each step up in class adds it once more."""
-
-    def __init__(self, width: int, classes: int, ordinal: bool) -> None:
-        super().__init__()
-        self.linear = nn.Linear(width, 1 if ordinal else classes, bias=False)
-        self.bias = nn.Parameter(torch.zeros(classes))
-        self.ordinal = ordinal
-
-    def forward(self, pooled: Tensor) -> Tensor:
-        steps = torch.arange(len(self.bias), device=pooled.device) - (len(self.bias) - 1) / 2
-        return self.linear(pooled) * (steps if self.ordinal else 1) + self.bias

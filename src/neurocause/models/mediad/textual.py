@@ -53,8 +53,8 @@ class RecordTokens(nn.Module):
     def __init__(self, fields: Fields, vocabulary: Vocabulary | None, width: int, word_tokens: bool) -> None:
         super().__init__()
         self.word_tokens = word_tokens
-        self.slopes = nn.Parameter(SLOPE * torch.randn(len(fields.numeric), width))
-        self.identities = nn.Parameter(IDENT * torch.randn(len(fields.names), width))
+        self.slopes = nn.Parameter(torch.randn(len(fields.numeric), width))
+        self.identities = nn.Parameter(0.3 * torch.randn(len(fields.names), width))
         self.categories = _embedding(1 + sum(map(len, fields.categories.values())), width, 0.1)
         self.words = None if vocabulary is None else _embedding(len(vocabulary.known) + 2, width, 0.02)
         self.word_positions = nn.Parameter(0.02 * torch.randn(MAX_SENTENCE_WORDS, width))
@@ -72,9 +72,6 @@ class RecordTokens(nn.Module):
             return Tokens.join(fields, Tokens(sentences, present.any(dim=2)))
         used = present.flatten(1).any(dim=0)
         return Tokens.join(fields, Tokens(embedded.flatten(1, 2)[:, used], present.flatten(1)[:, used]))
-
-
-SLOPE, IDENT = 0.3, 1.0
 
 
 def _embedding(count: int, width: int, spread: float) -> nn.Embedding:

@@ -13,7 +13,7 @@ from neurocause.models.places import PlaceEmbedding
 from neurocause.models.scaling import Scaling
 
 _VOXELS_AT_ONCE = 4 * 128**3
-RANK, PACE, CNN_GAIN = 4, 3.0, 1.0
+_PATCH_RANK, _PATCH_PACE = 4, 0.2
 
 
 @dataclass(frozen=True)
@@ -53,13 +53,14 @@ class VolumeTokens(nn.Module):
         self.cells = cells
         self.cnn = nn.Sequential(*layers)
         self.projection = nn.Linear(inputs, width)
-        self.projection.weight.data *= CNN_GAIN
-        self.positions = nn.Parameter(POS * torch.randn(int(cells.prod()), width))
+        self.projection.weight.data *= 0.05  # so that an untrained CNN adds little noise
+        self.positions = nn.Parameter(0.5 * torch.randn(int(cells.prod()), width))
         self.patches = None
         if patch_weights:
-            pace = PACE * cells.prod() / math.prod(shape) ** 0.5 / 10
+            pace = _PATCH_PACE * cells.prod() / math.prod(shape) ** 0.5
             self.patches = nn.Sequential(
-                PlaceEmbedding(cells.prod(), shape[0] * self.patch.prod(), RANK, float(pace)), nn.Linear(RANK, width)
+                PlaceEmbedding(cells.prod(), shape[0] * self.patch.prod(), _PATCH_RANK, float(pace)),
+                nn.Linear(_PATCH_RANK, width),
             )
 
     def forward(self, volumes: Tensor) -> Tensor:
@@ -81,9 +82,6 @@ class VolumeTokens(nn.Module):
         padded = nn.functional.pad(volumes, [0, margins[2], 0, margins[1], 0, margins[0]])
         blocks = padded.reshape(*volumes.shape[:2], *np.column_stack([self.cells, self.patch]).ravel().tolist())
         return tokens + self.patches(blocks.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).flatten(1, 3))
-
-
-POS = 0.5
 
 
 def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
