@@ -11,6 +11,7 @@ _HOMES = {
     "Settings": "settings",
     "load_cohort": "cohort.load",
     "check": "study.check",
+    "summarize": "study.summarize",
     "estimate_networks": "study.networks",
     "evaluate": "study.evaluate",
     "train": "study.train",

@@ -1,6 +1,7 @@
 """The one exception that means "the input is at fault"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
@@ -19,6 +20,16 @@ class InputError(ValueError):
 def raise_problems(problems: Iterable[str]) -> None:
     if distinct := list(dict.fromkeys(problems)):
         raise InputError(*distinct)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Around the import of an optional package."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        remedy = f'In a clone of neurocause, run: pip install ".[{extra}]"'
+        raise InputError(f"This needs {error.name}, which is not installed. {remedy}") from None
 
 
 def some(items: Iterable[object], limit: int = 5) -> str:

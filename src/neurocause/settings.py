@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from neurocause.errors import InputError
 from neurocause.files import read_text
@@ -37,6 +37,14 @@ class Settings(BaseModel):
     columns: dict[str, str] = {}
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
     max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    visual_input: Literal["t1w", "bold"] = "t1w"
+
+    llm: str | None = None
+    llm_url: str | None = None
+    llm_prompt: Path | None = None
+    llm_timeout: PositiveFloat = 120
+    llm_retries: NonNegativeInt = 4
+    allow_remote_llm: bool = False
 
     estimators: dict[str, dict[str, Any]] = {}
 
@@ -69,7 +77,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     except (OSError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{path}: cannot read this config file as TOML ({error}).") from None
     sections = [name for name in values if isinstance(values[name], dict) and name not in Settings.model_fields]
-    if isinstance(values.get("cache"), str):
-        values["cache"] = path.parent / Path(values["cache"]).expanduser()
+    for name in ("cache", "llm_prompt"):
+        if isinstance(values.get(name), str):
+            values[name] = path.parent / Path(values[name]).expanduser()
     estimators = {name: values.pop(name) for name in sections}
     return {"estimators": estimators, **values}

@@ -12,7 +12,7 @@ from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFr
 from neurocause.models.mediad.fusion import CaaM, CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.visits import Visits
-from neurocause.summaries.template import Sentence
+from neurocause.summaries.facts import Sentence
 
 
 @pytest.fixture(autouse=True)

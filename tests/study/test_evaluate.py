@@ -28,7 +28,7 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     predictions = read(out / "predictions.tsv")
     assert list(predictions) == [
         *("participant_id", "session_id", "pipeline", "split", "repeat", "fold", "diagnosis", "predicted"),
-        *("p_CN", "p_MCI", "p_AD"),
+        *("p_CN", "p_MCI", "p_AD", "inputs"),
     ]
     assert set(predictions["pipeline"]) >= {
         "mediad",
@@ -63,7 +63,7 @@ def test_nothing_about_a_test_row_reaches_the_training(simulated, quick, tmp_pat
         return rows
 
     before, after = (
-        evaluate(table, models=EVERY_MODEL, settings=quick).predictions.set_index("participant_id").filter(like="p_")
+        evaluate(table, models=EVERY_MODEL, settings=quick).predictions.set_index("participant_id").filter(regex="^p_")
         for table in (simulated, edited(simulated, tmp_path, corrupt))
     )
     victim = read(simulated)["participant_id"][victim]
@@ -97,7 +97,7 @@ def test_a_label_under_another_name_is_left_out_unless_declared(tmp_path, quick)
 
 def test_a_subset_of_classes_logs_the_others(simulated, quick):
     result = evaluate(simulated, models="clinical", classes="ad,CN", settings=quick)
-    assert list(result.predictions.filter(like="p_")) == ["p_CN", "p_AD"]
+    assert list(result.predictions.filter(regex="^p_")) == ["p_CN", "p_AD"]
     assert result.cohort.excluded["reason"].tolist() == ["diagnosis is not one of CN, AD"] * 8
 
 

@@ -56,12 +56,13 @@ def test_a_new_process_gives_the_same_probabilities(saved, simulated, quick, tmp
 @pytest.mark.parametrize("saved", ["mediad"], indirect=True)
 def test_each_prediction_names_the_inputs_it_used(saved, simulated, quick, tmp_path):
     def with_gaps(rows):
-        rows = rows[:4].drop(columns=["timeseries", "cdr"])
+        rows = rows[:5].drop(columns="cdr")
+        rows.loc[:3, "timeseries"] = None
         rows.loc[[1, 3], "t1w"], rows.loc[[2, 3], saved[0].recipe.fields] = None, None
         return rows
 
     prediction = saved[0].predict(edited(simulated, tmp_path, with_gaps), quick)
-    assert prediction.table["inputs"].tolist() == ["t1w+record", "record", "t1w"]
+    assert prediction.table["inputs"].tolist() == ["t1w+record", "record", "t1w", "t1w+timeseries+record"]
     assert prediction.cohort.excluded["participant_id"].tolist() == ["sim0-0004"]
 
 

@@ -4,7 +4,7 @@ import errno
 import io
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -22,6 +22,12 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
+def _settings(context: typer.Context) -> Any:
+    """The config file's settings, overridden by the command's options of the same names."""
+    options = {name: value for name, value in context.params.items() if name in api.Settings.model_fields}
+    return api.Settings.load(context.params.get("config"), **options)
+
+
 @app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
@@ -31,6 +37,7 @@ def _root(
 
 @app.command()
 def demo(
+    context: typer.Context,
     out: o.Out = Path("neurocause-demo"),
     seed: o.Seed = None,
     jobs: o.Jobs = None,
@@ -42,33 +49,53 @@ def demo(
     from neurocause.cli.printing import say, show_evaluation
     from neurocause.report.headline import headline
 
-    result = api.demo(out, settings=api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache))
+    result = api.demo(out, settings=_settings(context))
     show_evaluation(result, headline(result), out)
     say(f"Networks: {out / 'connectivity' / 'report.html'}")
 
 
 @app.command()
 def simulate(
+    context: typer.Context,
     out: o.Out,
     participants: Annotated[int, typer.Option(help="How many people.")] = 120,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
 ) -> None:
     """Write a simulated cohort: T1 volumes, region series and records, with known truth."""
-    table = api.simulate_cohort(out, participants, settings=api.Settings.load(seed=seed, jobs=jobs))
+    table = api.simulate_cohort(out, participants, settings=_settings(context))
     print(f"Simulated {participants} participants: {table}")
 
 
 @app.command()
-def check(cohort: o.Cohort, classes: o.Classes = None, config: o.Config = None) -> None:
+def check(context: typer.Context, cohort: o.Cohort, classes: o.Classes = None, config: o.Config = None) -> None:
     """Show who and what would be used or left out, and why."""
     from neurocause.cli.printing import show_cohort
 
-    show_cohort(api.check(cohort, classes=classes, settings=api.Settings.load(config)))
+    show_cohort(api.check(cohort, classes=classes, settings=_settings(context)))
+
+
+@app.command()
+def summarize(
+    context: typer.Context,
+    cohort: o.Cohort,
+    out: o.Out,
+    llm: o.Llm = None,
+    llm_url: o.LlmUrl = None,
+    llm_prompt: o.LlmPrompt = None,
+    allow_remote_llm: o.AllowRemote = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Write each clinical record as a checked summary."""
+    print(api.summarize(cohort, out, settings=_settings(context)).account)
+    print(f"Summaries: {out / 'summaries.tsv'}")
 
 
 @app.command()
 def connectivity(
+    context: typer.Context,
     cohort: o.Cohort,
     out: o.Out,
     method: o.Methods = None,
@@ -83,7 +110,7 @@ def connectivity(
     from neurocause.cli.printing import say, show_exclusions
     from neurocause.report.connectivity import network_summary
 
-    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset)
+    settings = _settings(context)
     results = api.estimate_networks(cohort, out, methods=method, settings=settings)
     show_exclusions(next(iter(results.values())).cohort)
     for name, result in results.items():
@@ -93,6 +120,7 @@ def connectivity(
 
 @app.command()
 def evaluate(
+    context: typer.Context,
     cohort: o.Cohort,
     out: o.Out,
     model: o.Models = None,
@@ -100,11 +128,16 @@ def evaluate(
     classes: o.Classes = None,
     folds: Annotated[int | None, typer.Option(help="Folds of cross-validation (default 5).")] = None,
     repeats: Annotated[int | None, typer.Option(help="Repeats, each with new splits (default 1).")] = None,
-    holdout: Annotated[bool, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = False,
+    holdout: Annotated[bool | None, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = None,
     external: Annotated[Path | None, typer.Option(metavar="COHORT", help="Also test on this cohort.")] = None,
     sweep: Annotated[
-        list[str] | None, typer.Option(help="Also run variants: pooling, or a list like hgnn.width=4,8,16.")
+        list[str] | None,
+        typer.Option(help="Also run variants: pooling, ablation, sensitivity, or a list like hgnn.width=4,8,16."),
     ] = None,
+    llm: o.Llm = None,
+    llm_url: o.LlmUrl = None,
+    llm_prompt: o.LlmPrompt = None,
+    allow_remote_llm: o.AllowRemote = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     device: o.Device = None,
@@ -116,8 +149,7 @@ def evaluate(
     from neurocause.cli.printing import show_evaluation
     from neurocause.report.headline import headline
 
-    splitting = {"folds": folds, "repeats": repeats, "holdout": holdout or None}
-    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset, **splitting)
+    settings = _settings(context)
     result = api.evaluate(
         cohort,
         out,
@@ -133,11 +165,16 @@ def evaluate(
 
 @app.command()
 def train(
+    context: typer.Context,
     cohort: o.Cohort,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="A new or empty folder for the model.")],
     model: o.Models = None,
     method: o.Methods = None,
     classes: o.Classes = None,
+    llm: o.Llm = None,
+    llm_url: o.LlmUrl = None,
+    llm_prompt: o.LlmPrompt = None,
+    allow_remote_llm: o.AllowRemote = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
     device: o.Device = None,
@@ -146,7 +183,7 @@ def train(
     preset: o.Preset = None,
 ) -> None:
     """Fit one pipeline to the whole cohort and save it."""
-    settings = api.Settings.load(config, seed=seed, jobs=jobs, device=device, cache=cache, preset=preset)
+    settings = _settings(context)
     trained = api.train(cohort, out, model=model, method=method, classes=classes, settings=settings)
     print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
     if trained.recipe.fields:
@@ -155,9 +192,12 @@ def train(
 
 @app.command()
 def predict(
+    context: typer.Context,
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")],
     cohort: o.Cohort,
     out: o.Out,
+    llm_url: o.LlmUrl = None,
+    allow_remote_llm: o.AllowRemote = None,
     jobs: o.Jobs = None,
     device: o.Device = None,
     cache: o.Cache = None,
@@ -166,7 +206,7 @@ def predict(
     """Apply a saved model to new people."""
     from neurocause.cli.printing import say, show_exclusions
 
-    result = api.predict(model, cohort, out, settings=api.Settings.load(config, jobs=jobs, device=device, cache=cache))
+    result = api.predict(model, cohort, out, settings=_settings(context))
     show_exclusions(result.cohort)
     for warning in result.warnings:
         say(f"Warning: {warning}")

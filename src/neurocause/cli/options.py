@@ -19,7 +19,8 @@ Methods = Annotated[
 Models = Annotated[
     str | None,
     Option(
-        help="On networks: hgnn, svm, rf, logistic. On scans and records: mediad, voxels, clinical, demographics. "
+        help="On networks: hgnn, svm, rf, logistic. On scans and records: mediad, mediad-attention, voxels, "
+        "clinical, demographics, resnet, vit, orcnn, adrank, corf, hope, neurosymad, chebconv, medblip. "
         "The default follows from the cohort's columns."
     ),
 ]
@@ -31,3 +32,19 @@ Device = Annotated[str | None, Option(help="auto (the default), cpu, cuda or cud
 Cache = Annotated[Path | None, Option(metavar="DIR", help="Where per-scan results are kept.", rich_help_panel=_GENERAL)]
 Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.", rich_help_panel=_GENERAL)]
 Preset = Annotated[str | None, Option(help="paper: the papers' printed models.", rich_help_panel=_GENERAL)]
+
+_SUMMARIES = "Summaries"
+Llm = Annotated[
+    str | None,
+    Option(
+        metavar="MODEL", help="A language model's name or folder (default: a template).", rich_help_panel=_SUMMARIES
+    ),
+]
+LlmUrl = Annotated[
+    str | None, Option(metavar="URL", help="An OpenAI-compatible server for that model.", rich_help_panel=_SUMMARIES)
+]
+LlmPrompt = Annotated[Path | None, Option(metavar="FILE", help="Your own prompt template.", rich_help_panel=_SUMMARIES)]
+AllowRemote = Annotated[
+    bool | None,
+    Option("--allow-remote-llm", help="Let participants' data leave this machine.", rich_help_panel=_SUMMARIES),
+]

@@ -52,4 +52,6 @@ def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> Non
     show_exclusions(result.cohort)
     for finding in result.audit[result.audit["level"] == "warning"].itertuples():
         say(f"Warning, {finding.subject}: {finding.finding}")
+    for account in result.audit.query("check == 'summaries'")["finding"]:
+        say(account)
     say("\n".join([*paragraphs, f"Report: {out / 'report.html'}"]))

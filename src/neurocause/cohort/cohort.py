@@ -30,6 +30,11 @@ class Schema:
         return [name for name, column in self.columns.items() if column.role == "feature"]
 
     @property
+    def record_columns(self) -> list[str]:
+        """The features and the notes: what a summary may tell."""
+        return [name for name, column in self.columns.items() if column.role in ("feature", "text")]
+
+    @property
     def declared_features(self) -> list[str]:
         """The columns that the user has vouched for with `Role: feature`."""
         return [name for name, column in self.columns.items() if column.described.role == "feature"]
@@ -83,6 +88,9 @@ class Cohort:
             return np.zeros(len(self.rows), dtype=bool)
         return self.rows[column].notna().to_numpy()
 
+    def has_any(self, columns: Sequence[str]) -> np.ndarray:
+        return self.rows.reindex(columns=list(columns)).notna().any(axis=1).to_numpy()
+
     def noting(self, rows: np.ndarray, reason: str) -> "Cohort":
         """Record a reason against some rows, which stay in the cohort."""
         entries = self.rows.loc[rows, KEYS].assign(reason=reason)
@@ -92,15 +100,6 @@ class Cohort:
         """Leave rows out. A row that already has a reason against it keeps that one."""
         unexplained = rows & ~self.rows.index.isin(self.excluded.index)
         return replace(self.noting(unexplained, reason), rows=self.rows[~rows])
-
-    def with_scans(self, columns: Sequence[str]) -> "Cohort":
-        """Leave out the rows with none of these scans, so that references are tested on the same people."""
-        if not columns:
-            return self
-        cohort = self.without(~np.any([self.has(name) for name in columns], axis=0), f"no {' or '.join(columns)}")
-        for name in columns:
-            cohort = cohort.noting(~cohort.has(name), f"no usable {name}: left out of the pipelines that need it")
-        return cohort
 
     def labelled(self, classes: Sequence[str] | None = None) -> "Cohort":
         """The rows with a diagnosis, or with one of `classes`."""

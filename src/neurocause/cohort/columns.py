@@ -14,7 +14,9 @@ from neurocause.errors import InputError, raise_problems
 from neurocause.files import read_text
 from neurocause.settings import explain
 
-SCAN_COLUMNS = ("t1w", "timeseries")
+VOLUME_COLUMNS = ("t1w", "bold")
+SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")
+NOTES = "notes"
 
 # Columns whose name fixes their role, with the reason that `check` shows.
 _RESERVED = {
@@ -24,8 +26,8 @@ _RESERVED = {
     "site": ("confounder", "site or scanner"),
     "t1w": ("input", "T1 volume"),
     "timeseries": ("input", "region series"),
-    "notes": ("ignore", "free text can state the diagnosis"),
-    "bold": ("ignore", "raw fMRI is not read; supply timeseries"),
+    NOTES: ("text", "goes into the summary, less any statement of the diagnosis"),
+    "bold": ("input", "4D scan, as the visual input"),
     "tr": ("ignore", "acquisition setting"),
 }
 _BY_NAME = [
@@ -127,7 +129,8 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
     """A column's role and the reason for it. `cells` holds one recorded value per participant."""
     if name in _RESERVED:
         role, reason = _RESERVED[name]
-        return ("ignore", "Role in the JSON file") if role == "input" and described.role == "ignore" else (role, reason)
+        can_be_dropped = role in ("input", "text") and described.role not in (None, "feature")
+        return (str(described.role), "Role in the JSON file") if can_be_dropped else (role, reason)
     if described.role:
         return described.role, "Role in the JSON file"
     words = re.sub(r"[\W_]+", "_", name).strip("_")

@@ -8,7 +8,15 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
-from neurocause.cohort.columns import SCAN_COLUMNS, Column, Description, assign_role, read_descriptions
+from neurocause.cohort.columns import (
+    NOTES,
+    SCAN_COLUMNS,
+    VOLUME_COLUMNS,
+    Column,
+    Description,
+    assign_role,
+    read_descriptions,
+)
 from neurocause.cohort.labels import order_classes
 from neurocause.cohort.screening import Screening, screen_series, screen_volumes
 from neurocause.cohort.table import ID, column_key, read_table
@@ -23,12 +31,13 @@ def load_cohort(
     path: str | Path,
     settings: Settings | None = None,
     *,
-    scans: Collection[str] = SCAN_COLUMNS,
+    scans: Collection[str] | None = None,
     like: Schema | None = None,
 ) -> Cohort:
     """Read and check a cohort table, or raise one `InputError` that lists every problem.
 
-    Only the file columns in `scans` are opened and kept. With `like`, the schema of a training cohort,
+    Only the file columns in `scans` (by default, the visual input and `timeseries`) are opened
+    and kept. With `like`, the schema of a training cohort,
     columns take their roles and levels from it, and scans must lie in its space and have its regions.
     """
     path, settings = Path(path), settings or Settings()
@@ -58,13 +67,15 @@ def load_cohort(
     schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
 
     screenings: list[Screening] = []
-    wanted = [name for name in scans if name in columns and columns[name].role == "input"]
-    if "t1w" in wanted and rows["t1w"].notna().any():
-        screening, view = screen_volumes(path, rows["t1w"].dropna(), like)
-        if not columns["t1w"].described.preprocessed:
-            screening.problems = [_not_preprocessed(path)]
-        screenings.append(screening)
-        schema = replace(schema, field_of_view=view)
+    scans = [settings.visual_input, "timeseries"] if scans is None else scans
+    wanted = [name for name in scans if name in columns and columns[name].role == "input" and rows[name].notna().any()]
+    for name in set(wanted) & set(VOLUME_COLUMNS):
+        if columns[name].described.preprocessed:
+            screening, view = screen_volumes(path, rows[name].dropna(), like)
+            screenings.append(screening)
+            schema = replace(schema, field_of_view=view)
+        else:
+            problems.append(_not_preprocessed(path, name))
     if "timeseries" in wanted:
         screening, regions, named = screen_series(path, rows["timeseries"].dropna(), like, settings)
         screenings.append(screening)
@@ -72,6 +83,9 @@ def load_cohort(
     raise_problems(problems + [problem for screening in screenings for problem in screening.problems])
 
     rows = rows.drop(columns=list(SCAN_COLUMNS), errors="ignore")
+    unread = ['bold is read only with visual_input = "bold"; networks need timeseries.'] * (
+        "bold" in columns and "bold" not in scans
+    )
     hashes = {"table": file_hash(path), "descriptions": json_hash(descriptions)}
     for screening in screenings:
         rows[screening.column] = pd.Series(screening.scans, dtype=object)
@@ -82,7 +96,7 @@ def load_cohort(
         rows=rows,
         schema=schema,
         excluded=rows.loc[[row for row, _ in reasons], KEYS].assign(reason=[reason for _, reason in reasons]),
-        remarks=tuple(remark for screening in screenings for remark in screening.remarks),
+        remarks=(*unread, *(remark for screening in screenings for remark in screening.remarks)),
         hashes=hashes,
         simulated=columns[ID].described.description == SIMULATED,
     )
@@ -124,7 +138,7 @@ def _read_column(
     role, reason = assign_role(name, cells.groupby(table[ID]).first(), numeric, described)
     if trained:
         role, reason, numeric = trained.role, trained.reason, trained.numeric
-    elif like and role == "feature":
+    elif like and (role == "feature" or name == NOTES):
         role, reason = "ignore", "not in the training cohort"
     numeric = numeric and role in ("feature", "confounder") and name != "site"
     column = Column(role=role, reason=reason, numeric=numeric, described=described)
@@ -163,9 +177,9 @@ def _coding_conflicts(place: str, trained: Column, described: Description) -> li
     ]
 
 
-def _not_preprocessed(path: Path) -> str:
+def _not_preprocessed(path: Path, name: str) -> str:
     return (
-        f"{path}, column t1w: volumes must already be brain-extracted and aligned to one template. If they "
-        f'are, write {{"t1w": {{"Preprocessed": true}}}} in {path.with_suffix(".json").name}; to go on '
-        'without them, write {"t1w": {"Role": "ignore"}}.'
+        f"{path}, column {name}: volumes must already be brain-extracted and aligned to one template. If they "
+        f'are, write {{"{name}": {{"Preprocessed": true}}}} in {path.with_suffix(".json").name}; to go on '
+        f'without them, write {{"{name}": {{"Role": "ignore"}}}}.'
     )

@@ -12,7 +12,7 @@ import pandas as pd
 
 from neurocause.cohort import series as formats
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.volumes import FieldOfView, read_volume
+from neurocause.cohort.volumes import READERS, FieldOfView
 from neurocause.errors import InputError, some
 from neurocause.settings import Settings
 
@@ -51,11 +51,11 @@ class Screening:
 
 
 def screen_volumes(table: Path, cells: pd.Series, like: Schema | None) -> tuple[Screening, FieldOfView | None]:
-    found = Screening(table, "t1w")
+    found = Screening(table, str(cells.name))
     views = {}
-    for row, path, (voxels, affine) in found.read_all(cells, read_volume):
+    for row, path, (voxels, affine) in found.read_all(cells, READERS[found.column]):
         if np.ptp(voxels) == 0 or not (voxels > 0).any():
-            found.exclusions[row] = "t1w: the volume is blank"
+            found.exclusions[row] = f"{found.column}: the volume is blank"
         else:
             views[row] = FieldOfView.of(voxels.shape, affine)
             found.scans[row] = Scan(path, _digest(voxels, affine))

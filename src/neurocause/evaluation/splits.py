@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.participants import deal_folds
 from neurocause.settings import Settings
@@ -28,7 +28,7 @@ class Fold:
 
 def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
     """Grouped by participant, and stratified by diagnosis and by which scans a participant has."""
-    strata = cohort.labels * 4 + cohort.has("t1w") * 2 + cohort.has("timeseries")
+    strata = cohort.labels * 4 + cohort.has_any(VOLUME_COLUMNS) * 2 + cohort.has("timeseries")
     groups, folds = fold_groups(cohort), []
     for repeat in range(settings.repeats):
         part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])

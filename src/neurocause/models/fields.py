@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurocause.errors import InputError
 from neurocause.models.base import Targets
 from neurocause.models.scaling import Scaling
 
@@ -33,6 +34,15 @@ class Fields:
             ]:
                 categories[name] = common
         return cls(numeric, Scaling.fit(record[numeric].to_numpy(dtype=float), targets.weights), categories)
+
+    def required(self) -> "Fields":
+        """For a model that has nothing else to go on."""
+        if not self.names:
+            raise InputError(
+                f"No clinical field has a value for {MIN_PARTICIPANTS} or more training participants. "
+                "Add participants, or choose other pipelines with --model."
+            )
+        return self
 
     @property
     def names(self) -> list[str]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from neurocause.errors import InputError
 from neurocause.models.base import Targets
-from neurocause.models.fields import MIN_PARTICIPANTS, Fields
+from neurocause.models.fields import Fields
 from neurocause.models.linear import Logistic
 
 
@@ -20,12 +19,7 @@ class Clinical(Logistic):
     """
 
     def _fit(self, X: pd.DataFrame, targets: Targets) -> np.ndarray:
-        self.fields_ = Fields.fit(X, targets)
-        if not self.fields_.names:
-            raise InputError(
-                f"No clinical field has a value for {MIN_PARTICIPANTS} or more training participants. "
-                "Add participants, or choose other pipelines with --model."
-            )
+        self.fields_ = Fields.fit(X, targets).required()
         return super()._fit(self.fields_.matrix(X), targets)
 
     def _predict_proba(self, X: pd.DataFrame) -> np.ndarray:

@@ -19,11 +19,12 @@ _MIN_STEPS_PER_EPOCH = 4
 
 
 class Net(nn.Module):
-    """`forward` gives (rows, classes) scores, to which the log of the class shares is added."""
+    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_shares`."""
 
-    def training_scores(self, batch: Batch) -> tuple[list[Tensor], Tensor | float]:
-        """The scores to train on (its own first, then any side heads'), and a penalty."""
-        return [self(batch)], 0.0
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The cross-entropy, for the learning curve, and the whole loss."""
+        entropy = cross_entropy(self(batch), batch)
+        return entropy, entropy
 
     def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
         paces = {part.weights: part.pace for part in self.modules() if isinstance(part, PlaceEmbedding)}
@@ -89,9 +90,11 @@ class NeuralClassifier(Classifier):
     def _train(self, net: Net, data: Batch, targets: Targets, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Train one member, keep its best epoch, and return that epoch's validation scores."""
         device = next(net.parameters()).device
-        labels = torch.tensor(targets.labels, device=device)
-        weights = torch.tensor(targets.weights / targets.weights.mean(), dtype=torch.float32, device=device)
-        prior = weights.new_tensor(np.log(self.shares_))
+        data = data | {
+            "labels": torch.tensor(targets.labels),
+            "weights": torch.tensor(targets.weights / targets.weights.mean()).float(),
+            "log_shares": torch.tensor(self.shares_).log().float().expand(len(targets.labels), -1),
+        }
         batches = math.ceil(len(fit) / self.batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
         passes = math.ceil(_MIN_STEPS_PER_EPOCH / batches)
@@ -109,18 +112,12 @@ class NeuralClassifier(Classifier):
             losses = []
             for _ in range(passes):
                 for rows in torch.tensor(fit)[torch.randperm(len(fit))].tensor_split(batches):
-                    heads, penalty = net.training_scores(_take(data, rows, device))
-                    entropies = [
-                        (
-                            nn.functional.cross_entropy(head + prior, labels[rows], reduction="none") * weights[rows]
-                        ).mean()
-                        for head in heads
-                    ]
+                    entropy, loss = net.loss(_take(data, rows, device))
                     optimiser.zero_grad()
-                    (torch.stack(entropies).sum() + penalty).backward()
+                    loss.backward()
                     optimiser.step()
                     schedule.step()
-                    losses.append(entropies[0].detach())
+                    losses.append(entropy.detach())
             with torch.no_grad():
                 parts = torch.tensor(fit).split(self.batch_size)
                 net.eval().settle(
@@ -144,6 +141,12 @@ class NeuralClassifier(Classifier):
     def _validation_loss(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
         """Log loss after calibration: growing overconfident is no reason to stop, as it is undone later."""
         return log_loss(Calibration.fit(scores, labels, weights, self.shares_)(scores), labels, weights)
+
+
+def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
+    """Scores of zero mean the class shares, so training starts from those."""
+    losses = nn.functional.cross_entropy(scores + batch["log_shares"], batch["labels"], reduction="none")
+    return (losses * batch["weights"]).mean()
 
 
 def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurocause.summaries.template import Sentence
+from neurocause.summaries.facts import Sentence
 
 
 @dataclass(frozen=True)

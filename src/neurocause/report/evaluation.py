@@ -90,9 +90,15 @@ def _sweep_plots(aucs: pd.DataFrame, pipelines: pd.DataFrame) -> dict[str, Figur
     for name, pipeline in pipelines[pipelines["changes"].map(len) == 1].iterrows():
         [(setting, value)] = pipeline["changes"].items()
         swept.setdefault((pipeline["family"], setting), {})[value] = name
-    return {
+    ablations = (
+        pipelines["changes"]
+        .map(lambda change: change and not any(v and v != "none" for v in change.values()))
+        .astype(bool)
+    )
+    ablated = pipelines.index[ablations | pipelines.index.isin(pipelines["family"][ablations])]
+    return ({"ablations": figures.interval_plot(aucs.loc[ablated], ablated[:1])} if len(ablated) else {}) | {
         f"{family} by {setting}": figures.sweep_plot(
-            aucs.loc[list(names.values())].set_axis(list(names)), setting, family
+            aucs.loc[list(names.values())].set_axis(list(names)).sort_index(), setting, family
         )
         for (family, setting), names in swept.items()
         if len(names) > 1

@@ -1,7 +1,7 @@
 """Methods and models by name, built with the user's settings."""
 
 from dataclasses import dataclass, fields
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ConfigDict, ValidationError, create_model
 
@@ -10,6 +10,10 @@ from neurocause.devices import resolve_device
 from neurocause.errors import InputError
 from neurocause.models import hgnn
 from neurocause.models.base import Classifier
+from neurocause.models.comparators import ordinal, plain
+from neurocause.models.comparators.chebconv import ChebConv
+from neurocause.models.comparators.medblip import MedBLIP
+from neurocause.models.comparators.neurosymad import NeuroSymAD
 from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.mediad import classifier as mediad
@@ -19,29 +23,49 @@ from neurocause.settings import Settings, explain
 
 @dataclass(frozen=True)
 class ModelKind:
-    """A classifier, what it takes, and how the paper's preset changes it."""
+    """A classifier, the inputs that it needs and that it can also use, and the paper's settings for it.
+
+    An input is a `network`, a `volume`, the `record` or its `summary`. `flat` ones take a row of features.
+    """
 
     classifier: type[Classifier]
-    takes: Literal["graph", "edges", "volume", "record", "visit"]
+    needs: str
+    also: tuple[str, ...] = ()
+    flat: bool = False
     paper: dict[str, Any] | None = None
 
 
+_MULTIMODAL = ("record", "summary", "network")
 MODELS = {
-    "hgnn": ModelKind(hgnn.HGNN, "graph", hgnn.PAPER),
-    "svm": ModelKind(SVM, "edges", {"C": 1.0}),
-    "rf": ModelKind(Forest, "edges"),
-    "logistic": ModelKind(Logistic, "edges"),
-    "mediad": ModelKind(mediad.MediAD, "visit", mediad.PAPER),
-    "voxels": ModelKind(Logistic, "volume"),
-    "clinical": ModelKind(Clinical, "record"),
-    "demographics": ModelKind(Clinical, "record"),
+    "hgnn": ModelKind(hgnn.HGNN, "network", paper=hgnn.PAPER),
+    "svm": ModelKind(SVM, "network", flat=True, paper={"C": 1.0}),
+    "rf": ModelKind(Forest, "network", flat=True),
+    "logistic": ModelKind(Logistic, "network", flat=True),
+    "mediad": ModelKind(mediad.MediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
+    "mediad-attention": ModelKind(mediad.AttentionMediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
+    "voxels": ModelKind(Logistic, "volume", flat=True),
+    "clinical": ModelKind(Clinical, "record", flat=True),
+    "demographics": ModelKind(Clinical, "record", flat=True),
+    "resnet": ModelKind(plain.ResNet, "volume", paper={"width": 64}),
+    "vit": ModelKind(plain.ViT, "volume"),
+    "orcnn": ModelKind(ordinal.ORCNN, "volume"),
+    "adrank": ModelKind(ordinal.ADRank, "volume"),
+    "corf": ModelKind(ordinal.CORF, "volume"),
+    "hope": ModelKind(ordinal.HOPE, "volume"),
+    "neurosymad": ModelKind(NeuroSymAD, "volume", ("record",)),
+    "chebconv": ModelKind(ChebConv, "record"),
+    "medblip": ModelKind(MedBLIP, "volume", ("record",)),
 }
 
 
-def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, ordinal: bool = False) -> Any:
-    """The estimator called `name`: its defaults, then the preset, the user's settings and `changes`."""
+def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, staged: bool = False) -> Any:
+    """The estimator called `name`: its defaults, then the preset, the user's settings and `changes`.
+
+    `staged` says that the classes are stages of one disease, in order.
+    """
     estimator: Any = METHODS[name] if name in METHODS else MODELS[name].classifier
-    arguments: dict[str, Any] = {"ordinal": ordinal} if hasattr(estimator, "ordinal") else {}
+    from_data = {"ordinal": staged, "tissue_maps": settings.visual_input == "t1w"}
+    arguments: dict[str, Any] = {key: value for key, value in from_data.items() if hasattr(estimator, key)}
     if name in MODELS and settings.preset == "paper":
         arguments |= MODELS[name].paper or {}
     shared = {"random_state": settings.seed, "device": str(resolve_device(settings.device))}

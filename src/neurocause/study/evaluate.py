@@ -20,7 +20,7 @@ from neurocause.settings import Settings
 from neurocause.study import audit
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import REFERENCES, Names, Pipeline, require_inputs, scan_columns
+from neurocause.study.pipelines import REFERENCES, Names, Pipeline, require_inputs, scan_columns, served
 from neurocause.study.planning import CohortSource, labelled, open_cohort, plan
 from neurocause.study.recipe import Recipe
 from neurocause.study.sweeps import with_sweeps
@@ -45,18 +45,20 @@ def evaluate(
     folder = OutputFolder(out, "evaluate", settings) if out is not None else None
     cohort, pipelines = plan(cohort, models, methods, classes, settings)
     pipelines = with_sweeps(pipelines, sweeps, settings)
-    cohort = cohort.with_scans(scan_columns(pipelines))
-    for pipeline in {pipeline.scan_column: pipeline for pipeline in pipelines}.values():
-        splits.require_enough_for_folds(cohort, pipeline.rows(cohort), settings)
+    cohort = served(cohort, pipelines)
+    for needed in dict.fromkeys(tuple(pipeline.scan_columns[:1]) or ("diagnosis",) for pipeline in pipelines):
+        splits.require_enough_for_folds(cohort, cohort.has_any(needed), settings)
     outside = None if external is None else _external_cohort(external, cohort, pipelines, settings)
     recipes = [Recipe.of(pipeline, cohort, settings) for pipeline in pipelines]
 
     trials = _trials(recipes, cohort, outside, settings)
-    tasks = _tasks(trials, cohort, settings)
+    inputs = _Inputs(cohort, settings)
+    tasks = _tasks(trials, inputs)
     outcomes = run_tasks(_run, tasks, len(trials), "Training and testing", settings)
     predictions = pd.concat(map(_prediction_rows, trials, outcomes), ignore_index=True)
     findings = [*audit.copy_findings([name for outcome in outcomes for name in outcome.left_out])]
     findings += [*audit.cohort_findings(cohort), *(line for outcome in outcomes for line in outcome.findings)]
+    findings += [("summaries", "note", "Summaries", account) for account in inputs.accounts]
     result = Evaluation(
         cohort=cohort,
         external=outside,
@@ -86,6 +88,7 @@ class _Trial:
 class _Outcome:
     probabilities: np.ndarray
     predicted: np.ndarray
+    inputs: list[str]
     history: list[dict[str, list[float]]]
     left_out: list[str]
     findings: list[audit.Finding]
@@ -101,19 +104,19 @@ def _external_cohort(source: CohortSource, cohort: Cohort, pipelines: list[Pipel
     )
     outside = replace(outside, schema=replace(outside.schema, classes=classes))
     if len(outside.rows):
-        require_inputs(replace(outside, schema=cohort.schema), pipelines)
-    if any(len(set(outside.labels[pipeline.rows(outside)])) < 2 for pipeline in pipelines):
+        require_inputs(replace(outside, schema=cohort.schema), [p for p in pipelines if "summary" not in p.kind.also])
+    if any(len(set(outside.labels[p.rows(outside, p.fields(cohort))])) < 2 for p in pipelines):
         raise InputError(
             f"{outside.path}, column diagnosis: two or more of the training classes ({', '.join(classes)}) "
             "are needed here. Name the classes alike in both tables, or use `predict`."
         )
-    return outside.with_scans(scan_columns(pipelines))
+    return served(outside, pipelines, trained_on=cohort)
 
 
 def _trials(recipes: list[Recipe], cohort: Cohort, outside: Cohort | None, settings: Settings) -> list[_Trial]:
     folds, trials = splits.make_folds(cohort, settings), []
     for recipe in recipes:
-        rows = recipe.pipeline.rows(cohort)
+        rows = recipe.rows(cohort)
         for fold in folds:
             own = replace(fold, train=fold.train & rows, test=fold.test & rows)
             fitted = own.train if own.validation is None else own.train & ~own.validation
@@ -123,21 +126,30 @@ def _trials(recipes: list[Recipe], cohort: Cohort, outside: Cohort | None, setti
             if own.test.any():
                 trials.append(_Trial(recipe, "holdout" if settings.holdout else "cv", own, cohort))
         if outside:
-            trials.append(_Trial(recipe, "external", splits.Fold(1, 1, rows, recipe.pipeline.rows(outside)), outside))
+            trials.append(_Trial(recipe, "external", splits.Fold(1, 1, rows, recipe.rows(outside)), outside))
     return trials
 
 
-def _tasks(trials: list[_Trial], cohort: Cohort, settings: Settings) -> Iterator[tuple[Any, ...]]:
+class _Inputs:
+    """Each cohort's inputs, made once for all the pipelines that share them."""
+
+    def __init__(self, cohort: Cohort, settings: Settings) -> None:
+        self.cohort, self.settings = cohort, settings
+        self.made: dict[tuple[Any, ...], Visits] = {}
+        self.accounts: list[str] = []
+
+    def of(self, recipe: Recipe, cohort: Cohort) -> Visits:
+        key = (cohort is self.cohort, recipe.pipeline.method, recipe.grid, recipe.writer, *recipe.fields)
+        if key not in self.made:
+            self.made[key], summaries = recipe.inputs(cohort, self.cohort.schema, self.settings)
+            self.accounts += [summaries.account()] if summaries else []
+        return self.made[key]
+
+
+def _tasks(trials: list[_Trial], inputs: _Inputs) -> Iterator[tuple[Any, ...]]:
     """All inputs are computed first; each task's share of them is cut out when its turn comes."""
-    inputs: dict[tuple[Any, ...], Visits] = {}
-
-    def visits(recipe: Recipe, of: Cohort) -> Visits:
-        key = (of is cohort, recipe.pipeline.method, recipe.grid, recipe.pipeline.takes == "visit", *recipe.fields)
-        if key not in inputs:
-            inputs[key] = recipe.inputs(of, cohort.schema, settings)
-        return inputs[key]
-
-    sources = [(visits(trial.recipe, cohort), visits(trial.recipe, trial.tested)) for trial in trials]
+    cohort = inputs.cohort
+    sources = [(inputs.of(trial.recipe, cohort), inputs.of(trial.recipe, trial.tested)) for trial in trials]
     labels, groups, declared = cohort.labels, splits.fold_groups(cohort), cohort.schema.declared_features
 
     def task(trial: _Trial, known: Visits, tested: Visits) -> tuple[Any, ...]:
@@ -158,6 +170,7 @@ def _run(recipe: Recipe, training: tuple[Any, ...], tested: Visits, outside: Coh
     fitted = recipe.fit(*training)
     return _Outcome(
         *fitted.predict(tested),
+        inputs=fitted.inputs_used(tested),
         history=getattr(fitted.classifier, "history_", []),
         left_out=[name for name in recipe.fields if name not in fitted.fields],
         findings=list(audit.field_findings(outside, fitted)) if outside else [],
@@ -174,6 +187,7 @@ def _prediction_rows(trial: _Trial, outcome: _Outcome) -> pd.DataFrame:
         diagnosis=rows["diagnosis"],
         predicted=np.array(classes)[outcome.predicted],
         **{f"p_{name}": outcome.probabilities[:, k] for k, name in enumerate(classes)},
+        inputs=outcome.inputs,
     )
 
 
@@ -184,7 +198,7 @@ def _pipeline_table(recipes: list[Recipe]) -> pd.DataFrame:
         {
             "role": ["primary", *roles[1:]],
             "model": [p.model for p in pipelines],
-            "method": [p.method for p in pipelines],
+            "method": [p.method if p.kind.needs == "network" else None for p in pipelines],
             "family": [p.family for p in pipelines],
             "changes": [p.changes for p in pipelines],
         },

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.series import missing_regions
-from neurocause.cohort.volumes import read_volume
+from neurocause.cohort.volumes import READERS
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError
@@ -28,11 +28,11 @@ def grid_for(cohort: Cohort, settings: Settings) -> Grid | None:
     return Grid(view, PAPER_SHAPE) if settings.preset == "paper" else Grid.for_laptop(view)
 
 
-def volumes(cohort: Cohort, grid: Grid, settings: Settings) -> np.ndarray:
+def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> np.ndarray:
     """(rows, *grid.shape); all zero for a row with no volume."""
     stack = np.zeros((len(cohort.rows), *grid.shape), dtype=np.float16)
     entries = _cached(
-        cohort, "t1w", partial(_resample, grid), Cache(settings, "imaging"), asdict(grid), "Volumes", settings
+        cohort, column, partial(_resample, column, grid), Cache(settings, "imaging"), asdict(grid), "Volumes", settings
     )
     for row, entry in entries.items():
         stack[row] = entry["volume"]
@@ -91,8 +91,8 @@ def _compute(compute: Callable[[Sequence[Scan]], list[Arrays]], scans: list[Scan
     return entries
 
 
-def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
-    return [{"volume": grid.resample(*read_volume(scan.path))} for scan in scans]
+def _resample(column: str, grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
+    return [{"volume": grid.resample(*READERS[column](scan.path))} for scan in scans]
 
 
 def _connect(estimator: Connectivity, scans: Sequence[Scan]) -> list[Arrays]:

@@ -1,7 +1,7 @@
 """A trained model, ready for new people."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +23,11 @@ from neurocause.models.scaling import Scaling
 from neurocause.settings import Settings
 from neurocause.study import audit, store
 from neurocause.study.catalogue import MODELS
-from neurocause.study.pipelines import Pipeline, scan_columns
+from neurocause.study.pipelines import Pipeline
 from neurocause.study.planning import CohortSource, open_cohort
 from neurocause.study.recipe import Recipe
+from neurocause.study.writing import Writer
+from neurocause.summaries.server import require_allowed
 
 
 @dataclass(frozen=True)
@@ -64,23 +66,28 @@ class Model:
             update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set}
         )
         recipe = copy.deepcopy(self.recipe)
+        if recipe.writer and recipe.writer.llm:
+            url = settings.llm_url or recipe.writer.url
+            if url:
+                require_allowed(url, settings.allow_remote_llm)
+            recipe = replace(recipe, writer=replace(recipe.writer, url=url))
         for estimator in (recipe.classifier, recipe.connectivity):
             if estimator is not None and "device" in estimator.get_params():
                 estimator.set_params(device=str(resolve_device(settings.device)))
 
-        cohort = open_cohort(cohort, settings, scan_columns([recipe.pipeline]), like=self.schema)
+        cohort = open_cohort(cohort, settings, recipe.pipeline.scan_columns, like=self.schema)
         warnings = [f"{name}: {text}" for _, _, name, text in audit.field_findings(cohort, recipe)]
-        available = self._available(cohort)
-        cohort = cohort.without(
-            ~available.any(axis=1).to_numpy(), f"no {' or '.join(available.columns)} that the model can use"
-        )
+        visits, _ = recipe.inputs(cohort, self.schema, settings)
+        used = np.array(recipe.inputs_used(visits))
+        usable = (used != "") & recipe.rows(cohort)
+        cohort = cohort.without(~usable, "none of the inputs that the model needs")
         if cohort.rows.empty:
             raise InputError(
                 f"{cohort.path}: no row has the input that {self.name} needs: "
                 f"{some(cohort.excluded['reason'].unique(), 3)}. "
-                f"The model reads the columns {some([*scan_columns([recipe.pipeline]), *recipe.fields], 12)}."
+                f"The model reads the columns {some([*recipe.pipeline.scan_columns, *recipe.fields], 12)}."
             )
-        probabilities, predicted = recipe.predict(recipe.inputs(cohort, self.schema, settings))
+        probabilities, predicted = recipe.predict(visits[usable])
         classes = np.array(self.classes)
         plausible = recipe.classifier.prediction_sets(probabilities)
         plausible[np.arange(len(predicted)), predicted] = True
@@ -88,22 +95,16 @@ class Model:
             predicted=classes[predicted],
             **{f"p_{name}": probabilities[:, k] for k, name in enumerate(classes)},
             prediction_set=["|".join(classes[row]) for row in plausible],
-            inputs=["+".join(available.columns[row]) for row in available.loc[cohort.rows.index].to_numpy()],
+            inputs=used[usable],
         )
         return Prediction(table.sort_index().reset_index(drop=True), cohort, warnings)
-
-    def _available(self, cohort: Cohort) -> pd.DataFrame:
-        """For each row, which of the model's inputs it has."""
-        inputs = {column: cohort.has(column) for column in scan_columns([self.recipe.pipeline])}
-        if (fields := getattr(self.recipe.classifier, "fields_", None)) and fields.names:
-            inputs["record"] = ~np.isnan(fields.matrix(cohort.rows)).all(axis=1)
-        return pd.DataFrame(inputs, index=cohort.rows.index)
 
 
 _PARTS = [
     Model,
     Recipe,
     Pipeline,
+    Writer,
     Schema,
     Column,
     Description,

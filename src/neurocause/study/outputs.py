@@ -64,7 +64,7 @@ class OutputFolder:
         return {
             "command": self.command,
             "seed": self.settings.seed,
-            "settings": self.settings.model_dump(mode="json", exclude={"cache", "jobs", "progress"}),
+            "settings": self.settings.model_dump(mode="json", exclude={"cache", "jobs", "progress", "llm_prompt"}),
             **details,
             "versions": versions | {name: version(name) for name in _LIBRARIES},
             "files": files,

@@ -1,6 +1,6 @@
 """The one way that scans and folds are run in parallel."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 import joblib
@@ -25,13 +25,18 @@ def run_tasks(
         return []
     jobs = 1 if count == 1 else settings.jobs or max(1, joblib.cpu_count() // settings.threads)
     tasks = (joblib.delayed(_with_threads)(function, settings.threads, *each) for each in arguments)
+    pool = joblib.Parallel(jobs, return_as="generator", batch_size=1)
+    return list(tracked(pool(tasks), count, label, settings))
+
+
+def tracked(results: Iterable[T], count: int, label: str, settings: Settings) -> Iterator[T]:
+    """Show progress on standard error: a bar in a terminal, a line in a log."""
     console = Console(stderr=True, quiet=not settings.progress)
     if not console.is_terminal:
         console.print(f"{label} ({count})", markup=False, highlight=False)
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
-        pool = joblib.Parallel(jobs, return_as="generator", batch_size=1)
-        return list(progress.track(pool(tasks), total=count, description=label))
+        yield from progress.track(results, total=count, description=label)
 
 
 def _with_threads(function: Callable[..., T], threads: int, *arguments: Any) -> T:

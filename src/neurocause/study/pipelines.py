@@ -7,24 +7,23 @@ from typing import Any
 import numpy as np
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.connectivity.methods import METHODS
-from neurocause.errors import InputError
+from neurocause.errors import InputError, some
 from neurocause.settings import Settings
-from neurocause.study.catalogue import MODELS
+from neurocause.study.catalogue import MODELS, ModelKind
 
 Names = str | Sequence[str] | None
 DEMOGRAPHICS = ("age", "sex", "gender")
 REFERENCES = ("demographics", "clinical", "voxels", "pearson+svm", "tangent+svm")
-_SCAN_COLUMN = {"graph": "timeseries", "edges": "timeseries", "volume": "t1w", "visit": "t1w"}
 
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`changes` are settings of the model in which a sweep makes this pipeline differ."""
+    """`visual` is the column of volumes. `changes` are the settings in which a sweep makes this one differ."""
 
     model: str
     method: str | None = None
+    visual: str = "t1w"
     changes: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -34,24 +33,32 @@ class Pipeline:
 
     @property
     def family(self) -> str:
-        return f"{self.method}+{self.model}" if self.method else self.model
+        return f"{self.method}+{self.model}" if self.kind.needs == "network" else self.model
 
     @property
-    def takes(self) -> str:
-        return MODELS[self.model].takes
+    def kind(self) -> ModelKind:
+        return MODELS[self.model]
 
     @property
-    def scan_column(self) -> str | None:
-        return _SCAN_COLUMN.get(self.takes)
+    def scan_columns(self) -> list[str]:
+        return [self.visual] * (self.kind.needs == "volume") + ["timeseries"] * bool(self.method)
 
     def fields(self, cohort: Cohort) -> list[str]:
-        if self.takes not in ("record", "visit"):
+        if "summary" in self.kind.also:
+            return cohort.schema.record_columns
+        if "record" not in (self.kind.needs, *self.kind.also):
             return []
         return [name for name in cohort.schema.features if self.model != "demographics" or name in DEMOGRAPHICS]
 
-    def rows(self, cohort: Cohort) -> np.ndarray:
-        """The rows that this pipeline is trained and tested on."""
-        return cohort.has(self.scan_column) if self.scan_column else np.ones(len(cohort.rows), dtype=bool)
+    def needed_columns(self, cohort: Cohort) -> list[str]:
+        """Training needs a value in one of these."""
+        return self.fields(cohort) if self.kind.needs == "record" else self.scan_columns[:1]
+
+    def rows(self, cohort: Cohort, fields: Sequence[str]) -> np.ndarray:
+        """The rows that this pipeline is trained and tested on. MediAD takes any with one of its inputs."""
+        if self.kind.needs == "record":
+            return np.ones(len(cohort.rows), dtype=bool)
+        return cohort.has_any([*self.scan_columns, *fields] if "summary" in self.kind.also else self.scan_columns)
 
 
 def split_names(names: Names) -> list[str]:
@@ -75,12 +82,14 @@ def named_pipelines(models: Names, methods: Names, settings: Settings) -> list[P
         method, _, model = name.lower().rpartition("+")
         if model not in MODELS:
             raise InputError(f"There is no model {model}. Choose from: {', '.join(MODELS)}.")
-        if Pipeline(model).scan_column == "timeseries":
+        kind = MODELS[model]
+        if kind.needs == "network":
             pipelines += [Pipeline(model, each) for each in choose_methods(method or methods, settings)]
         elif method:
-            raise InputError(f"{model} does not take networks, so there is no pipeline {name}.")
+            raise InputError(f"There is no pipeline {name}. Name {model} by itself.")
         else:
-            pipelines.append(Pipeline(model))
+            side_method = choose_methods(methods, settings)[0] if "network" in kind.also else None
+            pipelines.append(Pipeline(model, side_method, settings.visual_input))
     if pipelines and split_names(methods) and not any(pipeline.method for pipeline in pipelines):
         raise InputError("--method has no effect on these models. Add hgnn, svm, rf or logistic to --model.")
     return distinct(pipelines)
@@ -88,12 +97,12 @@ def named_pipelines(models: Names, methods: Names, settings: Settings) -> list[P
 
 def default_pipelines(cohort: Cohort, methods: Names, settings: Settings) -> list[Pipeline]:
     """Each paper's pipeline that the cohort allows, then the references. The first is `train`'s default."""
-    networks = [Pipeline("hgnn", method) for method in choose_methods(methods, settings)]
-    papers = [*networks, Pipeline("mediad")] if split_names(methods) else [Pipeline("mediad"), *networks]
+    networks, mediad = (named_pipelines(model, methods, settings) for model in ("hgnn", "mediad"))
+    papers = networks + mediad if split_names(methods) else mediad + networks
     references = named_pipelines("clinical,demographics,voxels,pearson+svm,tangent+svm", None, settings)
     if split_names(methods):
         require_inputs(cohort, networks)
-    pipelines = [pipeline for pipeline in papers + references if _has_inputs(cohort, pipeline)]
+    pipelines = [pipeline for pipeline in papers + references if cohort.has_any(pipeline.needed_columns(cohort)).any()]
     if not pipelines:
         raise InputError(
             f"{cohort.path}: nothing to predict from. Add a t1w or timeseries column, or clinical fields; "
@@ -103,24 +112,35 @@ def default_pipelines(cohort: Cohort, methods: Names, settings: Settings) -> lis
 
 
 def scan_columns(pipelines: Sequence[Pipeline]) -> list[str]:
-    return [column for column in SCAN_COLUMNS if any(pipeline.scan_column == column for pipeline in pipelines)]
+    return list(dict.fromkeys(column for pipeline in pipelines for column in pipeline.scan_columns))
 
 
 def require_inputs(cohort: Cohort, pipelines: Sequence[Pipeline]) -> None:
     for pipeline in pipelines:
-        if not _has_inputs(cohort, pipeline):
+        if not cohort.has_any(pipeline.needed_columns(cohort)).any():
             fields = "age or sex" if pipeline.model == "demographics" else "clinical fields"
             reasons = "".join(f" Left out: {reason}." for reason in cohort.excluded["reason"].unique()[:3])
             raise InputError(
-                f"{cohort.path}: {pipeline.name} needs {pipeline.scan_column or fields}, and no row has any that "
-                f"is usable. Add it, or choose another --model.{reasons}"
+                f"{cohort.path}: {pipeline.name} needs {[*pipeline.scan_columns, fields][0]}, and no row has any "
+                f"that is usable. Add it, or choose another --model.{reasons}"
             )
+
+
+def served(cohort: Cohort, pipelines: Sequence[Pipeline], trained_on: Cohort | None = None) -> Cohort:
+    """Leave out the rows that no pipeline on scans can take, so that references are tested on the same people."""
+    on_scans = [pipeline for pipeline in pipelines if pipeline.scan_columns]
+    if not on_scans:
+        return cohort
+    columns = scan_columns(on_scans)
+    taken = np.any([pipeline.rows(cohort, pipeline.fields(trained_on or cohort)) for pipeline in on_scans], axis=0)
+    cohort = cohort.without(~taken, f"no {' or '.join(columns)}")
+    for column in columns:
+        if needing := [p.family for p in on_scans if column in p.scan_columns and "summary" not in p.kind.also]:
+            cohort = cohort.noting(
+                ~cohort.has(column), f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
+            )
+    return cohort
 
 
 def distinct(pipelines: Sequence[Pipeline]) -> list[Pipeline]:
     return list({pipeline.name: pipeline for pipeline in pipelines}.values())
-
-
-def _has_inputs(cohort: Cohort, pipeline: Pipeline) -> bool:
-    columns = [pipeline.scan_column] if pipeline.scan_column else pipeline.fields(cohort)
-    return any(cohort.has(column).any() for column in columns)

@@ -1,10 +1,10 @@
 """From a request to a checked cohort and its pipelines, before any long computation."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from neurocause.cohort.cohort import Cohort, Schema
-from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.load import load_cohort
 from neurocause.errors import InputError
 from neurocause.settings import Settings
@@ -19,11 +19,14 @@ from neurocause.study.pipelines import (
     scan_columns,
     split_names,
 )
+from neurocause.study.writing import Writer
 
 CohortSource = str | Path | Cohort
 
 
-def open_cohort(source: CohortSource, settings: Settings, scans: Collection[str], like: Schema | None = None) -> Cohort:
+def open_cohort(
+    source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
+) -> Cohort:
     """A cohort that is to be read by another's schema is read again from its table."""
     if not isinstance(source, Cohort):
         return load_cohort(source, settings, scans=scans, like=like)
@@ -39,10 +42,15 @@ def plan(
     """The labelled cohort, and the pipelines with the primary one first."""
     check_estimator_settings(settings)
     choose_methods(methods, settings)
+    Writer.of(settings)
     pipelines = named_pipelines(models, methods, settings)
-    cohort = labelled(open_cohort(source, settings, scan_columns(pipelines) if pipelines else SCAN_COLUMNS), classes)
+    cohort = labelled(open_cohort(source, settings, scan_columns(pipelines) if pipelines else None), classes)
     require_inputs(cohort, pipelines)
-    return cohort, pipelines or default_pipelines(cohort, methods, settings)
+    pipelines = pipelines or default_pipelines(cohort, methods, settings)
+    if settings.llm and not any("summary" in pipeline.kind.also for pipeline in pipelines):
+        raise InputError("--llm has no effect here: only mediad reads summaries, and it needs volumes.")
+    has_series = cohort.has("timeseries").any()
+    return cohort, pipelines if has_series else [replace(pipeline, method=None) for pipeline in pipelines]
 
 
 def labelled(cohort: Cohort, classes: Names) -> Cohort:

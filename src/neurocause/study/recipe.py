@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.columns import NOTES
 from neurocause.cohort.labels import are_stages
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
@@ -20,7 +21,7 @@ from neurocause.settings import Settings
 from neurocause.study import extraction
 from neurocause.study.catalogue import build
 from neurocause.study.pipelines import Pipeline
-from neurocause.summaries.template import render
+from neurocause.study.writing import Summaries, Writer
 
 
 @dataclass(frozen=True)
@@ -32,16 +33,18 @@ class Recipe:
     fields: list[str]
     connectivity: Connectivity | None
     grid: Grid | None
+    writer: Writer | None
     decision: str
 
     @classmethod
     def of(cls, pipeline: Pipeline, cohort: Cohort, settings: Settings) -> "Recipe":
         return cls(
             pipeline,
-            build(pipeline.model, settings, pipeline.changes, ordinal=are_stages(cohort.schema.classes)),
+            build(pipeline.model, settings, pipeline.changes, staged=are_stages(cohort.schema.classes)),
             pipeline.fields(cohort),
             build(pipeline.method, settings) if pipeline.method else None,
-            extraction.grid_for(cohort, settings) if pipeline.scan_column == "t1w" else None,
+            extraction.grid_for(cohort, settings) if pipeline.kind.needs == "volume" else None,
+            Writer.of(settings) if "summary" in pipeline.kind.also else None,
             settings.decision,
         )
 
@@ -52,20 +55,28 @@ class Recipe:
             "method": self.connectivity and self.connectivity.get_params(),
             "grid": self.grid and self.grid.shape,
             "fields": self.fields,
+            "llm": self.writer and self.writer.llm,
         }
 
-    def inputs(self, cohort: Cohort, schema: Schema, settings: Settings) -> Visits:
+    def rows(self, cohort: Cohort) -> np.ndarray:
+        return self.pipeline.rows(cohort, self.fields)
+
+    def inputs(self, cohort: Cohort, schema: Schema, settings: Settings) -> tuple[Visits, Summaries | None]:
         """Every row's own inputs. `schema` is that of the training cohort."""
-        record = cohort.rows.reindex(columns=self.fields)
-        columns = {name: schema.columns[name] for name in self.fields}
-        return Visits(
-            record,
-            [render(row, columns) for row in record.to_dict("index").values()]
-            if self.pipeline.takes == "visit"
-            else None,
-            extraction.volumes(cohort, self.grid, settings) if self.grid else None,
+        # A language model is told nothing that gives the label away, even if a fold would have kept it.
+        told = (
+            safe_to_tell(cohort, self.fields)
+            if self.writer and self.writer.llm and schema is cohort.schema
+            else self.fields
+        )
+        summaries = self.writer.write(cohort, schema, told, settings) if self.writer else None
+        visits = Visits(
+            cohort.rows.reindex(columns=self.fields),
+            summaries.sentences if summaries else None,
+            extraction.volumes(cohort, self.pipeline.visual, self.grid, settings) if self.grid else None,
             self.connectivity and extraction.matrices(cohort, self.connectivity, len(schema.regions), settings),
         )
+        return visits, summaries
 
     def fit(
         self,
@@ -86,7 +97,8 @@ class Recipe:
         )
         if isinstance(self.connectivity, Tangent):
             assert visits.networks is not None
-            fitted = replace(fitted, connectivity=Tangent().fit_covariances(visits.networks, weights))
+            scanned = visits.has_network
+            fitted = replace(fitted, connectivity=Tangent().fit_covariances(visits.networks[scanned], weights[scanned]))
         splits = None if validation is None else [(np.flatnonzero(~validation), np.flatnonzero(validation))]
         fitted.classifier.fit(fitted._features(visits), labels, groups, splits)
         return fitted
@@ -101,17 +113,34 @@ class Recipe:
         odds = probabilities / self.classifier.shares_ if self.decision == "balanced" else probabilities
         return probabilities, odds.argmax(axis=1)
 
+    def inputs_used(self, visits: Visits) -> list[str]:
+        """For each row, which of the fitted model's inputs it has, such as `t1w+record`."""
+        has = {self.pipeline.visual: visits.has_volume, "timeseries": visits.has_network}
+        if fields := getattr(self.classifier, "fields_", None):
+            has["record"] = ~np.isnan(fields.matrix(visits.record)).all(axis=1)
+        vocabulary = getattr(self.classifier, "vocabulary_", None)
+        if vocabulary and vocabulary.note_sentences and visits.summaries:
+            has[NOTES] = np.array([any(s.column == NOTES for s in told) for told in visits.summaries])
+        return ["+".join(name for name in has if has[name][row]) for row in range(len(visits))]
+
     def _features(self, visits: Visits) -> Any:
-        networks = visits.networks
-        if networks is not None and self.connectivity is not None:
-            if isinstance(self.connectivity, Tangent):
-                networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
-            if self.pipeline.takes == "edges":
-                return edge_features(networks, self.connectivity.directed)
-        summaries = visits.summaries and [
-            [s for s in summary if s.column in self.fields] for summary in visits.summaries
-        ]
-        visits = Visits(visits.record[self.fields], summaries, visits.volumes, networks)
-        return {"graph": networks, "volume": visits.volumes, "record": visits.record, "visit": visits}[
-            self.pipeline.takes
-        ]
+        kind, networks = self.pipeline.kind, visits.networks
+        if networks is not None and isinstance(self.connectivity, Tangent):
+            networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
+        if networks is not None and self.connectivity is not None and kind.needs == "network":
+            return edge_features(networks, self.connectivity.directed) if kind.flat else networks
+        record = visits.record[[name for name in self.fields if name != NOTES]]
+        if kind.flat:
+            return record if kind.needs == "record" else visits.volumes
+        summaries = visits.summaries and [[s for s in told if s.column in self.fields] for told in visits.summaries]
+        return Visits(record, summaries, visits.volumes, networks)
+
+
+def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
+    """The fields less those that, over the whole cohort, are the label under another name."""
+    known = cohort.labelled() if cohort.has("diagnosis").any() else None
+    if known is None:
+        return fields
+    suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
+    copies = label_copies(suspects, known.labels, participant_weights(known.participants))
+    return [name for name in fields if name not in copies]

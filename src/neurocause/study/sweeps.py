@@ -12,6 +12,13 @@ from neurocause.study.pipelines import Pipeline, distinct
 # The papers' own experiments: the model that each varies, and its variants.
 SWEEPS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "pooling": ("hgnn", [{"pool_ratio": tenths / 10} for tenths in range(1, 10)]),
+    "ablation": ("mediad", [{"tau": 0}, {"tau": 0, "front_door": "none"}, {"summaries": False}]),
+    "sensitivity": (
+        "mediad",
+        [{"learning_rate": rate} for rate in (5e-5, 3e-4, 1e-3, 3e-3, 1e-2)]
+        + [{"batch_size": size} for size in (16, 32, 64)]
+        + [{"tau": tau} for tau in (5e-5, 5e-4, 5e-3, 5e-2)],
+    ),
 }
 
 
@@ -20,7 +27,9 @@ def with_sweeps(pipelines: Sequence[Pipeline], sweeps: Sequence[str], settings: 
     variants = []
     for sweep in sweeps:
         model, changes = SWEEPS.get(sweep.lower()) or _parse(sweep)
-        swept = [pipeline for pipeline in pipelines if pipeline.model == model]
+        swept = [pipeline for pipeline in pipelines if pipeline.model == model] or [
+            p for p in pipelines if p.model.startswith(f"{model}-")
+        ]
         if not swept:
             raise InputError(f"--sweep {sweep} varies {model}, which is not being evaluated. Add it to --model.")
         for change in changes:

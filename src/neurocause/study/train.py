@@ -4,16 +4,17 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurocause.cohort.cohort import Schema
-from neurocause.cohort.columns import Description
+from neurocause.cohort.columns import Column
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import MIN_PER_CLASS, fold_groups, require_enough
 from neurocause.files import write_tsv
+from neurocause.models.comparators.chebconv import ChebConv
 from neurocause.settings import Settings
 from neurocause.study import store
 from neurocause.study.model import KINDS, Model
 from neurocause.study.outputs import OutputFolder, unused_path
 from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import Names, scan_columns, split_names
+from neurocause.study.pipelines import Names, served, split_names
 from neurocause.study.planning import CohortSource, plan
 from neurocause.study.recipe import Recipe
 
@@ -37,16 +38,16 @@ def train(
     cohort, pipelines = plan(cohort, model, method, classes, settings)
     if sum(bool(split_names(model)) or (bool(method) and p.model == "hgnn") for p in pipelines) > 1:
         raise InputError("`train` fits one pipeline. Name one --model and one --method.")
-    cohort = cohort.with_scans(scan_columns(pipelines[:1]))
-    require_enough(cohort, pipelines[0].rows(cohort), MIN_PER_CLASS, "training")
-
+    cohort = served(cohort, pipelines[:1])
     recipe = Recipe.of(pipelines[0], cohort, settings)
-    training = (
-        recipe.inputs(cohort, cohort.schema, settings),
-        cohort.labels,
-        fold_groups(cohort),
-        cohort.schema.declared_features,
-    )
+    if isinstance(recipe.classifier, ChebConv):
+        raise InputError(
+            "chebconv predicts from its training rows, which a model must not hold. It is for evaluate only."
+        )
+    require_enough(cohort, cohort.has_any(recipe.pipeline.needed_columns(cohort)), MIN_PER_CLASS, "training")
+
+    visits, summaries = recipe.inputs(cohort, cohort.schema, settings)
+    training = visits, cohort.labels, fold_groups(cohort), cohort.schema.declared_features
     [fitted] = run_tasks(recipe.fit, [training], 1, f"Training {recipe.pipeline.name}", settings)
     reading = settings.model_dump(include={"columns", "max_missing_regions"})
     trained = Model(fitted, _shareable(cohort.schema, fitted.fields), reading, cohort.simulated)
@@ -54,6 +55,7 @@ def train(
         details = {
             "pipelines": {trained.name: fitted.description()},
             "left_out_as_label_copies": [name for name in recipe.fields if name not in fitted.fields],
+            "summaries": summaries and summaries.account(),
             "classes": trained.classes,
             "simulated": cohort.simulated,
             "inputs": {"cohort": cohort.hashes},
@@ -68,8 +70,11 @@ def train(
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:
     """Only the label's and the fields' descriptions are kept; any other could list participants or sites."""
-    unused = {"role": "ignore", "reason": "not used by the model", "numeric": False, "described": Description()}
-    kept = [*fields, "diagnosis"]
-    return replace(
-        schema, columns={name: c if name in kept else c.model_copy(update=unused) for name, c in schema.columns.items()}
-    )
+    unused = Column(role="ignore", reason="not used by the model")
+    columns = {
+        name: column
+        if name in [*fields, "diagnosis"]
+        else unused.model_copy(update={"role": column.role.replace("feature", "ignore")})
+        for name, column in schema.columns.items()
+    }
+    return replace(schema, columns=columns)

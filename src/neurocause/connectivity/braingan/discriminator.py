@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from neurocause.connectivity.braingan.batching import uniform
 
-_MAX_EXPONENT = 10.0
+_EXPONENTS = -20.0, 10.0  # neither underflow, which is slow, nor overflow
 
 
 class Discriminator(nn.Module):
@@ -34,7 +34,7 @@ class Discriminator(nn.Module):
         second = torch.baddbmm(self.second_bias, first.relu(), self.second).relu()
         changes = (generated - real).mT.contiguous()
         fakes = _FakeScores.apply(first, changes, self.first, self.second, self.second_bias, self.output)
-        penalty = (fakes + self.output_bias - 1).clamp(max=_MAX_EXPONENT).exp()
+        penalty = (fakes + self.output_bias - 1).clamp(*_EXPONENTS).exp()
         return (self.output @ second.mT + self.output_bias).mean(dim=(1, 2)) - penalty.mean(dim=(1, 2))
 
 

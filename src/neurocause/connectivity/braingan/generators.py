@@ -37,6 +37,7 @@ class Generators(nn.Module):
     def set_gates(self, causal: Tensor, bend: Tensor) -> None:
         self.gates = (causal * self.others)[:, :, None].repeat(1, 1, self.weights.shape[2], 1)
         self.gates[:, :, 1:] *= bend[:, :, None]
+        self.gates[self.gates < 1e-6] = 0  # or their products underflow, which is slow
         # Gershgorin's bound on the curvature gives each weight a step that cannot diverge.
         crowding = (self.overlap @ self.gates.flatten(1, 2)).view_as(self.gates) - self.gates
         self.step_size = self.others[:, None] / (1 + self.ridge + crowding)

@@ -49,7 +49,7 @@ def measure_gains(generators: Generators, length: Tensor, alone: bool = False) -
     evidence = log_normal(bend, 0, noise + BEND_SPREAD**2) - log_normal(bend, 0, noise + BEND_TRACE**2)
     if not bend.shape[2]:  # linear generators rule every bend out
         evidence = torch.full_like(best, -50)
-    return Gains(linear_share, evidence.sum(dim=2), best[:, :, 1:].norm(dim=2))
+    return Gains(linear_share, evidence.sum(dim=2), best[:, :, 1:].square().sum(dim=2).sqrt())
 
 
 def conditional_association(generators: Generators) -> Tensor:
@@ -72,15 +72,19 @@ def link_probabilities(association: Tensor, length: Tensor, bend_evidence: Tenso
     So the threshold follows the scan: strict where little is linked, lenient where much is.
     """
     noise = 1 / length
-    likelihood = torch.stack(
-        [
-            log_normal(association, 0, noise + TRACE**2),
-            log_normal(association, LINK_SIZE, noise + LINK_SPREAD**2),
-            log_normal(association, -LINK_SIZE, noise + LINK_SPREAD**2),
-            log_normal(association, 0, noise + BENT_LINEAR_SPREAD**2) + bend_evidence,
-        ],
-        dim=1,
-    ).softmax(dim=1)
+    likelihood = (
+        torch.stack(
+            [
+                log_normal(association, 0, noise + TRACE**2),
+                log_normal(association, LINK_SIZE, noise + LINK_SPREAD**2),
+                log_normal(association, -LINK_SIZE, noise + LINK_SPREAD**2),
+                log_normal(association, 0, noise + BENT_LINEAR_SPREAD**2) + bend_evidence,
+            ],
+            dim=1,
+        )
+        .softmax(dim=1)
+        .clamp(min=1e-12)
+    )
     others = 1 - torch.eye(association.shape[-1], device=association.device)
     prior = association.new_tensor(PRIOR_COUNTS)[:, None, None]
     counts = association.new_tensor([7.0, 1, 1, 1])[:, None, None]

@@ -84,7 +84,7 @@ class Stages:
             bends = gains.bend_evidence
             gain = -LINEAR_TRUST * length * (-gains.linear_share).log1p() / 2
             bent = links.linked * (torch.maximum(bends, bends.mT) + BEND_PRIOR).sigmoid()
-            gain += BENT_TRUST * bent * length * likelihood_gain(generators, bent > 0.02)
+            gain += BENT_TRUST * (bent - 0.1) / 0.9 * length * likelihood_gain(generators, bent > 0.1)
             confidence = torch.where(active, (skew_odds + fit_gain * (gain - gain.mT)).sigmoid(), confidence)
             active &= (links.linked * (confidence - direction)).abs().amax(dim=(1, 2), keepdim=True) > SETTLED
             if not active.any():

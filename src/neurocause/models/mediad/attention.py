@@ -15,6 +15,10 @@ class Tokens(NamedTuple):
         return cls(torch.cat([part.values for part in parts], 1), torch.cat([part.present for part in parts], 1))
 
     @classmethod
+    def all(cls, values: Tensor) -> "Tokens":
+        return cls(values, torch.ones_like(values[..., 0], dtype=torch.bool))
+
+    @classmethod
     def all_or_none(cls, values: Tensor, present: Tensor) -> "Tokens":
         return cls(values, present[:, None].expand(values.shape[:2]))
 
@@ -77,5 +81,4 @@ class Anchor(nn.Module):
         self.token = nn.Parameter(0.02 * torch.randn(1, 1, width))
 
     def forward(self, rows: int, parts: list[Tokens]) -> Tokens:
-        present = torch.ones(rows, 1, dtype=torch.bool, device=self.token.device)
-        return Tokens.join(Tokens(self.token.expand(rows, -1, -1), present), *parts)
+        return Tokens.join(Tokens.all(self.token.expand(rows, -1, -1)), *parts)

@@ -84,9 +84,7 @@ class MediAD(NeuralClassifier):
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
             raise InputError(f"mediad's width ({self.width}) must be a multiple of its heads ({self.heads}).")
-        if X.volumes is None or not X.has_volume.any():
-            raise InputError("mediad needs T1 volumes to train on.")
-        self.volumes_ = VolumeInputs.fit(X.volumes, targets.weights * X.has_volume, self.tissue_maps)
+        self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)
         self.fields_ = Fields.fit(X.record, targets)
         self.vocabulary_ = Vocabulary.fit(X.summaries, targets) if self.summaries and X.summaries else None
         self.graphs_ = None
@@ -96,19 +94,13 @@ class MediAD(NeuralClassifier):
     def _encode(self, X: Visits) -> Batch:
         numbers, has_number = self.fields_.numbers(X.record)
         codes = self.fields_.codes(X.record)
+        arrays = {"volumes": self.volumes_(X), "numbers": numbers.astype(np.float32), "codes": codes}
         recorded = np.hstack([has_number, codes > 0])
-        volumes = np.zeros((len(X), *self.volumes_.scaling.mean.shape), dtype=np.float16)
-        for row in np.flatnonzero(X.has_volume):
-            volumes[row] = self.volumes_(X.volumes[row])  # type: ignore[index]
-        arrays = {
-            "volumes": volumes,
-            "numbers": numbers.astype(np.float32),
-            "codes": codes,
-            "recorded": recorded,
-            "has": np.column_stack([X.has_volume, recorded.any(axis=1), X.has_network & (self.graphs_ is not None)]),
-        }
         if self.vocabulary_ is not None:
             arrays["words"] = self.vocabulary_.encode(X.summaries or [[]] * len(X), self.fields_.names)
+            recorded = np.hstack([recorded, arrays["words"][:, recorded.shape[1] :, 0] > 0])
+        has_network = X.has_network & (self.graphs_ is not None)
+        arrays |= {"recorded": recorded, "has": np.column_stack([X.has_volume, recorded.any(axis=1), has_network])}
         batch = {name: torch.from_numpy(values) for name, values in arrays.items()}
         if self.graphs_ is not None:
             absent = np.full((len(X), self.graphs_.regions, self.graphs_.regions), np.nan)
@@ -117,3 +109,10 @@ class MediAD(NeuralClassifier):
 
     def _build(self) -> Net:
         return MediADNet(self)
+
+
+@dataclass(eq=False, repr=False)
+class AttentionMediAD(MediAD):
+    """The paper's † variant."""
+
+    front_door: Literal["monte-carlo", "attention", "none"] = "attention"

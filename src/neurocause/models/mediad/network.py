@@ -13,7 +13,7 @@ from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFr
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import RecordTokens
 from neurocause.models.mediad.visual import VolumeTokens
-from neurocause.models.training import Batch, Net
+from neurocause.models.training import Batch, Net, cross_entropy
 
 if TYPE_CHECKING:
     from neurocause.models.mediad.classifier import MediAD
@@ -28,7 +28,7 @@ class MediADNet(Net):
         super().__init__()
         self.model = model
         width, heads, dropout = model.width, model.heads, model.dropout
-        shape = model.volumes_.scaling.mean.shape
+        shape = model.volumes_.shape
         self.cnn = VolumeTokens(shape, width, model.visual_tokens, model.channels, model.patch_weights)
         self.record = RecordTokens(model.fields_, model.vocabulary_, width, model.word_tokens)
         self.visual_anchor, self.text_anchor = Anchor(width), Anchor(width)
@@ -54,16 +54,17 @@ class MediADNet(Net):
         f_v, f_t, _ = self._features(batch)
         return self._classify(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
 
-    def training_scores(self, batch: Batch) -> tuple[list[Tensor], Tensor | float]:
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         f_v, f_t, each_input = self._features(batch)  # lines 2-4
         mediator = self.fusion(f_v, f_t)  # line 6
-        scores = [self._classify(mediator, Tokens.join(f_v, f_t))]  # lines 5 and 8-10
+        loss = entropy = cross_entropy(self._classify(mediator, Tokens.join(f_v, f_t)), batch)  # lines 5 and 8-10
+        if self.model.tau:
+            noisy = [f.holding(f.values + self.model.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
+            loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.model.tau)  # lines 7, 11 and 12
         # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
-        scores += [head(tokens.mean()) for head, tokens in zip(self.side_heads, each_input, strict=False)]
-        if not self.model.tau:
-            return scores, 0.0
-        noisy = [f.holding(f.values + self.model.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
-        return scores, consistency_loss(mediator, self.fusion(*noisy), self.model.tau)  # lines 7 and 11
+        for head, tokens in zip(self.side_heads, each_input, strict=False):
+            loss = loss + cross_entropy(head(tokens.mean()), batch)
+        return entropy, loss
 
     def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
         if isinstance(self.front_door, MonteCarloFrontDoor):

@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neurocause.cohort.columns import NOTES
 from neurocause.models.base import Targets
 from neurocause.models.fields import MIN_PARTICIPANTS, Fields
 from neurocause.models.mediad.attention import Tokens
 from neurocause.models.training import Batch
-from neurocause.summaries.template import Sentence
+from neurocause.summaries.facts import Sentence
 
 MAX_SENTENCE_WORDS = 24
 _PADDING, _UNKNOWN = 0, 1
@@ -27,6 +28,7 @@ class Vocabulary:
     """The words that several training participants share; any other is "unknown"."""
 
     known: list[str]
+    note_sentences: int
 
     @classmethod
     def fit(cls, summaries: list[list[Sentence]], targets: Targets) -> "Vocabulary":
@@ -34,16 +36,19 @@ class Vocabulary:
         for participant, summary in zip(targets.groups, summaries, strict=True):
             for word in (word for sentence in summary for word in words(sentence.text)):
                 users[word].add(participant)
-        return cls(sorted(word for word, who in users.items() if len(who) >= MIN_PARTICIPANTS))
+        longest = max(sum(sentence.column == NOTES for sentence in summary) for summary in summaries)
+        return cls(sorted(word for word, who in users.items() if len(who) >= MIN_PARTICIPANTS), longest)
 
     def encode(self, summaries: list[list[Sentence]], fields: list[str]) -> np.ndarray:
-        """(rows, fields, words): what the summary says of each field, padded with zeros."""
+        """(rows, sentences, words), padded with zeros: a sentence for each field, then those of the notes."""
         number = {word: position for position, word in enumerate(self.known, _UNKNOWN + 1)}
-        encoded = np.full((len(summaries), len(fields), MAX_SENTENCE_WORDS), _PADDING)
+        encoded = np.full((len(summaries), len(fields) + self.note_sentences, MAX_SENTENCE_WORDS), _PADDING)
         for row, summary in enumerate(summaries):
-            for sentence in (sentence for sentence in summary if sentence.column in fields):
-                codes = [number.get(word, _UNKNOWN) for word in words(sentence.text)]
-                encoded[row, fields.index(sentence.column), : len(codes)] = codes
+            told = {sentence.column: sentence.text for sentence in summary}
+            notes = [sentence.text for sentence in summary if sentence.column == NOTES][: self.note_sentences]
+            for position, text in enumerate([told.get(name, "") for name in fields] + notes):
+                codes = [number.get(word, _UNKNOWN) for word in words(text)]
+                encoded[row, position, : len(codes)] = codes
         return encoded
 
 
@@ -60,13 +65,14 @@ class RecordTokens(nn.Module):
         self.word_positions = nn.Parameter(0.02 * torch.randn(MAX_SENTENCE_WORDS, width))
 
     def forward(self, batch: Batch, shown: Tensor) -> Tokens:
-        """`shown` is (rows, fields). A field that is not shown leaves the summary too."""
+        """`shown` is (rows, sentences). A field that is not shown leaves the summary too."""
         values = torch.cat([batch["numbers"][..., None] * self.slopes, self.categories(batch["codes"])], dim=1)
-        fields = Tokens(values + self.identities, shown)
+        fields = Tokens(values + self.identities, shown[:, : len(self.identities)])
         if self.words is None:
             return fields
         present = (batch["words"] != _PADDING) & shown[..., None]
-        embedded = self.words(batch["words"]) + self.word_positions + self.identities[:, None]
+        identities = nn.functional.pad(self.identities, (0, 0, 0, shown.shape[1] - len(self.identities)))
+        embedded = self.words(batch["words"]) + self.word_positions + identities[:, None]
         if not self.word_tokens:
             sentences = (embedded * present[..., None]).sum(dim=2) / present.sum(dim=2, keepdim=True).clamp(min=1)
             return Tokens.join(fields, Tokens(sentences, present.any(dim=2)))

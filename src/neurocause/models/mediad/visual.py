@@ -9,8 +9,10 @@ from scipy import special
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from neurocause.errors import InputError
 from neurocause.models.places import PlaceEmbedding
 from neurocause.models.scaling import Scaling
+from neurocause.models.visits import Visits
 
 _VOXELS_AT_ONCE = 4 * 128**3
 _PATCH_RANK, _PATCH_PACE = 4, 0.2
@@ -24,12 +26,23 @@ class VolumeInputs:
     tissue_maps: bool
 
     @classmethod
-    def fit(cls, volumes: np.ndarray, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
-        maps = np.stack([_channels(volume, tissue_maps) for volume in volumes])
-        return cls(Scaling.fit(maps, weights, pooled=True), tissue_maps)
+    def fit(cls, visits: Visits, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
+        if visits.volumes is None or not len(rows := np.flatnonzero(visits.has_volume)):
+            raise InputError("This model needs volumes to train on, and no training row has one.")
+        maps = np.stack([_channels(visits.volumes[row], tissue_maps) for row in rows])
+        return cls(Scaling.fit(maps, weights[rows], pooled=True), tissue_maps)
 
-    def __call__(self, volume: np.ndarray) -> np.ndarray:
-        return self.scaling(_channels(volume, self.tissue_maps))
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.scaling.mean.shape
+
+    def __call__(self, visits: Visits) -> np.ndarray:
+        """(rows, channels, x, y, z); zero for a row with no volume."""
+        inputs = np.zeros((len(visits), *self.shape), dtype=np.float16)
+        if visits.volumes is not None:
+            for row in np.flatnonzero(visits.has_volume):
+                inputs[row] = self.scaling(_channels(visits.volumes[row], self.tissue_maps))
+        return inputs
 
 
 class VolumeTokens(nn.Module):

@@ -1,0 +1,48 @@
+"""The `summarize` workflow."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS
+from neurocause.errors import InputError
+from neurocause.files import write_tsv
+from neurocause.settings import Settings
+from neurocause.study.outputs import OutputFolder
+from neurocause.study.planning import CohortSource, open_cohort
+from neurocause.study.recipe import safe_to_tell
+from neurocause.study.writing import Writer
+from neurocause.summaries.facts import as_text
+
+
+@dataclass(frozen=True)
+class CohortSummaries:
+    """A row per visit, and a sentence on how many sentences were replaced or withheld."""
+
+    table: pd.DataFrame
+    account: str
+
+
+def summarize(
+    cohort: CohortSource, out: str | Path | None = None, *, settings: Settings | None = None
+) -> CohortSummaries:
+    """Each record as text under the paper's headings, by `settings.llm` or else by the template."""
+    settings = settings or Settings()
+    writer = Writer.of(settings)
+    folder = OutputFolder(out, "summarize", settings) if out is not None else None
+    cohort = open_cohort(cohort, settings, scans=[])
+    if not (fields := safe_to_tell(cohort, cohort.schema.record_columns)):
+        raise InputError(f"{cohort.path}: no clinical field or notes to summarise. `neurocause check` shows why.")
+    written = writer.write(cohort, cohort.schema, fields, settings)
+    table = cohort.rows[KEYS].assign(
+        summary=[as_text(sentences) for sentences in written.sentences],
+        sentences=[len(sentences) for sentences in written.sentences],
+        replaced=written.replaced,
+        withheld=written.withheld,
+    )
+    if folder:
+        totals = {name: int(table[name].sum()) for name in ("sentences", "replaced", "withheld")}
+        with folder.writing(cohort.excluded, fields=fields, **totals, inputs={"cohort": cohort.hashes}) as draft:
+            write_tsv(draft / "summaries.tsv", table)
+    return CohortSummaries(table.reset_index(drop=True), written.account())

@@ -1,0 +1,66 @@
+"""Free-text notes, cleared of what must not reach a model: the diagnosis, ids and dates."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from neurocause.cohort.cohort import Schema
+from neurocause.cohort.columns import NOTES
+
+MAX_SENTENCES = 12
+MAX_CHARACTERS = 240
+
+_DIAGNOSIS = (
+    r"\w*d[eé]men[tczs]\w*|al[tsz]+he?i?e?m\w*|diagnos\w*|dx"
+    r"|impression|assessment:|[elasp]?-?mci|ncd|dat|ftd|dlb|lbd|vad|smc|scd|cdr\w*"
+    r"|cognitive(ly)?[\s-]+(impair\w*|decline|disorder|deficit\w*|normal|intact|unimpaired|healthy|status)|neurocognitive|neurodegenerat\w*"
+    r"|(normal|intact|impaired|healthy|preserved)[\s-]+(cognit\w*|ageing|aging|control\w*|volunteer\w*)|cognit\w+(\s+\w+){0,3}\W+(normal|intact|impaired)"
+    r"|control[\s-]+(subject|group|participant)s?|amnestic|prodromal|senil\w*|convert\w*|lewy|frontotemporal|[fg](0[0-3]|3[01])(\.\d+)?|(290|331)\.\d+"
+    r"|donepezil|aricept|memantine|namenda|rivastigmine|exelon|galantamine|lecanemab|leqembi|donanemab|aducanumab|cholinesterase"
+    r"|ad|cn|nc|hc|cu"
+)
+_MONTH = r"(jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t(ember)?)?|oct(ober)?|nov(ember)?|dec(ember)?)"
+_DAY = r"\d{1,2}(st|nd|rd|th)?"
+_DATE = re.compile(
+    rf"\b(\d{{1,4}}[-/.]\d{{1,2}}[-/.]\d{{1,4}}|(\d{{1,2}}[-/.])?(19|20)\d\d([-/]\d\d)?|{_DAY}[\s.-]*(of\s+)?{_MONTH}([\s,.-]*\d{{2,4}})?"
+    rf"|{_MONTH}[\s.-]*({_DAY},?\s*)?\d{{2,4}}|{_MONTH}\s+{_DAY})\b",
+    re.IGNORECASE,
+)
+_LONG_NUMBER = re.compile(r"\b[\w-]*\d{5,}[\w-]*|\b\d{3}_S_\d{4}\b|\S+@\S+")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bdx\.)(?<!\bdr\.)\s+|(?<![:\s])[ \t]*[\r\n]\s*", re.IGNORECASE)
+
+
+class ClearedNotes(NamedTuple):
+    sentences: list[str]
+    withheld: int
+
+
+def telltale_pattern(schema: Schema) -> re.Pattern[str]:
+    """Matches a statement of the diagnosis, a class's name, or a column that is kept from the model."""
+    names = [*schema.classes]
+    for name, column in schema.columns.items():
+        if name == "diagnosis":
+            names += [*column.described.levels, *column.described.levels.values()]
+        elif column.role in ("label_source", "ignore") and name not in (NOTES, "bold", "tr"):
+            names.append(name)
+    return _whole_words([_DIAGNOSIS, *(re.escape(name) for name in names if re.search(r"[^\W\d]{2}", name))])
+
+
+def clear(text: str, telltale: re.Pattern[str], identifiers: Iterable[str]) -> ClearedNotes:
+    """Withhold every sentence that `telltale` matches, and blank dates and ids in the others.
+
+    A sentence too long to keep whole is dropped, since cutting it could cut off its negation.
+    """
+    own = _whole_words(re.escape(name) for name in identifiers if len(name) > 2)
+    kept, withheld = [], 0
+    for sentence in (" ".join(part.split()).strip(" .") for part in _SENTENCE_END.split(text)):
+        # Abbreviations hide behind dots ("M.C.I.") and underscores.
+        if telltale.search(sentence) or telltale.search(sentence.replace(".", "").replace("_", " ")):
+            withheld += 1
+        elif re.search(r"\w", sentence) and len(sentence) <= MAX_CHARACTERS:
+            kept.append(_LONG_NUMBER.sub("[id]", _DATE.sub("[date]", own.sub("[id]", sentence))))
+    return ClearedNotes(kept[:MAX_SENTENCES], withheld)
+
+
+def _whole_words(patterns: Iterable[str]) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w)({'|'.join(patterns) or '(?!)'})(?!\w)", re.IGNORECASE)
