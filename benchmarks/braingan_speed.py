@@ -2,13 +2,12 @@
 
 import multiprocessing
 import resource
-import time
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 import torch
-from common import DATA, show
+from common import DATA, median_seconds, show
 from scipy import stats
 from torch import Tensor, nn
 
@@ -18,15 +17,6 @@ from neurocause.connectivity.braingan.generators import Generators
 from neurocause.connectivity.braingan.paper import PaperBrainGAN, PaperGame
 
 POINTS, REGIONS, HIDDEN = 135, 116, 100
-
-
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    times = []
-    for _ in range(repeats + 1):
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return float(np.median(times[1:]))
 
 
 def loop_epoch(series: Tensor) -> Callable[[], None]:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, remembered, show
+from common import DATA, RESULTS, remembered, show, with_intervals
 
 from neurocause import Settings, evaluate, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
@@ -25,9 +25,11 @@ RUNS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "abide": ("abide", {}, {}),
     "oasis1-shuffled": ("oasis1", {}, {}),
     "eyes-shuffled": ("eyes", {}, {}),
-    "eyes-table2": ("eyes", {"models": "rf,svm,hgnn", "methods": "all"}, {}),
     "eyes-pooling": ("eyes", {"models": "hgnn", "sweeps": ["pooling"]}, {}),
-    "eyes-paper-hgnn": ("eyes", {"models": "hgnn", "methods": "braingan"}, {"preset": "paper"}),
+    "oasis1-ablation": ("oasis1", {"models": "mediad,mediad-attention", "sweeps": ["ablation"]}, {}),
+    "oasis1-sensitivity": ("oasis1", {"models": "mediad", "sweeps": ["sensitivity"]}, {"holdout": True}),
+    "oasis1-comparators": ("oasis1", {"models": "resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv"}, {}),
+    "oasis1-medblip": ("oasis1", {"models": "medblip"}, {}),
 }
 
 
@@ -56,9 +58,7 @@ def run(name: str) -> dict[str, Any]:
 
 def report(name: str) -> None:
     stored = remembered(f"classification/{name}", partial(run, name))
-    metrics = pd.DataFrame(stored["metrics"]).query("metric in ['auc', 'balanced_accuracy']")
-    metrics["cell"] = [f"{m.value:.3f} ({m.ci_low:.2f}–{m.ci_high:.2f})" for m in metrics.itertuples()]
-    show(f"{name}: {stored['seconds']:.0f} s", metrics.pivot_table("cell", "pipeline", "metric", "first", sort=False))
+    show(f"{name}: {stored['seconds']:.0f} s", with_intervals(stored["metrics"]))
 
 
 def seed_agreement() -> None:

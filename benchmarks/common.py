@@ -2,10 +2,12 @@
 
 import json
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,6 +23,23 @@ def remembered(name: str, compute: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(value)
     return json.loads(path.read_text())
+
+
+def median_seconds(work: Callable[[], object], repeats: int) -> float:
+    """After one run to warm up."""
+    times = []
+    for _ in range(repeats + 1):
+        started = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times[1:]))
+
+
+def with_intervals(metrics: dict[str, list[Any]]) -> pd.DataFrame:
+    """AUC and balanced accuracy by pipeline, from the columns of a metrics.tsv."""
+    rows = pd.DataFrame(metrics).query("metric in ['auc', 'balanced_accuracy']")
+    rows["cell"] = [f"{row.value:.3f} ({row.ci_low:.2f}–{row.ci_high:.2f})" for row in rows.itertuples()]
+    return rows.pivot_table("cell", "pipeline", "metric", "first", sort=False)
 
 
 def show(title: str, table: pd.DataFrame, digits: int = 3) -> None:

@@ -35,7 +35,7 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick(tmp_path_factory):
     """Settings for tests of the workflows, which need the networks to run but not to learn."""
-    estimators = {"hgnn": BRIEF, "mediad": BRIEF, "rf": {"trees": 20}, "braingan": {"epochs": 18}}
+    estimators = {"hgnn": BRIEF, "mediad": BRIEF, "neurosymad": BRIEF, "rf": {"trees": 20}, "braingan": {"epochs": 18}}
     cache = tmp_path_factory.mktemp("cache")
     return Settings(jobs=1, device="cpu", progress=False, folds=3, cache=cache, estimators=estimators)
 

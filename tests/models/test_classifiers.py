@@ -24,7 +24,7 @@ CLASSIFIERS = {
 def networks(count, seed, effect=1.5):
     labels = np.arange(count) % 2
     weights = np.random.default_rng(seed).normal(size=(count, 12, 12)) * (1 - np.eye(12))
-    weights[:, [0, 1, 2, 3], [4, 5, 6, 7]] -= effect * labels[:, None]
+    weights[:, :3, 4:7] -= effect * labels[:, None, None]
     return weights, np.array(["CN", "MCI"])[labels]
 
 
@@ -49,8 +49,8 @@ def test_hgnn_can_tell_a_link_from_its_reverse():
 
 
 def test_prediction_sets_hold_nine_tenths_of_each_class():
-    model = Logistic().fit(*networks(600, 0, effect=0.7))
-    weights, labels = networks(2000, 1, effect=0.7)
+    model = Logistic().fit(*networks(600, 0, effect=0.5))
+    weights, labels = networks(2000, 1, effect=0.5)
     sets = model.prediction_sets(model.predict_proba(weights))
     for position, name in enumerate(model.classes_):
         assert sets[labels == name, position].mean() == pytest.approx(0.9, abs=0.05)

@@ -133,3 +133,16 @@ def test_the_vocabulary_holds_no_word_of_a_few_participants():
     summaries = [[Sentence("job", "", "Job is astronaut." if row < 8 else "Job is none.")] for row in range(14)]
     groups = np.array([0] * 8 + [1, 2, 3, 4, 5, 6])
     assert Vocabulary.fit(summaries, Targets(groups, groups, groups, [])).known == ["is", "job", "none"]
+
+
+def test_a_network_and_a_note_each_carry_a_signal():
+    def others(count, seed):
+        blank, labels = visits(count, seed)[0], np.random.default_rng(seed).integers(2, size=count)
+        networks = np.random.default_rng(seed + 9).normal(size=(count, 8, 8))
+        networks[:, :3, 4:7] += 1.5 * labels[:, None, None]
+        notes = [[Sentence("notes", "", "Gets lost" if ill else "Finds the way")] for ill in labels]
+        return Visits(blank.record[[]], notes, blank.volumes, networks), labels
+
+    model, (new, labels) = MediAD(inner_folds=2).fit(*others(120, 0)), others(80, 1)
+    for given in (Visits(new.record, networks=new.networks), Visits(new.record, new.summaries)):
+        assert roc_auc_score(labels, model.predict_proba(given)[:, 1]) > 0.9

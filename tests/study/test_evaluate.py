@@ -1,5 +1,6 @@
 import json
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
@@ -196,3 +197,47 @@ def test_the_clinical_reference_on_oasis_does_not_use_the_cdr(shared, quick):
     result = evaluate(shared / "oasis1" / "participants.tsv", models="clinical", settings=changed(quick, folds=5))
     assert result.cohort.schema.features == ["age", "sex", "education", "ses", "mmse"]
     assert result.audit["subject"].tolist() == ["cdr"] and 0.8 < result.metric("auc")["value"] < 0.9
+
+
+def test_mediad_also_tests_those_who_lack_a_scan(simulated, quick, tmp_path):
+    table = edited(simulated, tmp_path, lambda rows: rows.drop(columns="timeseries").assign(t1w=rows["t1w"][3:]))
+    predictions = evaluate(table, models="mediad,voxels", settings=quick).predictions
+    assert predictions.groupby(["pipeline", "inputs"]).size().to_dict() == {
+        ("mediad", "record"): 3,
+        ("mediad", "t1w+record"): 21,
+        ("voxels", "t1w"): 21,
+    }
+
+
+def test_a_diagnosis_in_the_notes_changes_no_prediction(simulated, quick, tmp_path):
+    settings = changed(quick, holdout=True)
+    silent = edited(simulated, tmp_path / "a", lambda rows: rows.assign(notes="Walks daily."))
+    telling = edited(
+        silent,
+        tmp_path / "b",
+        lambda r: r.assign(notes="Walks daily. " + r["diagnosis"] + " at " + r["age"].astype(str)),
+    )
+    one, other = (evaluate(table, models="mediad", settings=settings) for table in (silent, telling))
+    pd.testing.assert_frame_equal(one.predictions, other.predictions)
+    assert "24 sentences of notes were withheld" in other.audit["finding"].iloc[-1]
+
+
+def test_each_ablation_changes_the_model_and_reaches_the_report(simulated, quick, tmp_path):
+    sweeps, settings = ["ablation", "mediad.batch_size=4,8"], changed(quick, holdout=True)
+    predictions = evaluate(simulated, tmp_path, models="mediad", sweeps=sweeps, settings=settings).predictions
+    assert len(predictions.pivot(index="pipeline", columns="participant_id", values="p_AD").drop_duplicates()) == 6
+    report = (tmp_path / "report.html").read_text()
+    assert all(text in report for text in ("Sweep: ablations", "Sweep: mediad by batch_size", "front_door=none"))
+
+
+def test_a_map_from_bold_can_be_the_visual_input(tmp_path, quick):
+    rows, random = records(30, effect=0)[["participant_id", "diagnosis"]], np.random.default_rng(0)
+    for name, diagnosis in rows.itertuples(index=False):
+        scan = random.normal(size=(6, 6, 6, 50))
+        scan[:3, :3] *= 1 + (diagnosis == "AD")
+        drift = random.normal(size=(6, 6, 6, 1)) * np.arange(50)
+        nibabel.save(nibabel.Nifti1Image(100 + scan + drift, np.diag([3, 3, 3, 1])), tmp_path / f"{name}.nii")
+    table = write_cohort(tmp_path, rows.assign(bold=rows["participant_id"] + ".nii"), {"bold": {"Preprocessed": True}})
+    settings = changed(quick, visual_input="bold", estimators={"mediad": {"inner_folds": 2}})
+    result = evaluate(table, models="mediad", settings=settings)
+    assert result.metric("auc")["value"] > 0.9 and set(result.predictions["inputs"]) == {"bold"}

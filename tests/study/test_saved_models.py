@@ -8,7 +8,7 @@ from making import edited, read, records, write_cohort
 
 from neurocause import InputError, load_model, predict, train
 
-KINDS = ["mediad", "braingan+hgnn", "tangent+svm", "granger+rf", "pearson+logistic", "voxels", "clinical"]
+KINDS = ["mediad", "braingan+hgnn", "tangent+svm", "granger+rf", "pearson+logistic", "voxels", "clinical", "neurosymad"]
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -78,6 +78,11 @@ def test_absent_columns_and_unseen_categories_are_reported(clinical, quick, tmp_
     table = write_cohort(tmp_path / "new", records(3).drop(columns=["age", "diagnosis"]).assign(sex=["F", "m", "X"]))
     age, sex = predict(clinical, table, tmp_path / "out", settings=quick).warnings
     assert age.startswith("age: Not recorded") and "1 rows" in sex and "(X)" in sex
+
+
+def test_a_model_that_needs_its_training_rows_is_not_saved(simulated, quick, tmp_path):
+    with pytest.raises(InputError, match="evaluate only"):
+        train(simulated, tmp_path / "model", model="chebconv", settings=quick)
 
 
 def test_a_damaged_or_newer_model_is_refused(clinical):

@@ -12,7 +12,7 @@ MAX_CHARACTERS = 240
 
 _DIAGNOSIS = (
     r"\w*d[eé]men[tczs]\w*|al[tsz]+he?i?e?m\w*|diagnos\w*|dx"
-    r"|impression|assessment:|[elasp]?-?mci|ncd|dat|ftd|dlb|lbd|vad|smc|scd|cdr\w*"
+    r"|impression|assessment:|[elasp]?-?mci|ncd|dat|ftd|dlb|lbd|vad|smc|scd|cdr[\w.]*"
     r"|cognitive(ly)?[\s-]+(impair\w*|decline|disorder|deficit\w*|normal|intact|unimpaired|healthy|status)|neurocognitive|neurodegenerat\w*"
     r"|(normal|intact|impaired|healthy|preserved)[\s-]+(cognit\w*|ageing|aging|control\w*|volunteer\w*)|cognit\w+(\s+\w+){0,3}\W+(normal|intact|impaired)"
     r"|control[\s-]+(subject|group|participant)s?|amnestic|prodromal|senil\w*|convert\w*|lewy|frontotemporal|[fg](0[0-3]|3[01])(\.\d+)?|(290|331)\.\d+"
@@ -27,7 +27,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _LONG_NUMBER = re.compile(r"\b[\w-]*\d{5,}[\w-]*|\b\d{3}_S_\d{4}\b|\S+@\S+")
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\bdx\.)(?<!\bdr\.)\s+|(?<![:\s])[ \t]*[\r\n]\s*", re.IGNORECASE)
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?])(?<!\.[a-z]\.)(?<!\bdx\.)(?<!\bdr\.)\s+|(?<![:\s])[ \t]*[\r\n]\s*", re.IGNORECASE
+)
 
 
 class ClearedNotes(NamedTuple):

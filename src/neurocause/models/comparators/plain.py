@@ -18,6 +18,8 @@ class ResNet(Comparator):
     """Four stages of two basic blocks. `width` is the first stage's channels, 64 in the original."""
 
     width: PositiveInt = 4
+    epochs: PositiveInt = 12
+    learning_rate: PositiveFloat = 1e-2
 
     def _build(self) -> Net:
         return _ResNet(self.volumes_.shape[0], self.width, len(self.classes_))
