@@ -56,12 +56,16 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_tsv(path: Path, table: pd.DataFrame) -> None:
-    """Write a table. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    write_text(path, tsv_text(table))
+
+
+def tsv_text(table: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     safe = table.rename(columns=_inert)
     for position, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, safe.iloc[:, position].map(_inert).to_numpy())
-    write_text(path, safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n"))
+    return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
 
 
 def _inert(cell: Any) -> Any:

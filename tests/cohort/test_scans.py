@@ -35,6 +35,11 @@ def conn(path):
         ("s.1D", lambda p: np.savetxt(p, VALUES, delimiter="\t", header="#1\t#2\t#5\t#9", comments=""), list("1259")),
         ("s.tsv", lambda p: FRAME.to_csv(p, sep="\t", index=False), NAMES),
         ("s.csv", lambda p: FRAME.to_csv(p), NAMES),
+        (
+            "s.csv",
+            lambda p: FRAME.set_axis([11.0, 12.0, 21.0, 9.0], axis=1).to_csv(p, index=False),
+            ["11.0", "12.0", "21.0", "9.0"],
+        ),
         ("s.csv", lambda p: pd.DataFrame(VALUES).to_csv(p), list("0123")),
         (
             "s.csv",
@@ -120,3 +125,18 @@ def test_truncated_misplaced_and_four_dimensional_volumes_are_listed(tmp_path):
     (tmp_path / "0.nii.gz").write_bytes((tmp_path / "0.nii.gz").read_bytes()[:900])
     with pytest.raises(InputError, match=r"(?s)3 problems.*cannot be read.*three dimensions.*most volumes cover"):
         load_cohort(table)
+
+
+def test_a_frame_of_empty_cells_is_censored_not_deleted(tmp_path):
+    FRAME.reindex(FRAME.index.where(FRAME.index != 9, -1)).to_csv(tmp_path / "s.csv", index=False)
+    values = read_series(tmp_path / "s.csv").values
+    assert len(values) == 60 and np.isnan(values).all(axis=1).nonzero()[0].tolist() == [9]
+
+
+@pytest.mark.parametrize(
+    ("shapes", "message"),
+    [([(150, 116)] * 4 + [(150, 115)] * 2, "115 regions where"), ([(166, 200)] * 3, "series_layout")],
+)
+def test_a_cohort_is_never_transposed_on_a_guess(tmp_path, shapes, message):
+    with pytest.raises(InputError, match=message):
+        load_cohort(series_cohort(tmp_path, [noise(1, *shape)[0] for shape in shapes]))

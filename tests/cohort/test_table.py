@@ -64,6 +64,7 @@ def test_all_problems_come_at_once_with_their_rows(tmp_path):
         ("participant_id;volume\na;1,234\nb;2,500\n", "decimals or thousands"),
         ("participant_id;volume\na;1.234\nb;2,5\n", "could mark thousands"),
         ("participant_id,abeta\na,>1700\nb,900\n", "not a number"),
+        ("participant_id,mmse\n" + "".join(f"{n},{n if n < 5 else 'unknown'}\n" for n in range(12)), "not a number"),
         ("id,age\n1,2\n", "participant_id"),
         ("participant_id,age,Age\n1,2,3\n", "2 columns are called age"),
         ('participant_id,x\na,"open\nb,2\n', "quotation mark"),
@@ -84,7 +85,20 @@ def test_own_column_names_are_mapped_in_the_settings(tmp_path):
 @pytest.mark.parametrize(
     ("name", "role"),
     [
-        *((name, "label_source") for name in ["CDR", "CDRSB", "cdr_global", "DX_bl", "NACCUDSD", "icd10", "Group"]),
+        *(
+            (name, "label_source")
+            for name in [
+                "CDR",
+                "CDRSB",
+                "cdr_global",
+                "DX_bl",
+                "NACCUDSD",
+                "icd10",
+                "Group",
+                "ClinDx",
+                "FinalDiagnosis",
+            ]
+        ),
         *((name, "identifier") for name in ["RID", "PTID", "subject", "MRI ID", "SubjectID", "last_name"]),
         *((name, "confounder") for name in ["site", "SITE_ID", "scanner"]),
         *((name, "feature") for name in ["mmse", "amyloid", "thyroid", "apoe4", "animals_named", "diabetes"]),
@@ -136,3 +150,13 @@ def test_a_new_cohort_is_read_by_the_training_schema(tmp_path):
     assert (new.schema.features, new.schema.classes, new.has("score").tolist()) == (["score"], ["AD"], [False])
     with pytest.raises(InputError, match="'months' here but 'years'"):
         load_cohort(write_cohort(tmp_path / "c", records(), {"age": {"Units": "months"}}), like=trained.schema)
+
+
+def test_diagnosis_codes_that_mean_something_else_are_refused(tmp_path):
+    rows = {"participant_id": ["a", "b"], "diagnosis": [1, 2]}
+    trained = load_cohort(write_cohort(tmp_path / "a", rows, {"diagnosis": {"Levels": {"1": "well", "2": "ill"}}}))
+    with pytest.raises(InputError, match="code 1 is 'ill' here but 'well'"):
+        load_cohort(
+            write_cohort(tmp_path / "b", rows, {"diagnosis": {"Levels": {"1": "ill", "2": "well"}}}),
+            like=trained.schema,
+        )

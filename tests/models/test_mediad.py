@@ -146,3 +146,15 @@ def test_a_network_and_a_note_each_carry_a_signal():
     model, (new, labels) = MediAD(inner_folds=2).fit(*others(120, 0)), others(80, 1)
     for given in (Visits(new.record, networks=new.networks), Visits(new.record, new.summaries)):
         assert roc_auc_score(labels, model.predict_proba(given)[:, 1]) > 0.9
+
+
+@pytest.mark.parametrize("recorded_in_controls", [0.0, 0.2])
+def test_which_fields_are_missing_does_not_tell_the_diagnosis(recorded_in_controls):
+    def gappy(count, seed):
+        random, labels = np.random.default_rng(seed), np.arange(count) % 2
+        recorded = random.random(count) < np.where(labels, 1, recorded_in_controls)
+        record = pd.DataFrame({"test": np.where(recorded, random.normal(size=count), np.nan)})
+        return Visits(record, volumes=random.normal(0.9, 0.1, size=(count, 4, 4, 4))), labels
+
+    new, labels = gappy(200, 1)
+    assert roc_auc_score(labels, MediAD(inner_folds=2).fit(*gappy(120, 0)).predict_proba(new)[:, 1]) < 0.7

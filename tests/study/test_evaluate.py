@@ -241,3 +241,8 @@ def test_a_map_from_bold_can_be_the_visual_input(tmp_path, quick):
     settings = changed(quick, visual_input="bold", estimators={"mediad": {"inner_folds": 2}})
     result = evaluate(table, models="mediad", settings=settings)
     assert result.metric("auc")["value"] > 0.9 and set(result.predictions["inputs"]) == {"bold"}
+
+
+def test_a_default_reference_with_no_usable_field_is_dropped(tmp_path, quick):
+    rows = records().drop(columns="sex").assign(age=[70, 71] + [None] * 58)
+    assert list(evaluate(write_cohort(tmp_path, rows), settings=quick).pipelines.index) == ["clinical"]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from making import edited, read, records, write_cohort
 
-from neurocause import InputError, load_model, predict, train
+from neurocause import InputError, Settings, load_cohort, load_model, predict, train
 
 KINDS = ["mediad", "braingan+hgnn", "tangent+svm", "granger+rf", "pearson+logistic", "voxels", "clinical", "neurosymad"]
 
@@ -95,3 +95,24 @@ def test_a_damaged_or_newer_model_is_refused(clinical):
     (clinical / "weights.safetensors").write_bytes(weights[:-1] + bytes([weights[-1] ^ 1]))
     with pytest.raises(InputError, match="damaged"):
         load_model(clinical)
+
+
+def test_how_others_spell_a_category_does_not_change_a_prediction(tmp_path, quick):
+    rows = records().assign(smoker=lambda r: np.where(r["score"] > 1, "Yes", "No")).drop(columns="score")
+    model = train(write_cohort(tmp_path, rows), settings=quick)
+    new = rows[:3].assign(age=70, sex="F")
+    found = [
+        model.predict(write_cohort(tmp_path / "new", new.assign(smoker=smoker)), quick).table["p_AD"][0]
+        for smoker in ("Yes", "yes", ["Yes", "YES", "YES"], "No")
+    ]
+    assert found[0] == found[1] == found[2] > found[3] + 0.2
+
+
+def test_a_cohort_object_keeps_its_column_names_and_may_not_be_edited_unseen(tmp_path, quick):
+    table = write_cohort(tmp_path, records().rename(columns={"participant_id": "RID"}))
+    cohort = load_cohort(table, Settings(columns={"participant_id": "RID"}))
+    model = train(cohort, settings=quick)
+    assert len(model.predict(cohort, quick).table) == 60
+    cohort.rows["score"] = np.nan
+    with pytest.raises(InputError, match="differ from"):
+        model.predict(cohort, quick)

@@ -42,6 +42,8 @@ def show_cohort(cohort: Cohort) -> None:
 
 def show_exclusions(cohort: Cohort) -> None:
     show_table("Left out", overview.exclusion_table(cohort))
+    for remark in cohort.remarks:
+        say(remark)
 
 
 def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> None:

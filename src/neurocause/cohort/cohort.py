@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -68,6 +69,7 @@ class Cohort:
     excluded: pd.DataFrame
     remarks: tuple[str, ...]
     hashes: dict[str, str]
+    reading: dict[str, Any]  # the settings by which the table was read
     simulated: bool = False
 
     def __repr__(self) -> str:

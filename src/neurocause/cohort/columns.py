@@ -31,7 +31,7 @@ _RESERVED = {
     "tr": ("ignore", "acquisition setting"),
 }
 _BY_NAME = [
-    ("confounder", "the name marks a site or scanner", r"(site|scanner|cent(er|re))(_?id|_.*)?|naccadc"),
+    ("confounder", "the name marks a site or scanner", r"(site|scanner|cent(er|re))(id|name|code|no|_.*)?|naccadc"),
     (
         "label_source",
         "Clinical Dementia Rating, which defines the label",
@@ -41,7 +41,8 @@ _BY_NAME = [
     (
         "label_source",
         "the name marks a diagnosis or its code",
-        r"(.*_)?(dx\w*|diag\w*|icd\d*|dsm\w*|label|class|group|outcome|target|dement\w*|convert\w*)(_.*)?"
+        r".*dx|.*diagnos.*|(research|study|clinical|subject)group"
+        r"|(.*_)?(dx\w*|diag\w*|icd\d*|dsm\w*|label|class|group|outcome|target|dement\w*|convert\w*)(_.*)?"
         r"|(is|has)_(ad|mci|cn)|ad|mci|normcog|impnomci|probad|possad|cogstat"
         r"|nacc(udsd|alzd|alzp|etpr|tmci|mci\w*|norm|idem)",
     ),
@@ -50,7 +51,7 @@ _BY_NAME = [
         "the name marks an identifier",
         r"(.*_)?(id|uid|uuid|guid|mrn|rid|ptid|naccid|imageuid|name|surname|initials|e_?mail|phone|address)(_bl)?"
         r"|id_.*|(sub|subj|subject|participant|patient|record|study|case|image|scan|row)_?(id|no|nr|num|number|code)?"
-        r"|index|unnamed.*",
+        r"|index|unnamed.*|(oasis|adni|mri|visit|session)id|subjectkey",
     ),
     ("ignore", "a date", r"(.*_)?((exam|visit|vis|scan|birth|user)?date\d?|dob|acq_time)(_.*)?"),
 ]

@@ -17,7 +17,7 @@ from neurocause.cohort.columns import (
     assign_role,
     read_descriptions,
 )
-from neurocause.cohort.labels import order_classes
+from neurocause.cohort.labels import order_classes, stage
 from neurocause.cohort.screening import Screening, screen_series, screen_volumes
 from neurocause.cohort.table import ID, column_key, read_table
 from neurocause.errors import InputError, raise_problems, some
@@ -98,6 +98,7 @@ def load_cohort(
         excluded=rows.loc[[row for row, _ in reasons], KEYS].assign(reason=[reason for _, reason in reasons]),
         remarks=(*unread, *(remark for screening in screenings for remark in screening.remarks)),
         hashes=hashes,
+        reading=settings.model_dump(include={"columns", "series_layout", "max_missing_regions"}),
         simulated=columns[ID].described.description == SIMULATED,
     )
 
@@ -164,12 +165,16 @@ def _read_column(
 
 
 def _coding_conflicts(place: str, trained: Column, described: Description) -> list[str]:
-    """A feature whose units or codes mean something else here would be misread without a trace."""
-    if trained.role != "feature":
+    """A column whose units or codes mean something else here would be misread without a trace."""
+    if trained.role not in ("feature", "label"):
         return []
     before = trained.described
     pairs = [("its unit", before.units, described.units)]
-    pairs += [(f"code {code}", before.levels.get(code, ""), now) for code, now in described.levels.items()]
+    pairs += [
+        (f"code {code}", before.levels.get(code, ""), now)
+        for code, now in described.levels.items()
+        if trained.role == "feature" or stage(code) is None
+    ]
     return [
         f"{place}: {what} is {now!r} here but {then!r} in the training cohort. Recode it, or describe it alike."
         for what, then, now in pairs

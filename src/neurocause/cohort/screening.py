@@ -17,7 +17,8 @@ from neurocause.errors import InputError, some
 from neurocause.settings import Settings
 
 T = TypeVar("T")
-_ATLAS_SIZES = {90, 116, 166, 246, 264, 268, 333, 360}
+_AAL = 116
+_ATLAS_SIZES = {90, _AAL, 166, 246, 264, 268, 333, 360}
 
 
 @dataclass
@@ -78,7 +79,7 @@ def screen_series(
     if not stored:
         return found, [], False
     known = like if like and like.regions else None
-    transposed = _transposed(stored, len(known.regions) if known else None, settings.series_layout)
+    transposed = _transposed(table, stored, len(known.regions) if known else None, settings.series_layout)
     if transposed:
         found.remarks.append(
             f"{len(transposed)} series files were read as region by time; series_layout overrides that."
@@ -90,6 +91,11 @@ def screen_series(
         regions, named = known.regions, known.regions_named
     else:
         regions, named = list(header or (f"region_{n}" for n in range(1, count + 1))), header is not None
+    if not named and len({tuple(names) for _, names in stored.values() if names}) > 1:
+        raise InputError(
+            f"{table}, column timeseries: the files' headers differ, and the training series had none to match them "
+            "to. Put the regions of every file in the training order."
+        )
     expected_names = regions if named else list(header or [])
 
     gaps = Counter[str]()
@@ -112,7 +118,7 @@ def screen_series(
 
 
 def _transposed(
-    stored: dict[int, tuple[tuple[int, ...], list[str] | None]], regions: int | None, layout: str
+    table: Path, stored: dict[int, tuple[tuple[int, ...], list[str] | None]], regions: int | None, layout: str
 ) -> set[int]:
     """The rows whose files hold region by time. A header always means time by region."""
     bare = {row: shape for row, (shape, names) in stored.items() if not names}
@@ -120,15 +126,20 @@ def _transposed(
         return set(bare) if layout == "region-by-time" else set()
     regions = regions or _commonest([len(names) for _, names in stored.values() if names])
     if regions is None:
-        heights, widths = ({shape[axis] for shape in bare.values()} for axis in (0, 1))
-        too_short = max(heights) < formats.MIN_TIME_POINTS <= max(widths)
-        fits_atlas = heights <= _ATLAS_SIZES and not widths & _ATLAS_SIZES and max(widths) > max(heights)
-        # One odd file among equal shapes is a wrong region count, not a sign of the layout.
-        width_counts = Counter(shape[1] for shape in bare.values())
-        varies = len(bare) - max(width_counts.values()) >= max(2, len(bare) / 10) and not widths <= _ATLAS_SIZES
-        if len(heights) == 1 and (too_short or fits_atlas or varies):
-            return set(bare)
-        regions = _commonest([shape[1] for shape in bare.values()])
+        heights, widths = ([shape[axis] for shape in bare.values()] for axis in (0, 1))
+        if len(set(heights)) == 1:
+            too_short = heights[0] < formats.MIN_TIME_POINTS <= max(widths)
+            # Scans of one study differ in length by more than an atlas loses regions.
+            lengths_vary = max(Counter(widths).values()) <= len(widths) / 2 and max(widths) > 1.1 * min(widths)
+            fits_atlas = heights[0] in _ATLAS_SIZES and not set(widths) & _ATLAS_SIZES and max(widths) > heights[0]
+            if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == _AAL):
+                return set(bare)
+            if fits_atlas:
+                raise InputError(
+                    f"{table}, column timeseries: the files have {heights[0]} rows, as an atlas has regions, and no "
+                    'header. In a config file, set series_layout to "time-by-region" or "region-by-time".'
+                )
+        regions = _commonest(widths)
     return {row for row, shape in bare.items() if shape[0] == regions != shape[1]}
 
 

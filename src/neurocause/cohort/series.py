@@ -91,7 +91,8 @@ def _read_mat(path: Path) -> Series:
 
 
 def _read_delimited(path: Path) -> Series:
-    lines = {n: line for n, line in enumerate(read_text(path).splitlines(), 1) if line.strip(' \t,;"')}
+    numbered = dict(enumerate(read_text(path).splitlines(), 1))
+    lines = {number: line for number, line in numbered.items() if line.strip(' \t,;"')}
     if not lines:
         raise InputError("it is empty")
     sample = list(lines.values())[len(lines) // 2]
@@ -106,6 +107,11 @@ def _read_delimited(path: Path) -> Series:
     if not rows:
         raise InputError("it holds no table of numbers")
     names = [cell.lstrip("# ") for cell in rows.pop(next(iter(rows)))] if _is_header(first, rows) else None
+
+    # A row of empty cells within the data is a censored frame, as pandas writes it.
+    within = range(min(rows, default=0), max(rows, default=0))
+    rows |= {n: [""] * width for n in within if n not in rows and separator and separator in numbered[n]}
+    rows = dict(sorted(rows.items()))
 
     values = np.empty((len(rows), width))
     for position, (number, cells) in enumerate(rows.items()):
@@ -141,7 +147,10 @@ def _is_title(cells: list[str], width: int) -> bool:
 
 
 def _is_header(first: list[str], rows: dict[int, list[str]]) -> bool:
-    """Text, or atlas codes: rising whole numbers above data that are not such numbers."""
+    """Text, or atlas codes: distinct whole numbers that count up, or stand above data with decimals."""
+
+    def whole(cells: list[str]) -> bool:
+        return all(re.fullmatch(r"(-?\d+([.,]0*)?)?", cell) for cell in cells)
 
     def codes(cells: list[str]) -> bool:
         filled = [cell for cell in cells if cell]
@@ -149,9 +158,10 @@ def _is_header(first: list[str], rows: dict[int, list[str]]) -> bool:
 
     if _has_text(first):
         return True
+    first = [re.sub(r"[.,]0*$", "", cell) for cell in first]
     numbers = [int(cell) for cell in first if cell] if codes(first) else []
     counts_up = len(numbers) > 1 and numbers[0] <= 1 and bool(np.all(np.diff(numbers) == 1))
-    return counts_up or (codes(first) and not all("".join(cells).isdecimal() for cells in rows.values()))
+    return counts_up or (codes(first) and not all(map(whole, list(rows.values())[1:])))
 
 
 def _without_counters(values: np.ndarray, names: list[str] | None, empty: list[bool]) -> Series:

@@ -35,7 +35,7 @@ def is_numeric(cells: pd.Series, described: Description) -> bool:
     if described.levels:
         return False
     looks_numeric = cells.str.fullmatch(r"[<>≤≥$€£'(]?\s*[+\-−]?[\d.,'’\s]*\d[.,]?([eE][+-]?\d+)?\s*[%)]?")
-    return bool(described.units or looks_numeric.mean() > 0.5)
+    return bool(described.units or looks_numeric.mean() > 0.5 or looks_numeric[~cells.duplicated()].mean() > 0.7)
 
 
 def parse_numbers(cells: pd.Series, place: str) -> tuple[pd.Series, list[str]]:

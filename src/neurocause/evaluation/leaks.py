@@ -9,9 +9,10 @@ _PURITY = 0.97
 
 
 def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> list[str]:
-    """The columns that hold a few codes, each of which all but settles the class.
+    """The columns that hold a few codes, and by them all but tell some class from all others.
 
-    A test score has many values, so even a good one is not taken for a copy.
+    So a coarser copy, such as "patient" for MCI and AD, counts too. A test score has many values,
+    so even a good one is not taken for a copy.
     """
     classes = len(np.unique(labels))
     balanced = weights / np.bincount(labels, weights)[labels]
@@ -26,6 +27,11 @@ def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) 
         table = np.zeros((codes.max() + 1, labels.max() + 1))
         np.add.at(table, (codes[recorded], labels[recorded]), balanced[recorded])
         table = table[:, table.sum(axis=0) > 0]
-        if table.shape[1] > 1 and (table / table.sum(axis=0)).max(axis=1).sum() >= _PURITY * table.shape[1]:
-            copies.append(name)
+        shares = table / table.sum(axis=0)
+        for label in range(shares.shape[1] * (shares.shape[1] > 1)):
+            # The worst balanced accuracy of this class against each other one; a handful can pass by chance.
+            apart = np.maximum(shares[:, [label]], np.delete(shares, label, axis=1)).sum(axis=0).min() / 2
+            if apart >= _PURITY and np.bincount(labels[recorded])[np.unique(labels[recorded])[label]] >= _MIN_ROWS / 2:
+                copies.append(name)
+                break
     return copies

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.values import spelling_key
 from neurocause.errors import InputError
 from neurocause.models.base import Targets
 from neurocause.models.scaling import Scaling
@@ -39,7 +40,7 @@ class Fields:
         """For a model that has nothing else to go on."""
         if not self.names:
             raise InputError(
-                f"No clinical field has a value for {MIN_PARTICIPANTS} or more training participants. "
+                f"No usable clinical field has a value for {MIN_PARTICIPANTS} or more training participants. "
                 "Add participants, or choose other pipelines with --model."
             )
         return self
@@ -58,8 +59,8 @@ class Fields:
         codes, start = np.zeros((len(record), len(self.categories)), dtype=np.int64), 1
         record = record.reindex(columns=list(self.categories))
         for position, (name, known) in enumerate(self.categories.items()):
-            number = {category: start + offset for offset, category in enumerate(known)}
-            codes[:, position] = [number.get(str(cell), 0) for cell in record[name]]
+            number = {spelling_key(category): start + offset for offset, category in enumerate(known)}
+            codes[:, position] = [number.get(spelling_key(str(cell)), 0) for cell in record[name]]
             start += len(known)
         return codes
 

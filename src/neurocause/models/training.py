@@ -15,6 +15,7 @@ from neurocause.models.calibration import Calibration, log_loss
 from neurocause.models.places import PlaceEmbedding
 
 Batch = dict[str, Tensor]
+BAL = 0.0
 _MIN_STEPS_PER_EPOCH = 4
 
 
@@ -92,8 +93,12 @@ class NeuralClassifier(Classifier):
         device = next(net.parameters()).device
         data = data | {
             "labels": torch.tensor(targets.labels),
-            "weights": torch.tensor(targets.weights / targets.weights.mean()).float(),
-            "log_shares": torch.tensor(self.shares_).log().float().expand(len(targets.labels), -1),
+            "weights": torch.tensor(
+                targets.weights
+                / targets.weights.mean()
+                * (lambda w: w / np.average(w, weights=targets.weights))(self.shares_[targets.labels] ** -BAL)
+            ).float(),
+            "log_shares": torch.tensor(self.shares_).log().mul(1 - BAL).float().expand(len(targets.labels), -1),
         }
         batches = math.ceil(len(fit) / self.batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.

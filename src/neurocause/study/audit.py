@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.values import spelling_key
 from neurocause.errors import some
 from neurocause.evaluation.splits import fold_groups
 from neurocause.study.recipe import Recipe
@@ -50,7 +51,7 @@ def field_findings(cohort: Cohort, recipe: Recipe) -> Iterator[Finding]:
             yield "absent_field", "warning", name, f"Not recorded in {cohort.path.name}; treated as missing."
         elif name in fields.categories:
             cells = cohort.rows[name].dropna()
-            if len(unseen := cells[~cells.isin(fields.categories[name])]):
+            if len(unseen := cells[~cells.map(spelling_key).isin(map(spelling_key, fields.categories[name]))]):
                 listing = some(np.unique(unseen))
                 yield (
                     "unseen_category",

@@ -9,6 +9,7 @@ from neurocause.errors import InputError
 from neurocause.evaluation.splits import require_enough_for_folds
 from neurocause.settings import Settings
 from neurocause.study.pipelines import default_pipelines, served, split_names
+from neurocause.study.planning import with_usable_fields
 from neurocause.study.recipe import safe_to_tell
 
 
@@ -26,7 +27,7 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
         f"{name} all but gives the diagnosis, so training will leave it out." for name in fields if name not in safe
     ]
     try:
-        pipelines = default_pipelines(checked, None, settings)
+        pipelines = with_usable_fields(checked, default_pipelines(checked, None, settings))
         checked = served(checked, pipelines)
         remarks.append(f"evaluate would run {', '.join(pipeline.name for pipeline in pipelines)}.")
         for pipeline in pipelines:

@@ -14,11 +14,12 @@ import pandas as pd
 
 import neurocause
 from neurocause.errors import InputError, some
-from neurocause.files import write_json, write_tsv
+from neurocause.files import tsv_text, write_json, write_text, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.cache import cache_folder
 
 _EARLIER = "earlier"
+_EXCLUDED_COLUMNS = ["participant_id", "reason", "session_id"]
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "nibabel", "torch")
 
 
@@ -44,7 +45,7 @@ class OutputFolder:
             draft = Path(name)
             yield draft
             if excluded is not None:
-                write_tsv(draft / "excluded.tsv", excluded[["participant_id", "reason", "session_id"]])
+                write_tsv(draft / "excluded.tsv", excluded[_EXCLUDED_COLUMNS])
             files = sorted(entry.name for entry in draft.iterdir())
             write_json(draft / "run.json", self._record(files, details))
             previous = self._previous_files()
@@ -99,10 +100,11 @@ class OutputFolder:
         return [name for name in ours if name in present]
 
 
-def unused_path(wanted: Path, content: Path) -> Path:
-    """`wanted`, or a numbered name like it if a file with other content is already there."""
-    names = (wanted.with_stem(wanted.stem + (f"_{n}" if n > 1 else "")) for n in count(1))
-    return next(path for path in names if not path.exists() or _same(path, content))
+def write_exclusions_beside(folder: Path, excluded: pd.DataFrame) -> None:
+    """As `<folder>_excluded.tsv`, or under a numbered name if a file with other content is already there."""
+    text, folder = tsv_text(excluded[_EXCLUDED_COLUMNS]), folder.resolve()
+    paths = (folder.with_name(f"{folder.name}_excluded{f'_{n}' * (n > 1)}.tsv") for n in count(1))
+    write_text(next(path for path in paths if not path.exists() or path.read_bytes() == text.encode()), text)
 
 
 def _same(old: Path, new: Path) -> bool:

@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.load import load_cohort
 from neurocause.errors import InputError
+from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
 from neurocause.study.catalogue import check_estimator_settings
 from neurocause.study.pipelines import (
@@ -19,6 +21,7 @@ from neurocause.study.pipelines import (
     scan_columns,
     split_names,
 )
+from neurocause.study.recipe import safe_to_tell
 from neurocause.study.writing import Writer
 
 CohortSource = str | Path | Cohort
@@ -32,6 +35,15 @@ def open_cohort(
         return load_cohort(source, settings, scans=scans, like=like)
     if like is None:
         return source
+    settings = settings.model_copy(update=source.reading)
+    cells, stored = (
+        rows.drop(columns=list(SCAN_COLUMNS), errors="ignore")
+        for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
+    )
+    if not cells.equals(stored.reindex(cells.index)):
+        raise InputError(
+            f"This cohort's rows differ from {source.path}. Save the changes as a table and pass its path."
+        )
     cohort = load_cohort(source.path, settings, scans=scans, like=like)
     return cohort.without(~cohort.rows.index.isin(source.rows.index), "not in the cohort that was passed")
 
@@ -46,11 +58,22 @@ def plan(
     pipelines = named_pipelines(models, methods, settings)
     cohort = labelled(open_cohort(source, settings, scan_columns(pipelines) if pipelines else None), classes)
     require_inputs(cohort, pipelines)
-    pipelines = pipelines or default_pipelines(cohort, methods, settings)
+    pipelines = pipelines or with_usable_fields(cohort, default_pipelines(cohort, methods, settings))
     if settings.llm and not any("summary" in pipeline.kind.also for pipeline in pipelines):
         raise InputError("--llm has no effect here: only mediad reads summaries, and it needs volumes.")
     has_series = cohort.has("timeseries").any()
     return cohort, pipelines if has_series else [replace(pipeline, method=None) for pipeline in pipelines]
+
+
+def with_usable_fields(cohort: Cohort, pipelines: list[Pipeline]) -> list[Pipeline]:
+    """Drop a default reference whose fields are all copies of the label, or too seldom recorded to train on."""
+
+    def can_train(pipeline: Pipeline) -> bool:
+        recorded = [cohort.participants[cohort.has(name)] for name in safe_to_tell(cohort, pipeline.fields(cohort))]
+        return pipeline.kind.needs != "record" or any(len(set(who)) >= 2 * MIN_PARTICIPANTS for who in recorded)
+
+    # If that leaves none, the pipeline's own training says what is wrong.
+    return list(filter(can_train, pipelines)) or pipelines[:1]
 
 
 def labelled(cohort: Cohort, classes: Names) -> Cohort:

@@ -35,17 +35,20 @@ class Recipe:
     grid: Grid | None
     writer: Writer | None
     decision: str
+    untold: list[str]  # copies of the label, kept from a language model before any fold is drawn
 
     @classmethod
     def of(cls, pipeline: Pipeline, cohort: Cohort, settings: Settings) -> "Recipe":
+        fields = pipeline.fields(cohort)
         return cls(
             pipeline,
             build(pipeline.model, settings, pipeline.changes, staged=are_stages(cohort.schema.classes)),
-            pipeline.fields(cohort),
+            fields,
             build(pipeline.method, settings) if pipeline.method else None,
             extraction.grid_for(cohort, settings) if pipeline.kind.needs == "volume" else None,
             Writer.of(settings) if "summary" in pipeline.kind.also else None,
             settings.decision,
+            sorted(set(fields) - set(safe_to_tell(cohort, fields))) if settings.llm else [],
         )
 
     def description(self) -> dict[str, Any]:
@@ -63,12 +66,7 @@ class Recipe:
 
     def inputs(self, cohort: Cohort, schema: Schema, settings: Settings) -> tuple[Visits, Summaries | None]:
         """Every row's own inputs. `schema` is that of the training cohort."""
-        # A language model is told nothing that gives the label away, even if a fold would have kept it.
-        told = (
-            safe_to_tell(cohort, self.fields)
-            if self.writer and self.writer.llm and schema is cohort.schema
-            else self.fields
-        )
+        told = [name for name in self.fields if name not in self.untold]
         summaries = self.writer.write(cohort, schema, told, settings) if self.writer else None
         visits = Visits(
             cohort.rows.reindex(columns=self.fields),

@@ -7,12 +7,11 @@ from neurocause.cohort.cohort import Schema
 from neurocause.cohort.columns import Column
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import MIN_PER_CLASS, fold_groups, require_enough
-from neurocause.files import write_tsv
 from neurocause.models.comparators.chebconv import ChebConv
 from neurocause.settings import Settings
 from neurocause.study import store
 from neurocause.study.model import KINDS, Model
-from neurocause.study.outputs import OutputFolder, unused_path
+from neurocause.study.outputs import OutputFolder, write_exclusions_beside
 from neurocause.study.parallel import run_tasks
 from neurocause.study.pipelines import Names, served, split_names
 from neurocause.study.planning import CohortSource, plan
@@ -49,7 +48,7 @@ def train(
     visits, summaries = recipe.inputs(cohort, cohort.schema, settings)
     training = visits, cohort.labels, fold_groups(cohort), cohort.schema.declared_features
     [fitted] = run_tasks(recipe.fit, [training], 1, f"Training {recipe.pipeline.name}", settings)
-    reading = settings.model_dump(include={"columns", "max_missing_regions"})
+    reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
     trained = Model(fitted, _shareable(cohort.schema, fitted.fields), reading, cohort.simulated)
     if folder:
         details = {
@@ -62,9 +61,12 @@ def train(
         }
         with folder.writing(None, **details) as draft:
             store.save(trained, draft, KINDS)
-            beside = folder.path.resolve().with_name(f"{folder.path.resolve().name}_excluded.tsv")
-            write_tsv(draft / "excluded.tsv", cohort.excluded[["participant_id", "reason", "session_id"]])
-            (draft / "excluded.tsv").replace(unused_path(beside, draft / "excluded.tsv"))
+        try:
+            write_exclusions_beside(folder.path, cohort.excluded)
+        except OSError as error:
+            raise InputError(
+                f"The model is saved, but its list of exclusions cannot be written beside it: {error}"
+            ) from None
     return trained
 
 

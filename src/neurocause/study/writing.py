@@ -28,6 +28,7 @@ class Summaries:
     sentences: list[list[Sentence]]
     replaced: list[int]
     withheld: list[int]
+    too_long: int
     llm: str | None
 
     def account(self) -> str:
@@ -39,7 +40,8 @@ class Summaries:
                 "fact check and were replaced by the template's."
             )
         withheld = f" {sum(self.withheld)} sentences of notes were withheld, as they may state the diagnosis."
-        return author + withheld * any(self.withheld)
+        too_long = f" {self.too_long} sentences of notes were past the limits of length, and left out."
+        return author + withheld * any(self.withheld) + too_long * bool(self.too_long)
 
 
 @dataclass(frozen=True)
@@ -66,17 +68,18 @@ class Writer:
         """Summarise the `fields` of every row, reading them as `schema` says."""
         columns = {name: schema.columns[name] for name in fields}
         identifiers = [*KEYS, *(name for name, column in cohort.schema.columns.items() if column.role == "identifier")]
-        telltale, records, withheld = notes.telltale_pattern(schema), [], []
+        telltale, records, withheld, too_long = notes.telltale_pattern(schema), [], [], 0
         for row in cohort.rows.to_dict("records"):
             text = row[NOTES] if NOTES in fields and not pd.isna(row.get(NOTES)) else ""
             cleared = notes.clear(text, telltale, (str(row[name]) for name in identifiers if not pd.isna(row[name])))
             records.append(facts(row, columns, cleared.sentences))
             withheld.append(cleared.withheld)
+            too_long += cleared.too_long
 
         own = self._own_sentences(list(dict.fromkeys(fact for record in records for fact in record)), settings)
         sentences = [[own.get(fact) or fact.plainly() for fact in record] for record in records]
         replaced = [sum(fact not in own for fact in record) if self.llm else 0 for record in records]
-        return Summaries(sentences, replaced, withheld, self.llm)
+        return Summaries(sentences, replaced, withheld, too_long, self.llm)
 
     def _own_sentences(self, distinct: list[Fact], settings: Settings) -> dict[Fact, Sentence]:
         """The model's sentences that pass the check. A fact that many participants share is asked once."""

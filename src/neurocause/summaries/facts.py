@@ -40,16 +40,20 @@ class Fact(NamedTuple):
 
 def facts(record: Mapping[Any, Any], columns: Mapping[str, Column], notes: list[str]) -> list[Fact]:
     """One fact per recorded feature and per sentence of `notes`. What is unrecorded is skipped."""
-    found = [
-        Fact(
-            name,
-            _heading(f"{name.replace('_', ' ')} {label(name, column)}"),
-            label(name, column),
-            _value(name, record[name], column),
-        )
-        for name, column in columns.items()
-        if column.role == "feature" and not pd.isna(record.get(name))
-    ]
+    labels = {name: _label(name, column) for name, column in columns.items() if column.role == "feature"}
+    found = []
+    for name, label in labels.items():
+        if list(labels.values()).count(label) > 1:
+            label = f"{label} ({name})"
+        if not pd.isna(record.get(name)):
+            found.append(
+                Fact(
+                    name,
+                    _heading(f"{name.replace('_', ' ')} {label}"),
+                    label,
+                    _value(name, record[name], columns[name]),
+                )
+            )
     found += [Fact(NOTES, _heading(note), "Note", note) for note in notes]
     return sorted(found, key=lambda fact: HEADINGS.index(fact.heading))
 
@@ -64,9 +68,10 @@ def _heading(words: str) -> str:
     return next(matching, HISTORY)
 
 
-def label(name: str, column: Column) -> str:
-    """The description up to its first aside: "education level, 1 to 5" gives "Education level"."""
-    label = re.split(r"[,;(]|\. ", column.described.description)[0].strip(" .") or name.replace("_", " ")
+def _label(name: str, column: Column) -> str:
+    """The description, less a closing remark on its range: "education level, 1 to 5" gives "Education level"."""
+    scale = r"\s*[,;(]\s*(from |range |score )?\d+( \(\w+\))?\s*(to|-|–)\s*\d+( \(\w+\))?\)?\.?$"
+    label = " ".join(re.sub(scale, "", column.described.description).split()).strip(".") or name.replace("_", " ")
     return label[:1].upper() + label[1:]
 
 

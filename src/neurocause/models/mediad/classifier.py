@@ -12,6 +12,7 @@ from neurocause.models.base import Targets
 from neurocause.models.fields import Fields
 from neurocause.models.hgnn import GraphInputs
 from neurocause.models.linear import Folds
+from neurocause.models.mediad.gaps import keep_rates
 from neurocause.models.mediad.network import MediADNet
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.mediad.visual import VolumeInputs
@@ -90,17 +91,27 @@ class MediAD(NeuralClassifier):
         self.graphs_ = None
         if X.networks is not None and X.has_network.any():
             self.graphs_ = GraphInputs.fit(X.networks, targets.weights * X.has_network)
+        record = self._record_arrays(X)
+        present = np.hstack([record["has"], record["recorded"]])
+        present[:, 1] = True  # the record as a whole follows from its fields
+        self.keep_rates_ = keep_rates(present, targets.labels, targets.weights)
 
-    def _encode(self, X: Visits) -> Batch:
+    def _record_arrays(self, X: Visits) -> dict[str, np.ndarray]:
         numbers, has_number = self.fields_.numbers(X.record)
         codes = self.fields_.codes(X.record)
-        arrays = {"volumes": self.volumes_(X), "numbers": numbers.astype(np.float32), "codes": codes}
+        arrays = {"numbers": numbers.astype(np.float32), "codes": codes}
         recorded = np.hstack([has_number, codes > 0])
         if self.vocabulary_ is not None:
             arrays["words"] = self.vocabulary_.encode(X.summaries or [[]] * len(X), self.fields_.names)
             recorded = np.hstack([recorded, arrays["words"][:, recorded.shape[1] :, 0] > 0])
         has_network = X.has_network & (self.graphs_ is not None)
-        arrays |= {"recorded": recorded, "has": np.column_stack([X.has_volume, recorded.any(axis=1), has_network])}
+        return arrays | {
+            "recorded": recorded,
+            "has": np.column_stack([X.has_volume, recorded.any(axis=1), has_network]),
+        }
+
+    def _encode(self, X: Visits) -> Batch:
+        arrays = self._record_arrays(X) | {"volumes": self.volumes_(X)}
         batch = {name: torch.from_numpy(values) for name, values in arrays.items()}
         if self.graphs_ is not None:
             absent = np.full((len(X), self.graphs_.regions, self.graphs_.regions), np.nan)

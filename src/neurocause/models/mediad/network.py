@@ -73,7 +73,14 @@ class MediADNet(Net):
 
     def _features(self, batch: Batch) -> tuple[Tokens, Tokens, list[Tokens]]:
         """The visual and textual features, and each input's own tokens."""
-        has, shown = batch["has"], batch["recorded"]  # has: volume, record, network
+        present = torch.cat([batch["has"], batch["recorded"]], dim=1)
+        rates = torch.as_tensor(self.model.keep_rates_, device=present.device)
+        present &= (
+            torch.rand(present.shape, device=present.device) < rates[batch["labels"]]
+            if self.training
+            else rates.any(dim=0)
+        )
+        has, shown = present[:, :3], present[:, 3:]  # has: volume, record, network
         if self.training:
             has = self._hide_inputs(has)
             shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.model.field_dropout)

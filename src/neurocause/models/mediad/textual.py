@@ -1,6 +1,7 @@
 """Section III-D: numeric fields through a linear layer, categories and summary words through embeddings."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -16,11 +17,12 @@ from neurocause.models.training import Batch
 from neurocause.summaries.facts import Sentence
 
 MAX_SENTENCE_WORDS = 24
+IDENT = 0.3
 _PADDING, _UNKNOWN = 0, 1
 
 
 def words(text: str) -> list[str]:
-    return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", text.casefold())[:MAX_SENTENCE_WORDS]
+    return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())[:MAX_SENTENCE_WORDS]
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,7 @@ class RecordTokens(nn.Module):
         super().__init__()
         self.word_tokens = word_tokens
         self.slopes = nn.Parameter(torch.randn(len(fields.numeric), width))
-        self.identities = nn.Parameter(0.3 * torch.randn(len(fields.names), width))
+        self.identities = nn.Parameter(IDENT * torch.randn(len(fields.names), width))
         self.categories = _embedding(1 + sum(map(len, fields.categories.values())), width, 0.1)
         self.words = None if vocabulary is None else _embedding(len(vocabulary.known) + 2, width, 0.02)
         self.word_positions = nn.Parameter(0.02 * torch.randn(MAX_SENTENCE_WORDS, width))
