@@ -18,6 +18,8 @@ from common import DATA, RESULTS, remembered, show, with_intervals
 from neurocause import Settings, evaluate, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
 
+# Three networks per fold instead of five, for the runs that would take longest.
+BRIEF = {"estimators": {name: {"inner_folds": 3} for name in ("mediad", "mediad-attention", "medblip")}}
 # Name: cohort, arguments of `evaluate`, settings.
 RUNS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "oasis1": ("oasis1", {}, {}),
@@ -26,10 +28,10 @@ RUNS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
     "oasis1-shuffled": ("oasis1", {}, {}),
     "eyes-shuffled": ("eyes", {}, {}),
     "eyes-pooling": ("eyes", {"models": "hgnn", "sweeps": ["pooling"]}, {}),
-    "oasis1-ablation": ("oasis1", {"models": "mediad,mediad-attention", "sweeps": ["ablation"]}, {}),
+    "oasis1-ablation": ("oasis1", {"models": "mediad,mediad-attention", "sweeps": ["ablation"]}, BRIEF),
     "oasis1-sensitivity": ("oasis1", {"models": "mediad", "sweeps": ["sensitivity"]}, {"holdout": True}),
     "oasis1-comparators": ("oasis1", {"models": "resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv"}, {}),
-    "oasis1-medblip": ("oasis1", {"models": "medblip"}, {}),
+    "oasis1-medblip": ("oasis1", {"models": "medblip"}, BRIEF),
 }
 
 

@@ -77,7 +77,7 @@ def measure(table: Path, models: dict[str, Views], settings: Settings, ignored: 
 def oasis(ignored: str = "") -> Any:
     views = {"mediad": EVERYTHING, "mediad, scans alone": ("scan",), "mediad, records alone": ("record",)}
     models = {"mediad": views, "clinical": {"clinical": EVERYTHING}, "voxels": {"voxels": EVERYTHING}}
-    return measure(DATA / "oasis1" / "participants.tsv", models, Settings(repeats=3), ignored)
+    return measure(DATA / "oasis1" / "participants.tsv", models, Settings(repeats=1 if ignored else 3), ignored)
 
 
 def simulated() -> Any:

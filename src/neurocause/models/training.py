@@ -15,7 +15,6 @@ from neurocause.models.calibration import Calibration, log_loss
 from neurocause.models.places import PlaceEmbedding
 
 Batch = dict[str, Tensor]
-BAL = 0.0
 _MIN_STEPS_PER_EPOCH = 4
 
 
@@ -53,6 +52,7 @@ class NeuralClassifier(Classifier):
     warmup: float
     cosine: bool
     device: str
+    balanced: bool = False  # train as if the classes were equal; calibration restores their shares
 
     def _prepare(self, X: Any, targets: Targets) -> None:
         """Fit the scaling and vocabulary."""
@@ -78,27 +78,29 @@ class NeuralClassifier(Classifier):
         return self.calibration_(np.concatenate(scores))
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        device, data = resolve_device(self.device), self._encode(X)
-        scores = []
+        return self.calibration_(self._mean_scores(self._encode(X), len(X)))
+
+    def _mean_scores(self, data: Batch, count: int) -> np.ndarray:
+        """Row by row, so that not even rounding depends on the batch."""
+        return np.mean([run_net(net, data, np.arange(count), 1) for net in self._nets()], axis=0)
+
+    def _nets(self) -> Iterator[Net]:
+        device = resolve_device(self.device)
         for weights in self.members_:
             with seeded(0, device):
                 net = self._build().to(device)
             net.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-            # Row by row, so that not even rounding depends on the batch.
-            scores.append(_scores(net, data, np.arange(len(X)), 1))
-        return self.calibration_(np.mean(scores, axis=0))
+            yield net
 
     def _train(self, net: Net, data: Batch, targets: Targets, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
         """Train one member, keep its best epoch, and return that epoch's validation scores."""
         device = next(net.parameters()).device
+        emphasis = 1 / self.shares_ if self.balanced else np.ones_like(self.shares_)
+        weights = targets.weights * emphasis[targets.labels]
         data = data | {
             "labels": torch.tensor(targets.labels),
-            "weights": torch.tensor(
-                targets.weights
-                / targets.weights.mean()
-                * (lambda w: w / np.average(w, weights=targets.weights))(self.shares_[targets.labels] ** -BAL)
-            ).float(),
-            "log_shares": torch.tensor(self.shares_).log().mul(1 - BAL).float().expand(len(targets.labels), -1),
+            "weights": torch.tensor(weights / weights.mean()).float(),
+            "log_shares": torch.tensor(self.shares_ * emphasis).log().float().expand(len(weights), -1),
         }
         batches = math.ceil(len(fit) / self.batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
@@ -128,7 +130,7 @@ class NeuralClassifier(Classifier):
                 net.eval().settle(
                     (_take(data, part, device), torch.tensor(targets.weights[part.numpy()]).float()) for part in parts
                 )
-            scores = _scores(net, data, held, self.batch_size)
+            scores = run_net(net, data, held, self.batch_size)
             if not np.isfinite(scores).all():
                 raise InputError(f"Training {type(self).__name__} diverged. Lower its learning_rate.")
             history["training"].append(float(torch.stack(losses).mean()))
@@ -167,7 +169,7 @@ def _take(data: Batch, rows: Tensor, device: torch.device) -> Batch:
 
 
 @torch.no_grad()
-def _scores(net: Net, data: Batch, rows: np.ndarray, batch_size: int) -> np.ndarray:
+def run_net(net: Net, data: Batch, rows: np.ndarray, batch_size: int) -> np.ndarray:
     device = next(net.eval().parameters()).device
     with exact_arithmetic():
         scores = [net(_take(data, batch, device)) for batch in torch.tensor(rows).split(batch_size)]

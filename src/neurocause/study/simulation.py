@@ -41,6 +41,8 @@ def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settin
 def demo(out: str | Path = "neurocause-demo", *, settings: Settings | None = None) -> Evaluation:
     """Simulate a cohort, evaluate both papers' pipelines on it, and estimate its networks."""
     settings = settings or Settings()
+    if "folds" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"folds": 3})  # to finish in a few minutes
     folder = OutputFolder(out, "demo", settings)
     with folder.writing(None, simulated=True) as draft:
         table = simulate_cohort(draft / "cohort", PARTICIPANTS, settings=settings)

@@ -1,6 +1,7 @@
 """MediAD as a scikit-learn classifier."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Annotated, Literal
 
 import numpy as np
@@ -9,14 +10,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from neurocause.errors import InputError
 from neurocause.models.base import Targets
-from neurocause.models.fields import Fields
+from neurocause.models.calibration import Calibration
+from neurocause.models.fields import MIN_PARTICIPANTS, Fields
 from neurocause.models.hgnn import GraphInputs
 from neurocause.models.linear import Folds
 from neurocause.models.mediad.gaps import keep_rates
 from neurocause.models.mediad.network import MediADNet
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.mediad.visual import VolumeInputs
-from neurocause.models.training import Batch, Net, NeuralClassifier
+from neurocause.models.training import Batch, Net, NeuralClassifier, run_net
 from neurocause.models.visits import Visits
 from neurocause.settings import Share
 
@@ -32,6 +34,7 @@ PAPER = {
     "fusion_residual": False,
     "side_heads": False,
     "ordinal": False,
+    "balanced": False,
     "tissue_maps": False,
     "patch_weights": False,
     "noise": 1.0,
@@ -67,12 +70,13 @@ class MediAD(NeuralClassifier):
     noise: NonNegativeFloat = 0.1
     side_heads: bool = True
     ordinal: bool = False
+    balanced: bool = True
     dropout: Rate = 0.1
     field_dropout: Rate = 0.03
     input_dropout: Rate = 0.3
-    epochs: PositiveInt = 8
+    epochs: PositiveInt = 10
     patience: PositiveInt = 4
-    tolerance: NonNegativeFloat = 0.05
+    tolerance: NonNegativeFloat = 0.08
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.1
@@ -81,6 +85,35 @@ class MediAD(NeuralClassifier):
     inner_folds: Folds = 5
     device: str = "cpu"
     random_state: int = 0
+
+    def _fit(self, X: Visits, targets: Targets) -> np.ndarray:
+        """Scores mean less with fewer inputs, so each combination of inputs gets its own calibration."""
+        validation = super()._fit(X, targets)
+        data, nets = self._encode(X), list(self._nets())
+        held = np.concatenate([held for _, held in targets.splits])
+        self.calibrations_: dict[str, Calibration] = {}
+        for inputs in map(torch.tensor, product([False, True], repeat=3)):
+            complete = (data["has"] >= inputs).all(dim=1).numpy()[held]
+            labels, weights = (values[complete] for values in targets.validation)
+            if inputs.any() and np.bincount(labels, weights, len(self.classes_)).min() >= MIN_PARTICIPANTS:
+                given = data | {"has": data["has"] & inputs}
+                scores = [
+                    run_net(net, given, rows, self.batch_size)
+                    for net, (_, rows) in zip(nets, targets.splits, strict=True)
+                ]
+                # Those who have an input need not have the cohort's classes; the weights restore its shares.
+                weights = weights * (self.shares_ * weights.sum() / np.bincount(labels, weights))[labels]
+                self.calibrations_[_key(inputs)] = Calibration.fit(
+                    np.concatenate(scores)[complete], labels, weights, self.shares_
+                )
+        return validation
+
+    def _predict_proba(self, X: Visits) -> np.ndarray:
+        data = self._encode(X)
+        calibrations = [self.calibrations_.get(_key(has), self.calibration_) for has in data["has"]]
+        return np.vstack(
+            [calibrate(row[None]) for calibrate, row in zip(calibrations, self._mean_scores(data, len(X)), strict=True)]
+        )
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
@@ -127,3 +160,7 @@ class AttentionMediAD(MediAD):
     """The paper's † variant."""
 
     front_door: Literal["monte-carlo", "attention", "none"] = "attention"
+
+
+def _key(has: torch.Tensor) -> str:
+    return "+".join(name for name, present in zip(("volume", "record", "network"), has, strict=True) if present)

@@ -17,7 +17,6 @@ from neurocause.models.training import Batch
 from neurocause.summaries.facts import Sentence
 
 MAX_SENTENCE_WORDS = 24
-IDENT = 0.3
 _PADDING, _UNKNOWN = 0, 1
 
 
@@ -61,7 +60,8 @@ class RecordTokens(nn.Module):
         super().__init__()
         self.word_tokens = word_tokens
         self.slopes = nn.Parameter(torch.randn(len(fields.numeric), width))
-        self.identities = nn.Parameter(IDENT * torch.randn(len(fields.names), width))
+        # Larger than the slopes, or layer normalisation would make all extreme values look alike.
+        self.identities = nn.Parameter(1.2 * torch.randn(len(fields.names), width))
         self.categories = _embedding(1 + sum(map(len, fields.categories.values())), width, 0.1)
         self.words = None if vocabulary is None else _embedding(len(vocabulary.known) + 2, width, 0.02)
         self.word_positions = nn.Parameter(0.02 * torch.randn(MAX_SENTENCE_WORDS, width))
