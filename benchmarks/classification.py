@@ -15,8 +15,9 @@ import numpy as np
 import pandas as pd
 from common import DATA, RESULTS, remembered, show, with_intervals
 
-from neurocause import Settings, evaluate, load_cohort
+from neurocause import Settings, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
+from neurocause.report.connectivity import network_summary
 
 # Three networks per fold instead of five, for the runs that would take longest.
 BRIEF = {"estimators": {name: {"inner_folds": 3} for name in ("mediad", "mediad-attention", "medblip")}}
@@ -35,9 +36,9 @@ RUNS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
 }
 
 
-def shuffled(table: Path, folder: Path) -> Path:
+def shuffled(table: Path, folder: Path, seed: int = 0) -> Path:
     rows = pd.read_csv(table, sep="\t", dtype=str)
-    rows["diagnosis"] = np.random.default_rng(0).permutation(rows["diagnosis"].to_numpy())
+    rows["diagnosis"] = np.random.default_rng(seed).permutation(rows["diagnosis"].to_numpy())
     for column in {"t1w", "timeseries"} & set(rows):
         rows[column] = [str(table.parent / name) for name in rows[column]]
     if table.with_suffix(".json").exists():
@@ -63,7 +64,11 @@ def report(name: str) -> None:
     show(f"{name}: {stored['seconds']:.0f} s", with_intervals(stored["metrics"]))
 
 
-def seed_agreement() -> None:
+def reliability() -> None:
+    """Do weights repeat between seeds, and directions between halves of a real cohort?"""
+    eyes = estimate_networks(DATA / "eyes" / "participants.tsv", RESULTS / "reports" / "eyes-networks")["braingan"]
+    confidence = np.concatenate([network.confidence[network.edges] for network in eyes.individual.values()])
+    print(network_summary("braingan", eyes.group), f"Median confidence in a scan: {np.median(confidence):.2f}.")
     for cohort in ("eyes", "abide"):
         scans = [scan.series() for scan in load_cohort(DATA / cohort / "participants.tsv").rows["timeseries"][:10]]
         one, other = (BrainGAN(random_state=seed).transform(scans) for seed in (0, 1))
@@ -71,6 +76,19 @@ def seed_agreement() -> None:
         print(f"{cohort}: lowest correlation of weights between two seeds, over 10 scans: {lowest:.4f}")
 
 
+def null_spread() -> None:
+    """How far one shuffle can stray: the cheapest pipeline on 40 of them."""
+    table, settings = DATA / "oasis1" / "participants.tsv", Settings(jobs=1, progress=False)
+    with tempfile.TemporaryDirectory() as scratch:
+        results = (
+            evaluate(shuffled(table, Path(scratch), seed), models="clinical", settings=settings) for seed in range(40)
+        )
+        aucs = pd.DataFrame([result.metric("auc") for result in results])
+    above = (aucs["ci_low"] > 0.5).sum()
+    print(f"clinical: mean AUC {aucs['value'].mean():.3f}, SD {aucs['value'].std():.3f}; {above} intervals above 0.5")
+
+
 if __name__ == "__main__":
-    for chosen in sys.argv[1:] or [*RUNS, "seeds"]:
-        seed_agreement() if chosen == "seeds" else report(chosen)
+    checks = {"reliability": reliability, "null": null_spread}
+    for chosen in sys.argv[1:] or [*RUNS, *checks]:
+        checks.get(chosen, partial(report, chosen))()

@@ -186,6 +186,7 @@ def train(
     settings = _settings(context)
     trained = api.train(cohort, out, model=model, method=method, classes=classes, settings=settings)
     print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
+    print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.recipe.fields:
         print(f"It reads the fields {', '.join(trained.recipe.fields)}.")
 

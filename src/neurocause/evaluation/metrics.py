@@ -20,11 +20,12 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int) -> p
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
         values = resampled_scores(rows, classes, seed)
-        # With no error to resample, the interval would be a point; Clopper and Pearson's bound replaces it.
+        # If each class is all right or all wrong, resampling gives a point; Clopper and Pearson's bound widens it.
         bound = 0.025 ** (1 / rows.groupby("diagnosis")["participant_id"].nunique().min())
         for metric in METRICS:
             low, high = np.nanpercentile(values[metric][1:], [2.5, 97.5])
-            low, high = bound if low > 1 - 1e-9 else low, 1 - bound if high < 1e-9 else high
+            if high - low < 1e-9:
+                low, high = low * bound, 1 - (1 - high) * bound
             lines.append((pipeline, split, metric, values[metric][0], low, high, rows["participant_id"].nunique()))
     return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
 

@@ -36,7 +36,7 @@ def local_replies(name: str, device: torch.device, chats: Sequence[Chat]) -> Ite
     # The instructions and examples are most of every prompt, so they are read once.
     shared = [same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*prompts, strict=False))][:-1]
     with torch.no_grad():
-        memory = model(torch.tensor([shared], device=device), logits_to_keep=1).past_key_values if shared else None
+        memory = model(torch.tensor([shared], device=device), logits_to_keep=1).cache if shared else None
     by_length = defaultdict(list)  # so that no prompt is padded
     for position, prompt in enumerate(prompts):
         by_length[len(prompt)].append(position)
@@ -48,7 +48,7 @@ def local_replies(name: str, device: torch.device, chats: Sequence[Chat]) -> Ite
             output = model.generate(
                 tokens,
                 attention_mask=torch.ones_like(tokens),
-                past_key_values=past,
+                cache=past,
                 do_sample=False,
                 max_new_tokens=MAX_NEW_TOKENS,
                 pad_token_id=tokenizer.eos_token_id,

@@ -34,7 +34,7 @@ _LONG_NUMBER = re.compile(r"\b[\w-]*\d{5,}[\w-]*|\b\d{3}_S_\d{4}\b|\S+@\S+")
 # Only a full stop before a capital, or an empty line, ends a sentence. A heading stays with its list, a
 # question with its answer and a wrapped line with its start, so that no negation is cut off.
 _SENTENCE_END = re.compile(
-    r"(?<=[.!])(?<!\.[A-Z]\.)(?<!\b[Dd][xr]\.)(?<!\b[Nn]o\.)(?<!\W\d\.)\s+(?=[A-Z])|(?<![:\s])\s*\n\s*\n"
+    r"(?<=[.!])(?<!\.[A-Z]\.)(?<!\b[Dd][xr]\.)(?<!\b[Nn]o\.)(?<!\s\d\.)\s+(?=[A-Z])|(?<![:\s])\s*\n\s*\n"
 )
 
 
