@@ -37,7 +37,7 @@ def network_summary(method: str, group: GroupNetwork) -> str:
         return f"{found}." + " This method gives no directions." * (not METHODS[method].directed)
     return (
         f"{found}. Two random halves of the cohort agreed on an edge's direction {group.agreement:.0%} of the time "
-        f"(chance is 50%); {edges['arrow'].sum()} edges are reliable enough to be drawn with an arrowhead."
+        f"(chance is 50%). {edges['arrow'].sum()} edges lean both consistently and strongly enough for an arrowhead."
     )
 
 
