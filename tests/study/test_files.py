@@ -1,5 +1,7 @@
 """Output folders, the cache, and what `connectivity` writes."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from making import chain, linear_series, read, records, series_cohort, write_coh
 
 from neurocause import InputError, estimate_networks, evaluate
 from neurocause.connectivity.pearson import Pearson
+from neurocause.study.parallel import run_tasks
 
 
 def contents(folder):
@@ -82,3 +85,10 @@ def test_networks_are_written_with_names_and_row_as_source(tmp_path, quick):
 def test_several_methods_get_a_folder_each(simulated, quick, tmp_path):
     estimate_networks(simulated, tmp_path, methods="tangent,skew", settings=quick)
     assert [len(list((tmp_path / method / "networks").iterdir())) for method in ("tangent", "skew")] == [48, 48]
+
+
+def test_workers_follow_the_caller_into_another_folder(tmp_path, quick, monkeypatch):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        monkeypatch.chdir(tmp_path / name)
+        assert run_tasks(Path.cwd, [(), ()], 2, "", quick.model_copy(update={"jobs": 2})) == [Path.cwd()] * 2

@@ -1,6 +1,8 @@
 """The one way that scans and folds are run in parallel."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import chdir
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
@@ -24,7 +26,7 @@ def run_tasks(
     if not count:
         return []
     jobs = 1 if count == 1 else settings.jobs or max(1, joblib.cpu_count() // settings.threads)
-    tasks = (joblib.delayed(_with_threads)(function, settings.threads, *each) for each in arguments)
+    tasks = (joblib.delayed(_as_task)(function, Path.cwd(), settings.threads, *each) for each in arguments)
     pool = joblib.Parallel(jobs, return_as="generator", batch_size=1)
     return list(tracked(pool(tasks), count, label, settings))
 
@@ -39,11 +41,12 @@ def tracked(results: Iterable[T], count: int, label: str, settings: Settings) ->
         yield from progress.track(results, total=count, description=label)
 
 
-def _with_threads(function: Callable[..., T], threads: int, *arguments: Any) -> T:
+def _as_task(function: Callable[..., T], folder: Path, threads: int, *arguments: Any) -> T:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     try:
-        with threadpool_limits(threads):
+        # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
+        with chdir(folder), threadpool_limits(threads):
             return function(*arguments)
     finally:
         torch.set_num_threads(before)
