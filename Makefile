@@ -19,5 +19,5 @@ install: $(READY)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[llm,dev]"
+	.venv/bin/pip install --quiet --constraint constraints.txt --editable ".[llm,cluster,dev]"
 	touch $@

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat
 
 from neurocause.errors import InputError
 from neurocause.files import read_text
+from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
 
@@ -38,6 +39,7 @@ class Settings(BaseModel):
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
     max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     visual_input: Literal["t1w", "bold"] = "t1w"
+    preprocessing: Preprocessing = Preprocessing()
 
     llm: str | None = None
     llm_url: str | None = None

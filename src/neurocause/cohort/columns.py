@@ -70,6 +70,7 @@ class Description(BaseModel):
     missing: list[str] = []
     role: Literal["feature", "confounder", "label_source", "ignore"] | None = None
     preprocessed: bool = False
+    cognitivetest: bool | None = None  # "CognitiveTest" in the file; without it, the name decides
 
     @field_validator("levels", mode="before")
     @classmethod

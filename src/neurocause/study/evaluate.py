@@ -18,10 +18,11 @@ from neurocause.models.visits import Visits
 from neurocause.report.evaluation import evaluation_report
 from neurocause.settings import Settings
 from neurocause.study import audit
+from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.parallel import run_tasks
 from neurocause.study.pipelines import REFERENCES, Names, Pipeline, require_inputs, scan_columns, served
-from neurocause.study.planning import CohortSource, labelled, open_cohort, plan
+from neurocause.study.planning import labelled, plan
 from neurocause.study.recipe import Recipe
 from neurocause.study.sweeps import with_sweeps
 

@@ -23,8 +23,8 @@ from neurocause.models.scaling import Scaling
 from neurocause.settings import Settings
 from neurocause.study import audit, store
 from neurocause.study.catalogue import MODELS
+from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.pipelines import Pipeline
-from neurocause.study.planning import CohortSource, open_cohort
 from neurocause.study.recipe import Recipe
 from neurocause.study.writing import Writer
 from neurocause.summaries.server import require_allowed

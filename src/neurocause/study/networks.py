@@ -18,9 +18,9 @@ from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
 from neurocause.study import extraction
 from neurocause.study.catalogue import build, check_estimator_settings
+from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.pipelines import Names, choose_methods
-from neurocause.study.planning import CohortSource, open_cohort
 
 
 @dataclass(frozen=True, repr=False)

@@ -5,8 +5,8 @@ from pathlib import Path
 from neurocause.files import file_hash, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.model import Prediction, load_model
+from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.planning import CohortSource
 from neurocause.study.store import STRUCTURE
 
 

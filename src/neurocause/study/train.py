@@ -11,10 +11,11 @@ from neurocause.models.comparators.chebconv import ChebConv
 from neurocause.settings import Settings
 from neurocause.study import store
 from neurocause.study.model import KINDS, Model
+from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder, write_exclusions_beside
 from neurocause.study.parallel import run_tasks
 from neurocause.study.pipelines import Names, served, split_names
-from neurocause.study.planning import CohortSource, plan
+from neurocause.study.planning import plan
 from neurocause.study.recipe import Recipe
 
 

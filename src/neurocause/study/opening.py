@@ -1,0 +1,33 @@
+"""From a path, or a cohort that is already loaded, to a cohort whose scans are ready to use."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.load import load_cohort
+from neurocause.errors import InputError
+from neurocause.settings import Settings
+
+CohortSource = str | Path | Cohort
+
+
+def open_cohort(
+    source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
+) -> Cohort:
+    """A cohort that is to be read by another's schema is read again from its table."""
+    if not isinstance(source, Cohort):
+        return load_cohort(source, settings, scans=scans, like=like)
+    if like is None:
+        return source
+    settings = settings.model_copy(update=source.reading)
+    cells, stored = (
+        rows.drop(columns=list(SCAN_COLUMNS), errors="ignore")
+        for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
+    )
+    if not cells.equals(stored.reindex(cells.index)):
+        raise InputError(
+            f"This cohort's rows differ from {source.path}. Save the changes as a table and pass its path."
+        )
+    cohort = load_cohort(source.path, settings, scans=scans, like=like)
+    return cohort.without(~cohort.rows.index.isin(source.rows.index), "not in the cohort that was passed")
