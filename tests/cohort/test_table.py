@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 from making import records, write_cohort
 
 from neurocause import InputError, Settings, load_cohort
+from neurocause.cohort.columns import is_cognitive_test
+from neurocause.cohort.table import column_key
 
 CLEAN = "participant_id\tdiagnosis\tage\tsex\n007\tCN\t70.5\tF\n008\tAD\t81\tM\n009\tCN\t\tF\n"
 
@@ -100,7 +102,18 @@ def test_own_column_names_are_mapped_in_the_settings(tmp_path):
             ]
         ),
         *((name, "identifier") for name in ["RID", "PTID", "subject", "MRI ID", "SubjectID", "last_name"]),
-        *((name, "confounder") for name in ["site", "SITE_ID", "scanner"]),
+        *(
+            (name, "confounder")
+            for name in [
+                "site",
+                "SITE_ID",
+                "scanner",
+                "mean_fd",
+                "func_mean_fd",
+                "FD_mean",
+                "mean_framewise_displacement",
+            ]
+        ),
         *((name, "feature") for name in ["mmse", "amyloid", "thyroid", "apoe4", "animals_named", "diabetes"]),
         ("EXAMDATE", "ignore"),
     ],
@@ -160,3 +173,29 @@ def test_diagnosis_codes_that_mean_something_else_are_refused(tmp_path):
             write_cohort(tmp_path / "b", rows, {"diagnosis": {"Levels": {"1": "ill", "2": "well"}}}),
             like=trained.schema,
         )
+
+
+def test_the_row_limit_counts_filled_rows_of_text_and_of_workbooks(tmp_path, monkeypatch):
+    monkeypatch.setattr("neurocause.cohort.table.MAX_ROWS", 3)
+    assert len(load(tmp_path, CLEAN + "\t\t\t\n" * 9, "utf-16").rows) == 3
+    with pytest.raises(InputError, match="limit of 3"):
+        load(tmp_path, CLEAN + "010\tAD\t70\tM\n")
+    book = openpyxl.Workbook()
+    for row in (["participant_id"], ["a"], ["b"], [3]):
+        book.active.append(row)
+    book.active["A9"].number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert len(load_cohort(tmp_path / "t.xlsx").rows) == 3
+    book.active["A9"] = 4
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match="limit of 3"):
+        load_cohort(tmp_path / "t.xlsx")
+
+
+def test_a_cognitive_test_is_known_by_its_mark_or_else_its_name(tmp_path):
+    tests = ["MMSE", "NACCMOCA", "ADAS13", "FAQ total", "Logical Memory II", "RAVLT_immediate", "TRAILB", "own"]
+    others = ["age", "apoe4", "education", "vegetarian", "unique", "animals"]
+    marks = {"own": {"CognitiveTest": True}, "animals": {"CognitiveTest": False}}
+    rows = {"participant_id": ["a"]} | {name: [1] for name in tests + others}
+    columns = load_cohort(write_cohort(tmp_path, rows, marks)).schema.columns
+    assert [name for name, column in columns.items() if is_cognitive_test(name, column)] == list(map(column_key, tests))

@@ -33,6 +33,11 @@ _RESERVED = {
 _BY_NAME = [
     ("confounder", "the name marks a site or scanner", r"(site|scanner|cent(er|re))(id|name|code|no|_.*)?|naccadc"),
     (
+        "confounder",
+        "the name marks head motion",
+        r"(func_)?(mean_?(fd|framewise_displacement)|(fd|framewise_displacement)_?mean)(_power|_jenkinson|_mm)?",
+    ),
+    (
         "label_source",
         "Clinical Dementia Rating, which defines the label",
         r".*cdr.*|cdglobal|cdsob|cd(memory|orient|judge|commun|home|care)|.*dementia_?rating.*"
@@ -55,6 +60,12 @@ _BY_NAME = [
     ),
     ("ignore", "a date", r"(.*_)?((exam|visit|vis|scan|birth|user)?date\d?|dob|acq_time)(_.*)?"),
 ]
+_COGNITIVE_TEST = (
+    r".*(mmse|moca|adas|ravlt|cvlt|hvlt|fcsrt|cerad|rbans|fluency|mini_?mental|logical_?mem|digit_?(span|symbol)).*"
+    r"|(.*_)?(mmscore|faq\w*|trails?(_?(a|b|making))?|tmt_?[ab]?|trabscor|traascor|logimem|memunits|ldeltotal|limmtotal"
+    r"|avlt|craft\w*|animals|veg|vegetables|boston|bnt\w*|naming|mint(tots)?|wais|wms|digitscor|digi[fb]|dig(for|bac)ct"
+    r"|stroop|clock|recall|m?pacc\w*|ecog(pt|sp)\w*|ace_?(r|iii|3)|[fvp]?iq|cognition|cognitive_(score|test))\d*(_.*)?"
+)
 _DATE = r"\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3,9})[-/.]\d{1,4}.*|\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 _FILE = r".*\.(nii|gz|mgz|img|hdr|dcm|npy|mat|1d|tsv|csv|txt|zip)"
 
@@ -135,9 +146,8 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
         return (str(described.role), "Role in the JSON file") if can_be_dropped else (role, reason)
     if described.role:
         return described.role, "Role in the JSON file"
-    words = re.sub(r"[\W_]+", "_", name).strip("_")
     for role, reason, pattern in _BY_NAME:
-        if re.fullmatch(pattern, words):
+        if re.fullmatch(pattern, _words(name)):
             return role, reason
     if cells.empty:
         return "ignore", "empty"
@@ -149,3 +159,13 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
         if cells.nunique() > max(10, len(cells) / 2):
             return "identifier", "text that differs for most participants"
     return "feature", "clinical field"
+
+
+def is_cognitive_test(name: str, column: Column) -> bool:
+    """Whether a column scores cognition or daily function, which a clinician sees when making the diagnosis."""
+    marked = column.described.cognitivetest
+    return bool(re.fullmatch(_COGNITIVE_TEST, _words(name))) if marked is None else marked
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")

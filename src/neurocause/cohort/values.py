@@ -13,6 +13,10 @@ from neurocause.errors import some
 BLANKS = {"", "n/a", "na", "n.a", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
 _NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?"
 _COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_REMEDY = (
+    'Write plain numbers, or in the JSON file list these under "Missing", give the column "Levels", '
+    'or set "Role": "ignore".'
+)
 SEX_LEVELS = {"F": "female", "M": "male"}
 
 
@@ -38,27 +42,24 @@ def is_numeric(cells: pd.Series, described: Description) -> bool:
     return bool(described.units or looks_numeric.mean() > 0.5 or looks_numeric[~cells.duplicated()].mean() > 0.7)
 
 
-def parse_numbers(cells: pd.Series, place: str) -> tuple[pd.Series, list[str]]:
+def parse_numbers(cells: pd.Series, place: str, remedy: str = _REMEDY) -> tuple[pd.Series, list[str]]:
     """Numbers with a decimal point or comma, and a problem for cells that cannot be read safely."""
     text = cells.str.normalize("NFKC").str.replace("−", "-")
     valid = text.str.fullmatch(_NUMBER)
     problems = []
     if not valid.all():
-        problems.append(
-            f"{place}: not a number in {_rows(cells[~valid])}. Write plain numbers, or in the JSON file list "
-            'these under "Missing", give the column "Levels", or set "Role": "ignore".'
-        )
+        problems.append(f"{place}: not a number in {quote_rows(cells[~valid])}. {remedy}")
     commas = text[valid & text.str.contains(",")]
     unclear = commas[commas.str.fullmatch(_COULD_BE_THOUSANDS)]
     if len(unclear) and (len(unclear) == len(commas) or text.str.contains(".", regex=False).any()):
         problems.append(
-            f"{place}: the comma in {_rows(unclear)} could mark decimals or thousands. "
+            f"{place}: the comma in {quote_rows(unclear)} could mark decimals or thousands. "
             "Write numbers with a decimal point and no thousands separator."
         )
     points = text[valid & text.str.fullmatch(_COULD_BE_THOUSANDS) & ~text.str.contains(",")]
     if len(points) and len(commas) > len(unclear):
         problems.append(
-            f"{place}: the column has decimal commas, so the point in {_rows(points)} could mark thousands. "
+            f"{place}: the column has decimal commas, so the point in {quote_rows(points)} could mark thousands. "
             "Write numbers with no thousands separator."
         )
     return text[valid].str.replace(",", ".").astype(np.float64), problems
@@ -74,5 +75,5 @@ def parse_categories(cells: pd.Series, levels: Mapping[str, str]) -> pd.Series:
     return cells.map(lambda text: spelling[spelling_key(text)])
 
 
-def _rows(cells: pd.Series) -> str:
+def quote_rows(cells: pd.Series) -> str:
     return some(f"row {row} ({text!r})" for row, text in cells.items())

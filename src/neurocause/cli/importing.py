@@ -1,0 +1,70 @@
+"""The `import` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from neurocause.cli import options as o
+
+_ROWS, _FILES = "Rows and labels", "Files"
+
+
+def _option(panel: str, metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def import_command(
+    context: Context,
+    kind: Annotated[str, Argument(metavar="KIND", help="adni, nacc, oasis, abide or bids.")],
+    out: o.Out,
+    source: Annotated[
+        Path | None, Argument(metavar="SOURCE", help="The download's folder, or one table. Optional with --download.")
+    ] = None,
+    visits: Annotated[str | None, _option(_ROWS, "first|all", "Each person's earliest scan (default), or all.")] = None,
+    window: Annotated[
+        int | None, _option(_ROWS, "DAYS", "The longest gap between a scan and its visit (default 183).")
+    ] = None,
+    outcome: Annotated[
+        str | None, _option(_ROWS, "NAME", "diagnosis (default), or progression: stable or progressive MCI.")
+    ] = None,
+    horizon: Annotated[int | None, _option(_ROWS, "MONTHS", "The time within which progression counts.")] = None,
+    labels: Annotated[str | None, _option(_ROWS, "CLASSES", "ADNI: CN,MCI,AD (default) or NC,eMCI,LMCI.")] = None,
+    require: Annotated[str | None, _option(_ROWS, "SCAN", "Only visits with this: t1w, bold or timeseries.")] = None,
+    diagnosis: Annotated[str | None, _option(_ROWS, "COLUMN", "BIDS: the column that holds the label.")] = None,
+    images: Annotated[Path | None, _option(_FILES, "DIR", "Where the scans are, if not in SOURCE.")] = None,
+    task: Annotated[str | None, _option(_FILES, "NAME", "BIDS: the task (default: rest, or the only one).")] = None,
+    atlas: Annotated[str | None, _option(_FILES, "NAME", "ABIDE and XCP-D: which region series.")] = None,
+    dates: Annotated[
+        str | None, _option(_FILES, "ORDER", "month-first or day-first, for dates that could be either.")
+    ] = None,
+    keep_failed: Annotated[
+        bool, Option("--keep-failed", help="ABIDE: keep scans that a rater failed.", rich_help_panel=_ROWS)
+    ] = False,
+    download: Annotated[
+        bool, Option("--download", help="Fetch OASIS-1 or ABIDE, accepting its terms.", rich_help_panel=_FILES)
+    ] = False,
+    config: o.Config = None,
+) -> None:
+    """Turn a study's download, or a BIDS dataset, into a cohort."""
+    from rich.console import Console
+
+    from neurocause.settings import Settings
+    from neurocause.study.importing import import_cohort
+
+    def say(text: str) -> None:
+        Console(markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
+
+    others = ("kind", "source", "out", "config")
+    choices = {name: value for name, value in context.params.items() if name not in others and value is not None}
+    result = import_cohort(kind, source, out, show_terms=say, settings=Settings.load(config), **choices)
+    rows = result.rows
+    say(f"Imported {rows['participant_id'].nunique()} participants in {len(rows)} rows: {result.table}")
+    if "diagnosis" in rows:
+        say(", ".join(f"{name}: {count}" for name, count in rows["diagnosis"].value_counts().items()))
+    if len(result.excluded):
+        say(f"Left out, as listed in {out / 'excluded.tsv'}:")
+    for reason, count in result.excluded["reason"].value_counts().items():
+        say(f"{count:>7}  {reason}")
+    for remark in result.remarks:
+        say(remark)

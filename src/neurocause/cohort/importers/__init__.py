@@ -1,0 +1,1 @@
+"""Studies as they are downloaded, turned into cohorts with one vocabulary."""

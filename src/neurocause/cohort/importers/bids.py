@@ -1,0 +1,130 @@
+"""BIDS: participants.tsv and the sessions files, joined to raw scans or derivatives."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from neurocause.cohort import values
+from neurocause.cohort.columns import SCAN_COLUMNS, Description, assign_role, read_descriptions
+from neurocause.cohort.importers.bids_files import index, natural_order
+from neurocause.cohort.importers.bids_scans import scans_by_visit
+from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.importers.options import Options
+from neurocause.cohort.importers.visits import earliest, with_required_scan
+from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.cohort.table import ID, column_key, read_table
+from neurocause.errors import InputError, raise_problems, some
+
+_FIRST_SESSIONS = r"ses-(sc|screen(ing)?|bl|base(line)?|pre|test)"
+_JSON_KEYS = {"cognitivetest": "CognitiveTest"}
+
+
+def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
+    root = (source if source.is_dir() else source.parent).resolve()
+    roots = dict.fromkeys([root, *([options.images.resolve()] if options.images else [])])
+    files = [file for folder in roots for file in index(folder)]
+    if options.images and not any(file.root == options.images.resolve() for file in files):
+        raise InputError(f"{options.images}: no sub-*/anat or sub-*/func here. Name the folder that holds sub-*.")
+    if (scans := scans_by_visit(files, options, ledger)).empty:
+        raise InputError(f"{root}: no T1w, bold or region series under sub-*/. Name the folder that holds sub-*.")
+    if root.parent.name == "derivatives" and not (root / "participants.tsv").exists():
+        root = root.parent.parent
+    elif (root / "derivatives").is_dir() and not options.images:
+        ledger.remarks.append("The folder derivatives is not used. Name one pipeline's folder with --images.")
+
+    renames = {column_key(options.diagnosis): "diagnosis"} if options.diagnosis else {}
+    records, described = _records(source if source.is_file() else root / "participants.tsv", scans, renames, ledger)
+    rows = scans.join(records.drop(columns=[*SCAN_COLUMNS, *scans.columns], errors="ignore"))
+    ledger.described |= {name: _entry(name, rows, described, ledger) for name in rows if name not in scans}
+    if "diagnosis" not in rows:
+        if options.diagnosis:
+            raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(records, 30)}.")
+        ledger.remarks.append("There is no diagnosis column. If another holds the label, name it with --diagnosis.")
+    rows = with_required_scan(_in_order_of_time(rows, options, ledger), options, ledger)
+    return rows if options.visits == "all" else earliest(rows, ledger)
+
+
+def _records(
+    path: Path, scans: pd.DataFrame, renames: dict[str, str], ledger: Ledger
+) -> tuple[pd.DataFrame, dict[str, Description]]:
+    """The users' own columns for each row of `scans`. A sessions file overrides participants.tsv."""
+    records: dict[tuple[str, str], dict[str, str]] = {}
+    described: dict[str, Description] = {}
+    for participant, file in [(None, path), *((p, path.parent / p / f"{p}_sessions.tsv") for p in scans[ID].unique())]:
+        if not file.is_file():
+            continue
+        table = _table(file, participant, renames)
+        ledger.tables.append(file)
+        for sidecar in [path.with_name("sessions.json")] * bool(participant) + [file.with_suffix(".json")]:
+            described |= read_descriptions(sidecar, renames, list(table.columns))
+        for record in table.to_dict("records"):
+            key = record.pop(ID), record.pop("session_id")
+            filled = {str(name): cell for name, cell in record.items() if cell}
+            records[key] = records.get(key, {}) | filled
+    scanned = set(scans[ID])
+    listed = {participant for participant, _ in records}
+    for participant in listed - scanned:
+        ledger.exclude(participant, "", "no scan of this participant")
+    if listed and (unlisted := scanned - listed):
+        ledger.remarks.append(f"{path} has no row for {some(sorted(unlisted))}, so they have scans only.")
+    cells = [
+        records.get((who, ""), {})
+        | {name: cell for name, cell in records.get((who, when), {}).items() if cell.casefold() != "n/a"}
+        for who, when in scans[KEYS].itertuples(index=False)
+    ]
+    return pd.DataFrame(cells, index=scans.index, dtype=object), described
+
+
+def _table(path: Path, participant: str | None, renames: dict[str, str]) -> pd.DataFrame:
+    """participants.tsv, or else one participant's sessions."""
+    table, problems = read_table(path, renames | ({"session_id": ID, ID: "_owner"} if participant else {}))
+    if participant:
+        table = table.assign(session_id=table[ID], participant_id=participant).drop(columns="_owner", errors="ignore")
+    sessions = table.get("session_id", pd.Series("", index=table.index))
+    table["session_id"] = _prefixed("ses-", sessions).where(~sessions.str.casefold().isin(values.BLANKS), "")
+    problems += [f"{path}, row {row}: no id. Fill it in or delete the row." for row in table.index[table[ID] == ""]]
+    table = table.assign(participant_id=_prefixed("sub-", table[ID])).drop_duplicates()
+    if len(twins := table.index[table.duplicated(KEYS, keep=False)]):
+        problems.append(f"{path}, rows {some(twins)}: different rows for one participant and session. Keep one.")
+    raise_problems(problems)
+    return table
+
+
+def _prefixed(prefix: str, labels: pd.Series) -> pd.Series:
+    return prefix + labels.str.replace(f"^{prefix}", "", regex=True, case=False)
+
+
+def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger) -> dict[str, object]:
+    """Describes a user's column, and tidies it in `rows`."""
+    given = described.get(name, Description())
+    cells = values.recorded(rows[name].dropna(), given)
+    if name == "age" and (capped := cells.str.fullmatch(r"\d+\+")).any():  # BIDS once advised writing 89+
+        ledger.remarks.append(f"{capped.sum()} ages written like 89+ were set to that bound.")
+        cells = cells.str.removesuffix("+")
+    numeric = values.is_numeric(cells, given)
+    role, _ = assign_role(name, cells.groupby(rows[ID]).first(), numeric, given)
+    rows[name] = cells
+    if numeric and role in ("feature", "confounder") and name != "site":
+        numbers, problems = values.parse_numbers(cells, f"Column {name}")
+        ledger.remarks += problems
+        rows[name] = cells if problems else numbers
+    entry = {_JSON_KEYS.get(key, key.title()): value for key, value in given.model_dump(exclude_defaults=True).items()}
+    # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
+    decided = {"Role": role.replace("identifier", "ignore")} if role not in ("feature", "label", "text") else {}
+    return {"Description": FIELDS[name].description if name in ("age", "sex") else name} | decided | entry
+
+
+def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
+    """By `acq_time` where all of a participant's sessions have one, and otherwise by name."""
+    times = rows.get("acq_time", pd.Series("", index=rows.index)).fillna("").astype(str)
+    times = times.where(times.str.match(r"\d{4}-\d\d-\d\d").groupby(rows[ID]).transform("all"), "")
+
+    def by_name(session: str) -> tuple[bool, list[tuple[int, str]]]:
+        return not re.fullmatch(_FIRST_SESSIONS, session, re.IGNORECASE), natural_order(session)
+
+    guessed = rows.loc[(times == "") & rows.duplicated(ID, keep=False), "session_id"]
+    if len(guessed) and options.visits != "all":
+        order = some(sorted(set(guessed), key=by_name), 8)
+        ledger.remarks.append(f"Sessions without an acq_time were taken to be in this order: {order}.")
+    return rows.loc[sorted(rows.index, key=lambda n: (rows.at[n, ID], times[n], by_name(rows.at[n, "session_id"])))]

@@ -1,0 +1,45 @@
+"""Stable or progressive MCI, from the diagnoses that follow a baseline visit."""
+
+import pandas as pd
+
+from neurocause.cohort.importers.ledger import Ledger
+from neurocause.cohort.importers.vocabulary import OTHER_DEMENTIA
+from neurocause.cohort.table import ID
+
+_DAYS_PER_MONTH = 365.25 / 12
+
+
+def label_progression(baselines: pd.DataFrame, history: pd.DataFrame, horizon: int, ledger: Ledger) -> pd.DataFrame:
+    """One row per person in, the same rows out: nothing of a later visit is kept but the label."""
+    rows = ledger.drop(baselines, baselines["diagnosis"] != "MCI", "not MCI at baseline")
+    history = history.loc[history[ID].isin(rows[ID]) & history["diagnosis"].notna(), [ID, "day", "diagnosis"]]
+    since = history["day"] - history[ID].map(dict(zip(rows[ID], rows["day"], strict=True))).astype(float)
+    history = history.assign(since=since, months=(since / _DAYS_PER_MONTH).round())
+    demented = history["diagnosis"].isin(["AD", OTHER_DEMENTIA])
+
+    def anyone(which: pd.Series) -> pd.Series:
+        return rows[ID].isin(history.loc[which, ID])
+
+    rows = ledger.drop(rows, anyone(demented & (history["since"] < 0)), "dementia before baseline")
+    in_time = demented & (history["months"] <= horizon)
+    to_ad = in_time & (history["diagnosis"] == "AD")
+    rows = ledger.drop(rows, anyone(in_time) & ~anyone(to_ad), f"progressed to {OTHER_DEMENTIA}")
+    undated = demented & history["day"].isna()
+    rows = ledger.drop(rows, anyone(undated) & ~anyone(to_ad), "the visit that found dementia has no date")
+    still_free = ~demented & (history["months"] >= horizon)
+    rows = ledger.drop(
+        rows,
+        ~anyone(to_ad | still_free) & anyone(demented),
+        f"dementia first found after {horizon} months, with no visit to show when it began",
+    )
+    rows = ledger.drop(rows, ~anyone(to_ad | still_free), f"followed for less than {horizon} months")
+    ledger.described["diagnosis"] = {
+        "Description": "The course of MCI after the baseline visit",
+        # As a unit, the horizon stops a cohort with another one from serving as the external test.
+        "Units": f"outcome at {horizon} months",
+        "Levels": {
+            "stable": f"free of dementia after {horizon} months",
+            "progressive": f"dementia with Alzheimer's disease as a presumed cause within {horizon} months",
+        },
+    }
+    return rows.assign(diagnosis=anyone(to_ad).map({True: "progressive", False: "stable"}))

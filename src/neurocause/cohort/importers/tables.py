@@ -1,0 +1,168 @@
+"""A study's tables: found by their columns, and read variable by variable against what is documented."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from neurocause.cohort import values
+from neurocause.cohort.columns import Description
+from neurocause.cohort.importers.dates import parse_days
+from neurocause.cohort.importers.ledger import Ledger
+from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.cohort.table import WORKBOOKS, header_keys, read_columns
+from neurocause.errors import InputError, raise_problems, some
+
+Signature = Sequence[str]  # the columns that mark a table, the id first; `a|b` is either
+Codes = Mapping[str, str | None]  # a pattern of lower-case cells, and our word for it or None for "not known"
+_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+# A few stray values are slips of data entry. More mean that the column is not what we take it for.
+_STRAY_SHARE = 0.02
+
+
+def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
+    """Each folder with its files' names, in order, without hidden ones and Excel's lock files."""
+    seen = set()
+    for parent, folders, files in os.walk(folder.absolute(), followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        yield Path(parent), sorted(name for name in files if not name.startswith((".", "~$")))
+
+
+def find_tables(source: Path, signatures: Mapping[str, Signature]) -> dict[str, list[Path]]:
+    """The tables of each kind in a folder, whatever they are called; or the kind of one file."""
+    paths = [source]
+    if source.is_dir():
+        paths = [parent / name for parent, names in walk(source) for name in names if name.lower().endswith(_SUFFIXES)]
+    id_names = {name for signature in signatures.values() for name in signature[0].split("|")}
+    found: dict[str, list[Path]] = {}
+    for path in filter(Path.is_file, paths):
+        keys = header_keys(path, id_names)
+        for kind, signature in signatures.items():
+            if all(keys.intersection(names.split("|")) for names in signature):
+                found.setdefault(kind, []).append(path)
+                break
+    return found
+
+
+def only(found: Mapping[str, list[Path]], kind: str) -> Path:
+    if len(found[kind]) > 1:
+        raise InputError(f"{some(found[kind])}: each is a {kind} table. Keep one in the folder, or name it as SOURCE.")
+    return found[kind][0]
+
+
+def not_found(source: Path, signatures: Mapping[str, Signature], *kinds: str) -> InputError:
+    expected = (f"{kind} (columns {', '.join(signatures[kind]).upper().replace('|', ' or ')})" for kind in kinds)
+    return InputError(
+        f"{source}: no table of {' or of '.join(expected)}. Name a folder that holds it, unzipped, with its header."
+    )
+
+
+class SourceTable:
+    """An absent column reads as empty. Problems gather until `check`. `missing` are codes of every column."""
+
+    def __init__(
+        self, path: Path, signature: Signature, keep: Collection[str], ledger: Ledger, missing: Sequence[float] = ()
+    ) -> None:
+        self.path, self.ledger, self.missing = path, ledger, missing
+        names = {name for names in signature for name in names.split("|")}
+        self.cells, self.problems = read_columns(path, signature[0].split("|"), {*names, *keep})
+        ledger.tables.append(path)
+
+    def check(self) -> None:
+        raise_problems(self.problems)
+
+    def place(self, name: str) -> str:
+        return f"{self.path}, column {name.upper()}"
+
+    def text(self, name: str) -> pd.Series:
+        return self._spread(name, self._distinct(name)).astype(object)
+
+    def ids(self, name: str, pattern: str, example: str) -> pd.Series:
+        """In capitals. Every row must have one."""
+        cells = self.cells[name].str.normalize("NFKC").str.upper().str.removeprefix("'")
+        if len(wrong := self.cells[name][~cells.str.fullmatch(pattern)]):
+            self.problems.append(
+                f"{self.place(name)}: no id like {example} in {values.quote_rows(wrong)}. Correct or delete the row."
+            )
+            self.check()
+        return cells.astype(object)
+
+    def numbers(
+        self, name: str, limits: tuple[float, float], missing: Sequence[float] = (), censored: bool = False
+    ) -> pd.Series:
+        """With `censored`, a value beyond an assay's range, such as >1700, is taken as that bound."""
+        if name not in self.cells:
+            return self._empty()
+        cells = self._distinct(name, missing)
+        plain = cells.str.replace(r"^[<>≤≥]=?\s*", "", regex=True) if censored else cells
+        numbers, problems = values.parse_numbers(plain, self.place(name), "Write a plain number, or empty the cell.")
+        self.problems += problems
+        if censored and (bounds := self._spread(name, cells[plain != cells]).count()):
+            self.ledger.remarks.append(f"{name.upper()}: {bounds} censored values were set to the assay's bound.")
+        inside = numbers.between(*limits)
+        self._strays(name, cells, numbers.index[~inside], f"from {limits[0]:g} to {limits[1]:g}")
+        return self._spread(name, numbers[inside]).astype(float)
+
+    def measure(self, field: str, name: str, missing: Sequence[float] = (), censored: bool = False) -> pd.Series:
+        """The numbers of a field of the vocabulary."""
+        limits = FIELDS[field].limits
+        assert limits
+        self.ledger.described[field] = {"Missing": [*self.missing, *missing]}
+        return self.numbers(name, limits, missing, censored)
+
+    def codes(self, name: str, codes: Codes) -> pd.Series:
+        if name not in self.cells:
+            return self._empty().astype(object)
+        cells = self._distinct(name)
+        keys = cells.map(values.spelling_key)
+        patterns = keys.map(lambda key: next((pattern for pattern in codes if re.fullmatch(pattern, key)), None))
+        known = ", ".join(pattern.split("|")[0] for pattern in codes)
+        self._strays(name, cells, cells.index[patterns.isna()], f"among the documented codes ({known})")
+        return self._spread(name, patterns.dropna().map(codes)).astype(object)
+
+    def days(self, name: str, order: str | None) -> pd.Series:
+        days, problems = parse_days(self._distinct(name), self.place(name), order)
+        self.problems += problems
+        return self._spread(name, days).astype(float)
+
+    def _distinct(self, name: str, missing: Sequence[float] = ()) -> pd.Series:
+        """Each recorded spelling once, under its first row: a long column has few."""
+        cells = self.cells[name].drop_duplicates() if name in self.cells else pd.Series([], dtype=object)
+        return values.recorded(cells, Description(missing=[str(code) for code in (*self.missing, *missing)]))
+
+    def _empty(self) -> pd.Series:
+        return pd.Series(float("nan"), index=self.cells.index)
+
+    def _spread(self, name: str, distinct: pd.Series) -> pd.Series:
+        if distinct.empty:
+            return self._empty()
+        return self.cells[name].map(dict(zip(self.cells[name][distinct.index], distinct, strict=True)))
+
+    def _strays(self, name: str, recorded: pd.Series, rows: pd.Index, expected: str) -> None:
+        if rows.empty:
+            return
+        strays = self._spread(name, recorded[rows]).dropna()
+        finding = f"{self.place(name)}: not {expected} in {values.quote_rows(strays)}."
+        if len(strays) > _STRAY_SHARE * self._spread(name, recorded).count():
+            self.problems.append(f"{finding} Correct or empty these cells.")
+        else:
+            self.ledger.remarks.append(f"{finding} These count as missing.")
+
+
+def first_recorded(*columns: pd.Series) -> pd.Series:
+    """For a variable that changed its name between versions of a form."""
+    merged = columns[0]
+    for column in columns[1:]:
+        merged = merged.where(merged.notna(), column)
+    return merged
+
+
+def labelled(prefix: str, numbers: pd.Series, digits: int = 1) -> pd.Series:
+    """Whole numbers as names: 2 becomes ADNI-002."""
+    return numbers.map({number: f"{prefix}{int(number):0{digits}d}" for number in numbers.dropna().unique()})

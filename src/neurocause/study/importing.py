@@ -1,0 +1,114 @@
+"""The `import` workflow."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis
+from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.importers.options import Options
+from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.errors import InputError, some
+from neurocause.files import file_hash, read_text, write_json, write_text, write_tsv
+from neurocause.settings import Settings
+from neurocause.study.outputs import OutputFolder
+
+_READERS = {"adni": adni.read, "nacc": nacc.read, "oasis": oasis.read, "abide": abide.read, "bids": bids.read}
+
+
+@dataclass(frozen=True)
+class ImportedCohort:
+    """The path of the new table, its rows, who was left out and why, and what else a user should know."""
+
+    table: Path
+    rows: pd.DataFrame
+    excluded: pd.DataFrame
+    remarks: tuple[str, ...]
+
+    def __fspath__(self) -> str:
+        return str(self.table)
+
+
+def import_cohort(
+    kind: str,
+    source: str | Path | None,
+    out: str | Path,
+    *,
+    images: str | Path | None = None,
+    show_terms: Callable[[str], object] = print,
+    settings: Settings | None = None,
+    **choices: Any,
+) -> ImportedCohort:
+    """Write a study's download as a cohort. `kind` is adni, nacc, oasis, abide or bids.
+
+    `choices` are the command's options, such as `visits="all"`; `Options` lists them. With `download=True`,
+    `source` is where nilearn keeps the data, or None for its own folder, and `show_terms` is called first.
+    """
+    kind, settings = kind.casefold(), settings or Settings()
+    options = Options(images=Path(images) if images else None, **choices)
+    if kind == "bids" and not options.diagnosis:
+        options = replace(options, diagnosis=settings.columns.get("diagnosis"))
+    options.check(kind)
+    if not options.download and (source is None or not Path(source).exists()):
+        raise InputError(f"{source or 'SOURCE'}: no such file or folder. Name the folder of the download, or a table.")
+    folder = OutputFolder(out, "import", settings)
+    record = {"source": kind, "options": asdict(options) | {"images": images and str(images)}}
+    terms = []
+    if options.download:
+        show_terms(download.TERMS[kind])
+        fetched = download.download(kind, Path(source) if source else None, options)
+        terms = [download.TERMS[kind], *([read_text(fetched.agreement)] if fetched.agreement else [])]
+        for text in terms[1:]:
+            show_terms(text)
+        source, options = fetched.table, replace(options, images=fetched.images)
+
+    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder.path) as scratch:
+        ledger = Ledger(Path(scratch))
+        rows = _READERS[kind](Path(source or ""), options, ledger)
+    excluded, remarks = ledger.excluded(), tuple(dict.fromkeys(ledger.remarks))
+    if rows.empty:
+        reasons = some(f"{count} ({reason})" for reason, count in excluded["reason"].value_counts().items())
+        raise InputError(f"{source}: no one is left to import. Left out: {reasons}.")
+    rows = _cohort_columns(rows, ledger, own_columns=kind == "bids")
+    hashes = {str(path): file_hash(path) for path in ledger.tables}
+    with folder.writing(excluded, **record, remarks=remarks, inputs=hashes) as draft:
+        for name in rows.columns.intersection(SCAN_COLUMNS):
+            rows[name] = rows[name].map(lambda cell: _placed(cell, ledger, draft, folder.path), na_action="ignore")
+        write_tsv(draft / "participants.tsv", rows)
+        write_json(draft / "participants.json", {name: _entry(name, ledger, kind == "bids") for name in rows})
+        if terms:
+            write_text(draft / "terms.txt", "\n\n".join(terms) + "\n")
+    return ImportedCohort(folder.path / "participants.tsv", rows, excluded, remarks)
+
+
+def _cohort_columns(rows: pd.DataFrame, ledger: Ledger, own_columns: bool) -> pd.DataFrame:
+    """The vocabulary is the allow-list. Only a BIDS dataset's own columns pass besides."""
+    names = [name for name in FIELDS if name in rows]
+    names += [name for name in rows if own_columns and name not in FIELDS and name in ledger.described]
+    filled = [name for name in names if rows[name].notna().any() and (rows[name] != "").any()]
+    return rows.sort_values(KEYS[0], kind="stable")[filled].reset_index(drop=True)
+
+
+def _entry(name: str, ledger: Ledger, own_columns: bool) -> dict[str, Any]:
+    """A user's column called `age` need not have our units or codes."""
+    if own_columns and name in ledger.described:
+        return ledger.described[name]
+    return FIELDS[name].entry() | {key: value for key, value in ledger.described.get(name, {}).items() if value}
+
+
+def _placed(cell: Path | list[Path], ledger: Ledger, draft: Path, out: Path) -> str:
+    """A cell's text, relative to the final folder. A file that the import makes is written now."""
+    if isinstance(cell, list):
+        return "|".join(_placed(path, ledger, draft, out) for path in cell)
+    if cell in ledger.writers:
+        ledger.writers[cell](draft / cell)
+        return cell.as_posix()
+    # A link keeps its own name, by which a scan's kind and its sidecars are found.
+    path = cell.parent.resolve() / cell.name
+    return (Path(os.path.relpath(path, out.resolve())) if path.drive == out.resolve().drive else path).as_posix()
