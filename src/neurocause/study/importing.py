@@ -71,6 +71,8 @@ def import_cohort(
     with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder.path) as scratch:
         ledger = Ledger(Path(scratch))
         rows = _READERS[kind](Path(source or ""), options, ledger)
+    if kind != "bids":  # tables are found by their columns, so one that was passed over should be noticed
+        ledger.remarks.insert(0, f"Tables read: {some((path.name for path in ledger.tables), 10)}.")
     excluded, remarks = ledger.excluded(), tuple(dict.fromkeys(ledger.remarks))
     if rows.empty:
         reasons = some(f"{count} ({reason})" for reason, count in excluded["reason"].value_counts().items())

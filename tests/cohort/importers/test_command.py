@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from cohort.importers.studies import frame, merged_visit, touch, uds_visit
+from cohort.importers.studies import frame, merged_visit, mri_row, touch, uds_visit
 
 from neurocause import InputError
 from neurocause.study.importing import import_cohort
@@ -63,3 +63,15 @@ def test_nothing_is_overwritten(tmp_path):
     assert (tmp_path / "out" / "earlier" / "1" / "participants.tsv").read_text() == first
     with pytest.raises(InputError, match="did not write"):
         import_cohort("adni", source, touch(tmp_path / "mine" / "participants.tsv").parent)
+
+
+@pytest.mark.parametrize(
+    ("cells", "date", "reason"),
+    [({"NACCUDSD": -4}, "2015-03-15", "no diagnosis"), ({}, "2019-03-15", "within 183"), ({}, "8888-88-88", "no date")],
+)
+@pytest.mark.parametrize("options", [{}, {"outcome": "progression", "horizon": 12}])
+def test_when_no_one_is_left_the_reasons_are_given(tmp_path, cells, date, reason, options):
+    frame(tmp_path / "in" / "a.csv", [uds_visit(1, **cells)])
+    frame(tmp_path / "in" / "b.csv", [mri_row(1, date, "x.zip")])
+    with pytest.raises(InputError, match=f"no one is left.*{reason}"):
+        import_cohort("nacc", tmp_path / "in", tmp_path / "out", **options)

@@ -13,7 +13,8 @@ from neurocause.cohort.table import ID
 from neurocause.errors import InputError, some
 
 DEFAULT_ATLAS = "aal"
-_TABLES = {"ABIDE phenotypes": ("sub_id", "site_id", "dx_group")}
+_KIND = "ABIDE phenotypes"
+_TABLES = {_KIND: ("sub_id", "site_id", "dx_group")}
 _RATINGS = ("qc_rater_1", "qc_anat_rater_2", "qc_func_rater_2", "qc_anat_rater_3", "qc_func_rater_3")
 _NUMBERS = {"age": "age_at_scan", "fiq": "fiq", "viq": "viq", "piq": "piq", "mean_fd": "func_mean_fd"}
 _HANDS = {"r": "right", "l": "left", "ambi|mixed|l->r": "mixed"}
@@ -23,16 +24,16 @@ _SERIES = re.compile(r".*_0*(\d+)_rois_(\w+)\.1D", re.IGNORECASE)
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     found = find_tables(source, _TABLES)
     if not found:
-        raise not_found(source, _TABLES, *_TABLES)
+        raise not_found(source, _TABLES, _KIND)
     keep = ["sex", "handedness_category", *_RATINGS, *_NUMBERS.values()]
-    table = SourceTable(only(found, *_TABLES), *_TABLES.values(), keep, ledger, (-9999,))
+    table = SourceTable(only(found, _KIND), _TABLES[_KIND], keep, ledger, (-9999,))
     ratings = [table.codes(name, {"ok|maybe": None, "fail": "fail"}) for name in _RATINGS]
     rows = pd.DataFrame(
         {
             ID: "sub-" + table.ids("sub_id", r"0*\d{5}([.,]0*)?", "50003").str.extract(r"0*(\d{5})")[0],
             "session_id": "",
             "diagnosis": table.codes("dx_group", {"1": "autism", "2": "control"}),
-            "site": table.text("site_id").map(str.upper, na_action="ignore"),
+            "site": table.words("site_id").str.upper(),
             "sex": table.codes("sex", {"1": "M", "2": "F"}),
             "handedness": table.codes("handedness_category", _HANDS),
             "failed": pd.concat(ratings, axis=1).notna().any(axis=1),

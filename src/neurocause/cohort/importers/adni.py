@@ -116,17 +116,17 @@ def _rids(table: SourceTable) -> pd.Series:
 
 
 def _visit_codes(table: SourceTable) -> pd.Series:
-    return first_recorded(table.text("viscode2"), table.text("viscode")).fillna("visit").str.lower()
+    return first_recorded(table.words("viscode2"), table.words("viscode")).fillna("visit")
 
 
 def _visits(table: SourceTable, options: Options) -> pd.DataFrame:
-    phase = first_recorded(table.text("colprot"), table.text("phase"))
+    phase = first_recorded(table.words("colprot"), table.words("phase"))
     return pd.DataFrame(
         {
             "rid": _rids(table),
             "session_id": _visit_codes(table),
             "day": table.days("examdate", options.dates),
-            "study_phase": phase.map(lambda name: name.upper().replace(" ", ""), na_action="ignore"),
+            "study_phase": phase.str.upper().str.replace(" ", ""),
         }
     )
 
@@ -190,13 +190,15 @@ def _separate_visits(tables: dict[str, SourceTable], options: Options, ledger: L
     visits["age"] = ((visits["day"] - visits.pop("born")) / 365.25).round(1)
     if "MMSE" in tables:
         visits["mmse"] = _mmse(visits, tables["MMSE"], options)
+    else:
+        ledger.remarks.append("There is no MMSE table (columns RID, VISCODE, MMSCORE), so the cohort has no MMSE.")
     if "APOERES" in tables:
         visits["apoe4"] = visits["rid"].map(_apoe4(tables["APOERES"]))
     return visits
 
 
 def _people(table: SourceTable) -> pd.DataFrame:
-    """Each field as it was first recorded, so that nothing comes from after a visit."""
+    """Each field as it was first recorded: a later marital status could follow from the disease."""
     codes = _visit_codes(table)
     month = codes.str.extract(r"^m(\d+)$")[0].astype(float)
     order = month.mask(codes.isin(_SCREENING), -1).mask(codes.isin(_BASELINE), 0)

@@ -104,7 +104,7 @@ def _images(folder: Path) -> Iterator[tuple[str, str, str, str | None, Path]]:
 
 
 def _listed_days(listed: pd.DataFrame, options: Options) -> dict[str, float]:
-    days = {}
+    days: dict[str, float] = {}
     for place, rows in listed.dropna(subset="date").groupby("place"):
         parsed, problems = parse_days(rows["date"].astype(str), str(place), options.dates)
         raise_problems(problems)

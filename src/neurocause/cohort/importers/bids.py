@@ -12,7 +12,6 @@ from neurocause.cohort.importers.bids_scans import scans_by_visit
 from neurocause.cohort.importers.ledger import KEYS, Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.visits import earliest, with_required_scan
-from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.cohort.table import ID, column_key, read_table
 from neurocause.errors import InputError, raise_problems, some
 
@@ -66,12 +65,13 @@ def _records(
     listed = {participant for participant, _ in records}
     for participant in listed - scanned:
         ledger.exclude(participant, "", "no scan of this participant")
-    if listed and (unlisted := scanned - listed):
+    visits = list(scans[KEYS].itertuples(index=False, name=None))
+    if listed and (unlisted := [" ".join(key).strip() for key in visits if not {key, (key[0], "")} & records.keys()]):
         ledger.remarks.append(f"{path} has no row for {some(sorted(unlisted))}, so they have scans only.")
     cells = [
         records.get((who, ""), {})
         | {name: cell for name, cell in records.get((who, when), {}).items() if cell.casefold() != "n/a"}
-        for who, when in scans[KEYS].itertuples(index=False)
+        for who, when in visits
     ]
     return pd.DataFrame(cells, index=scans.index, dtype=object), described
 
@@ -106,13 +106,14 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
     role, _ = assign_role(name, cells.groupby(rows[ID]).first(), numeric, given)
     rows[name] = cells
     if numeric and role in ("feature", "confounder") and name != "site":
-        numbers, problems = values.parse_numbers(cells, f"Column {name}")
-        ledger.remarks += problems
+        numbers, problems = values.parse_numbers(cells, name)
+        if problems:
+            ledger.remarks.append(f"Column {name} has cells that are not plain numbers; `neurocause check` names them.")
         rows[name] = cells if problems else numbers
     entry = {_JSON_KEYS.get(key, key.title()): value for key, value in given.model_dump(exclude_defaults=True).items()}
     # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
     decided = {"Role": role.replace("identifier", "ignore")} if role not in ("feature", "label", "text") else {}
-    return {"Description": FIELDS[name].description if name in ("age", "sex") else name} | decided | entry
+    return ({"Units": "years"} if name == "age" and numeric else {}) | decided | entry  # BIDS's default unit
 
 
 def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -125,6 +126,7 @@ def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> p
 
     guessed = rows.loc[(times == "") & rows.duplicated(ID, keep=False), "session_id"]
     if len(guessed) and options.visits != "all":
-        order = some(sorted(set(guessed), key=by_name), 8)
+        in_order = sorted(set(guessed), key=by_name)
+        order = some(in_order, 8)
         ledger.remarks.append(f"Sessions without an acq_time were taken to be in this order: {order}.")
     return rows.loc[sorted(rows.index, key=lambda n: (rows.at[n, ID], times[n], by_name(rows.at[n, "session_id"])))]

@@ -93,7 +93,9 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         found["MRI"] = beside["MRI"]
     visits = _visits(only(found, "UDS visits"), ledger)
     if "MRI" not in found:
-        ledger.remarks.append("There is no MRI file, so the rows are visits, without scans.")
+        ledger.remarks.append(
+            f"There is no MRI file (columns {', '.join(_TABLES['MRI']).upper()}), so the rows are visits."
+        )
         return choose_rows(visits, None, options, ledger)
     scans = _with_files(_scans(only(found, "MRI"), ledger), options.images or source, options, ledger)
     return choose_rows(visits, scans[SCAN_COLUMNS], options, ledger)

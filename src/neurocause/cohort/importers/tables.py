@@ -83,6 +83,10 @@ class SourceTable:
     def text(self, name: str) -> pd.Series:
         return self._spread(name, self._distinct(name)).astype(object)
 
+    def words(self, name: str) -> pd.Series:
+        """Text in one spelling, in lower case."""
+        return self._spread(name, self._distinct(name).map(values.spelling_key)).astype("str")
+
     def ids(self, name: str, pattern: str, example: str) -> pd.Series:
         """In capitals. Every row must have one."""
         cells = self.cells[name].str.normalize("NFKC").str.upper().str.removeprefix("'")
