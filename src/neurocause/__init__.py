@@ -10,6 +10,8 @@ _HOMES = {
     "InputError": "errors",
     "Settings": "settings",
     "load_cohort": "cohort.load",
+    "import_cohort": "study.importing",
+    "preprocess": "study.preprocess",
     "check": "study.check",
     "summarize": "study.summarize",
     "estimate_networks": "study.networks",
@@ -19,6 +21,8 @@ _HOMES = {
     "predict": "study.predict",
     "simulate_cohort": "study.simulation",
     "demo": "study.simulation",
+    "cache_contents": "study.cache",
+    "clear_cache": "study.cache",
 }
 __all__ = list(_HOMES)
 

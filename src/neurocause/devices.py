@@ -25,6 +25,13 @@ def exact_arithmetic() -> Iterator[None]:
         yield
 
 
+def mixed_precision(device: torch.device, training: bool) -> torch.autocast:
+    """bfloat16 for a 3D convolution's training steps on a GPU that has it. It has float32's range, so no loss
+    scaling is needed. Prediction stays in float32, so that a model gives the same result on any device."""
+    usable = training and device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.autocast(device.type, torch.bfloat16, enabled=usable)
+
+
 @contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
     """Seed torch for a block, and give the caller's random state back afterwards."""

@@ -19,7 +19,8 @@ _FORMULA = re.compile(r"\s*[=+\-@](?![\d.]*$)")
 
 
 def read_text(path: Path) -> str:
-    match = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    matches = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
+    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())  # never valid by accident
     if match is None:
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
     return str(match)
@@ -66,6 +67,12 @@ def tsv_text(table: pd.DataFrame) -> str:
         if not pd.api.types.is_numeric_dtype(dtype):
             safe.isetitem(position, safe.iloc[:, position].map(_inert).to_numpy())
     return safe.to_csv(sep="\t", index=False, float_format="%.8g", lineterminator="\n")
+
+
+def read_own_tsv(path: Path) -> pd.DataFrame:
+    """A table that `write_tsv` wrote, as text, with its apostrophes taken off again."""
+    cells = pd.read_csv(path, sep="\t", dtype=str, keep_default_na=False)
+    return cells.map(lambda cell: cell[1:] if cell[:1] == "'" and _FORMULA.match(cell[1:]) else cell)
 
 
 def _inert(cell: Any) -> Any:

@@ -25,6 +25,7 @@ class Settings(BaseModel):
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     jobs: PositiveInt | None = None
     threads: PositiveInt = 1
+    scheduler: str | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d{1,2})?)$")] = "auto"
     cache: Path | None = None
     preset: Literal["default", "paper"] = "default"
@@ -33,6 +34,12 @@ class Settings(BaseModel):
     folds: Annotated[int, Field(ge=2)] = 5
     repeats: PositiveInt = 1
     holdout: bool = False
+    leave_site_out: bool = False
+    adjust: bool = True
+    infer_sites: bool = False
+    cognitive_tests: Literal["compare", "use", "omit"] = "compare"
+    permutations: Annotated[int, Field(ge=0, le=10_000)] = 0
+    explain: bool = True
     decision: Literal["balanced", "most-probable"] = "balanced"
 
     columns: dict[str, str] = {}
@@ -49,6 +56,10 @@ class Settings(BaseModel):
     allow_remote_llm: bool = False
 
     estimators: dict[str, dict[str, Any]] = {}
+
+    def outcome_settings(self) -> dict[str, Any]:
+        """As plain data, less those that only say where and how fast the work is done."""
+        return self.model_dump(mode="json", exclude={"cache", "jobs", "scheduler", "progress", "llm_prompt"})
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> "Settings":

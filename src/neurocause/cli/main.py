@@ -4,28 +4,24 @@ import errno
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import neurocause as api
 from neurocause.cli import options as o
+from neurocause.cli.importing import import_command
 from neurocause.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-_ENVIRONMENT_FAULTS = {errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG}
+_DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_ENVIRONMENT_FAULTS = {*_DISK_FULL, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG}
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"neurocause {api.__version__}")
         raise typer.Exit
-
-
-def _settings(context: typer.Context) -> Any:
-    """The config file's settings, overridden by the command's options of the same names."""
-    options = {name: value for name, value in context.params.items() if name in api.Settings.model_fields}
-    return api.Settings.load(context.params.get("config"), **options)
 
 
 @app.callback()
@@ -41,6 +37,7 @@ def demo(
     out: o.Out = Path("neurocause-demo"),
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     device: o.Device = None,
     cache: o.Cache = None,
     config: o.Config = None,
@@ -49,7 +46,7 @@ def demo(
     from neurocause.cli.printing import say, show_evaluation
     from neurocause.report.headline import headline
 
-    result = api.demo(out, settings=_settings(context))
+    result = api.demo(out, settings=o.settings_of(context))
     show_evaluation(result, headline(result), out)
     say(f"Networks: {out / 'connectivity' / 'report.html'}")
 
@@ -61,10 +58,14 @@ def simulate(
     participants: Annotated[int, typer.Option(help="How many people.")] = 120,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
 ) -> None:
     """Write a simulated cohort: T1 volumes, region series and records, with known truth."""
-    table = api.simulate_cohort(out, participants, settings=_settings(context))
+    table = api.simulate_cohort(out, participants, settings=o.settings_of(context))
     print(f"Simulated {participants} participants: {table}")
+
+
+app.command("import")(import_command)
 
 
 @app.command()
@@ -72,7 +73,7 @@ def check(context: typer.Context, cohort: o.Cohort, classes: o.Classes = None, c
     """Show who and what would be used or left out, and why."""
     from neurocause.cli.printing import show_cohort
 
-    show_cohort(api.check(cohort, classes=classes, settings=_settings(context)))
+    show_cohort(api.check(cohort, classes=classes, settings=o.settings_of(context)))
 
 
 @app.command()
@@ -89,7 +90,7 @@ def summarize(
     config: o.Config = None,
 ) -> None:
     """Write each clinical record as a checked summary."""
-    print(api.summarize(cohort, out, settings=_settings(context)).account)
+    print(api.summarize(cohort, out, settings=o.settings_of(context)).account)
     print(f"Summaries: {out / 'summaries.tsv'}")
 
 
@@ -101,6 +102,7 @@ def connectivity(
     method: o.Methods = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     device: o.Device = None,
     cache: o.Cache = None,
     config: o.Config = None,
@@ -110,7 +112,7 @@ def connectivity(
     from neurocause.cli.printing import say, show_exclusions
     from neurocause.report.connectivity import network_summary
 
-    settings = _settings(context)
+    settings = o.settings_of(context)
     results = api.estimate_networks(cohort, out, methods=method, settings=settings)
     show_exclusions(next(iter(results.values())).cohort)
     for name, result in results.items():
@@ -129,6 +131,10 @@ def evaluate(
     folds: Annotated[int | None, typer.Option(help="Folds of cross-validation (default 5).")] = None,
     repeats: Annotated[int | None, typer.Option(help="Repeats, each with new splits (default 1).")] = None,
     holdout: Annotated[bool | None, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = None,
+    leave_site_out: Annotated[bool | None, typer.Option("--leave-site-out", help="One fold per site.")] = None,
+    permutations: Annotated[
+        int | None, typer.Option(metavar="N", help="Also refit to N shuffles of the labels.")
+    ] = None,
     external: Annotated[Path | None, typer.Option(metavar="COHORT", help="Also test on this cohort.")] = None,
     sweep: Annotated[
         list[str] | None,
@@ -140,6 +146,7 @@ def evaluate(
     allow_remote_llm: o.AllowRemote = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     device: o.Device = None,
     cache: o.Cache = None,
     config: o.Config = None,
@@ -149,7 +156,7 @@ def evaluate(
     from neurocause.cli.printing import show_evaluation
     from neurocause.report.headline import headline
 
-    settings = _settings(context)
+    settings = o.settings_of(context)
     result = api.evaluate(
         cohort,
         out,
@@ -171,24 +178,31 @@ def train(
     model: o.Models = None,
     method: o.Methods = None,
     classes: o.Classes = None,
+    evaluation: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="EVALUATION", help="Fit what was evaluated there, and keep its results."),
+    ] = None,
     llm: o.Llm = None,
     llm_url: o.LlmUrl = None,
     llm_prompt: o.LlmPrompt = None,
     allow_remote_llm: o.AllowRemote = None,
     seed: o.Seed = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     device: o.Device = None,
     cache: o.Cache = None,
     config: o.Config = None,
     preset: o.Preset = None,
 ) -> None:
     """Fit one pipeline to the whole cohort and save it."""
-    settings = _settings(context)
-    trained = api.train(cohort, out, model=model, method=method, classes=classes, settings=settings)
+    settings = o.settings_of(context)
+    trained = api.train(
+        cohort, out, model=model, method=method, classes=classes, evaluation=evaluation, settings=settings
+    )
     print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
-    if trained.recipe.fields:
-        print(f"It reads the fields {', '.join(trained.recipe.fields)}.")
+    if trained.fields:
+        print(f"It reads the fields {', '.join(trained.fields)}.")
 
 
 @app.command()
@@ -197,9 +211,14 @@ def predict(
     model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")],
     cohort: o.Cohort,
     out: o.Out,
+    explain: Annotated[bool, typer.Option("--explain", help="Also write a page per person.")] = False,
+    prevalence: Annotated[
+        str | None, typer.Option(metavar="P", help="How common the classes are here: AD=0.1, or 0.7,0.2,0.1.")
+    ] = None,
     llm_url: o.LlmUrl = None,
     allow_remote_llm: o.AllowRemote = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     device: o.Device = None,
     cache: o.Cache = None,
     config: o.Config = None,
@@ -207,11 +226,30 @@ def predict(
     """Apply a saved model to new people."""
     from neurocause.cli.printing import say, show_exclusions
 
-    result = api.predict(model, cohort, out, settings=_settings(context))
+    result = api.predict(model, cohort, out, explain=explain, prevalence=prevalence, settings=o.settings_of(context))
     show_exclusions(result.cohort)
     for warning in result.warnings:
         say(f"Warning: {warning}")
     say(f"Predicted {len(result.table)} rows: {out / 'predictions.tsv'}")
+    if explain:
+        say(f"A page per person: {out / 'explanations'}")
+
+
+@app.command("cache")
+def show_cache(
+    context: typer.Context,
+    clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Show what the cache holds, or clear it. It is derived from participants' data."""
+    from neurocause.study.cache import cache_folder
+
+    settings = o.settings_of(context)
+    if clear:
+        print(f"Deleted {api.clear_cache(settings)} entries from {cache_folder(settings)}")
+    else:
+        print(cache_folder(settings), api.cache_contents(settings).to_string(index=False), sep="\n")
 
 
 def main() -> None:
@@ -222,7 +260,9 @@ def main() -> None:
     except (InputError, OSError) as error:
         if isinstance(error, OSError) and error.errno not in _ENVIRONMENT_FAULTS:
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        is_full = isinstance(error, OSError) and error.errno in _DISK_FULL
+        remedy = ". Make room (`neurocause cache` shows what it takes) and run the same command; finished work is kept."
+        print(f"Error: {error}{remedy * is_full}", file=sys.stderr)
         sys.exit(2)
 
 

@@ -54,6 +54,8 @@ def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> Non
     show_exclusions(result.cohort)
     for finding in result.audit[result.audit["level"] == "warning"].itertuples():
         say(f"Warning, {finding.subject}: {finding.finding}")
-    for account in result.audit.query("check == 'summaries'")["finding"]:
-        say(account)
+    for note in result.audit.query(
+        "level == 'note' and check in ['summaries', 'adjustment', 'permutation']"
+    ).itertuples():
+        say(f"{note.subject}: {note.finding}")
     say("\n".join([*paragraphs, f"Report: {out / 'report.html'}"]))

@@ -13,13 +13,14 @@ from neurocause.participants import participant_weights
 
 METRICS = ["auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
 RESAMPLES = 2000
+_WEIGHTS_AT_ONCE = 2**19
 
 
-def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int) -> pd.DataFrame:
+def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int, resamples: int = RESAMPLES) -> pd.DataFrame:
     """A row per pipeline, split and metric, with its 95% interval."""
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
-        values = resampled_scores(rows, classes, seed)
+        values = resampled_scores(rows, classes, seed, resamples)
         # If each class is all right or all wrong, resampling gives a point; Clopper and Pearson's bound widens it.
         bound = 0.025 ** (1 / rows.groupby("diagnosis")["participant_id"].nunique().min())
         for metric in METRICS:
@@ -30,25 +31,43 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int) -> p
     return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
 
 
-def resampled_scores(rows: pd.DataFrame, classes: Sequence[str], seed: int) -> dict[str, np.ndarray]:
-    """Each metric for one pipeline's predictions: first as observed, then in each resample."""
-    diagnoses = rows.groupby("participant_id")["diagnosis"].agg(lambda own: repr(sorted(set(own))))
-    counts = np.ones((RESAMPLES + 1, len(diagnoses)))
-    random = np.random.default_rng(seed)
-    # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
-    strata = diagnoses.where(rows.groupby("participant_id")["diagnosis"].nunique() == 1, "")
-    for members in strata.groupby(strata).indices.values():
-        counts[1:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), RESAMPLES)
+def resampled_scores(
+    rows: pd.DataFrame, classes: Sequence[str], seed: int, resamples: int = RESAMPLES
+) -> dict[str, np.ndarray]:
+    """Each metric for one pipeline's predictions: first as observed, then in each resample.
 
-    repeats = []
-    for _, repeat in rows.groupby("repeat"):
-        ids = repeat["participant_id"].to_numpy(dtype=str)
-        weights = counts[:, diagnoses.index.get_indexer(ids)] * participant_weights(ids)
-        truth, predicted = (
-            repeat[name].map(list(classes).index).to_numpy(dtype=int) for name in ("diagnosis", "predicted")
-        )
-        repeats.append(scores(truth, predicted, repeat[[f"p_{name}" for name in classes]].to_numpy(), weights))
-    return {metric: np.mean([repeat[metric] for repeat in repeats], axis=0) for metric in METRICS}
+    A column `weight`, if there is one, multiplies the rows' weights.
+    """
+    diagnoses = rows.groupby("participant_id")["diagnosis"]
+    # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
+    strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
+    random, repeats = np.random.default_rng(seed), [repeat for _, repeat in rows.groupby("repeat")]
+    owners = [strata.index.get_indexer(repeat["participant_id"]) for repeat in repeats]
+    cells = list(strata.groupby(strata).indices.values())
+
+    def mean_scores(counts: np.ndarray) -> np.ndarray:
+        each = [_row_scores(repeat, classes, counts[:, own]) for repeat, own in zip(repeats, owners, strict=True)]
+        return np.mean([[found[metric] for metric in METRICS] for found in each], axis=0)
+
+    results = [mean_scores(np.ones((1, len(strata))))]
+    step = max(1, _WEIGHTS_AT_ONCE // len(strata))
+    for size in np.diff([*range(0, resamples, step), resamples]):
+        counts = np.empty((size, len(strata)))
+        for members in cells:
+            counts[:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), size)
+        results.append(mean_scores(counts))
+    return dict(zip(METRICS, np.hstack(results), strict=True))
+
+
+def pooled_auc(rows: pd.DataFrame, classes: Sequence[str]) -> float:
+    """Of one repeat's predictions."""
+    return float(_row_scores(rows, classes, np.ones((1, len(rows))))["auc"][0])
+
+
+def _row_scores(rows: pd.DataFrame, classes: Sequence[str], counts: np.ndarray) -> dict[str, np.ndarray]:
+    weights = participant_weights(rows["participant_id"].to_numpy(dtype=str)) * np.asarray(rows.get("weight", 1))
+    truth, predicted = (pd.Index(classes).get_indexer(rows[name]) for name in ("diagnosis", "predicted"))
+    return scores(truth, predicted, rows[[f"p_{name}" for name in classes]].to_numpy(), counts * weights)
 
 
 def scores(

@@ -10,9 +10,10 @@ from neurocause.settings import Settings
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """The tables that `evaluate` writes, and what the report needs beside them.
+    """The tables that `evaluate` writes, under their files' names; docs/outputs.md describes each.
 
-    `pipelines` has each pipeline's `role` (primary, reference or other); `curves` has its losses by epoch.
+    `pipelines` has each pipeline's `role` (primary, reference, variant or other); `curves` has its losses by
+    epoch; `explanations` holds the tables of that folder.
     """
 
     cohort: Cohort
@@ -21,8 +22,13 @@ class Evaluation:
     pipelines: pd.DataFrame
     predictions: pd.DataFrame
     metrics: pd.DataFrame
+    classes: pd.DataFrame
+    comparisons: pd.DataFrame
+    probes: pd.DataFrame
+    subgroups: pd.DataFrame
     audit: pd.DataFrame
     curves: pd.DataFrame
+    explanations: dict[str, pd.DataFrame]
 
     def __repr__(self) -> str:
         return repr(self.metrics.pivot(index=["split", "pipeline"], columns="metric", values="value").round(3))

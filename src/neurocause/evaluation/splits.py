@@ -26,10 +26,11 @@ class Fold:
     validation: np.ndarray | None = None
 
 
-def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
-    """Grouped by participant, and stratified by diagnosis and by which scans a participant has."""
-    strata = cohort.labels * 4 + cohort.has_any(VOLUME_COLUMNS) * 2 + cohort.has("timeseries")
-    groups, folds = fold_groups(cohort), []
+def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
+    """Rows of a group stay together. Folds are stratified by diagnosis and by which scans a participant has."""
+    if settings.leave_site_out:
+        return _site_folds(cohort, groups, settings)
+    strata, folds = cohort.labels * 4 + cohort.has_any(VOLUME_COLUMNS) * 2 + cohort.has("timeseries"), []
     for repeat in range(settings.repeats):
         part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])
         if settings.holdout:
@@ -39,12 +40,27 @@ def make_folds(cohort: Cohort, settings: Settings) -> list[Fold]:
     return folds
 
 
-def fold_groups(cohort: Cohort) -> np.ndarray:
-    """A number per row, shared by the rows of one participant and by ids that have the very same scan."""
+def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
+    """A fold per site, in alphabetical order. Whoever was seen there is not trained on, wherever else they went."""
+    if settings.holdout or settings.repeats > 1:
+        raise InputError("--leave-site-out has one fold per site, so it takes neither --holdout nor --repeats.")
+    if not cohort.has("site").all() or cohort.rows["site"].nunique() < 2:
+        gaps = f" Rows {some(cohort.rows.index[~cohort.has('site')])} have none." * (not cohort.has("site").all())
+        raise InputError(
+            f"{cohort.path}, column site: --leave-site-out needs two or more sites, and one for every row.{gaps}"
+        )
+    sites = pd.factorize(cohort.rows["site"], sort=True)[0]
+    return [Fold(1, k + 1, ~np.isin(groups, groups[sites == k]), sites == k) for k in range(sites.max() + 1)]
+
+
+def fold_groups(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
+    """A number per row, shared by the rows of one participant, by the very same scan, and by (pairs, 2) `twins`."""
     keys = pd.concat([cohort.rows["participant_id"], *(_digests(cohort, column) for column in SCAN_COLUMNS)])
-    rows, codes = cohort.rows.index.get_indexer(keys.index), pd.factorize(keys)[0]
-    incidence = sparse.coo_array((np.ones(len(keys)), (rows, codes)))
-    return sparse.csgraph.connected_components(incidence @ incidence.T, directed=False)[1]
+    rows = pd.Series(cohort.rows.index.get_indexer(keys.index))
+    links = np.column_stack([rows, rows.groupby(keys.to_numpy()).transform("first")])
+    links = links if twins is None else np.vstack([links, twins])
+    graph = sparse.coo_array((np.ones(len(links)), links.T), shape=(len(cohort.rows),) * 2)
+    return sparse.csgraph.connected_components(graph, directed=False)[1]
 
 
 def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str) -> None:
@@ -67,15 +83,20 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str)
 
 
 def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Settings) -> None:
-    if settings.holdout:
+    if settings.leave_site_out:
+        require_enough(cohort, rows, MIN_PER_CLASS, "training")
+    elif settings.holdout:
         require_enough(cohort, rows, 5, "a 60/20/20 hold-out")
     else:
         # Each training part is split again for tuning, so two folds need two of a class in each half.
         require_enough(cohort, rows, 4 if settings.folds == 2 else settings.folds, f"{settings.folds} folds")
 
 
-def require_disjoint(training: Cohort, external: Cohort) -> None:
-    """Refuse an external cohort that shares a participant or a scan with the training cohort."""
+def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> None:
+    """Refuse an external cohort that shares a participant or a scan with the training cohort.
+
+    `twins` are the positions of its rows that have a near copy of a training scan.
+    """
 
     def identities(cohort: Cohort) -> pd.Series:
         # A spreadsheet drops leading zeros, and BIDS adds a prefix.
@@ -88,14 +109,15 @@ def require_disjoint(training: Cohort, external: Cohort) -> None:
             f"{external.path} shares {len(shared)} participants with the training cohort ({some(shared)}). "
             "Remove them from one table or, if they are different people, give them different ids."
         )
+    copied = external.rows.index[twins]
     for column in SCAN_COLUMNS:
         digests = _digests(external, column)
-        copies = ids[digests.index[digests.isin(_digests(training, column))]]
-        if len(copies := copies[~copies.isin(shared)]):
-            problems.append(
-                f"{external.path}, column {column}: the scans of {some(copies)} are also in the training "
-                "cohort, under other ids. Remove them from one table."
-            )
+        copied = copied.union(digests.index[digests.isin(_digests(training, column))])
+    if len(copies := ids[copied][~ids[copied].isin(shared)].unique()):
+        problems.append(
+            f"{external.path}: the scans of {some(copies)} are also in the training cohort, under other ids. "
+            "Remove them from one table."
+        )
     raise_problems(problems)
 
 

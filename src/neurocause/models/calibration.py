@@ -1,44 +1,96 @@
-"""From scores to probabilities, by the validation rows."""
+"""From scores to probabilities and prediction sets, by the validation rows.
 
+Scores are (rows, parts, classes): a classifier may have several parts, such as an ensemble's members, and a
+part's scores are NaN for a row that lacks its input.
+"""
+
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize, special
 
+from neurocause.models.regression import log_loss
+from neurocause.models.targets import Targets
+
 COVERAGE = 0.9
-
-
-def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    chosen = probabilities[np.arange(len(labels)), labels]
-    return float(np.average(-np.log(np.maximum(chosen, 1e-12)), weights=weights))
+_MIN_PER_CLASS = 5  # participants behind a calibration of its own
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probabilities are softmax(sharpness · scores + offsets)."""
+    """Probabilities are softmax(offsets + Σ sharpness · (scores − centre)), summed over the parts."""
 
-    sharpness: float
+    sharpness: np.ndarray
+    centre: np.ndarray
     offsets: np.ndarray
+    thresholds: np.ndarray
 
     @classmethod
-    def fit(cls, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, shares: np.ndarray) -> "Calibration":
-        """The sharpness is positive, so a model that learned nothing falls back on the class `shares` and
-        is never reversed. A slight penalty keeps all finite when the validation rows are all right."""
-        centre, truth = np.average(scores, axis=0, weights=weights), np.eye(len(shares))[labels]
+    def fit(cls, scores: np.ndarray, targets: Targets) -> "Calibration":
+        """From the rows that have a score. Sharpness is positive, so a part that learned nothing is never reversed,
+        and a slight penalty keeps all finite when the validation rows are all right."""
+        rows, shares = has_part(scores).any(axis=1), targets.shares
+        scores, labels, weights = scores[rows], targets.labels[rows], targets.balanced_weights[rows]
+        # Those who have an input need not have the cohort's classes; the weights restore its shares.
+        weights = weights * weights.sum() * shares[labels] / np.bincount(labels, weights)[labels]
+        seen = weights @ has_part(scores)
+        centre = np.einsum("r,rpk->pk", weights, np.nan_to_num(scores)) / np.maximum(seen, 1e-12)[:, None]
+        centred, truth = np.nan_to_num(scores - centre), np.eye(len(shares))[labels]
+        parts, start = len(seen), (seen > 0) / np.count_nonzero(seen)
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            scaled = np.exp(point[0]) * (scores - centre)
-            logs = special.log_softmax(np.log(shares) + point[1:] + scaled, axis=1)
+            scaled = (start * np.exp(point[:parts]))[:, None] * centred
+            logs = special.log_softmax(np.log(shares) + point[parts:] + scaled.sum(axis=1), axis=1)
             errors = weights[:, None] * (np.exp(logs) - truth)
-            gradient = np.array([(errors * scaled).sum(), *errors.sum(axis=0)]) + point
+            gradient = np.concatenate([np.einsum("rk,rpk->p", errors, scaled), errors.sum(axis=0)]) + point
             return point @ point / 2 - weights @ (logs * truth).sum(axis=1), gradient
 
-        start = np.zeros(1 + len(shares))
-        point = optimize.minimize(objective, start, jac=True, bounds=[(-10, 10)] * len(start)).x
-        return cls(float(np.exp(point[0])), np.log(shares) + point[1:] - np.exp(point[0]) * centre)
+        size = parts + len(shares)
+        point = optimize.minimize(objective, np.zeros(size), jac=True, bounds=[(-10, 10)] * size).x
+        fitted = cls(start * np.exp(point[:parts]), centre, np.log(shares) + point[parts:], np.zeros(len(shares)))
+        fitted.thresholds[:] = set_thresholds(fitted(scores), labels, targets.weights[rows])
+        return fitted
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return special.softmax(self.sharpness * scores + self.offsets, axis=1)
+        weighed = self.sharpness[:, None] * np.nan_to_num(scores - self.centre)
+        return special.softmax(self.offsets + weighed.sum(axis=1), axis=1)
+
+
+@dataclass(frozen=True)
+class Calibrations:
+    """Scores mean less with fewer inputs, so each combination of parts can have a calibration of its own."""
+
+    overall: Calibration
+    by_parts: dict[str, Calibration]
+
+    @classmethod
+    def fit(cls, scores: np.ndarray, views: Iterable[np.ndarray], targets: Targets) -> "Calibrations":
+        """Each view holds the validation scores with some inputs hidden; its fullest rows are used."""
+        by_parts = {}
+        for view in views:
+            parts = has_part(view).any(axis=0)
+            full = (has_part(view) == parts).all(axis=1)
+            if parts.any() and np.bincount(targets.labels, targets.weights * full).min() >= _MIN_PER_CLASS:
+                by_parts[_key(parts)] = Calibration.fit(np.where(full[:, None, None], view, np.nan), targets)
+        return cls(Calibration.fit(scores, targets), by_parts)
+
+    def of_rows(self, scores: np.ndarray) -> list[Calibration]:
+        return [self.by_parts.get(_key(parts), self.overall) for parts in has_part(scores)]
+
+    def __call__(self, scores: np.ndarray) -> np.ndarray:
+        return np.vstack([own(row[None]) for own, row in zip(self.of_rows(scores), scores, strict=True)])
+
+
+def has_part(scores: np.ndarray) -> np.ndarray:
+    return ~np.isnan(scores[..., 0])
+
+
+def validation_loss(scores: np.ndarray, targets: Targets) -> float:
+    """The log loss of one part's (rows, classes) scores after calibration, which undoes overconfidence."""
+    rows = has_part(scores)
+    probabilities = Calibration.fit(scores[:, None], targets)(scores[rows, None])
+    return log_loss(probabilities, targets.labels[rows], targets.balanced_weights[rows])
 
 
 def set_thresholds(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -53,3 +105,13 @@ def set_thresholds(probabilities: np.ndarray, labels: np.ndarray, weights: np.nd
         below = own[order][own_weights[order].cumsum() <= (1 - COVERAGE) * (own_weights.sum() + 1) + 1e-9]
         thresholds[label] = below.max(initial=0)
     return thresholds
+
+
+def at_prevalence(probabilities: np.ndarray, shares: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
+    """Bayes' rule: from classes as common as `shares` to classes as common as `prevalence`."""
+    shifted = probabilities * prevalence / shares
+    return shifted / shifted.sum(axis=1, keepdims=True)
+
+
+def _key(parts: np.ndarray) -> str:
+    return "".join(str(int(present)) for present in parts)

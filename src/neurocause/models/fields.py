@@ -4,23 +4,29 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from neurocause.cohort.values import spelling_key
 from neurocause.errors import InputError
-from neurocause.models.base import Targets
 from neurocause.models.scaling import Scaling
+from neurocause.models.targets import Targets
 
 # What fewer participants share would describe individuals, in a model that may be passed on.
 MIN_PARTICIPANTS = 5
+_SKEWED = 1.0
 
 
 @dataclass(frozen=True)
 class Fields:
-    """The numeric fields with their scaling, and the categorical ones with their known categories."""
+    """The numeric fields with their scaling, and the categorical ones with their known categories.
+
+    `powers` has Yeo and Johnson's exponent for each numeric field that is skewed.
+    """
 
     numeric: list[str]
     scaling: Scaling
     categories: dict[str, list[str]]
+    powers: dict[str, float]
 
     @classmethod
     def fit(cls, record: pd.DataFrame, targets: Targets) -> "Fields":
@@ -34,7 +40,12 @@ class Fields:
                 str(c) for c, count in owners.groupby(cells).nunique().items() if count >= MIN_PARTICIPANTS
             ]:
                 categories[name] = common
-        return cls(numeric, Scaling.fit(record[numeric].to_numpy(dtype=float), targets.weights), categories)
+        scaling = Scaling.fit(values := record[numeric].to_numpy(dtype=float), targets.weights)
+        standard = pd.DataFrame(np.where(np.isnan(values), np.nan, scaling(values)), columns=numeric)
+        people = standard.groupby(targets.groups).mean()
+        skewed = [name for name in numeric if abs(people[name].skew()) > _SKEWED and people[name].nunique() > 2]
+        powers = {name: float(np.clip(stats.yeojohnson_normmax(people[name].dropna()), -1, 3)) for name in skewed}
+        return cls(numeric, scaling, categories, powers)
 
     def required(self) -> "Fields":
         """For a model that has nothing else to go on."""
@@ -72,3 +83,9 @@ class Fields:
             blocks.append(np.where(codes[:, None] > 0, codes[:, None] == start + np.arange(len(known)), np.nan))
             start += len(known)
         return np.hstack(blocks)
+
+    def linear_terms(self, record: pd.DataFrame) -> np.ndarray:
+        """`matrix`, and each skewed field again with its skew removed. Near a test's ceiling a point means more."""
+        matrix = self.matrix(record)
+        bent = [stats.yeojohnson(matrix[:, self.numeric.index(name)], power) for name, power in self.powers.items()]
+        return np.column_stack([matrix, *bent])

@@ -1,5 +1,6 @@
 """The paper's random forest."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,9 @@ import numpy as np
 from pydantic import PositiveInt
 from sklearn.ensemble import RandomForestClassifier
 
-from neurocause.models.base import Classifier, Targets
-from neurocause.models.linear import Folds
+from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.scaling import Scaling
+from neurocause.models.targets import Targets
 
 
 @dataclass(eq=False, repr=False)
@@ -21,20 +22,19 @@ class Forest(Classifier):
     inner_folds: Folds = 3
     random_state: int = 0
 
-    def _fit(self, X: np.ndarray, targets: Targets) -> np.ndarray:
+    def _fit(self, X: np.ndarray, targets: Targets) -> Iterator[np.ndarray]:
         values = np.asarray(X).reshape(len(X), -1)
         self.scaling_ = Scaling.fit(values, targets.weights)
         features = self.scaling_(values)
 
         def grow(rows: np.ndarray, trees: int) -> RandomForestClassifier:
             forest = RandomForestClassifier(trees, max_depth=self.depth, random_state=self.random_state)
-            return forest.fit(features[rows], targets.labels[rows], targets.weights[rows])
+            return forest.fit(features[rows], targets.labels[rows], targets.balanced_weights[rows])
 
         self._keep([member.tree_ for member in grow(targets.fit_rows, self.trees).estimators_])
-        # The splits only set the thresholds of prediction sets, for which smaller forests do.
-        return np.concatenate(
-            [grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits]
-        )
+        # The splits only calibrate, for which smaller forests do.
+        votes = [grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits]
+        yield _as_scores(targets.by_row(votes))
 
     def _keep(self, trees: list[Any]) -> None:
         self.roots_ = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
@@ -52,10 +52,20 @@ class Forest(Classifier):
         self.thresholds_ = np.concatenate([tree.threshold for tree in trees])
         self.leaves_ = np.concatenate([tree.value[:, 0] for tree in trees])
 
-    def _predict_proba(self, X: np.ndarray) -> np.ndarray:
+    def _scores(self, X: np.ndarray, batched: bool = False) -> np.ndarray:
         features = self.scaling_(np.asarray(X).reshape(len(X), -1)).astype(np.float32)
         nodes = np.tile(self.roots_, (len(features), 1))
         for _ in range(self.depth):
             goes_right = np.take_along_axis(features, self.features_[nodes], axis=1) > self.thresholds_[nodes]
             nodes = self.children_[nodes, goes_right.astype(int)]
-        return self.leaves_[nodes].mean(axis=1)
+        return _as_scores(self.leaves_[nodes].mean(axis=1))
+
+    def attribute(self, X: np.ndarray, contrast: np.ndarray) -> dict[str, Attribution]:
+        """Trees have no gradient. The slope is how often a feature is split on, and no row has a share."""
+        splits = self.features_[self.children_[:, 0] != np.arange(len(self.children_))]
+        counts = np.bincount(splits, minlength=self.scaling_.mean.size).reshape(X.shape[1:])
+        return {"features": Attribution(counts / self.trees, np.zeros(counts.shape))}
+
+
+def _as_scores(votes: np.ndarray) -> np.ndarray:
+    return np.log(np.maximum(votes, 1e-3))[:, None]

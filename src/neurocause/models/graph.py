@@ -36,11 +36,12 @@ class TopKPooling(nn.Module):
         self.ratio = ratio
         self.direction = nn.Parameter(torch.randn(width))
 
-    def forward(self, nodes: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, nodes: Tensor, graph: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The kept nodes, their graph, and which they are as (scans, kept, nodes) one-hot rows."""
         scores = nodes @ self.direction / self.direction.norm()
         scores, index = scores.topk(max(1, math.ceil(round(self.ratio * nodes.shape[1], 6))), dim=1)
         kept = nn.functional.one_hot(index, nodes.shape[1]).to(nodes.dtype)
-        return kept @ nodes * scores.sigmoid()[..., None], kept @ graph @ kept.mT
+        return kept @ nodes * scores.sigmoid()[..., None], kept @ graph @ kept.mT, kept
 
 
 class Hierarchy(nn.Module):
@@ -58,14 +59,19 @@ class Hierarchy(nn.Module):
         self.poolings = nn.ModuleList(TopKPooling(width, ratio) for _ in inputs)
         self.levels = len(inputs) + region_aware
 
-    def forward(self, features: Tensor, graph: Tensor) -> Tensor:
-        """(scans, levels, 2 · width). A node's features are its outgoing and incoming weights."""
+    def forward(self, features: Tensor, graph: Tensor) -> tuple[Tensor, Tensor]:
+        """The readouts (scans, levels, 2 · width), and which regions each pooling keeps (scans, poolings, regions).
+
+        A node's features are its outgoing and incoming weights.
+        """
+        survivors: list[Tensor] = []
         nodes, readouts = torch.cat([features, features.mT], dim=2), []
         if self.embedding is not None:
             nodes = self.embedding(nodes)
             readouts.append(torch.cat([nodes.sum(dim=1) / nodes.shape[1] ** 0.5, nodes.amax(dim=1)], dim=1))
         for convolution, pooling in zip(self.convolutions, self.poolings, strict=True):
             gathered = convolution(nodes, graph)
-            nodes, graph = pooling(gathered if self.embedding is None else nodes + gathered, graph)
+            nodes, graph, kept = pooling(gathered if self.embedding is None else nodes + gathered, graph)
+            survivors.append(kept @ survivors[-1] if survivors else kept)
             readouts.append(torch.cat([nodes.mean(dim=1), nodes.amax(dim=1)], dim=1))
-        return torch.stack(readouts, dim=1)
+        return torch.stack(readouts, dim=1), torch.stack([kept.sum(dim=1) for kept in survivors], dim=1)

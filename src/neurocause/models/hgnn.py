@@ -5,15 +5,15 @@ from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from neurocause.models.base import Targets
 from neurocause.models.graph import Hierarchy
 from neurocause.models.head import Head
-from neurocause.models.linear import Folds
+from neurocause.models.net import Batch, Data, Net, run_net
+from neurocause.models.neural import NeuralClassifier
 from neurocause.models.scaling import Scaling
-from neurocause.models.training import Batch, Net, NeuralClassifier
+from neurocause.models.targets import Targets
 from neurocause.settings import Share
 
 PAPER = {
@@ -41,21 +41,19 @@ class HGNN(NeuralClassifier):
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     epochs: PositiveInt = 14
     patience: PositiveInt = 14
-    tolerance: NonNegativeFloat = 0.05
-    batch_size: PositiveInt = 32
-    learning_rate: PositiveFloat = 3e-3
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 0.0
-    cosine: bool = True
-    inner_folds: Folds = 5
-    device: str = "cpu"
-    random_state: int = 0
+
+    def kept_regions(self, X: np.ndarray) -> np.ndarray:
+        """(levels, regions): the share of scans and networks in which each pooling keeps a region."""
+        data, rows = self._encode(X), np.arange(len(X))
+        return np.mean([run_net(net, data, rows, self.batch_size_, "kept") for net in self._nets()], axis=(0, 1))
 
     def _prepare(self, X: np.ndarray, targets: Targets) -> None:
         self.inputs_ = GraphInputs.fit(np.asarray(X), targets.weights)
 
-    def _encode(self, X: np.ndarray) -> Batch:
-        return self.inputs_(np.asarray(X))
+    def _encode(self, X: np.ndarray) -> Data:
+        return {**self.inputs_(np.asarray(X))}
 
     def _build(self) -> Net:
         hierarchy = Hierarchy(self.inputs_.regions, self.width, self.pool_ratio, self.region_aware)
@@ -102,6 +100,12 @@ class _HGNNNet(Net):
         self.shortcut = None if hierarchy.embedding is None else Head(2 * width, classes, ordinal)
 
     def forward(self, batch: Batch) -> Tensor:
-        levels = self.hierarchy(batch["edges"], batch["graph"])
+        levels, _ = self.hierarchy(batch["edges"], batch["graph"])
         scores = self.mlp(levels.flatten(1))
         return scores if self.shortcut is None else scores + self.shortcut(levels[:, 0])
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.hierarchy(batch["edges"], batch["graph"])[0].flatten(1)
+
+    def kept(self, batch: Batch) -> Tensor:
+        return self.hierarchy(batch["edges"], batch["graph"])[1]

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurocause.stacks import Stack
+
 _CLIP = 6.0
 
 
@@ -15,24 +17,33 @@ class Scaling:
     spread: np.ndarray
 
     @classmethod
-    def fit(cls, values: np.ndarray, weights: np.ndarray, pooled: bool = False) -> "Scaling":
+    def fit(cls, values: np.ndarray | Stack, weights: np.ndarray, pooled: bool = False) -> "Scaling":
         """With `pooled`, all features share one spread, so that those which hardly vary stay small."""
         total, first, second = np.zeros((3, *values.shape[1:]))
+        origin = None
         for row, weight in zip(values, weights, strict=True):
-            total += weight * ~np.isnan(row)
-            first += weight * np.nan_to_num(row).astype(np.float64)
-        mean = first / np.maximum(total, 1e-12)
-        for row, weight in zip(values, weights, strict=True):
-            second += weight * np.nan_to_num(row - mean) ** 2
-        variance = second / np.maximum(total, 1e-12)
+            # Sums about the first row lose no precision, and one pass is enough.
+            origin = np.nan_to_num(row).astype(np.float64) if origin is None else origin
+            step = row - origin
+            gaps = np.isnan(step)
+            step[gaps] = 0
+            total += weight * ~gaps
+            first += weight * step
+            second += weight * step * step
+        shift = first / np.maximum(total, 1e-12)
+        mean, variance = shift + origin, np.maximum(second / np.maximum(total, 1e-12) - shift**2, 0)
         varies = variance > 1e-12 * np.maximum(mean**2, 1e-12)
         if not varies.any():
-            return cls(mean * 0, variance * 0)
+            return cls(*np.zeros((2, *mean.shape), dtype=np.float32))
         spread = np.sqrt(np.full_like(variance, variance[varies].mean()) if pooled else variance)
-        return cls(mean * varies, spread * varies)
+        return cls((mean * varies).astype(np.float32), (spread * varies).astype(np.float32))
+
+    def of_columns(self, columns: slice) -> "Scaling":
+        """For some of the flattened features."""
+        return Scaling(self.mean.ravel()[columns], self.spread.ravel()[columns])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         """A feature that did not vary in training is zero."""
-        inverse = np.divide(1, self.spread, out=np.zeros_like(self.spread), where=self.spread > 0)
-        scaled = (values - self.mean.astype(np.float32)) * inverse.astype(np.float32)
-        return np.nan_to_num(scaled, copy=False).clip(-_CLIP, _CLIP)
+        scaled = (values - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
+        scaled[np.isnan(scaled)] = 0
+        return scaled.clip(-_CLIP, _CLIP, out=scaled)

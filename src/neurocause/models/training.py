@@ -1,159 +1,126 @@
-"""The one training loop of every neural classifier."""
+"""The one training loop of every neural classifier: AdamW, with a linear warm-up and then cosine decay."""
 
 import math
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from neurocause.devices import exact_arithmetic, resolve_device, seeded
 from neurocause.errors import InputError
-from neurocause.models.base import Classifier, Targets
-from neurocause.models.calibration import Calibration, log_loss
-from neurocause.models.places import PlaceEmbedding
+from neurocause.models.calibration import validation_loss
+from neurocause.models.net import Data, Net, run_net, take
+from neurocause.models.targets import Targets
+from neurocause.participants import Split
 
-Batch = dict[str, Tensor]
+if TYPE_CHECKING:
+    from neurocause.models.neural import NeuralClassifier
+
 _MIN_STEPS_PER_EPOCH = 4
+_COVARIATE_RATE = 0.05
 
 
-class Net(nn.Module):
-    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_shares`."""
+@dataclass
+class Trained:
+    """A network's losses by epoch, and the weights and validation scores of the epoch that is kept."""
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The cross-entropy, for the learning curve, and the whole loss."""
-        entropy = cross_entropy(self(batch), batch)
-        return entropy, entropy
-
-    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
-        paces = {part.weights: part.pace for part in self.modules() if isinstance(part, PlaceEmbedding)}
-        rest = [parameter for parameter in self.parameters() if parameter not in paces]
-        slow = [{"params": [weights], "lr": learning_rate * pace} for weights, pace in paces.items()]
-        return [*slow, {"params": rest, "lr": learning_rate}]
-
-    def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
-        """Fix, from the fitted rows and their weights, whatever prediction needs in place of a batch."""
+    history: dict[str, list[float]] = field(default_factory=lambda: {"training": [], "validation": []})
+    epoch: int = 0
+    weights: dict[str, Tensor] = field(default_factory=dict)
+    scores: Tensor = field(default_factory=lambda: torch.zeros(0))
 
 
-class NeuralClassifier(Classifier):
-    """One network per inner split, each stopped early by its own validation rows; their scores are averaged.
+class Training:
+    """One network on one split. Between epochs, `state` holds all that is needed to go on with the same result."""
 
-    So every training row is fitted by most members, and the rest calibrate the probabilities.
-    Training is by AdamW, with a linear warm-up and then cosine decay.
-    """
-
-    epochs: int
-    patience: int
-    tolerance: float
-    batch_size: int
-    learning_rate: float
-    weight_decay: float
-    warmup: float
-    cosine: bool
-    device: str
-    balanced: bool = False  # train as if the classes were equal; calibration restores their shares
-
-    def _prepare(self, X: Any, targets: Targets) -> None:
-        """Fit the scaling and vocabulary."""
-        raise NotImplementedError
-
-    def _encode(self, X: Any) -> Batch:
-        raise NotImplementedError
-
-    def _build(self) -> Net:
-        raise NotImplementedError
-
-    def _fit(self, X: Any, targets: Targets) -> np.ndarray:
-        device = resolve_device(self.device)
-        self._prepare(X, targets)
-        data = self._encode(X)
-        self.members_: list[dict[str, np.ndarray]] = []
-        self.history_: list[dict[str, list[float]]] = []
-        scores = []
-        for member, (fit, held) in enumerate(targets.splits):
-            with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
-                scores.append(self._train(self._build().to(device), data, targets, fit, held))
-        self.calibration_ = Calibration.fit(np.concatenate(scores), *targets.validation, self.shares_)
-        return self.calibration_(np.concatenate(scores))
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
-        return self.calibration_(self._mean_scores(self._encode(X), len(X)))
-
-    def _mean_scores(self, data: Batch, count: int) -> np.ndarray:
-        """Row by row, so that not even rounding depends on the batch."""
-        return np.mean([run_net(net, data, np.arange(count), 1) for net in self._nets()], axis=0)
-
-    def _nets(self) -> Iterator[Net]:
-        device = resolve_device(self.device)
-        for weights in self.members_:
-            with seeded(0, device):
-                net = self._build().to(device)
-            net.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
-            yield net
-
-    def _train(self, net: Net, data: Batch, targets: Targets, fit: np.ndarray, held: np.ndarray) -> np.ndarray:
-        """Train one member, keep its best epoch, and return that epoch's validation scores."""
-        device = next(net.parameters()).device
-        emphasis = 1 / self.shares_ if self.balanced else np.ones_like(self.shares_)
+    def __init__(
+        self, model: "NeuralClassifier", net: Net, data: Data, targets: Targets, split: Split, batch_size: int
+    ) -> None:
+        self.model, self.net, self.targets, self.batch_size = model, net, targets, batch_size
+        (fit, self.held), adjustment = split, targets.adjustment
+        random = np.random.default_rng(torch.initial_seed())
+        self.fit = fit = fit[adjustment[fit].matched(targets.labels[fit], targets.weights[fit], random)]
+        offsets = np.zeros((len(targets.labels), len(targets.shares)))
+        if adjustment.penalty:
+            offsets[fit] = adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
+        self.device = next(net.parameters()).device
+        emphasis = 1 / targets.shares if model.balanced else np.ones_like(targets.shares)
         weights = targets.weights * emphasis[targets.labels]
-        data = data | {
+        self.data = data | {
             "labels": torch.tensor(targets.labels),
             "weights": torch.tensor(weights / weights.mean()).float(),
-            "log_shares": torch.tensor(self.shares_ * emphasis).log().float().expand(len(weights), -1),
+            "log_shares": torch.tensor(np.log(targets.shares * emphasis) + offsets).float(),
+            "covariates": torch.tensor(adjustment.covariates[:, 1:]).float(),
         }
-        batches = math.ceil(len(fit) / self.batch_size)
+        # What matching leaves of the confounders gets log odds of its own, so the network gains nothing from it.
+        shape = adjustment.covariates.shape[1] - 1, len(emphasis)
+        self.effects = torch.zeros(shape, device=self.device, requires_grad=True)
+        groups = net.parameter_groups(model.learning_rate)
+        groups += [{"params": [self.effects], "lr": _COVARIATE_RATE, "weight_decay": 0}] * bool(shape[0])
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=model.weight_decay, fused=True)
+        self.batches = math.ceil(len(self.fit) / batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
-        passes = math.ceil(_MIN_STEPS_PER_EPOCH / batches)
-        optimiser = torch.optim.AdamW(
-            net.parameter_groups(self.learning_rate), weight_decay=self.weight_decay, fused=True
+        self.passes = math.ceil(_MIN_STEPS_PER_EPOCH / self.batches)
+        steps = model.epochs * self.passes * self.batches
+        self.schedule = torch.optim.lr_scheduler.LambdaLR(
+            self.optimiser, lambda step: rate_factor(step, steps, model.warmup, model.cosine)
         )
-        steps = self.epochs * passes * batches
-        schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimiser, lambda step: rate_factor(step, steps, self.warmup, self.cosine)
-        )
+        self.result = Trained()
 
-        history: dict[str, list[float]] = {"training": [], "validation": []}
-        for epoch in range(self.epochs):
-            net.train()
-            losses = []
-            for _ in range(passes):
-                for rows in torch.tensor(fit)[torch.randperm(len(fit))].tensor_split(batches):
-                    entropy, loss = net.loss(_take(data, rows, device))
-                    optimiser.zero_grad()
-                    loss.backward()
-                    optimiser.step()
-                    schedule.step()
-                    losses.append(entropy.detach())
-            with torch.no_grad():
-                parts = torch.tensor(fit).split(self.batch_size)
-                net.eval().settle(
-                    (_take(data, part, device), torch.tensor(targets.weights[part.numpy()]).float()) for part in parts
-                )
-            scores = run_net(net, data, held, self.batch_size)
-            if not np.isfinite(scores).all():
-                raise InputError(f"Training {type(self).__name__} diverged. Lower its learning_rate.")
-            history["training"].append(float(torch.stack(losses).mean()))
-            history["validation"].append(self._validation_loss(scores, targets.labels[held], targets.weights[held]))
-            # A few validation rows are noisy, so a later epoch wins unless it is clearly worse.
-            if history["validation"][-1] <= min(history["validation"]) + self.tolerance:
-                best_epoch = epoch
-                best, best_scores = {k: v.cpu().numpy().copy() for k, v in net.state_dict().items()}, scores
-            elif epoch - best_epoch >= self.patience:
-                break
-        self.members_.append(best)
-        self.history_.append(history)
-        return best_scores
+    @property
+    def finished(self) -> bool:
+        done = len(self.result.history["training"])
+        return done >= self.model.epochs or done - self.result.epoch >= self.model.patience
 
-    def _validation_loss(self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-        """Log loss after calibration: growing overconfident is no reason to stop, as it is undone later."""
-        return log_loss(Calibration.fit(scores, labels, weights, self.shares_)(scores), labels, weights)
+    def run_epoch(self) -> None:
+        self.net.train()
+        orders = (self.fit[torch.randperm(len(self.fit)).numpy()] for _ in range(self.passes))
+        losses = [self._step(rows) for order in orders for rows in np.array_split(order, self.batches)]
+        with torch.no_grad():
+            parts = np.array_split(self.fit, self.batches)
+            self.net.eval().settle(
+                (take(self.data, part, self.device), torch.tensor(self.targets.weights[part]).float()) for part in parts
+            )
+        scores = run_net(self.net, self.data, self.held, self.batch_size)
+        if not np.isfinite(scores).all():
+            raise InputError(f"Training {type(self.model).__name__} diverged. Lower its learning_rate.")
+        by_row = np.full((len(self.targets.labels), scores.shape[1]), np.nan)
+        by_row[self.held] = scores
+        history = self.result.history
+        history["training"].append(float(torch.stack(losses).mean()))
+        history["validation"].append(validation_loss(by_row, self.targets))
+        # A few validation rows are noisy, so a later epoch wins unless it is clearly worse.
+        if history["validation"][-1] <= min(history["validation"]) + self.model.tolerance:
+            weights = {name: values.cpu().clone() for name, values in self.net.state_dict().items()}
+            self.result = Trained(history, len(history["training"]), weights, torch.tensor(scores))
 
+    def state(self) -> dict[str, Any]:
+        on_gpu = self.device.type == "cuda"
+        return {name: getattr(self, name).state_dict() for name in ("net", "optimiser", "schedule")} | {
+            "effects": self.effects.detach(),
+            "result": vars(self.result),
+            "random": [torch.get_rng_state(), *([torch.cuda.get_rng_state(self.device)] if on_gpu else [])],
+        }
 
-def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
-    """Scores of zero mean the class shares, so training starts from those."""
-    losses = nn.functional.cross_entropy(scores + batch["log_shares"], batch["labels"], reduction="none")
-    return (losses * batch["weights"]).mean()
+    def restore(self, state: dict[str, Any]) -> None:
+        for name in ("net", "optimiser", "schedule"):
+            getattr(self, name).load_state_dict(state[name])
+        self.effects.data.copy_(state["effects"])
+        self.result = Trained(**state["result"])
+        torch.set_rng_state(state["random"][0])
+        for gpu_state in state["random"][1:]:
+            torch.cuda.set_rng_state(gpu_state, self.device)
+
+    def _step(self, rows: np.ndarray) -> Tensor:
+        batch = take(self.data, rows, self.device)
+        batch["log_shares"] = batch["log_shares"] + batch["covariates"] @ self.effects
+        entropy, loss = self.net.loss(batch)
+        self.optimiser.zero_grad()
+        loss.backward()
+        self.optimiser.step()
+        self.schedule.step()
+        return entropy.detach()
 
 
 def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:
@@ -162,15 +129,3 @@ def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:
     if step < rising:
         return (step + 1) / rising
     return (1 + math.cos(math.pi * (step - rising) / max(steps - rising, 1))) / 2 if cosine else 1.0
-
-
-def _take(data: Batch, rows: Tensor, device: torch.device) -> Batch:
-    return {name: values[rows].to(device) for name, values in data.items()}
-
-
-@torch.no_grad()
-def run_net(net: Net, data: Batch, rows: np.ndarray, batch_size: int) -> np.ndarray:
-    device = next(net.eval().parameters()).device
-    with exact_arithmetic():
-        scores = [net(_take(data, batch, device)) for batch in torch.tensor(rows).split(batch_size)]
-    return torch.cat(scores).double().cpu().numpy()

@@ -1,11 +1,12 @@
 """The input of classifiers that take more than one kind of data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from neurocause.stacks import Stack
 from neurocause.summaries.facts import Sentence
 
 
@@ -15,14 +16,19 @@ class Visits:
 
     record     numeric and categorical fields; NaN is missing
     summaries  sentences about the record
-    volumes    (visits, x, y, z); all zero where there is no scan
+    volumes    (visits, x, y, z), as a `Stack` or an array that is all zero where there is no scan
     networks   (visits, regions, regions); all NaN where there is none
     """
 
     record: pd.DataFrame
     summaries: list[list[Sentence]] | None = None
-    volumes: np.ndarray | None = None
+    volumes: Stack | None = None
     networks: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(array := self.volumes, np.ndarray):
+            rows = np.where(array.any(axis=(1, 2, 3)), np.arange(len(array)), -1)
+            object.__setattr__(self, "volumes", Stack(array.__getitem__, rows, array.shape[1:]))
 
     def __len__(self) -> int:
         return len(self.record)
@@ -33,11 +39,16 @@ class Visits:
 
     @property
     def has_volume(self) -> np.ndarray:
-        return np.zeros(len(self), dtype=bool) if self.volumes is None else np.asarray(self.volumes.any(axis=(1, 2, 3)))
+        return np.zeros(len(self), dtype=bool) if self.volumes is None else self.volumes.present
 
     @property
     def has_network(self) -> np.ndarray:
         return np.zeros(len(self), dtype=bool) if self.networks is None else ~np.isnan(self.networks).all(axis=(1, 2))
+
+    def without_field(self, name: str) -> "Visits":
+        """As if a field, or the notes, had not been recorded."""
+        summaries = self.summaries and [[s for s in told if s.column != name] for told in self.summaries]
+        return replace(self, record=self.record.assign(**{name: np.nan}), summaries=summaries)
 
     def __getitem__(self, index: Any) -> "Visits":
         rows = np.arange(len(self))[index]

@@ -1,1 +1,1 @@
-"""Self-contained HTML reports. They hold aggregates only, never a participant's id."""
+"""Self-contained HTML reports. Those that name a participant say that they are private."""

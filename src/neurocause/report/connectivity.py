@@ -10,7 +10,7 @@ from neurocause.connectivity.group import MIN_PARTICIPANTS, GroupNetwork
 from neurocause.connectivity.methods import METHODS
 from neurocause.report.evaluation import describe_cohort
 from neurocause.report.network_figures import chord_plot, matrix_plot
-from neurocause.report.page import STYLE, render_page
+from neurocause.report.page import STYLE, readable, render_page
 
 _MAX_DRAWN = 60
 _MAX_LISTED = 20
@@ -42,14 +42,11 @@ def network_summary(method: str, group: GroupNetwork) -> str:
 
 
 def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, Any]:
-    listed = group.edges.head(_MAX_LISTED).map(lambda cell: f"{cell:.3g}" if isinstance(cell, float) else cell)
     return {
         "summary": network_summary(method, group),
         "directed": METHODS[method].directed,
         "matrix": matrix_plot(group.weights, regions),
         "chord": chord_plot(group.edges.head(_MAX_DRAWN), regions) if len(group.edges) else None,
         "drawn": min(len(group.edges), _MAX_DRAWN),
-        "edges": listed.replace({"arrow": {True: "yes", False: "no"}}).rename(
-            columns=lambda name: name.replace("_", " ")
-        ),
+        "edges": readable(group.edges.head(_MAX_LISTED)),
     }

@@ -1,5 +1,6 @@
 """The report of an evaluation."""
 
+import re
 from typing import Any
 
 import matplotlib as mpl
@@ -10,32 +11,62 @@ from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
 from neurocause.evaluation.metrics import METRICS
 from neurocause.evaluation.result import Evaluation
+from neurocause.explain.result import Explanation
+from neurocause.files import tsv_text
 from neurocause.report import performance_figures as figures
+from neurocause.report.explanations import explanation_figures, explanation_files, explanation_section
 from neurocause.report.headline import headline, scheme
-from neurocause.report.page import STYLE, render_page
+from neurocause.report.methods import methods_paragraph
+from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
+from neurocause.report.private import private_page
 
 _MAX_PLOTTED = 9
+_TABLES = ("predictions", "metrics", "classes", "comparisons", "probes", "subgroups", "audit")
 _TITLES = {"auc": "AUC", "f1": "F1"}
 
 
-def evaluation_report(result: Evaluation) -> str:
+def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[list[str]]) -> dict[str, bytes]:
+    """The pages, figures and tables by their paths. `twins` are the groups of ids that share a scan."""
+    schema = result.cohort.schema
     plotted = list(result.pipelines.index[result.pipelines["role"] != "variant"][:_MAX_PLOTTED])
-    curves = result.curves[result.curves["pipeline"].isin(plotted)]
-    cohorts = {"The cohort": result.cohort, "The external cohort": result.external}
+    curves = result.curves[result.curves["pipeline"].isin(plotted)].groupby("pipeline", sort=False)
     with mpl.rc_context(STYLE):
-        return render_page(
-            "evaluation.html",
-            simulated=result.cohort.simulated,
-            headline=headline(result),
-            classes=result.cohort.schema.classes,
-            decision=result.settings.decision,
-            seed=result.settings.seed,
-            warnings=result.audit[result.audit["level"] == "warning"],
-            notes=result.audit[result.audit["level"] == "note"],
-            splits=[_split(result, split, plotted) for split in result.metrics["split"].unique()],
-            learning={name: figures.learning_plot(rows, name) for name, rows in curves.groupby("pipeline", sort=False)},
-            cohorts={title: describe_cohort(cohort) for title, cohort in cohorts.items() if cohort},
-        )
+        drawn = {f"learning: {name}": figures.learning_plot(rows, str(name)) for name, rows in curves}
+        learning = list(drawn)
+        splits = [_split(result, split, plotted, drawn) for split in result.metrics["split"].unique()]
+        drawn |= explanation_figures(explanation, schema.classes, schema.regions)
+    drawings = {name: svg(figure) for name, figure in drawn.items()}
+    cohorts = {"The cohort": result.cohort, "The external cohort": result.external}
+    report = render_page(
+        "evaluation.html",
+        simulated=result.cohort.simulated,
+        figures={n: {"uri": data_uri(drawings[n]), "width": int(98 * f.get_figwidth())} for n, f in drawn.items()},
+        headline=headline(result),
+        primary=result.primary,
+        classes=schema.classes,
+        decision=result.settings.decision,
+        warnings=result.audit[result.audit["level"] == "warning"],
+        notes=result.audit[result.audit["level"] == "note"],
+        splits=splits,
+        probes=readable(result.probes),
+        explained=explanation_section(explanation, result.explanations),
+        learning=learning,
+        methods=methods_paragraph(result, explanation),
+        cohorts={title: describe_cohort(cohort) for title, cohort in cohorts.items() if cohort},
+    )
+    tables = {name: getattr(result, name) for name in _TABLES} | {"cohort": overview.class_table(result.cohort)}
+    tables |= {f"explanations/{name}": table for name, table in result.explanations.items()}
+    return {
+        "report.html": report.encode(),
+        "private.html": private_page(result, twins).encode(),
+        **{f"{name}.tsv": tsv_text(table).encode() for name, table in tables.items()},
+        **{f"figures/{n:02d}-{_slug(name)}.svg": drawing for n, (name, drawing) in enumerate(drawings.items(), 1)},
+        **explanation_files(explanation),
+    }
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9+]+", "-", name)[:60].strip("-")
 
 
 def describe_cohort(cohort: Cohort) -> dict[str, Any]:
@@ -48,7 +79,8 @@ def describe_cohort(cohort: Cohort) -> dict[str, Any]:
     }
 
 
-def _split(result: Evaluation, split: str, plotted: list[str]) -> dict[str, Any]:
+def _split(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, Figure]) -> dict[str, Any]:
+    """A split's section. Its figures are added to `drawn`."""
     classes, pipelines = result.cohort.schema.classes, result.pipelines
     metrics = result.metrics[result.metrics["split"] == split]
     predictions = result.predictions[
@@ -56,9 +88,25 @@ def _split(result: Evaluation, split: str, plotted: list[str]) -> dict[str, Any]
     ]
     aucs = metrics[metrics["metric"] == "auc"].set_index("pipeline")
     positives = [name for name in classes[len(classes) == 2 :] if (predictions["diagnosis"] == name).any()]
+    by_pipeline = dict(iter(predictions.groupby("pipeline", sort=False)))
+    kinds: dict[str, dict[Any, Figure]] = {
+        "auc": {"all": figures.interval_plot(aucs[pipelines["role"] != "variant"], [result.primary])},
+        "sweep": _sweep_plots(aucs, pipelines),
+        "roc": {name: figures.roc_plot(predictions, name) for name in positives},
+        "confusion": {name: figures.confusion_plot(rows, classes, str(name)) for name, rows in by_pipeline.items()},
+        "reliability": {name: figures.reliability_plot(by_pipeline[result.primary], name) for name in positives},
+    }
+    named = {kind: {f"{split} {kind}: {name}": f for name, f in each.items()} for kind, each in kinds.items()}
+    drawn |= {name: figure for each in named.values() for name, figure in each.items()}
+
+    def own(table: pd.DataFrame) -> pd.DataFrame:
+        rows = table[(table["split"] == split) & (table.get("pipeline", result.primary) == result.primary)]
+        return readable(rows.drop(columns=["pipeline", "split"], errors="ignore"))
+
     return {
         "title": f"Results in {scheme(result, split)}",
-        "intervals": figures.interval_plot(aucs[pipelines["role"] != "variant"], [result.primary]),
+        "figures": {kind: list(each) for kind, each in named.items()},
+        **{name: own(getattr(result, name)) for name in ("comparisons", "classes", "subgroups")},
         "unequal": aucs["participants"].nunique() > 1,
         "headers": [_TITLES.get(name, name.replace("_", " ").capitalize()) for name in METRICS],
         "rows": [
@@ -66,12 +114,6 @@ def _split(result: Evaluation, split: str, plotted: list[str]) -> dict[str, Any]
             for name, rows in metrics.groupby("pipeline", sort=False)
         ],
         "grid": _method_grid(metrics, pipelines),
-        "sweeps": _sweep_plots(aucs, pipelines),
-        "roc": {name: figures.roc_plot(predictions, name) for name in positives},
-        "confusion": {
-            name: figures.confusion_plot(rows, classes, name)
-            for name, rows in predictions.groupby("pipeline", sort=False)
-        },
     }
 
 

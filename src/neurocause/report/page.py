@@ -2,11 +2,13 @@
 
 import base64
 import io
+import math
 import warnings
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -46,12 +48,30 @@ def render_page(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["embedded"] = _embedded
+    environment.filters["embedded"] = lambda figure: data_uri(svg(figure))
     return environment.get_template(template).render(version=neurocause.__version__, **values)
 
 
-def _embedded(figure: Figure) -> str:
-    svg = io.BytesIO()
+def svg(figure: Figure) -> bytes:
+    file = io.BytesIO()
     with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return file.getvalue()
+
+
+def data_uri(drawing: bytes) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of results for a page: short numbers, and words for headers."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, float):
+            return "" if math.isnan(value) else f"{value:.0e}" if 0 < abs(value) < 5e-4 else f"{round(value, 3):g}"
+        return value
+
+    words = {"auc": "AUC", "ppv": "PPV", "npv": "NPV", "ci_low": "95% from", "ci_high": "to"}
+    return table.map(cell).rename(columns=lambda name: words.get(name, name.replace("_", " ")))

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from neurocause.evaluation.reliability import reliability
 from neurocause.participants import participant_weights
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
 
@@ -60,6 +61,20 @@ def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Fi
     axes.set_xticks(np.arange(len(classes)) + 0.5, classes)
     axes.set_yticks(np.arange(len(classes)) + 0.5, classes)
     axes.set(title=title, xlabel="Predicted", ylabel="Diagnosis", ylim=(len(classes), 0), aspect="equal")
+    return figure
+
+
+def reliability_plot(rows: pd.DataFrame, positive: str) -> Figure:
+    """How often a class turns out true, by the probability that it was given; with Wilson's 95% intervals."""
+    weights = 1 / rows.groupby("participant_id")["diagnosis"].transform("size").to_numpy()
+    bins = reliability(rows[f"p_{positive}"].to_numpy(), (rows["diagnosis"] == positive).to_numpy(), weights)
+    share, spread = bins["observed"], 1.96**2 / bins["weight"]
+    centre, margin = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
+    figure, axes = panel(3.3, 3.3)
+    axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
+    axes.vlines(bins["predicted"], (centre - margin) / (1 + spread), (centre + margin) / (1 + spread), BLUE, lw=1)
+    axes.plot(bins["predicted"], share, "o-", color=BLUE, markersize=4)
+    axes.set(title=positive, xlabel="Predicted probability", ylabel="Observed share", aspect="equal")
     return figure
 
 

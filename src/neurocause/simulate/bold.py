@@ -12,7 +12,17 @@ from scipy import linalg, signal, stats
 
 TR = 2.0
 TIME_POINTS = 240
-_AREAS = ["Entorhinal", "Hippocampus", "PostCingulate", "Precuneus", "Angular", "MedialFrontal", "Visual", "Motor"]
+# Roughly where the right hemisphere's lie, in MNI millimetres.
+_AREAS = {
+    "Entorhinal": (24, -4, -32),
+    "Hippocampus": (28, -22, -14),
+    "PostCingulate": (7, -44, 26),
+    "Precuneus": (9, -60, 46),
+    "Angular": (46, -62, 36),
+    "MedialFrontal": (8, 52, 16),
+    "Visual": (14, -88, 2),
+    "Motor": (40, -18, 56),
+}
 REGIONS = [f"{area}_{side}" for side in "LR" for area in _AREAS]
 # Source, target, strength, and the share of it that is lost per stage of disease.
 _WITHIN_HEMISPHERE = [
@@ -20,7 +30,7 @@ _WITHIN_HEMISPHERE = [
     ("Hippocampus", "PostCingulate", 0.6, 0.35),
     ("PostCingulate", "Precuneus", 0.5, 0.25),
     ("PostCingulate", "MedialFrontal", 0.5, 0.25),
-    ("Precuneus", "Angular", 0.45, 0.0),
+    ("Precuneus", "Angular", 0.5, 0.3),
     ("Visual", "Angular", 0.45, 0.0),
     ("MedialFrontal", "Motor", -0.4, 0.0),
 ]
@@ -32,6 +42,13 @@ _STEP, _NEURAL_TIME, _BURST, _REST, _RUN_IN = 0.1, 0.1, 2.5, 12.0, 40.0  # secon
 
 def true_edges() -> pd.DataFrame:
     return pd.DataFrame(_LINKS, columns=["source", "target", "weight", "loss_per_stage"])
+
+
+def region_centres() -> pd.DataFrame:
+    lines = [
+        (f"{area}_{side}", sign * x, y, z) for side, sign in (("L", -1), ("R", 1)) for area, (x, y, z) in _AREAS.items()
+    ]
+    return pd.DataFrame(lines, columns=["region", "x", "y", "z"])
 
 
 def links(disconnection: float, random: np.random.Generator) -> np.ndarray:

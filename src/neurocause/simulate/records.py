@@ -40,7 +40,7 @@ class Person:
 
 def draw_person(number: int, random: np.random.Generator) -> Person:
     stage = number % len(CLASSES)
-    atrophy, disconnection, impairment = stage + random.normal(0, [0.5, 0.4, 0.6])
+    atrophy, disconnection, impairment = stage + random.normal(0, [0.7, 0.45, 0.5])
     return Person(stage, float(np.clip(random.normal(71 + 1.5 * stage, 7), 55, 92)), atrophy, disconnection, impairment)
 
 

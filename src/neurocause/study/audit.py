@@ -1,62 +1,172 @@
-"""What an evaluation did to prevent a false result, and what the reader should know."""
+"""What an evaluation did to prevent a false result, and what the reader should know. It names no participant."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.values import spelling_key
+from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
 from neurocause.errors import some
-from neurocause.evaluation.splits import fold_groups
-from neurocause.study.recipe import Recipe
+from neurocause.evaluation.leaks import telling_gaps
+from neurocause.models.confounders import comparable
+from neurocause.models.targets import Targets
+from neurocause.participants import participant_weights
+from neurocause.study import probes
+from neurocause.study.planning import cognitive_tests
+from neurocause.study.training_rows import TrainingRows, confounders
+from neurocause.study.trials import Bench, Outcome, Trial
 
 Finding = tuple[str, str, str, str]
 COLUMNS = ["check", "level", "subject", "finding"]
+WARNING, NOTE = "warning", "note"
+_TELLING_AUC = 0.6
+_TELLING_DROP = 0.05
 
 
-def cohort_findings(cohort: Cohort) -> Iterator[Finding]:
-    for name, column in cohort.schema.columns.items():
-        if column.role == "label_source":
-            yield "label_source", "note", name, f"Not used as a feature: {column.reason}."
-        elif column.role == "confounder":
-            yield "confounder", "note", name, "Not used as a feature. The results are not adjusted for it."
-    ids = pd.Series(cohort.participants).groupby(fold_groups(cohort)).nunique()
-    if twins := int(ids[ids > 1].sum()):
-        yield (
-            "duplicate_scan",
-            "warning",
-            "scans",
-            f"{twins} ids share a scan with another id; they were kept in one fold.",
-        )
+def audit_table(
+    bench: Bench,
+    trials: Sequence[Trial],
+    outcomes: Sequence[Outcome],
+    probed: pd.DataFrame,
+    subgroups: pd.DataFrame,
+    auc: float,
+) -> pd.DataFrame:
+    """Warnings first. `auc` is the primary pipeline's."""
+    cohort, fits = (
+        bench.cohort,
+        [(t.split, own) for t, o in zip(trials, outcomes, strict=True) for own in o.members or [o]],
+    )
+    findings = [
+        *inseparable(cohort),
+        *_copies([name for _, outcome in fits for name in outcome.left_out]),
+        *_twins(cohort, bench.rows.groups),
+        *_gaps(cohort),
+        *_label_sources(cohort),
+        *_adjustment(cohort, bench.rows, bench.settings.adjust),
+        *(_probe(cohort, row) for row in probed.itertuples()),
+        *_subgroups(subgroups, auc),
+        *(
+            (c, WARNING, name, f"In the external cohort: {text}")
+            for s, o in fits
+            if s == "external"
+            for c, name, text in o.mismatches
+        ),
+        *_summaries(bench),
+    ]
+    table = pd.DataFrame(findings, columns=COLUMNS).drop_duplicates()
+    return table.sort_values("level", ascending=False, kind="stable", ignore_index=True)
 
 
-def copy_findings(left_out: Sequence[str]) -> Iterator[Finding]:
+def inseparable(cohort: Cohort) -> Iterator[Finding]:
+    for name, cells in confounders(cohort).items():
+        groups = comparable(cells, cohort.labels, participant_weights(cohort.participants))
+        if len(groups) > 1:
+            sides = " against ".join("/".join(cohort.schema.classes[label] for label in group) for group in groups)
+            yield (
+                "inseparable",
+                WARNING,
+                str(name),
+                f"The diagnosis and {name} cannot be separated: {sides} hardly ever share a value of it. No "
+                f"adjustment can help, and the result may only reflect {name}.",
+            )
+
+
+def _copies(left_out: Sequence[str]) -> Iterator[Finding]:
     for name in dict.fromkeys(left_out):
         yield (
             "label_copy",
-            "warning",
+            WARNING,
             name,
             "It all but gives the diagnosis, so it was left out wherever the training rows showed that. "
             '"Role": "feature" in the JSON file keeps it.',
         )
 
 
-def field_findings(cohort: Cohort, recipe: Recipe) -> Iterator[Finding]:
-    """The fields that a fitted model wants and a new cohort lacks, or codes in ways that it has not seen."""
-    if (fields := getattr(recipe.classifier, "fields_", None)) is None:
+def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
+    ids = pd.Series(cohort.participants).groupby(groups).nunique()
+    if twins := int(ids[ids > 1].sum()):
+        finding = f"{twins} ids share a scan, or a near copy of one, with another id. They were kept in one fold."
+        yield "duplicate_scan", WARNING, "scans", f"{finding} private.html lists them."
+
+
+def _gaps(cohort: Cohort) -> Iterator[Finding]:
+    present = cohort.rows.filter([*cohort.schema.record_columns, *SCAN_COLUMNS]).notna()
+    for name, rates in telling_gaps(present, cohort.labels, participant_weights(cohort.participants)).iterrows():
+        listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
+        yield (
+            "missingness",
+            WARNING,
+            str(name),
+            f"Whether it is recorded goes with the diagnosis: it is for {listing}. The default pipelines are built "
+            "not to learn from gaps, but those who lack it may differ in other ways.",
+        )
+
+
+def _label_sources(cohort: Cohort) -> Iterator[Finding]:
+    for name, column in cohort.schema.columns.items():
+        if column.role == "label_source":
+            yield "label_source", NOTE, name, f"Not used as a feature: {column.reason}."
+
+
+def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
+    passed_over = {finding[2] for finding in inseparable(cohort)}
+    if not (names := [name for name in confounders(cohort) if name not in passed_over]):
         return
-    for name in fields.names:
-        if not cohort.has(name).any():
-            yield "absent_field", "warning", name, f"Not recorded in {cohort.path.name}; treated as missing."
-        elif name in fields.categories:
-            cells = cohort.rows[name].dropna()
-            if len(unseen := cells[~cells.map(spelling_key).isin(map(spelling_key, fields.categories[name]))]):
-                listing = some(np.unique(unseen))
-                yield (
-                    "unseen_category",
-                    "warning",
-                    name,
-                    f"{len(unseen)} rows of {cohort.path.name} hold a category that was rare or absent in "
-                    f"training ({listing}); treated as missing.",
-                )
+    if not adjusted:
+        yield "adjustment", WARNING, some(names), "Not used as a feature, but the results are not adjusted for it."
+        return
+    targets = Targets.of(rows.labels, rows.groups, confounders=rows.confounders)
+    size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(rows.groups))
+    yield (
+        "adjustment",
+        WARNING if size < people / 2 else NOTE,
+        some(names),
+        f"Adjusted for within each training fold, and never a feature. The effective sample size is {size:.0f} of "
+        f"{people} participants.",
+    )
+
+
+def _probe(cohort: Cohort, row: Any) -> Finding:
+    auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
+    gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
+    if row.probe == probes.SHUFFLED:
+        finding = (
+            f"With the labels shuffled, the primary pipeline has {auc}; p = {row.p_value:.3g} for its real result."
+        )
+        return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
+    if row.probe == probes.RECORD_ALONE:
+        verdict = "" if row.gain_low > 0 else " That is no clear gain."
+        finding = f"The record alone gives {auc}. Against that, the primary pipeline changes it by {gain}.{verdict}"
+        return "added_value", NOTE, "What the scans add", finding
+    if row.probe == probes.NO_TESTS:
+        finding = (
+            f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; they add {gain}."
+        )
+        return "cognitive_tests", WARNING if row.gain >= _TELLING_DROP else NOTE, some(cognitive_tests(cohort)), finding
+    telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
+    finding = f"By itself it predicts the diagnosis with {auc}."
+    return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding
+
+
+def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
+    for by, rows in subgroups[subgroups["split"] != "external"].groupby("by", sort=False):
+        is_matched = rows["group"].str.startswith("matched")
+        for row in rows[is_matched].to_dict("records"):
+            finding = (
+                f"Among people of the same {by}, the primary pipeline's AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
+                f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
+            )
+            yield "matched", WARNING if auc - row["auc"] >= _TELLING_DROP else NOTE, str(by), finding
+        if len(own := rows.loc[~is_matched, "auc"]):
+            finding = f"In the {len(own)} groups that are large enough, the AUC is {own.min():.2f} to {own.max():.2f}."
+            yield "subgroups", NOTE, str(by), finding
+
+
+def _summaries(bench: Bench) -> Iterator[Finding]:
+    for summaries in bench.inputs.summaries[:1]:
+        if people := int(np.count_nonzero(summaries.withheld)):
+            finding = f"In {people} rows they may state the diagnosis. Those sentences were withheld from the models."
+            yield "diagnosis_in_notes", WARNING, NOTES, finding
+        yield "summaries", NOTE, "Summaries", summaries.account()

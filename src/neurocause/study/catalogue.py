@@ -14,6 +14,7 @@ from neurocause.models.comparators import ordinal, plain
 from neurocause.models.comparators.chebconv import ChebConv
 from neurocause.models.comparators.medblip import MedBLIP
 from neurocause.models.comparators.neurosymad import NeuroSymAD
+from neurocause.models.ensemble import Ensemble
 from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.mediad import classifier as mediad
@@ -25,7 +26,8 @@ from neurocause.settings import Settings, explain
 class ModelKind:
     """A classifier, the inputs that it needs and that it can also use, and the paper's settings for it.
 
-    An input is a `network`, a `volume`, the `record` or its `summary`. `flat` ones take a row of features.
+    An input is a `network`, a `volume`, the `record` or its `summary`; an ensemble's are its `members`.
+    `flat` ones take a row of features.
     """
 
     classifier: type[Classifier]
@@ -55,6 +57,7 @@ MODELS = {
     "neurosymad": ModelKind(NeuroSymAD, "volume", ("record",)),
     "chebconv": ModelKind(ChebConv, "record"),
     "medblip": ModelKind(MedBLIP, "volume", ("record",)),
+    "ensemble": ModelKind(Ensemble, "members"),
 }
 
 

@@ -8,8 +8,9 @@ from neurocause.cohort.load import load_cohort
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import require_enough_for_folds
 from neurocause.settings import Settings
-from neurocause.study.pipelines import default_pipelines, served, split_names
-from neurocause.study.planning import with_usable_fields
+from neurocause.study.audit import inseparable
+from neurocause.study.pipelines import parts, served
+from neurocause.study.planning import choose_pipelines, labelled
 from neurocause.study.recipe import safe_to_tell
 
 
@@ -20,17 +21,18 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
     if not checked.has("diagnosis").any():
         return replace(checked, remarks=(*checked.remarks, "No diagnosis is given, so evaluate and train cannot run."))
 
-    checked = checked.labelled(split_names(classes) or None)
+    checked = labelled(checked, classes, settings)
     fields = checked.schema.record_columns
     safe = safe_to_tell(checked, fields)
     remarks = [
         f"{name} all but gives the diagnosis, so training will leave it out." for name in fields if name not in safe
     ]
+    remarks += [finding[3] for finding in inseparable(checked)]
     try:
-        pipelines = with_usable_fields(checked, default_pipelines(checked, None, settings))
+        pipelines = choose_pipelines(checked, None, None, settings)
         checked = served(checked, pipelines)
         remarks.append(f"evaluate would run {', '.join(pipeline.name for pipeline in pipelines)}.")
-        for pipeline in pipelines:
+        for pipeline in parts(pipelines):
             require_enough_for_folds(checked, pipeline.rows(checked, pipeline.fields(checked)), settings)
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]

@@ -1,30 +1,33 @@
 """The `evaluate` workflow."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.errors import InputError
 from neurocause.evaluation import splits
+from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.metrics import summarise
+from neurocause.evaluation.reliability import class_results
 from neurocause.evaluation.result import Evaluation
-from neurocause.files import write_text, write_tsv
-from neurocause.models.visits import Visits
-from neurocause.report.evaluation import evaluation_report
+from neurocause.evaluation.subgroups import subgroup_results
 from neurocause.settings import Settings
-from neurocause.study import audit
-from neurocause.study.opening import CohortSource, open_cohort
+from neurocause.study import audit, probes
+from neurocause.study import external as externals
+from neurocause.study.explaining import Anatomy, explain, explained_parts
+from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import REFERENCES, Names, Pipeline, require_inputs, scan_columns, served
-from neurocause.study.planning import labelled, plan
-from neurocause.study.recipe import Recipe
+from neurocause.study.pipelines import REFERENCES, Names, Pipeline, parts, served
+from neurocause.study.planning import choose_pipelines, ignoring, open_for
+from neurocause.study.resuming import remembered
 from neurocause.study.sweeps import with_sweeps
+from neurocause.study.training_rows import digest
+from neurocause.study.trials import Bench, Outcome, Trial
 
 
 def evaluate(
@@ -40,160 +43,120 @@ def evaluate(
 ) -> Evaluation:
     """Cross-validate pipelines on shared folds, and test them on `external` after training on everyone.
 
-    With `out`, the tables and report.html are written there.
+    With `out`, the tables, figures and reports are written there.
     """
     settings = settings or Settings()
     folder = OutputFolder(out, "evaluate", settings) if out is not None else None
-    cohort, pipelines = plan(cohort, models, methods, classes, settings)
+    cohort = open_for(cohort, models, methods, classes, settings)
+    pipelines, outside, unshared = choose_pipelines(cohort, models, methods, settings), None, []
+    if external is not None:
+        outside = externals.open_external(external, cohort, pipelines, settings)
+        unshared = externals.unshared_fields(cohort, outside)
+        cohort = ignoring(cohort, unshared, externals.NOT_SHARED)
+        pipelines = choose_pipelines(cohort, models, methods, settings)
+        externals.require_testable(cohort, outside, pipelines)
+        outside = served(outside, pipelines, trained_on=cohort)
     pipelines = with_sweeps(pipelines, sweeps, settings)
     cohort = served(cohort, pipelines)
-    for needed in dict.fromkeys(tuple(pipeline.scan_columns[:1]) or ("diagnosis",) for pipeline in pipelines):
+    for needed in dict.fromkeys(tuple(part.scan_columns[:1]) or ("diagnosis",) for part in parts(pipelines)):
         splits.require_enough_for_folds(cohort, cohort.has_any(needed), settings)
-    outside = None if external is None else _external_cohort(external, cohort, pipelines, settings)
-    recipes = [Recipe.of(pipeline, cohort, settings) for pipeline in pipelines]
+    splits.make_folds(cohort, splits.fold_groups(cohort), settings)  # to refuse a bad split before the long work
 
-    trials = _trials(recipes, cohort, outside, settings)
-    inputs = _Inputs(cohort, settings)
-    tasks = _tasks(trials, inputs)
-    outcomes = run_tasks(_run, tasks, len(trials), "Training and testing", settings)
-    predictions = pd.concat(map(_prediction_rows, trials, outcomes), ignore_index=True)
-    findings = [*audit.copy_findings([name for outcome in outcomes for name in outcome.left_out])]
-    findings += [*audit.cohort_findings(cohort), *(line for outcome in outcomes for line in outcome.findings)]
-    findings += [("summaries", "note", "Summaries", account) for account in inputs.accounts]
-    result = Evaluation(
-        cohort=cohort,
-        external=outside,
-        settings=settings,
-        pipelines=_pipeline_table(recipes),
-        predictions=predictions,
-        metrics=summarise(predictions, cohort.schema.classes, settings.seed),
-        audit=pd.DataFrame(findings, columns=audit.COLUMNS).drop_duplicates(ignore_index=True),
-        curves=_curves(trials, outcomes),
-    )
+    study = _Study.of(Bench(cohort, outside, settings), pipelines)
+    found = remembered(study.entry(with_files=bool(folder)), lambda: study.carry_out(with_files=bool(folder)))
+    result = Evaluation(cohort, outside, settings, _pipeline_table(pipelines), **found["tables"])
     if folder:
-        _write(result, recipes, folder)
+        request = {"models": models, "methods": methods, "sweeps": list(sweeps), "unshared_fields": unshared}
+        _write(result, found["files"], study.bench, pipelines, request, folder)
     return result
 
 
 @dataclass(frozen=True)
-class _Trial:
-    """One pipeline on one fold. `test` masks the rows of `tested`, which is the cohort or the external one."""
+class _Study:
+    """Everything that one evaluation runs."""
 
-    recipe: Recipe
-    split: str
-    fold: splits.Fold
-    tested: Cohort
+    bench: Bench
+    pipelines: list[Pipeline]
+    folds: list[splits.Fold]
+    trials: list[Trial]
+    probes: dict[str, list[Trial]]
+    anatomy: Anatomy
 
+    @classmethod
+    def of(cls, bench: Bench, pipelines: list[Pipeline]) -> "_Study":
+        cohort, settings = bench.cohort, bench.settings
+        folds, split = splits.make_folds(cohort, bench.rows.groups, settings), "holdout" if settings.holdout else "cv"
+        explained, trials = tuple(part.name for part in explained_parts(pipelines) if settings.explain), []
+        for pipeline in pipelines:
+            for fold in folds:
+                trial = Trial(pipeline, split, fold, explained=explained if fold.repeat == 1 else ())
+                tested = cohort.labels[bench.fold_of(trial, pipeline).test]
+                if settings.holdout and len(set(tested)) < len(cohort.schema.classes):
+                    raise InputError(
+                        f"{cohort.path}: a class is too small for this split. Leave it out with --classes."
+                    )
+                trials += [trial] * bool(len(tested))
+            if bench.external:
+                everyone = (each.has("participant_id") for each in (cohort, bench.external))
+                trials.append(Trial(pipeline, "external", splits.Fold(1, 1, *everyone)))
+        probed = probes.probe_trials(bench, pipelines[0], folds, split, explained)
+        anatomy = Anatomy.of(cohort, bench.inputs.grid) if explained else Anatomy(None, None, [])
+        return cls(bench, pipelines, folds, trials, probed, anatomy)
 
-@dataclass(frozen=True)
-class _Outcome:
-    probabilities: np.ndarray
-    predicted: np.ndarray
-    inputs: list[str]
-    history: list[dict[str, list[float]]]
-    left_out: list[str]
-    findings: list[audit.Finding]
+    @property
+    def all_trials(self) -> list[Trial]:
+        return [*self.trials, *(trial for trials in self.probes.values() for trial in trials)]
 
+    def entry(self, with_files: bool) -> Path:
+        """Where the finished evaluation is cached. Beside the fits, its tables and pages show the cohorts."""
+        bench, anatomy = self.bench, self.anatomy
+        cohorts = [
+            [
+                c.rows.drop(columns=list(SCAN_COLUMNS), errors="ignore").to_csv(),
+                c.excluded.to_csv(),
+                c.remarks,
+                c.schema.columns,
+                c.schema.regions,
+            ]
+            for c in (bench.cohort, bench.external)
+            if c
+        ]
+        places = [anatomy.names, *(digest(each) for each in (anatomy.centres, anatomy.labels) if each is not None)]
+        fits = [path.name for path in bench.entries(self.all_trials)]
+        return bench.cache.path(fits, self.pipelines, cohorts, places, bench.settings.outcome_settings(), with_files)
 
-def _external_cohort(source: CohortSource, cohort: Cohort, pipelines: list[Pipeline], settings: Settings) -> Cohort:
-    outside = open_cohort(source, settings, scan_columns(pipelines), like=cohort.schema)
-    splits.require_disjoint(cohort, outside)
-    classes = cohort.schema.classes
-    outside = labelled(outside, None)
-    outside = outside.without(
-        ~outside.rows["diagnosis"].isin(classes).to_numpy(), f"diagnosis is not one of {', '.join(classes)}"
-    )
-    outside = replace(outside, schema=replace(outside.schema, classes=classes))
-    if len(outside.rows):
-        require_inputs(replace(outside, schema=cohort.schema), [p for p in pipelines if "summary" not in p.kind.also])
-    if any(len(set(outside.labels[p.rows(outside, p.fields(cohort))])) < 2 for p in pipelines):
-        raise InputError(
-            f"{outside.path}, column diagnosis: two or more of the training classes ({', '.join(classes)}) "
-            "are needed here. Name the classes alike in both tables, or use `predict`."
-        )
-    return served(outside, pipelines, trained_on=cohort)
+    def carry_out(self, with_files: bool) -> dict[str, Any]:
+        bench, settings, primary = self.bench, self.bench.settings, self.pipelines[0].name
+        classes, done = bench.cohort.schema.classes, iter(bench.run(self.all_trials))
+        outcomes = [next(done) for _ in self.trials]
+        predictions = pd.concat(map(bench.predictions, self.trials, outcomes), ignore_index=True)
+        ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
+        probed = {name: pd.concat([bench.predictions(t, next(done)) for t in ts]) for name, ts in self.probes.items()}
+        tested = {split: bench.outside.cohort if split == "external" else bench.cohort for split in ours}
+        tables: dict[str, Any] = {
+            "predictions": predictions,
+            "metrics": summarise(predictions, classes, settings.seed),
+            "classes": class_results(predictions, classes),
+            "comparisons": compare(predictions, primary, classes, settings.seed),
+            "probes": probes.probe_table(bench, next(iter(ours.values())), probed, self.folds),
+            "subgroups": pd.concat(
+                subgroup_results(rows, tested[split], settings.seed) for split, rows in ours.items()
+            ),
+            "curves": _curves(self.trials, outcomes),
+        }
+        auc = tables["metrics"].query("metric == 'auc'")["value"].iloc[0]
+        tables["audit"] = audit.audit_table(bench, self.trials, outcomes, tables["probes"], tables["subgroups"], auc)
+        explanation = explain(bench, self.trials, outcomes, self.anatomy)
+        tables["explanations"] = explanation.tables | _ensemble_weights(self.trials, outcomes)
+        if not with_files:
+            return {"tables": tables}
+        from neurocause.report.evaluation import evaluation_files  # loads matplotlib
 
-
-def _trials(recipes: list[Recipe], cohort: Cohort, outside: Cohort | None, settings: Settings) -> list[_Trial]:
-    folds, trials = splits.make_folds(cohort, settings), []
-    for recipe in recipes:
-        rows = recipe.rows(cohort)
-        for fold in folds:
-            own = replace(fold, train=fold.train & rows, test=fold.test & rows)
-            fitted = own.train if own.validation is None else own.train & ~own.validation
-            sides = [fitted, own.test] if settings.holdout else [fitted]
-            if any(len(set(cohort.labels[side])) < len(cohort.schema.classes) for side in sides):
-                raise InputError(f"{cohort.path}: a class is too small for this split. Leave it out with --classes.")
-            if own.test.any():
-                trials.append(_Trial(recipe, "holdout" if settings.holdout else "cv", own, cohort))
-        if outside:
-            trials.append(_Trial(recipe, "external", splits.Fold(1, 1, rows, recipe.rows(outside)), outside))
-    return trials
-
-
-class _Inputs:
-    """Each cohort's inputs, made once for all the pipelines that share them."""
-
-    def __init__(self, cohort: Cohort, settings: Settings) -> None:
-        self.cohort, self.settings = cohort, settings
-        self.made: dict[tuple[Any, ...], Visits] = {}
-        self.accounts: list[str] = []
-
-    def of(self, recipe: Recipe, cohort: Cohort) -> Visits:
-        key = (cohort is self.cohort, recipe.pipeline.method, recipe.grid, recipe.writer, *recipe.fields)
-        if key not in self.made:
-            self.made[key], summaries = recipe.inputs(cohort, self.cohort.schema, self.settings)
-            self.accounts += [summaries.account()] if summaries else []
-        return self.made[key]
-
-
-def _tasks(trials: list[_Trial], inputs: _Inputs) -> Iterator[tuple[Any, ...]]:
-    """All inputs are computed first; each task's share of them is cut out when its turn comes."""
-    cohort = inputs.cohort
-    sources = [(inputs.of(trial.recipe, cohort), inputs.of(trial.recipe, trial.tested)) for trial in trials]
-    labels, groups, declared = cohort.labels, splits.fold_groups(cohort), cohort.schema.declared_features
-
-    def task(trial: _Trial, known: Visits, tested: Visits) -> tuple[Any, ...]:
-        train, validation = trial.fold.train, trial.fold.validation
-        training = (
-            known[train],
-            labels[train],
-            groups[train],
-            declared,
-            None if validation is None else validation[train],
-        )
-        return trial.recipe, training, tested[trial.fold.test], trial.tested if trial.split == "external" else None
-
-    return (task(trial, *source) for trial, source in zip(trials, sources, strict=True))
+        result = Evaluation(bench.cohort, bench.external, settings, _pipeline_table(self.pipelines), **tables)
+        return {"tables": tables, "files": evaluation_files(result, explanation, _twins(bench))}
 
 
-def _run(recipe: Recipe, training: tuple[Any, ...], tested: Visits, outside: Cohort | None) -> _Outcome:
-    fitted = recipe.fit(*training)
-    return _Outcome(
-        *fitted.predict(tested),
-        inputs=fitted.inputs_used(tested),
-        history=getattr(fitted.classifier, "history_", []),
-        left_out=[name for name in recipe.fields if name not in fitted.fields],
-        findings=list(audit.field_findings(outside, fitted)) if outside else [],
-    )
-
-
-def _prediction_rows(trial: _Trial, outcome: _Outcome) -> pd.DataFrame:
-    rows, classes = trial.tested.rows[trial.fold.test], trial.tested.schema.classes
-    return rows[KEYS].assign(
-        pipeline=trial.recipe.pipeline.name,
-        split=trial.split,
-        repeat=trial.fold.repeat,
-        fold=trial.fold.number,
-        diagnosis=rows["diagnosis"],
-        predicted=np.array(classes)[outcome.predicted],
-        **{f"p_{name}": outcome.probabilities[:, k] for k, name in enumerate(classes)},
-        inputs=outcome.inputs,
-    )
-
-
-def _pipeline_table(recipes: list[Recipe]) -> pd.DataFrame:
-    pipelines = [recipe.pipeline for recipe in recipes]
+def _pipeline_table(pipelines: list[Pipeline]) -> pd.DataFrame:
     roles = ["variant" if p.changes else "reference" if p.name in REFERENCES else "other" for p in pipelines]
     return pd.DataFrame(
         {
@@ -202,14 +165,15 @@ def _pipeline_table(recipes: list[Recipe]) -> pd.DataFrame:
             "method": [p.method if p.kind.needs == "network" else None for p in pipelines],
             "family": [p.family for p in pipelines],
             "changes": [p.changes for p in pipelines],
+            "members": [[member.name for member in p.members] for p in pipelines],
         },
         index=[p.name for p in pipelines],
     )
 
 
-def _curves(trials: list[_Trial], outcomes: list[_Outcome]) -> pd.DataFrame:
+def _curves(trials: list[Trial], outcomes: list[Outcome]) -> pd.DataFrame:
     lines = [
-        (trial.recipe.pipeline.name, f"{run}.{member}", epoch, *losses)
+        (trial.pipeline.name, f"{run}.{member}", epoch, *losses)
         for run, (trial, outcome) in enumerate(zip(trials, outcomes, strict=True))
         for member, history in enumerate(outcome.history)
         for epoch, losses in enumerate(zip(history["training"], history["validation"], strict=True), 1)
@@ -217,21 +181,47 @@ def _curves(trials: list[_Trial], outcomes: list[_Outcome]) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["pipeline", "network", "epoch", "training", "validation"])
 
 
-def _write(result: Evaluation, recipes: list[Recipe], folder: OutputFolder) -> None:
-    excluded, inputs = result.cohort.excluded, {"cohort": result.cohort.hashes}
+def _ensemble_weights(trials: list[Trial], outcomes: list[Outcome]) -> dict[str, pd.DataFrame]:
+    lines = [
+        {"member": member.name, "weight": weight}
+        for trial, outcome in zip(trials, outcomes, strict=True)
+        if outcome.weights is not None
+        for member, weight in zip(trial.pipeline.members, outcome.weights, strict=True)
+    ]
+    return {"ensemble": pd.DataFrame(lines).groupby("member", sort=False).mean().reset_index()} if lines else {}
+
+
+def _twins(bench: Bench) -> list[list[str]]:
+    """The ids that share a scan, group by group."""
+    ids = bench.cohort.rows[KEYS[0]].groupby(bench.rows.groups).unique()
+    return [list(group) for group in ids if len(group) > 1]
+
+
+def _write(
+    result: Evaluation,
+    files: dict[str, bytes],
+    bench: Bench,
+    pipelines: list[Pipeline],
+    request: dict[str, Any],
+    folder: OutputFolder,
+) -> None:
+    cohort: Cohort = result.cohort
+    excluded, inputs = cohort.excluded, {"cohort": cohort.hashes}
     if result.external:
         theirs = result.external.excluded
         excluded = pd.concat([excluded, theirs.assign(reason=[f"external cohort: {why}" for why in theirs["reason"]])])
         inputs["external"] = result.external.hashes
+    described = {part.name: bench.recipe(part).description() for part in parts(pipelines)}
+    described |= {p.name: {"members": [member.name for member in p.members]} for p in pipelines if p.members}
     details = {
         "primary": result.primary,
-        "classes": result.cohort.schema.classes,
-        "simulated": result.cohort.simulated,
-        "pipelines": {recipe.pipeline.name: recipe.description() for recipe in recipes},
+        "classes": cohort.schema.classes,
+        "simulated": cohort.simulated,
+        "request": request,
+        "pipelines": described,
         "inputs": inputs,
     }
     with folder.writing(excluded, **details) as draft:
-        write_tsv(draft / "predictions.tsv", result.predictions)
-        write_tsv(draft / "metrics.tsv", result.metrics)
-        write_tsv(draft / "audit.tsv", result.audit)
-        write_text(draft / "report.html", evaluation_report(result))
+        for name, content in files.items():
+            (draft / name).parent.mkdir(exist_ok=True)
+            (draft / name).write_bytes(content)

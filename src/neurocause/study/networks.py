@@ -62,7 +62,7 @@ def estimate_networks(
 
 
 def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> CohortNetworks:
-    networks = list(extraction.networks(cohort, estimator, settings).values())
+    networks = [network for _, network in extraction.networks(cohort, estimator, settings)]
     if isinstance(estimator, Tangent):
         covariances = np.stack([network.weights for network in networks])
         estimator.fit_covariances(covariances, participant_weights(cohort.participants))

@@ -2,25 +2,26 @@
 
 import json
 import platform
+import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 
 import neurocause
 from neurocause.errors import InputError, some
 from neurocause.files import tsv_text, write_json, write_text, write_tsv
 from neurocause.settings import Settings
-from neurocause.study.cache import cache_folder
+from neurocause.study.cache import LIBRARIES, cache_folder
 
 _EARLIER = "earlier"
 _EXCLUDED_COLUMNS = ["participant_id", "reason", "session_id"]
-_LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "nibabel", "torch")
 
 
 class OutputFolder:
@@ -41,8 +42,7 @@ class OutputFolder:
     @contextmanager
     def writing(self, excluded: pd.DataFrame | None, **details: Any) -> Iterator[Path]:
         """Yields a draft folder. `details` go into run.json."""
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.path) as name:
-            draft = Path(name)
+        with self._draft() as draft:
             yield draft
             if excluded is not None:
                 write_tsv(draft / "excluded.tsv", excluded[_EXCLUDED_COLUMNS])
@@ -60,14 +60,24 @@ class OutputFolder:
             for name in ["run.json", *files]:
                 (draft / name).replace(self.path / name)
 
+    @contextmanager
+    def _draft(self) -> Iterator[Path]:
+        """A draft is locked while it is written, so one that is not locked was left by a run that was killed."""
+        for lock in self.path.glob(".draft-*/lock"):
+            with suppress(OSError), FileLock(lock, blocking=False):
+                shutil.rmtree(lock.parent)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.path) as name, FileLock(Path(name) / "lock"):
+            (draft := Path(name) / "files").mkdir()
+            yield draft
+
     def _record(self, files: list[str], details: dict[str, Any]) -> dict[str, Any]:
         versions = {"neurocause": neurocause.__version__, "python": platform.python_version()}
         return {
             "command": self.command,
             "seed": self.settings.seed,
-            "settings": self.settings.model_dump(mode="json", exclude={"cache", "jobs", "progress", "llm_prompt"}),
+            "settings": self.settings.outcome_settings(),
             **details,
-            "versions": versions | {name: version(name) for name in _LIBRARIES},
+            "versions": versions | {name: version(name) for name in LIBRARIES},
             "files": files,
         }
 

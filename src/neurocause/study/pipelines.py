@@ -1,7 +1,7 @@
 """Which pipelines run: a model, on a method's networks where it takes networks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -19,12 +19,17 @@ REFERENCES = ("demographics", "clinical", "voxels", "pearson+svm", "tangent+svm"
 
 @dataclass(frozen=True)
 class Pipeline:
-    """`visual` is the column of volumes. `changes` are the settings in which a sweep makes this one differ."""
+    """`visual` is the column of volumes. `changes` are the settings in which a sweep makes this one differ.
+
+    `members` are an ensemble's pipelines. `omitted` are fields that it must do without.
+    """
 
     model: str
     method: str | None = None
     visual: str = "t1w"
     changes: dict[str, Any] = field(default_factory=dict)
+    members: tuple["Pipeline", ...] = ()
+    omitted: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -40,15 +45,23 @@ class Pipeline:
         return MODELS[self.model]
 
     @property
+    def parts(self) -> tuple["Pipeline", ...]:
+        """What is fitted to the inputs: an ensemble's members, or else this pipeline itself."""
+        return self.members or (self,)
+
+    @property
     def scan_columns(self) -> list[str]:
+        if self.members:
+            return scan_columns(self.members)
         return [self.visual] * (self.kind.needs == "volume") + ["timeseries"] * bool(self.method)
 
     def fields(self, cohort: Cohort) -> list[str]:
-        if "summary" in self.kind.also:
-            return cohort.schema.record_columns
+        if self.members:
+            return list(dict.fromkeys(name for member in self.members for name in member.fields(cohort)))
         if "record" not in (self.kind.needs, *self.kind.also):
             return []
-        return [name for name in cohort.schema.features if self.model != "demographics" or name in DEMOGRAPHICS]
+        offered = cohort.schema.record_columns if "summary" in self.kind.also else cohort.schema.features
+        return [n for n in offered if n not in self.omitted and (self.model != "demographics" or n in DEMOGRAPHICS)]
 
     def needed_columns(self, cohort: Cohort) -> list[str]:
         """Training needs a value in one of these."""
@@ -56,9 +69,14 @@ class Pipeline:
 
     def rows(self, cohort: Cohort, fields: Sequence[str]) -> np.ndarray:
         """The rows that this pipeline is trained and tested on. MediAD takes any with one of its inputs."""
+        if self.members:
+            return np.asarray(np.any([member.rows(cohort, fields) for member in self.members], axis=0))
         if self.kind.needs == "record":
             return np.ones(len(cohort.rows), dtype=bool)
         return cohort.has_any([*self.scan_columns, *fields] if "summary" in self.kind.also else self.scan_columns)
+
+    def without(self, fields: Sequence[str]) -> "Pipeline":
+        return replace(self, omitted=tuple(fields), members=tuple(member.without(fields) for member in self.members))
 
 
 def split_names(names: Names) -> list[str]:
@@ -90,13 +108,13 @@ def named_pipelines(models: Names, methods: Names, settings: Settings) -> list[P
         else:
             side_method = choose_methods(methods, settings)[0] if "network" in kind.also else None
             pipelines.append(Pipeline(model, side_method, settings.visual_input))
-    if pipelines and split_names(methods) and not any(pipeline.method for pipeline in pipelines):
+    if pipelines and split_names(methods) and not any(p.method or p.model == "ensemble" for p in pipelines):
         raise InputError("--method has no effect on these models. Add hgnn, svm, rf or logistic to --model.")
     return distinct(pipelines)
 
 
 def default_pipelines(cohort: Cohort, methods: Names, settings: Settings) -> list[Pipeline]:
-    """Each paper's pipeline that the cohort allows, then the references. The first is `train`'s default."""
+    """Each paper's pipeline that the cohort allows, then the references."""
     networks, mediad = (named_pipelines(model, methods, settings) for model in ("hgnn", "mediad"))
     papers = networks + mediad if split_names(methods) else mediad + networks
     references = named_pipelines("clinical,demographics,voxels,pearson+svm,tangent+svm", None, settings)
@@ -116,7 +134,7 @@ def scan_columns(pipelines: Sequence[Pipeline]) -> list[str]:
 
 
 def require_inputs(cohort: Cohort, pipelines: Sequence[Pipeline]) -> None:
-    for pipeline in pipelines:
+    for pipeline in parts(pipelines):
         if not cohort.has_any(pipeline.needed_columns(cohort)).any():
             fields = "age or sex" if pipeline.model == "demographics" else "clinical fields"
             reasons = "".join(f" Left out: {reason}." for reason in cohort.excluded["reason"].unique()[:3])
@@ -128,7 +146,7 @@ def require_inputs(cohort: Cohort, pipelines: Sequence[Pipeline]) -> None:
 
 def served(cohort: Cohort, pipelines: Sequence[Pipeline], trained_on: Cohort | None = None) -> Cohort:
     """Leave out the rows that no pipeline on scans can take, so that references are tested on the same people."""
-    on_scans = [pipeline for pipeline in pipelines if pipeline.scan_columns]
+    on_scans = [pipeline for pipeline in parts(pipelines) if pipeline.scan_columns]
     if not on_scans:
         return cohort
     columns = scan_columns(on_scans)
@@ -140,6 +158,10 @@ def served(cohort: Cohort, pipelines: Sequence[Pipeline], trained_on: Cohort | N
                 ~cohort.has(column), f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
             )
     return cohort
+
+
+def parts(pipelines: Sequence[Pipeline]) -> list[Pipeline]:
+    return distinct([part for pipeline in pipelines for part in pipeline.parts])
 
 
 def distinct(pipelines: Sequence[Pipeline]) -> list[Pipeline]:

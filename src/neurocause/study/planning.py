@@ -1,12 +1,14 @@
 """From a request to a checked cohort and its pipelines, before any long computation."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import is_cognitive_test
 from neurocause.errors import InputError
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
-from neurocause.study.catalogue import check_estimator_settings
+from neurocause.study.catalogue import build, check_estimator_settings
 from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.pipelines import (
     Names,
@@ -14,6 +16,7 @@ from neurocause.study.pipelines import (
     choose_methods,
     default_pipelines,
     named_pipelines,
+    parts,
     require_inputs,
     scan_columns,
     split_names,
@@ -22,38 +25,75 @@ from neurocause.study.recipe import safe_to_tell
 from neurocause.study.writing import Writer
 
 
-def plan(
-    source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings
-) -> tuple[Cohort, list[Pipeline]]:
-    """The labelled cohort, and the pipelines with the primary one first."""
+def open_for(source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings) -> Cohort:
+    """Check the request, then open the labelled cohort with the scans that it needs."""
     check_estimator_settings(settings)
     choose_methods(methods, settings)
     Writer.of(settings)
-    pipelines = named_pipelines(models, methods, settings)
-    cohort = labelled(open_cohort(source, settings, scan_columns(pipelines) if pipelines else None), classes)
+    named, members = named_pipelines(models, methods, settings), _named_members(settings)
+    has_ensemble = any(pipeline.model == "ensemble" for pipeline in named)
+    scans = scan_columns(named + members * has_ensemble) if named and (members or not has_ensemble) else None
+    return labelled(open_cohort(source, settings, scans), classes, settings)
+
+
+def choose_pipelines(cohort: Cohort, models: Names, methods: Names, settings: Settings) -> list[Pipeline]:
+    """Those named; or else the default ones, led by their ensemble, which is also what `train` fits."""
+    pipelines, members = named_pipelines(models, methods, settings), _named_members(settings)
+    if not pipelines or (not members and any(pipeline.model == "ensemble" for pipeline in pipelines)):
+        defaults = usable(cohort, default_pipelines(cohort, methods, settings))
+        # One HGNN is enough, and age and sex are among the clinical fields.
+        spare = [p for p in defaults if p.model == "hgnn"][1:] + [p for p in defaults if p.model == "demographics"]
+        members = members or [pipeline for pipeline in defaults if pipeline not in spare]
+        pipelines = pipelines or [Pipeline("ensemble")] * (len(members) > 1 and settings.preset != "paper") + defaults
+    pipelines = [replace(p, members=tuple(members)) if p.model == "ensemble" else p for p in pipelines]
     require_inputs(cohort, pipelines)
-    pipelines = pipelines or with_usable_fields(cohort, default_pipelines(cohort, methods, settings))
-    if settings.llm and not any("summary" in pipeline.kind.also for pipeline in pipelines):
+    if settings.llm and not any("summary" in pipeline.kind.also for pipeline in parts(pipelines)):
         raise InputError("--llm has no effect here: only mediad reads summaries, and it needs volumes.")
-    has_series = cohort.has("timeseries").any()
-    return cohort, pipelines if has_series else [replace(pipeline, method=None) for pipeline in pipelines]
+    return pipelines if cohort.has("timeseries").any() else [*map(_without_networks, pipelines)]
 
 
-def with_usable_fields(cohort: Cohort, pipelines: list[Pipeline]) -> list[Pipeline]:
-    """Drop a default reference whose fields are all copies of the label, or too seldom recorded to train on."""
-
-    def can_train(pipeline: Pipeline) -> bool:
-        recorded = [cohort.participants[cohort.has(name)] for name in safe_to_tell(cohort, pipeline.fields(cohort))]
-        return pipeline.kind.needs != "record" or any(len(set(who)) >= 2 * MIN_PARTICIPANTS for who in recorded)
-
-    # If that leaves none, the pipeline's own training says what is wrong.
-    return list(filter(can_train, pipelines)) or pipelines[:1]
+def usable(cohort: Cohort, pipelines: list[Pipeline]) -> list[Pipeline]:
+    """If `can_train` leaves none, the first stays, and its training says what is wrong."""
+    return [pipeline for pipeline in pipelines if can_train(cohort, pipeline)] or pipelines[:1]
 
 
-def labelled(cohort: Cohort, classes: Names) -> Cohort:
+def can_train(cohort: Cohort, pipeline: Pipeline) -> bool:
+    """False for a pipeline on records whose fields are all copies of the label, or too seldom recorded."""
+    if pipeline.kind.needs != "record":
+        return True
+    recorded = [cohort.participants[cohort.has(name)] for name in safe_to_tell(cohort, pipeline.fields(cohort))]
+    return any(len(set(who)) >= 2 * MIN_PARTICIPANTS for who in recorded)
+
+
+def ignoring(cohort: Cohort, fields: Collection[str], reason: str) -> Cohort:
+    columns = {
+        name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in fields else column
+        for name, column in cohort.schema.columns.items()
+    }
+    return replace(cohort, schema=replace(cohort.schema, columns=columns))
+
+
+def cognitive_tests(cohort: Cohort) -> list[str]:
+    return [name for name in cohort.schema.features if is_cognitive_test(name, cohort.schema.columns[name])]
+
+
+def _named_members(settings: Settings) -> list[Pipeline]:
+    names = build("ensemble", settings).members
+    if "ensemble" in map(str.casefold, names):
+        raise InputError("Setting ensemble.members: an ensemble cannot be its own member.")
+    return named_pipelines(names, None, settings)
+
+
+def _without_networks(pipeline: Pipeline) -> Pipeline:
+    return replace(pipeline, method=None, members=tuple(map(_without_networks, pipeline.members)))
+
+
+def labelled(cohort: Cohort, classes: Names, settings: Settings) -> Cohort:
     if not cohort.has("diagnosis").any():
         raise InputError(
             f"{cohort.path}: no diagnosis is given. Add a diagnosis column, or name yours in a config file: "
             '[columns] diagnosis = "DX".'
         )
+    if settings.cognitive_tests == "omit":
+        cohort = ignoring(cohort, cognitive_tests(cohort), 'a cognitive test, and cognitive_tests is "omit"')
     return cohort.labelled(split_names(classes) or None)

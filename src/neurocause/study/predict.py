@@ -4,26 +4,42 @@ from pathlib import Path
 
 from neurocause.files import file_hash, write_tsv
 from neurocause.settings import Settings
-from neurocause.study.model import Prediction, load_model
+from neurocause.study.model import Prediction, Prevalence, load_model
 from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
+from neurocause.study.personal import write_personal_pages
+from neurocause.study.prevalence import predictive_values
 from neurocause.study.store import STRUCTURE
 
 
 def predict(
-    model: str | Path, cohort: CohortSource, out: str | Path, *, settings: Settings | None = None
+    model: str | Path,
+    cohort: CohortSource,
+    out: str | Path,
+    *,
+    explain: bool = False,
+    prevalence: Prevalence = None,
+    settings: Settings | None = None,
 ) -> Prediction:
-    """Apply the model saved in a folder to a cohort, and write predictions.tsv."""
+    """Apply the model saved in a folder to a cohort, and write predictions.tsv.
+
+    `explain` adds a page per person. `prevalence` says how common the classes are among these people.
+    """
     settings = settings or Settings()
     trained = load_model(model)
     folder = OutputFolder(out, "predict", settings)
-    prediction = trained.predict(cohort, settings)
-    warnings = prediction.warnings + ["The model was trained on simulated data."] * trained.simulated
+    prediction = trained.predict(cohort, settings, prevalence)
     details = {
-        "pipelines": {trained.name: trained.recipe.description()},
-        "warnings": warnings,
+        "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
+        "prevalence": dict(zip(trained.classes, prediction.prevalence.tolist(), strict=True)),
+        "warnings": prediction.warnings,
         "inputs": {"cohort": prediction.cohort.hashes, "model": file_hash(Path(model) / STRUCTURE)},
     }
     with folder.writing(prediction.cohort.excluded, **details) as draft:
         write_tsv(draft / "predictions.tsv", prediction.table)
-    return Prediction(prediction.table, prediction.cohort, warnings)
+        if trained.performance and (prevalence is None or trained.decision == "balanced"):
+            values = predictive_values(trained.performance["confusion"], prediction.prevalence)
+            write_tsv(draft / "predictive_values.tsv", values)
+        if explain:
+            write_personal_pages(trained, prediction, draft / "explanations", settings)
+    return prediction

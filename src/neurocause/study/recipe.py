@@ -1,27 +1,35 @@
-"""A pipeline with its settings resolved: how a cohort's rows become inputs, and what is fitted to them."""
+"""A pipeline with its settings resolved, and what is fitted to its inputs."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
-from neurocause.cohort.cohort import Cohort, Schema
+from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES
 from neurocause.cohort.labels import are_stages
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
-from neurocause.evaluation.leaks import label_copies
+from neurocause.evaluation.leaks import label_copies, telling_words
+from neurocause.files import json_hash
 from neurocause.imaging.grid import Grid
 from neurocause.models.base import Classifier
 from neurocause.models.edges import edge_features
+from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
 from neurocause.participants import participant_weights
 from neurocause.settings import Settings
 from neurocause.study import extraction
 from neurocause.study.catalogue import build
 from neurocause.study.pipelines import Pipeline
-from neurocause.study.writing import Summaries, Writer
+from neurocause.study.training_rows import TrainingRows
+from neurocause.study.verdicts import Verdicts
+from neurocause.study.writing import Writer
+
+_FILE_SETTINGS = ("rules", "language_model")
 
 
 @dataclass(frozen=True)
@@ -34,7 +42,7 @@ class Recipe:
     connectivity: Connectivity | None
     grid: Grid | None
     writer: Writer | None
-    decision: str
+    declared: list[str]  # fields that the user vouches for, even if they give the label away
     untold: list[str]  # copies of the label, kept from a language model before any fold is drawn
 
     @classmethod
@@ -47,7 +55,7 @@ class Recipe:
             build(pipeline.method, settings) if pipeline.method else None,
             extraction.grid_for(cohort, settings) if pipeline.kind.needs == "volume" else None,
             Writer.of(settings) if "summary" in pipeline.kind.also else None,
-            settings.decision,
+            [name for name in fields if name in cohort.schema.declared_features],
             sorted(set(fields) - set(safe_to_tell(cohort, fields))) if settings.llm else [],
         )
 
@@ -59,59 +67,42 @@ class Recipe:
             "grid": self.grid and self.grid.shape,
             "fields": self.fields,
             "llm": self.writer and self.writer.llm,
+            "prompt": self.writer and self.writer.llm and json_hash(self.writer.prompt),
         }
+
+    @property
+    def key(self) -> str:
+        """Equal for recipes that fit the same thing, whatever their names."""
+        named = [Path(value) for name in _FILE_SETTINGS if (value := getattr(self.classifier, name, ""))]
+        files = [file for path in named for file in [path, *sorted(path.glob("*"))] if file.is_file()]
+        versions = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        kinds = type(self.classifier).__name__, self.pipeline.kind.needs, self.pipeline.method
+        return json_hash([kinds, self.description(), self.grid, self.declared, self.untold, versions])
 
     def rows(self, cohort: Cohort) -> np.ndarray:
         return self.pipeline.rows(cohort, self.fields)
 
-    def inputs(self, cohort: Cohort, schema: Schema, settings: Settings) -> tuple[Visits, Summaries | None]:
-        """Every row's own inputs. `schema` is that of the training cohort."""
-        told = [name for name in self.fields if name not in self.untold]
-        summaries = self.writer.write(cohort, schema, told, settings) if self.writer else None
-        visits = Visits(
-            cohort.rows.reindex(columns=self.fields),
-            summaries.sentences if summaries else None,
-            extraction.volumes(cohort, self.pipeline.visual, self.grid, settings) if self.grid else None,
-            self.connectivity and extraction.matrices(cohort, self.connectivity, len(schema.regions), settings),
-        )
-        return visits, summaries
-
-    def fit(
-        self,
-        visits: Visits,
-        labels: np.ndarray,
-        groups: np.ndarray,
-        declared: list[str],
-        validation: np.ndarray | None = None,
-    ) -> "Recipe":
-        """A fitted copy. A field that gives the label away is left out, unless it is a `declared` feature.
-
-        `validation` marks rows that only tune and stop the training.
-        """
-        weights = participant_weights(groups)
-        copies = set(label_copies(visits.record, labels, weights)) - set(declared)
-        fitted = replace(
-            self, classifier=clone(self.classifier), fields=[name for name in self.fields if name not in copies]
-        )
-        if isinstance(self.connectivity, Tangent):
-            assert visits.networks is not None
+    def fit(self, checkpoint: Checkpoint | None, visits: Visits, rows: TrainingRows) -> tuple["Recipe", np.ndarray]:
+        """A fitted copy, without the fields that give the label away; and each row's held-out log odds."""
+        targets = replace(rows.targets(self.classifier), checkpoint=checkpoint)
+        copies = label_copies(visits.record, targets.labels, targets.weights)
+        if visits.summaries and NOTES in self.fields:
+            notes = pd.Series([" ".join(s.text for s in told if s.column == NOTES) for told in visits.summaries])
+            copies += [NOTES] * bool(telling_words(notes, targets.labels, targets.weights))
+        fields = [name for name in self.fields if name in self.declared or name not in copies]
+        fitted = replace(self, classifier=clone(self.classifier), fields=fields)
+        if isinstance(self.connectivity, Tangent) and visits.networks is not None:
             scanned = visits.has_network
-            fitted = replace(fitted, connectivity=Tangent().fit_covariances(visits.networks[scanned], weights[scanned]))
-        splits = None if validation is None else [(np.flatnonzero(~validation), np.flatnonzero(validation))]
-        fitted.classifier.fit(fitted._features(visits), labels, groups, splits)
-        return fitted
+            reference = Tangent().fit_covariances(visits.networks[scanned], targets.weights[scanned])
+            fitted = replace(fitted, connectivity=reference)
+        held_out = fitted.classifier.fit_targets(fitted.features(visits), targets)
+        return fitted, np.where((fitted.inputs_used(visits) != "")[:, None], held_out, np.nan)
 
-    def predict(self, visits: Visits) -> tuple[np.ndarray, np.ndarray]:
-        """Probabilities, and the predicted classes.
+    def predict(self, visits: Visits) -> Verdicts:
+        probabilities, sets = self.classifier.predict_sets(self.features(visits))
+        return Verdicts(probabilities, sets, self.classifier.shares_, self.inputs_used(visits).tolist())
 
-        The balanced decision takes the class whose probability most exceeds its share of the training
-        cohort; the most probable class would seldom be a rare one.
-        """
-        probabilities = self.classifier.predict_proba(self._features(visits))
-        odds = probabilities / self.classifier.shares_ if self.decision == "balanced" else probabilities
-        return probabilities, odds.argmax(axis=1)
-
-    def inputs_used(self, visits: Visits) -> list[str]:
+    def inputs_used(self, visits: Visits) -> np.ndarray:
         """For each row, which of the fitted model's inputs it has, such as `t1w+record`."""
         has = {self.pipeline.visual: visits.has_volume, "timeseries": visits.has_network}
         if fields := getattr(self.classifier, "fields_", None):
@@ -119,9 +110,10 @@ class Recipe:
         vocabulary = getattr(self.classifier, "vocabulary_", None)
         if vocabulary and vocabulary.note_sentences and visits.summaries:
             has[NOTES] = np.array([any(s.column == NOTES for s in told) for told in visits.summaries])
-        return ["+".join(name for name in has if has[name][row]) for row in range(len(visits))]
+        return np.array(["+".join(name for name in has if has[name][row]) for row in range(len(visits))], dtype=str)
 
-    def _features(self, visits: Visits) -> Any:
+    def features(self, visits: Visits) -> Any:
+        """What the classifier takes."""
         kind, networks = self.pipeline.kind, visits.networks
         if networks is not None and isinstance(self.connectivity, Tangent):
             networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
@@ -136,9 +128,9 @@ class Recipe:
 
 def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
     """The fields less those that, over the whole cohort, are the label under another name."""
-    known = cohort.labelled() if cohort.has("diagnosis").any() else None
-    if known is None:
+    if not cohort.has("diagnosis").any():
         return fields
+    known = cohort.labelled()
     suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
     copies = label_copies(suspects, known.labels, participant_weights(known.participants))
     return [name for name in fields if name not in copies]

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
+from neurocause.cohort.places import centres_path
 from neurocause.errors import InputError
 from neurocause.evaluation.result import Evaluation
 from neurocause.files import write_json, write_tsv
@@ -34,6 +35,7 @@ def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settin
         rows = run_tasks(_simulate_person, tasks, participants, "Simulating", settings)
         write_tsv(draft / "participants.tsv", pd.DataFrame(rows))
         write_json(draft / "participants.json", records.DESCRIPTIONS)
+        write_tsv(centres_path(draft / "participants.tsv"), bold.region_centres())
         write_tsv(draft / "truth" / "edges.tsv", bold.true_edges())
     return folder.path / "participants.tsv"
 

@@ -12,7 +12,10 @@ from neurocause.study.pipelines import Pipeline, distinct
 # The papers' own experiments: the model that each varies, and its variants.
 SWEEPS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     "pooling": ("hgnn", [{"pool_ratio": tenths / 10} for tenths in range(1, 10)]),
-    "ablation": ("mediad", [{"tau": 0}, {"tau": 0, "front_door": "none"}, {"summaries": False}]),
+    "ablation": (
+        "mediad",
+        [{"tau": 0}, {"tau": 0, "front_door": "none"}, {"summaries": False}, {"direct_paths": False}],
+    ),
     "sensitivity": (
         "mediad",
         [{"learning_rate": rate} for rate in (5e-5, 3e-4, 1e-3, 3e-3, 1e-2)]
@@ -32,6 +35,8 @@ def with_sweeps(pipelines: Sequence[Pipeline], sweeps: Sequence[str], settings: 
         ]
         if not swept:
             raise InputError(f"--sweep {sweep} varies {model}, which is not being evaluated. Add it to --model.")
+        if model == "ensemble":
+            raise InputError("An ensemble has no setting to sweep. Sweep one of its members.")
         for change in changes:
             checked = build(model, settings, change).get_params()
             variants += [replace(pipeline, changes={key: checked[key] for key in change}) for pipeline in swept]

@@ -1,22 +1,31 @@
 """The `train` workflow."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from neurocause.cohort.cohort import Schema
+from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
 from neurocause.errors import InputError
-from neurocause.evaluation.splits import MIN_PER_CLASS, fold_groups, require_enough
-from neurocause.models.comparators.chebconv import ChebConv
+from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
+from neurocause.models.targets import Checkpoint
 from neurocause.settings import Settings
-from neurocause.study import store
-from neurocause.study.model import KINDS, Model
+from neurocause.study import audit
+from neurocause.study.catalogue import build
+from neurocause.study.evaluated import Evaluated
+from neurocause.study.kinds import KINDS
+from neurocause.study.model import Model, save_model
+from neurocause.study.novelty import Novelty
 from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder, write_exclusions_beside
-from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import Names, served, split_names
-from neurocause.study.planning import plan
+from neurocause.study.pipelines import Names, Pipeline, choose_methods, served, split_names
+from neurocause.study.planning import choose_pipelines, open_for
 from neurocause.study.recipe import Recipe
+from neurocause.study.resuming import remembered_tasks
+from neurocause.study.training_rows import digest
+from neurocause.study.trials import Bench
+from neurocause.study.verdicts import side_by_side
 
 
 def train(
@@ -26,42 +35,49 @@ def train(
     model: str | None = None,
     method: str | None = None,
     classes: Names = None,
+    evaluation: str | Path | None = None,
     settings: Settings | None = None,
 ) -> Model:
-    """Fit one pipeline to the whole cohort.
+    """Fit one pipeline to the whole cohort; by default, the ensemble of those that the cohort allows.
 
-    With `out`, the model is saved there. It holds no participant's id, so the list of who was left out
-    goes beside it, as `<out>_excluded.tsv`.
+    With `evaluation`, a folder that `evaluate` wrote, its primary pipeline (or `model`) is fitted with its rows and
+    settings, and keeps the measured performance. With `out`, the model is saved there. It holds no participant's
+    id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
     """
-    settings = settings or Settings()
+    settings, evaluated = settings or Settings(), None if evaluation is None else Evaluated.read(Path(evaluation))
+    if evaluated and (method or classes):
+        raise InputError("--from repeats the evaluation's method and classes. Name a pipeline with --model only.")
+    settings = evaluated.settings(settings) if evaluated else settings
     folder = OutputFolder(out, "train", settings) if out is not None else None
-    cohort, pipelines = plan(cohort, model, method, classes, settings)
-    if sum(bool(split_names(model)) or (bool(method) and p.model == "hgnn") for p in pipelines) > 1:
-        raise InputError("`train` fits one pipeline. Name one --model and one --method.")
-    cohort = served(cohort, pipelines[:1])
-    recipe = Recipe.of(pipelines[0], cohort, settings)
-    if isinstance(recipe.classifier, ChebConv):
-        raise InputError(
-            "chebconv predicts from its training rows, which a model must not hold. It is for evaluate only."
-        )
-    require_enough(cohort, cohort.has_any(recipe.pipeline.needed_columns(cohort)), MIN_PER_CLASS, "training")
+    cohort, pipeline = (
+        evaluated.plan(cohort, model, settings) if evaluated else _plan(cohort, model, method, classes, settings)
+    )
+    for part in pipeline.parts:
+        if part.model == "chebconv":
+            raise InputError(
+                "chebconv predicts from its training rows, which a model must not hold. It is for evaluate only."
+            )
+        require_enough(cohort, cohort.has_any(part.needed_columns(cohort)), MIN_PER_CLASS, "training")
 
-    visits, summaries = recipe.inputs(cohort, cohort.schema, settings)
-    training = visits, cohort.labels, fold_groups(cohort), cohort.schema.declared_features
-    [fitted] = run_tasks(recipe.fit, [training], 1, f"Training {recipe.pipeline.name}", settings)
-    reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
-    trained = Model(fitted, _shareable(cohort.schema, fitted.fields), reading, cohort.simulated)
+    bench = Bench(cohort, None, settings)
+    recipes = [bench.recipe(part) for part in pipeline.parts]
+    if evaluated:
+        evaluated.require_same(pipeline, recipes)
+    trained = _fit(bench, pipeline, recipes, evaluated.performance(pipeline) if evaluated else {})
     if folder:
         details = {
-            "pipelines": {trained.name: fitted.description()},
-            "left_out_as_label_copies": [name for name in recipe.fields if name not in fitted.fields],
-            "summaries": summaries and summaries.account(),
+            "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
+            "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
+            "adjusted_for": list(bench.rows.confounders),
+            "warnings": [finding[3] for finding in audit.inseparable(cohort)],
+            "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
+            "performance": trained.performance["metrics"].to_dict("records") if evaluated else None,
             "classes": trained.classes,
             "simulated": cohort.simulated,
             "inputs": {"cohort": cohort.hashes},
         }
         with folder.writing(None, **details) as draft:
-            store.save(trained, draft, KINDS)
+            save_model(trained, draft)
         try:
             write_exclusions_beside(folder.path, cohort.excluded)
         except OSError as error:
@@ -69,6 +85,53 @@ def train(
                 f"The model is saved, but its list of exclusions cannot be written beside it: {error}"
             ) from None
     return trained
+
+
+def _plan(
+    source: CohortSource, model: str | None, method: str | None, classes: Names, settings: Settings
+) -> tuple[Cohort, Pipeline]:
+    if len(split_names(model)) > 1 or len(choose_methods(method, settings)) > 1:
+        raise InputError("`train` fits one pipeline. Name one --model and one --method.")
+    cohort = open_for(source, model, method, classes, settings)
+    pipelines = choose_pipelines(cohort, model, method, settings)[:1]
+    return served(cohort, pipelines), pipelines[0]
+
+
+def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: dict[str, Any]) -> Model:
+    cohort, settings, masks = bench.cohort, bench.settings, [recipe.rows(bench.cohort) for recipe in recipes]
+
+    def arguments(recipe: Recipe, rows: Any) -> tuple[Any, ...]:
+        return recipe, bench.inputs.visits(recipe)[rows], bench.rows[rows]
+
+    tasks = []
+    for recipe, rows in zip(recipes, masks, strict=True):
+        key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key, settings.threads
+        path = bench.cache.path(key, digest(bench.inputs.digests(recipe)[rows]))
+        tasks.append((path, partial(arguments, recipe, rows)))
+    fitted, held_out = zip(
+        *remembered_tasks(_fit_part, tasks, KINDS, f"Training {pipeline.name}", settings), strict=True
+    )
+
+    ensemble = build("ensemble", settings)
+    targets = bench.rows.targets(ensemble)
+    if pipeline.members:
+        ensemble.fit_targets(side_by_side(list(zip(masks, held_out, strict=True))), targets)
+    fields = list(dict.fromkeys(name for recipe in fitted for name in recipe.fields))
+    return Model(
+        pipeline,
+        list(fitted),
+        ensemble if pipeline.members else None,
+        Novelty.fit(bench.inputs, pipeline.scan_columns, fields, targets),
+        _shareable(cohort.schema, fields),
+        {name: cohort.reading[name] for name in ("columns", "max_missing_regions")},
+        settings.decision,
+        cohort.simulated,
+        performance,
+    )
+
+
+def _fit_part(checkpoint: Checkpoint, recipe: Recipe, *training: Any) -> tuple[Any, ...]:
+    return recipe.fit(checkpoint, *training)
 
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:

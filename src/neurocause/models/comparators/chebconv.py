@@ -14,11 +14,11 @@ from pydantic import PositiveFloat, PositiveInt
 from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
-from neurocause.models.base import Targets
 from neurocause.models.comparators.base import Comparator
 from neurocause.models.fields import Fields
+from neurocause.models.net import Batch, Data, Net
 from neurocause.models.scaling import Scaling
-from neurocause.models.training import Batch, Net
+from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 
 
@@ -34,7 +34,7 @@ class ChebConv(Comparator):
         self.nodes_ = self.scaling_(self.fields_.matrix(X.record))
         self.first_order_ = -self.nodes_[self._nearest(self.nodes_)].mean(axis=1)
 
-    def _encode(self, X: Visits) -> Batch:
+    def _encode(self, X: Visits) -> Data:
         own = self.scaling_(self.fields_.matrix(X.record))
         nearest = self._nearest(own)
         orders = [own, -self.nodes_[nearest].mean(axis=1), -2 * self.first_order_[nearest].mean(axis=1) - own]

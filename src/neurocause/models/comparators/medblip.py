@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.errors import InputError, needs_extra
-from neurocause.models.base import Targets
 from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.attention import Attention, Tokens
-from neurocause.models.training import Batch, Net
+from neurocause.models.net import Batch, Data, Net
+from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 
 _QUERIES = 2
@@ -30,7 +30,7 @@ class MedBLIP(Comparator):
         super()._prepare(X, targets)
         self.fields_ = Fields.fit(X.record, targets)
 
-    def _encode(self, X: Visits) -> Batch:
+    def _encode(self, X: Visits) -> Data:
         fields = np.nan_to_num(self.fields_.matrix(X.record))
         return super()._encode(X) | {"fields": torch.tensor(fields, dtype=torch.float32)}
 

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 
 from neurocause.errors import InputError
 from neurocause.files import read_text
-from neurocause.models.base import Targets
 from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.fields import Fields
-from neurocause.models.training import Batch, Net
+from neurocause.models.net import Batch, Data, Net
+from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 
 DEFAULT_RULES = Path(__file__).with_name("rules.toml")
@@ -41,7 +41,7 @@ class NeuroSymAD(Comparator):
         rules = read_rules(Path(self.rules or DEFAULT_RULES))
         self.rules_ = [rule.model_dump() for rule in rules if rule.field.casefold() in self.fields_.numeric]
 
-    def _encode(self, X: Visits) -> Batch:
+    def _encode(self, X: Visits) -> Data:
         """A rule's truth runs from −1 to 1, and is 0 where its field is missing."""
         truths = np.zeros((len(X), len(self.rules_)), dtype=np.float32)
         for position, rule in enumerate(self.rules_):

@@ -1,5 +1,6 @@
 """MediAD as a scikit-learn classifier."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 from typing import Annotated, Literal
@@ -9,18 +10,19 @@ import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from neurocause.errors import InputError
-from neurocause.models.base import Targets
-from neurocause.models.calibration import Calibration
-from neurocause.models.fields import MIN_PARTICIPANTS, Fields
+from neurocause.models.base import Attribution
+from neurocause.models.fields import Fields
 from neurocause.models.hgnn import GraphInputs
-from neurocause.models.linear import Folds
+from neurocause.models.linear import Logistic
+from neurocause.models.mediad.direct import RECORD, VOLUME, Path, paths
 from neurocause.models.mediad.gaps import keep_rates
 from neurocause.models.mediad.network import MediADNet
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.mediad.visual import VolumeInputs
-from neurocause.models.training import Batch, Net, NeuralClassifier, run_net
+from neurocause.models.net import Data, Net, run_net
+from neurocause.models.neural import NeuralClassifier
+from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
-from neurocause.settings import Share
 
 PAPER = {
     "width": 256,
@@ -33,6 +35,7 @@ PAPER = {
     "word_tokens": True,
     "fusion_residual": False,
     "side_heads": False,
+    "direct_paths": False,
     "ordinal": False,
     "balanced": False,
     "tissue_maps": False,
@@ -69,51 +72,67 @@ class MediAD(NeuralClassifier):
     tau: NonNegativeFloat = 5e-4
     noise: NonNegativeFloat = 0.1
     side_heads: bool = True
+    direct_paths: bool = True
     ordinal: bool = False
     balanced: bool = True
     dropout: Rate = 0.1
     field_dropout: Rate = 0.03
     input_dropout: Rate = 0.3
-    epochs: PositiveInt = 10
-    patience: PositiveInt = 4
+    epochs: PositiveInt = 6
+    learning_rate: PositiveFloat = 8e-3
     tolerance: NonNegativeFloat = 0.08
-    batch_size: PositiveInt = 32
-    learning_rate: PositiveFloat = 3e-3
-    weight_decay: NonNegativeFloat = 0.1
-    warmup: Share = 0.1
-    cosine: bool = True
-    inner_folds: Folds = 5
-    device: str = "cpu"
-    random_state: int = 0
 
-    def _fit(self, X: Visits, targets: Targets) -> np.ndarray:
-        """Scores mean less with fewer inputs, so each combination of inputs gets its own calibration."""
-        validation = super()._fit(X, targets)
-        data, nets = self._encode(X), list(self._nets())
-        held = np.concatenate([held for _, held in targets.splits])
-        self.calibrations_: dict[str, Calibration] = {}
-        for inputs in map(torch.tensor, product([False, True], repeat=3)):
-            complete = (data["has"] >= inputs).all(dim=1).numpy()[held]
-            labels, weights = (values[complete] for values in targets.validation)
-            if inputs.any() and np.bincount(labels, weights, len(self.classes_)).min() >= MIN_PARTICIPANTS:
-                given = data | {"has": data["has"] & inputs}
-                scores = [
-                    run_net(net, given, rows, self.batch_size)
+    def _fit(self, X: Visits, targets: Targets) -> Iterator[np.ndarray]:
+        """The parts are the network, then the direct paths. Each combination of inputs is a view."""
+        self._prepare(X, targets)
+        data = self._encode(X)
+        network = self._train(data, targets)
+        self.paths_: list[Logistic | None] = []
+        inputs, parts = [], []
+        for path in self._paths(X, data):
+            own = targets.among(path.rows) if self.direct_paths else None
+            self.paths_.append(own and Logistic(self.ordinal))
+            inputs.append(path.input)
+            parts.append(np.full_like(network, np.nan))
+            if own and (model := self.paths_[-1]):
+                parts[-1][path.rows] = model.fit_targets(path.features[path.rows], own)
+        yield np.stack([network, *parts], axis=1)
+
+        has, nets = np.asarray(data["has"]), list(self._nets())
+        for shown in map(np.array, product([False, True], repeat=3)):
+            if shown.any() and (complete := (has >= shown).all(axis=1)).any():
+                given = data | {"has": torch.tensor(has & shown)}
+                held = [
+                    run_net(net, given, rows, self.batch_size_)
                     for net, (_, rows) in zip(nets, targets.splits, strict=True)
                 ]
-                # Those who have an input need not have the cohort's classes; the weights restore its shares.
-                weights = weights * (self.shares_ * weights.sum() / np.bincount(labels, weights))[labels]
-                self.calibrations_[_key(inputs)] = Calibration.fit(
-                    np.concatenate(scores)[complete], labels, weights, self.shares_
-                )
-        return validation
+                view = np.stack([targets.by_row(held), *parts], axis=1)
+                yield np.where((complete[:, None] & [True, *shown[inputs]])[..., None], view, np.nan)
 
-    def _predict_proba(self, X: Visits) -> np.ndarray:
+    def _scores(self, X: Visits, batched: bool = False) -> np.ndarray:
         data = self._encode(X)
-        calibrations = [self.calibrations_.get(_key(has), self.calibration_) for has in data["has"]]
-        return np.vstack(
-            [calibrate(row[None]) for calibrate, row in zip(calibrations, self._mean_scores(data, len(X)), strict=True)]
-        )
+        parts = [self._mean_scores(data, len(X), batched)]
+        for path, model in zip(self._paths(X, data), self.paths_, strict=True):
+            parts.append(np.full_like(parts[0], np.nan))
+            if model and path.rows.any():
+                parts[-1][path.rows] = model.log_odds(path.features[path.rows])
+        return np.stack(parts, axis=1)
+
+    def attribute(self, X: Visits, contrast: np.ndarray) -> dict[str, Attribution]:
+        data = self._encode(X)
+        calibrations = self.calibrations_.of_rows(self._scores(X, batched=True))
+        network, *weights = np.mean([own.sharpness for own in calibrations], axis=0)
+        found = self._gradients(data, len(X), network * contrast)
+        for path, model, weight in zip(self._paths(X, data), self.paths_, weights, strict=True):
+            if model and path.input != RECORD and path.rows.any():
+                own = model.attribute(path.features[path.rows], weight * contrast)["features"]
+                name, place = ("volumes", -1) if path.input == VOLUME else ("edges", slice(None))
+                found[name].slope[place] += own.slope
+                found[name].share[place] += own.share
+        return found
+
+    def _paths(self, X: Visits, data: Data) -> Iterator[Path]:
+        return paths(data, self.fields_.linear_terms(X.record))
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
@@ -143,9 +162,9 @@ class MediAD(NeuralClassifier):
             "has": np.column_stack([X.has_volume, recorded.any(axis=1), has_network]),
         }
 
-    def _encode(self, X: Visits) -> Batch:
-        arrays = self._record_arrays(X) | {"volumes": self.volumes_(X)}
-        batch = {name: torch.from_numpy(values) for name, values in arrays.items()}
+    def _encode(self, X: Visits) -> Data:
+        batch: Data = {name: torch.from_numpy(values) for name, values in self._record_arrays(X).items()}
+        batch["volumes"] = self.volumes_(X)
         if self.graphs_ is not None:
             absent = np.full((len(X), self.graphs_.regions, self.graphs_.regions), np.nan)
             batch |= self.graphs_(absent if X.networks is None else X.networks)
@@ -160,7 +179,3 @@ class AttentionMediAD(MediAD):
     """The paper's † variant."""
 
     front_door: Literal["monte-carlo", "attention", "none"] = "attention"
-
-
-def _key(has: torch.Tensor) -> str:
-    return "+".join(name for name, present in zip(("volume", "record", "network"), has, strict=True) if present)

@@ -10,11 +10,16 @@ from scipy import stats
 _ALPHA = 0.05
 
 
-def keep_rates(present: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(classes, inputs): how often to show an input that is present. All zero if some class never has it."""
+def presence_rates(present: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How often each input is present, as (classes, inputs), and the χ² p-values of those being equal."""
     members = np.eye(labels.max() + 1)[labels].T * weights
     sizes = members.sum(axis=1, keepdims=True)
     rates, overall = members @ present / sizes, weights @ present / weights.sum()
     chi_square = (sizes * (rates - overall) ** 2).sum(axis=0) / np.maximum(overall * (1 - overall), 1e-9)
-    tells = stats.chi2.sf(chi_square, len(sizes) - 1) < _ALPHA
-    return np.where(tells, rates.min(axis=0) / np.maximum(rates, 1e-9), 1.0)
+    return rates, stats.chi2.sf(chi_square, len(sizes) - 1)
+
+
+def keep_rates(present: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(classes, inputs): how often to show an input that is present. All zero if some class never has it."""
+    rates, p_values = presence_rates(present, labels, weights)
+    return np.where(p_values < _ALPHA, rates.min(axis=0) / np.maximum(rates, 1e-9), 1.0)

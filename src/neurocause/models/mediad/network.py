@@ -13,7 +13,7 @@ from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFr
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import RecordTokens
 from neurocause.models.mediad.visual import VolumeTokens
-from neurocause.models.training import Batch, Net, cross_entropy
+from neurocause.models.net import Batch, Net, cross_entropy
 
 if TYPE_CHECKING:
     from neurocause.models.mediad.classifier import MediAD
@@ -51,13 +51,17 @@ class MediADNet(Net):
             self.levels = nn.Parameter(0.5 * torch.randn(self.hierarchy.levels, width))
 
     def forward(self, batch: Batch) -> Tensor:
+        return self.classifier(self.embed(batch))
+
+    def embed(self, batch: Batch) -> Tensor:
         f_v, f_t, _ = self._features(batch)
-        return self._classify(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
+        return self._adjusted(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         f_v, f_t, each_input = self._features(batch)  # lines 2-4
         mediator = self.fusion(f_v, f_t)  # line 6
-        loss = entropy = cross_entropy(self._classify(mediator, Tokens.join(f_v, f_t)), batch)  # lines 5 and 8-10
+        adjusted = self._adjusted(mediator, Tokens.join(f_v, f_t))  # lines 5 and 8
+        loss = entropy = cross_entropy(self.classifier(adjusted), batch)  # lines 9 and 10
         if self.model.tau:
             noisy = [f.holding(f.values + self.model.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
             loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.model.tau)  # lines 7, 11 and 12
@@ -86,7 +90,7 @@ class MediADNet(Net):
             shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.model.field_dropout)
         images = [Tokens.all_or_none(self.cnn(batch["volumes"]), has[:, 0])]
         if self.model.graphs_ is not None:
-            levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])) + self.levels
+            levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])[0]) + self.levels
             images.append(Tokens.all_or_none(levels, has[:, 2]))
         f_v = self.visual_encoder(self.visual_anchor(len(has), images))
         f_t = self.text_encoder(self.text_anchor(len(has), [self.record(batch, shown & has[:, 1:2])]))
@@ -97,6 +101,6 @@ class MediADNet(Net):
         kept = has & (torch.rand(has.shape, device=has.device) >= self.model.input_dropout)
         return torch.where(kept.any(dim=1, keepdim=True), kept, has)
 
-    def _classify(self, mediator: Tokens, features: Tokens) -> Tensor:
+    def _adjusted(self, mediator: Tokens, features: Tokens) -> Tensor:
         adjusted = mediator if self.front_door is None else self.front_door(mediator, features)
-        return self.classifier(self.multimodal_encoder(adjusted).mean())
+        return self.multimodal_encoder(adjusted).mean()

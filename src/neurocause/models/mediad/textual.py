@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.cohort.columns import NOTES
-from neurocause.models.base import Targets
 from neurocause.models.fields import MIN_PARTICIPANTS, Fields
 from neurocause.models.mediad.attention import Tokens
-from neurocause.models.training import Batch
+from neurocause.models.net import Batch
+from neurocause.models.targets import Targets
 from neurocause.summaries.facts import Sentence
 
 MAX_SENTENCE_WORDS = 24

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,10 +10,12 @@ from scipy import special
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from neurocause.devices import mixed_precision
 from neurocause.errors import InputError
 from neurocause.models.places import PlaceEmbedding
 from neurocause.models.scaling import Scaling
 from neurocause.models.visits import Visits
+from neurocause.stacks import Stack
 
 _VOXELS_AT_ONCE = 4 * 128**3
 _PATCH_RANK, _PATCH_PACE = 4, 0.2
@@ -27,22 +30,20 @@ class VolumeInputs:
 
     @classmethod
     def fit(cls, visits: Visits, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
-        if visits.volumes is None or not len(rows := np.flatnonzero(visits.has_volume)):
+        if visits.volumes is None or not (rows := visits.has_volume).any():
             raise InputError("This model needs volumes to train on, and no training row has one.")
-        maps = np.stack([_channels(visits.volumes[row], tissue_maps) for row in rows])
+        maps = visits.volumes[rows].mapped(partial(_channels, tissue_maps=tissue_maps))
         return cls(Scaling.fit(maps, weights[rows], pooled=True), tissue_maps)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.scaling.mean.shape
 
-    def __call__(self, visits: Visits) -> np.ndarray:
+    def __call__(self, visits: Visits) -> Stack:
         """(rows, channels, x, y, z); zero for a row with no volume."""
-        inputs = np.zeros((len(visits), *self.shape), dtype=np.float16)
-        if visits.volumes is not None:
-            for row in np.flatnonzero(visits.has_volume):
-                inputs[row] = self.scaling(_channels(visits.volumes[row], self.tissue_maps))
-        return inputs
+        if visits.volumes is None:
+            return Stack(np.zeros, np.full(len(visits), -1), self.shape)
+        return visits.volumes.mapped(lambda volume: self.scaling(_channels(volume, self.tissue_maps))).stored()
 
 
 class VolumeTokens(nn.Module):
@@ -87,8 +88,9 @@ class VolumeTokens(nn.Module):
 
     def _tokens(self, volumes: Tensor) -> Tensor:
         volumes = volumes.float()
-        cells = self.cnn(volumes.contiguous(memory_format=torch.channels_last_3d)).flatten(2).mT
-        tokens = self.projection(cells) + self.positions
+        with mixed_precision(volumes.device, self.training):
+            cells = self.cnn(volumes.contiguous(memory_format=torch.channels_last_3d)).flatten(2).mT
+        tokens = self.projection(cells.float()) + self.positions
         if self.patches is None:
             return tokens
         margins = (self.cells * self.patch - volumes.shape[2:]).tolist()

@@ -1,0 +1,64 @@
+"""Is one pipeline's AUC really higher than another's? Both are scored on the rows that both were tested on.
+
+Folds share most of their training rows, so their scores are not independent. Nadeau and Bengio's (2003) t-test
+allows for that: the variance of the mean of J differences is (1/J + test size / training size) · s². A single
+split has no such spread to measure, so there participants are resampled.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from neurocause.evaluation.metrics import RESAMPLES, pooled_auc, resampled_scores
+
+COLUMNS = ["pipeline", "against", "split", "participants", "difference", "ci_low", "ci_high", "test", "p_value"]
+_VISIT = ["participant_id", "session_id", "repeat"]
+_MIN_FOLDS = 3
+
+
+def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str], seed: int) -> pd.DataFrame:
+    """The primary pipeline's AUC less each other's. `p_corrected` is Holm's, over the comparisons of a split."""
+    lines = []
+    for split, rows in predictions.groupby("split", sort=False):
+        by_name = dict(iter(rows.groupby("pipeline", sort=False)))
+        ours = by_name.pop(primary)
+        for name, theirs in by_name.items():
+            one, other = (a.merge(b[_VISIT]).sort_values(_VISIT) for a, b in ((ours, theirs), (theirs, ours)))
+            if one["diagnosis"].nunique() > 1:
+                people = one["participant_id"].nunique()
+                lines.append((primary, name, split, people, *difference(one, other, classes, seed)))
+    table = pd.DataFrame(lines, columns=COLUMNS)
+    return table.assign(p_corrected=table.groupby("split")["p_value"].transform(holm))
+
+
+def difference(one: pd.DataFrame, other: pd.DataFrame, classes: Sequence[str], seed: int) -> tuple[object, ...]:
+    """The difference in AUC, its 95% interval, the test and its p-value."""
+    folds = [
+        (pooled_auc(a, classes) - pooled_auc(b, classes), a["participant_id"].nunique())
+        for (_, a), (_, b) in zip(one.groupby(["repeat", "fold"]), other.groupby(["repeat", "fold"]), strict=True)
+        if a["diagnosis"].nunique() > 1
+    ]
+    if len(folds) < _MIN_FOLDS:
+        ours, theirs = (resampled_scores(rows, classes, seed)["auc"] for rows in (one, other))
+        resampled = (ours - theirs)[1:]
+        beyond = min((resampled <= 0).sum(), (resampled >= 0).sum())
+        p_value = min(1, 2 * (beyond + 1) / (RESAMPLES + 1))
+        return ours[0] - theirs[0], *np.nanpercentile(resampled, [2.5, 97.5]), "paired bootstrap", p_value
+    differences, sizes = np.array(folds).T
+    # A hold-out tests a fifth of the cohort.
+    tested = 0.2 if one["split"].iloc[0] == "holdout" else sizes.mean() / one["participant_id"].nunique()
+    return corrected_t_test(differences, tested / (1 - tested))
+
+
+def corrected_t_test(differences: np.ndarray, test_to_training: float) -> tuple[float, float, float, str, float]:
+    mean, freedom = differences.mean(), len(differences) - 1
+    error = max(np.sqrt((1 / len(differences) + test_to_training) * differences.var(ddof=1)), 1e-12)
+    margin = stats.t.ppf(0.975, freedom) * error
+    return mean, mean - margin, mean + margin, "corrected t-test", 2 * stats.t.sf(abs(mean) / error, freedom)
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    ordered = p_values.sort_values()
+    return (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1).reindex(p_values.index)

@@ -1,0 +1,97 @@
+"""How alike scans are, by fingerprints: the same scan twice, a scan unlike the others, and unrecorded sites.
+
+A fingerprint is a fixed sample of a scan's numbers. It depends on no label and no other scan.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.metrics import silhouette_score
+from sklearn.neighbors import NearestNeighbors
+
+from neurocause.cohort.series import MIN_TIME_POINTS, missing_regions
+from neurocause.connectivity.base import correlation, frames, standardise_all
+from neurocause.models.scaling import Scaling
+
+_LENGTH = 2048
+_MIN_LENGTH = 25  # in fewer dimensions, strangers can lie close by chance
+_NEIGHBOURS = 6
+_NEAR = 0.25
+_DEVIATIONS = 3.0
+_MAX_SITES, _MIN_SILHOUETTE = 4, 0.25
+
+
+def volume_fingerprint(volume: np.ndarray) -> np.ndarray:
+    return _sample(volume)
+
+
+def series_fingerprints(series: np.ndarray) -> dict[str, np.ndarray]:
+    """The correlations, which survive trimming, and the opening time points, which differ even with few regions."""
+    present, standard = ~missing_regions(series), np.full(series.shape, np.nan)
+    standard[:, present] = standardise_all([series])[0][0]
+    opening = frames(standard)[:MIN_TIME_POINTS]
+    return {
+        "correlations": _sample(correlation(standard)[np.triu_indices(len(present), 1)]),
+        "opening": _sample((opening - opening.mean(axis=0)) / (opening.std(axis=0) + 1e-9)),
+    }
+
+
+def near_copies(fingerprints: np.ndarray) -> np.ndarray:
+    """(pairs, 2) rows that lie far closer to each other than either does to its other neighbours.
+
+    That finds a scan that was saved again: rounded, rescaled, reoriented or a little shortened. NaN rows are absent.
+    """
+    rows = np.flatnonzero(~np.isnan(fingerprints).all(axis=1))
+    if len(rows) <= _NEIGHBOURS or fingerprints.shape[1] < _MIN_LENGTH:
+        return np.zeros((0, 2), dtype=int)
+    features = Scaling.fit(fingerprints[rows], np.ones(len(rows)), pooled=True)(fingerprints[rows])
+    distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(features).kneighbors()
+    reach = distances[:, -1]
+    one, rank = np.nonzero(distances < _NEAR * np.minimum(reach[:, None], reach[neighbours]))
+    return rows[np.column_stack([one, neighbours[one, rank]])]
+
+
+def inferred_sites(fingerprints: np.ndarray, seed: int) -> np.ndarray:
+    """A cluster per row, if the scans fall into distinct ones; otherwise all are in cluster 0. −1 has no scan."""
+    rows, sites = ~np.isnan(fingerprints).all(axis=1), np.full(len(fingerprints), -1)
+    features = Scaling.fit(fingerprints[rows], np.ones(rows.sum()), pooled=True)(fingerprints[rows])
+    leading = PCA(min(_MAX_SITES, *features.shape), random_state=seed).fit_transform(features)
+    counts = range(2, min(_MAX_SITES, len(leading) - 1) + 1)
+    found = [KMeans(count, n_init=5, random_state=seed).fit_predict(leading) for count in counts]
+    distinct = [(silhouette_score(leading, each), each) for each in found if len(set(each)) > 1]
+    sites[rows] = max([(_MIN_SILHOUETTE, 0), *distinct], key=lambda pair: pair[0])[1]
+    return sites
+
+
+@dataclass(frozen=True)
+class Typical:
+    """The training scans' mean, and the distance from it past which a scan is unlike them."""
+
+    scaling: Scaling
+    limit: float
+
+    @classmethod
+    def fit(cls, fingerprints: np.ndarray, weights: np.ndarray) -> "Typical":
+        scaling, count = Scaling.fit(fingerprints, weights, pooled=True), max(weights.sum(), 2)
+        # A training scan lies closer to the mean than a new one would, as it is part of that mean.
+        logs = _log_distances(scaling, fingerprints) + np.log((count + 1) / (count - 1))
+        centre = np.average(logs, weights=weights)
+        return cls(scaling, float(centre + _DEVIATIONS * np.average((logs - centre) ** 2, weights=weights) ** 0.5))
+
+    def is_unusual(self, fingerprints: np.ndarray) -> np.ndarray:
+        return _log_distances(self.scaling, fingerprints) > self.limit
+
+
+def _log_distances(scaling: Scaling, fingerprints: np.ndarray) -> np.ndarray:
+    recorded = np.maximum((~np.isnan(fingerprints)).sum(axis=1), 1)
+    return np.log((scaling(fingerprints) ** 2).sum(axis=1) / recorded + 1e-12)
+
+
+def _sample(values: np.ndarray) -> np.ndarray:
+    """Steps of the golden ratio spread evenly over any shape, and are the same in every release."""
+    if values.size <= _LENGTH:
+        return values.ravel().astype(np.float32)
+    places = (np.arange(_LENGTH) * (5**0.5 - 1) / 2 % 1 * values.size).astype(int)
+    return values.ravel()[places].astype(np.float32)

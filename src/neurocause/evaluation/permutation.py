@@ -1,0 +1,23 @@
+"""Labels as they could have been if the data said nothing about them."""
+
+import numpy as np
+import pandas as pd
+
+
+class Shuffler:
+    """Participants swap all their labels with one another, within a stratum and among those with as many rows.
+
+    So the labels keep their tie to the site, and a participant's rows stay as alike as they were.
+    """
+
+    def __init__(self, groups: np.ndarray, strata: np.ndarray) -> None:
+        blocks: dict[tuple[object, int], list[np.ndarray]] = {}
+        for rows in pd.Series(groups).groupby(groups).indices.values():
+            blocks.setdefault((strata[rows[0]], len(rows)), []).append(rows)
+        self.blocks = [np.array(participants) for participants in blocks.values()]
+
+    def __call__(self, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        shuffled = labels.copy()
+        for rows in self.blocks:
+            shuffled[rows] = labels[random.permuted(random.permutation(rows), axis=1)]
+        return shuffled

@@ -1,0 +1,1 @@
+"""Which connections, places and fields carry a result."""

@@ -1,0 +1,25 @@
+"""What an evaluation found out about its pipelines' reasons."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from neurocause.imaging.grid import Grid
+
+
+@dataclass
+class Explanation:
+    """`tables` may hold connections, pooling, fields, peaks and regions; `sources` names the pipeline behind each.
+
+    `importance` and the cohort's mean `brain` lie on `grid`. `embedding` has a `diagnosis` and t-SNE's coordinates.
+    """
+
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    covariates: list[str] = field(default_factory=list)
+    centres: dict[str, np.ndarray] | None = None
+    grid: Grid | None = None
+    importance: np.ndarray | None = None
+    brain: np.ndarray | None = None
+    embedding: pd.DataFrame | None = None

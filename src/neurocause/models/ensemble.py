@@ -1,0 +1,30 @@
+"""A weighted sum of other classifiers' log odds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from neurocause.models.base import Classifier, Folds
+from neurocause.models.targets import Targets
+
+
+@dataclass(eq=False, repr=False)
+class Ensemble(Classifier):
+    """Takes (rows, members, classes) log odds, NaN where a member lacks its input. Those that it is fitted to must
+    come from when each row was held out. `members` names pipelines; by default, those that the cohort allows."""
+
+    members: Annotated[tuple[str, ...], Field(max_length=8)] = ()
+    inner_folds: Folds = 5
+    random_state: int = 0
+
+    def _fit(self, X: np.ndarray, targets: Targets) -> Iterator[np.ndarray]:
+        yield X
+        for shown in product([False, True], repeat=X.shape[1]):
+            yield np.where(np.array(shown)[:, None], X, np.nan)
+
+    def _scores(self, X: np.ndarray, batched: bool = False) -> np.ndarray:
+        return X

@@ -1,0 +1,62 @@
+"""A torch network as the training loop sees it, and its batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from neurocause.devices import exact_arithmetic
+from neurocause.models.places import PlaceEmbedding
+from neurocause.stacks import Stack
+
+Data = dict[str, Tensor | Stack]  # all rows; volumes stay on disk
+Batch = dict[str, Tensor]
+
+
+class Net(nn.Module):
+    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_shares`."""
+
+    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """The cross-entropy, for the learning curve, and the whole loss."""
+        entropy = cross_entropy(self(batch), batch)
+        return entropy, entropy
+
+    def embed(self, batch: Batch) -> Tensor:
+        """The features from which the scores are read, or else the scores."""
+        return self(batch)
+
+    def parameter_groups(self, learning_rate: float) -> list[dict[str, Any]]:
+        paces = {part.weights: part.pace for part in self.modules() if isinstance(part, PlaceEmbedding)}
+        rest = [parameter for parameter in self.parameters() if parameter not in paces]
+        slow = [{"params": [weights], "lr": learning_rate * pace} for weights, pace in paces.items()]
+        return [*slow, {"params": rest, "lr": learning_rate}]
+
+    def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
+        """Fix, from the fitted rows and their weights, whatever prediction needs in place of a batch."""
+
+
+def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
+    """Scores of zero mean the class shares, so training starts from those."""
+    losses = nn.functional.cross_entropy(scores + batch["log_shares"], batch["labels"], reduction="none")
+    return (losses * batch["weights"]).mean()
+
+
+def take(data: Data, rows: np.ndarray, device: torch.device) -> Batch:
+    return {
+        name: (torch.from_numpy(np.asarray(values[rows])) if isinstance(values, Stack) else values[rows]).to(device)
+        for name, values in data.items()
+    }
+
+
+def batches(net: Net, data: Data, rows: np.ndarray, size: int) -> Iterator[Batch]:
+    device = next(net.parameters()).device
+    return (take(data, rows[start : start + size], device) for start in range(0, len(rows), size))
+
+
+@torch.no_grad()
+def run_net(net: Net, data: Data, rows: np.ndarray, batch_size: int, method: str = "forward") -> np.ndarray:
+    with exact_arithmetic():
+        results = [getattr(net.eval(), method)(batch) for batch in batches(net, data, rows, batch_size)]
+    return torch.cat(results).double().cpu().numpy()

@@ -1,0 +1,81 @@
+"""What a classifier is fitted to, beside its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from neurocause.errors import InputError
+from neurocause.models.confounders import Adjustment
+from neurocause.participants import Split, inner_splits, participant_weights
+
+
+class Checkpoint(Protocol):
+    """Where a long fit keeps its progress. An empty state means "start"."""
+
+    def load(self) -> bytes: ...
+
+    def save(self, state: bytes) -> None: ...
+
+
+@dataclass(frozen=True)
+class Targets:
+    """The training rows' class indices, participants, weights, (fit, validation) splits and adjustment."""
+
+    labels: np.ndarray
+    groups: np.ndarray
+    weights: np.ndarray
+    splits: Sequence[Split]
+    adjustment: Adjustment
+    checkpoint: Checkpoint | None = None
+
+    @classmethod
+    def of(
+        cls,
+        labels: np.ndarray,
+        groups: ArrayLike | None = None,
+        splits: Sequence[Split] | None = None,
+        confounders: pd.DataFrame | None = None,
+        folds: int = 5,
+        seed: int = 0,
+    ) -> "Targets":
+        groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
+        splits = [(np.asarray(a), np.asarray(b)) for a, b in splits or inner_splits(labels, groups, folds, seed)]
+        if len(set(labels)) < 2 or not splits:
+            raise InputError("Training needs two or more classes, each with two or more participants.")
+        weights = participant_weights(groups)
+        return cls(labels, groups, weights, splits, Adjustment.fit(confounders, labels, weights, splits))
+
+    @property
+    def shares(self) -> np.ndarray:
+        return np.bincount(self.labels, self.weights) / self.weights.sum()
+
+    @property
+    def balanced_weights(self) -> np.ndarray:
+        """Under these, the confounders do not go with the label."""
+        return self.weights * self.adjustment.balance
+
+    @property
+    def fit_rows(self) -> np.ndarray:
+        """The rows that may be fitted: all of them, unless some are reserved for validation alone."""
+        return np.unique(np.concatenate([fit for fit, _ in self.splits]))
+
+    def by_row(self, held_out: Sequence[np.ndarray]) -> np.ndarray:
+        """From a result for each split's validation rows to one for every row; NaN where it was never held out."""
+        results = np.full((len(self.labels), *held_out[0].shape[1:]), np.nan)
+        for (_, held), result in zip(self.splits, held_out, strict=True):
+            results[held] = result
+        return results
+
+    def among(self, rows: np.ndarray) -> "Targets | None":
+        """The same splits within a mask of rows, or None if those lack a class."""
+        position, classes = rows.cumsum() - 1, len(self.shares)
+        parts = [(fit[rows[fit]], held[rows[held]]) for fit, held in self.splits]
+        splits = [(position[a], position[b]) for a, b in parts if len(b) and len(set(self.labels[a])) == classes]
+        if not splits:
+            return None
+        groups = self.groups[rows]
+        return Targets(self.labels[rows], groups, participant_weights(groups), splits, self.adjustment[rows])

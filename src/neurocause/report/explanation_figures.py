@@ -1,0 +1,37 @@
+"""Figures of what a pipeline goes by."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
+
+_MARKS = list(zip((BLUE, ORANGE, RED, GREEN, PURPLE, SKY), "os^Dv<", strict=True))
+
+
+def bar_plot(values: pd.Series, label: str, width: float = 5) -> Figure:
+    """The first value on top. With two signs, the colours are the chord plot's."""
+    figure, axes = panel(width, 0.8 + 0.22 * len(values))
+    colours = np.where(values > 0, RED, BLUE) if values.min() < 0 else GREY
+    axes.barh(np.arange(len(values)), values, color=colours)
+    axes.set_yticks(np.arange(len(values)), [name if len(name) <= 44 else f"{name[:43]}…" for name in values.index])
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    return figure
+
+
+def embedding_plot(points: pd.DataFrame, classes: Sequence[str], columns: str) -> Figure:
+    """`columns` names two or three coordinates."""
+    figure = Figure(figsize=(4, 3.6), layout="constrained")
+    axes = figure.add_subplot(projection="3d" if len(columns) == 3 else None)
+    for number, name in enumerate(classes):
+        colour, marker = _MARKS[number % len(_MARKS)]
+        # In order of position, so that the file does not hold the order of the table.
+        own = points[points["diagnosis"] == name].sort_values(columns[0])
+        axes.scatter(*(own[column] for column in columns), s=12, color=colour, marker=marker, alpha=0.75, label=name)
+    axes.set(title=f"t-SNE in {len(columns)} dimensions", **{f"{axis}ticklabels": [] for axis in "xyz"[: len(columns)]})
+    axes.tick_params(length=0)
+    figure.legend(loc="outside lower center", ncols=min(len(classes), 4))
+    return figure

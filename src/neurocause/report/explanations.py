@@ -1,0 +1,55 @@
+"""The part of an evaluation's report that says what carries the result."""
+
+import gzip
+from collections.abc import Sequence
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from neurocause.explain.connections import TOP
+from neurocause.explain.result import Explanation
+from neurocause.report.brain_figures import glass_brain, overlay_plot
+from neurocause.report.explanation_figures import bar_plot, embedding_plot
+from neurocause.report.network_figures import chord_plot
+from neurocause.report.page import readable
+
+_MAX_BARS = 15
+
+
+def explanation_figures(found: Explanation, classes: Sequence[str], regions: Sequence[str]) -> dict[str, Figure]:
+    figures = {}
+    if (table := found.tables.get("connections")) is not None:
+        top = table.head(TOP)
+        change = np.sign(top[f"mean_{classes[-1]}"] - top[f"mean_{classes[0]}"])
+        figures["connections"] = chord_plot(top := top.assign(weight=top["importance"] * change), regions)
+        if found.centres:
+            figures["glass-brain"] = glass_brain(top, found.centres)
+    if found.importance is not None and found.brain is not None and found.grid:
+        figures["attribution"] = overlay_plot(found.importance, found.brain, found.grid, "Importance")
+    if (table := found.tables.get("fields")) is not None:
+        figures["fields"] = bar_plot(
+            table.set_index("field")["shift"].head(_MAX_BARS), "Mean size of the change in log odds"
+        )
+    if found.embedding is not None:
+        figures["tsne-2d"], figures["tsne-3d"] = (embedding_plot(found.embedding, classes, c) for c in ("uv", "xyz"))
+    return figures
+
+
+def explanation_section(found: Explanation, tables: dict[str, pd.DataFrame]) -> dict[str, Any]:
+    connections = tables.get("connections")
+    return {
+        "tables": {name: readable(table.head(TOP)) for name, table in tables.items()},
+        "sources": found.sources,
+        "covariates": found.covariates,
+        "significant": None if connections is None else int((connections.head(TOP)["p_corrected"] <= 0.05).sum()),
+    }
+
+
+def explanation_files(found: Explanation) -> dict[str, bytes]:
+    if found.importance is None or found.grid is None:
+        return {}
+    image = nibabel.Nifti1Image(found.importance.astype(np.float32), found.grid.affine)
+    return {"explanations/attribution.nii.gz": gzip.compress(image.to_bytes(), mtime=0)}

@@ -1,0 +1,86 @@
+"""What is known of the rows that a pipeline is fitted to, beside its inputs."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.evaluation.likeness import inferred_sites, near_copies
+from neurocause.evaluation.splits import fold_groups
+from neurocause.models.base import Classifier
+from neurocause.models.targets import Targets
+from neurocause.settings import Settings
+
+_MAX_CODES = 10
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """`groups` holds a participant, or those who share a scan. `validation` marks rows that only tune and stop.
+
+    Sites are inferred from each of the `fingerprints`, and adjusted for like the `confounders`.
+    """
+
+    labels: np.ndarray
+    groups: np.ndarray
+    confounders: pd.DataFrame
+    fingerprints: tuple[np.ndarray, ...] = ()
+    validation: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, cohort: Cohort, fingerprints: dict[str, np.ndarray], settings: Settings) -> "TrainingRows":
+        twins = np.vstack([np.zeros((0, 2), dtype=int), *map(near_copies, fingerprints.values())])
+        table = confounders(cohort)
+        return cls(
+            cohort.labels,
+            fold_groups(cohort, twins),
+            table if settings.adjust else table[[]],
+            tuple(fingerprints[name] for name in SCAN_COLUMNS if name in fingerprints and settings.infer_sites),
+        )
+
+    def __getitem__(self, rows: np.ndarray) -> "TrainingRows":
+        return TrainingRows(
+            self.labels[rows],
+            self.groups[rows],
+            self.confounders[rows],
+            tuple(each[rows] for each in self.fingerprints),
+            None if self.validation is None else self.validation[rows],
+        )
+
+    @property
+    def key(self) -> list[Any]:
+        held = [] if self.validation is None else [self.validation]
+        table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
+        return [digest(array) for array in (self.labels, self.groups, table, *self.fingerprints, *held)]
+
+    def targets(self, classifier: Classifier) -> Targets:
+        seed, held = classifier.random_state, self.validation
+        table = self.confounders.reset_index(drop=True)
+        for fingerprints in self.fingerprints:
+            if not np.isnan(fingerprints).all():
+                table[len(table.columns)] = inferred_sites(fingerprints, seed).astype(str)
+        splits = None if held is None else [(np.flatnonzero(~held), np.flatnonzero(held))]
+        return Targets.of(self.labels, self.groups, splits, table, classifier.inner_folds, seed)
+
+
+def confounders(cohort: Cohort) -> pd.DataFrame:
+    """The confounders' columns. Numbers that are only codes, such as a centre's, become categories."""
+    columns = {}
+    for name, column in cohort.schema.columns.items():
+        if column.role == "confounder" and cohort.has(name).any():
+            cells = cohort.rows[name]
+            is_code = column.numeric and (cells.dropna() % 1 == 0).all()
+            is_code = is_code and (
+                cells.nunique() <= _MAX_CODES or re.search(r"site|scanner|cent(er|re)|adc|batch", name)
+            )
+            columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
+    return pd.DataFrame(columns, index=cohort.rows.index)
+
+
+def digest(array: np.ndarray) -> str:
+    return hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
