@@ -1,5 +1,6 @@
 """A checked cohort, with a record of who was left out and why."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,8 +11,10 @@ import pandas as pd
 
 from neurocause.cohort.columns import Column
 from neurocause.cohort.labels import choose_classes
+from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.series import read_series
 from neurocause.cohort.volumes import FieldOfView
+from neurocause.scan_settings import Preprocessing
 
 KEYS = ["participant_id", "session_id"]
 
@@ -25,6 +28,7 @@ class Schema:
     regions: list[str] = field(default_factory=list)
     regions_named: bool = False
     field_of_view: FieldOfView | None = None
+    prepared: dict[str, Preparation] = field(default_factory=dict)  # by column, for those that neurocause made
 
     @property
     def features(self) -> list[str]:
@@ -61,6 +65,7 @@ class Cohort:
     """Visits sorted by participant and session, indexed by their row number in the table.
 
     In `rows`, numeric fields are floats, and `t1w` and `timeseries` hold a `Scan`; what is missing is NaN.
+    Until a workflow has preprocessed it, a scan is a `RawScan`, in the column that it will fill.
     """
 
     path: Path
@@ -71,6 +76,7 @@ class Cohort:
     hashes: dict[str, str]
     reading: dict[str, Any]  # the settings by which the table was read
     simulated: bool = False
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)  # as asked for when the table was read
 
     def __repr__(self) -> str:
         return f"<Cohort {self.path.name}: {len(self.rows)} rows, {len(self.excluded)} exclusions>"
@@ -116,3 +122,9 @@ class Cohort:
 
 def visit_name(participant: str, session: str) -> str:
     return f"{participant}_{session}" if session else participant
+
+
+def file_stem(participant: str, session: str) -> str:
+    """The visit's name, with what a file name cannot hold written as in a URL."""
+    name = visit_name(participant, session)
+    return re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda found: f"%{ord(found[0]):02X}", name)

@@ -1,7 +1,6 @@
 """From a table on disk to a checked cohort."""
 
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,14 +10,14 @@ from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
 from neurocause.cohort.columns import (
     NOTES,
     SCAN_COLUMNS,
-    VOLUME_COLUMNS,
     Column,
     Description,
     assign_role,
     read_descriptions,
 )
 from neurocause.cohort.labels import order_classes, stage
-from neurocause.cohort.screening import Screening, screen_series, screen_volumes
+from neurocause.cohort.preparation import json_entries
+from neurocause.cohort.scans import with_scans
 from neurocause.cohort.table import ID, column_key, read_table
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import file_hash, json_hash
@@ -36,9 +35,9 @@ def load_cohort(
 ) -> Cohort:
     """Read and check a cohort table, or raise one `InputError` that lists every problem.
 
-    Only the file columns in `scans` (by default, the visual input and `timeseries`) are opened
-    and kept. With `like`, the schema of a training cohort,
-    columns take their roles and levels from it, and scans must lie in its space and have its regions.
+    Only the file columns in `scans` (by default, the visual input and `timeseries`) are opened and kept.
+    Of scans that need preprocessing, only the headers are read. With `like`, the schema of a training cohort,
+    columns take their roles and levels from it, and scans must be prepared as its scans were.
     """
     path, settings = Path(path), settings or Settings()
     renames = {column_key(theirs): column_key(ours) for ours, theirs in settings.columns.items()}
@@ -66,41 +65,24 @@ def load_cohort(
     levels = list(columns["diagnosis"].described.levels) if "diagnosis" in columns else []
     schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
 
-    screenings: list[Screening] = []
-    scans = [settings.visual_input, "timeseries"] if scans is None else scans
-    wanted = [name for name in scans if name in columns and columns[name].role == "input" and rows[name].notna().any()]
-    for name in set(wanted) & set(VOLUME_COLUMNS):
-        if columns[name].described.preprocessed:
-            screening, view = screen_volumes(path, rows[name].dropna(), like)
-            screenings.append(screening)
-            schema = replace(schema, field_of_view=view)
-        else:
-            problems.append(_not_preprocessed(path, name))
-    if "timeseries" in wanted:
-        screening, regions, named = screen_series(path, rows["timeseries"].dropna(), like, settings)
-        screenings.append(screening)
-        schema = replace(schema, regions=regions, regions_named=named)
-    raise_problems(problems + [problem for screening in screenings for problem in screening.problems])
-
-    rows = rows.drop(columns=list(SCAN_COLUMNS), errors="ignore")
-    unread = ['bold is read only with visual_input = "bold"; networks need timeseries.'] * (
-        "bold" in columns and "bold" not in scans
-    )
-    hashes = {"table": file_hash(path), "descriptions": json_hash(descriptions)}
-    for screening in screenings:
-        rows[screening.column] = pd.Series(screening.scans, dtype=object)
-        hashes[screening.column] = json_hash([scan.digest for scan in screening.scans.values()])
-    reasons = [(row, reason) for screening in screenings for row, reason in screening.exclusions.items()]
-    return Cohort(
+    cohort = Cohort(
         path=path,
         rows=rows,
         schema=schema,
-        excluded=rows.loc[[row for row, _ in reasons], KEYS].assign(reason=[reason for _, reason in reasons]),
-        remarks=(*unread, *(remark for screening in screenings for remark in screening.remarks)),
-        hashes=hashes,
+        excluded=rows.loc[[], KEYS].assign(reason=pd.Series(dtype=str)),
+        remarks=(),
+        hashes={"table": file_hash(path), "descriptions": json_hash(descriptions)},
         reading=settings.model_dump(include={"columns", "series_layout", "max_missing_regions"}),
         simulated=columns[ID].described.description == SIMULATED,
+        preprocessing=settings.preprocessing,
     )
+    scans = [settings.visual_input, "timeseries"] if scans is None else scans
+    try:
+        cohort = with_scans(cohort, scans, json_entries(path, renames), like, settings)
+    except InputError as error:
+        problems += error.problems
+    raise_problems(problems)
+    return cohort
 
 
 def _identity_problems(path: Path, table: pd.DataFrame) -> list[str]:
@@ -180,11 +162,3 @@ def _coding_conflicts(place: str, trained: Column, described: Description) -> li
         for what, then, now in pairs
         if then and now and values.spelling_key(then).rstrip("s") != values.spelling_key(now).rstrip("s")
     ]
-
-
-def _not_preprocessed(path: Path, name: str) -> str:
-    return (
-        f"{path}, column {name}: volumes must already be brain-extracted and aligned to one template. If they "
-        f'are, write {{"{name}": {{"Preprocessed": true}}}} in {path.with_suffix(".json").name}; to go on '
-        f'without them, write {{"{name}": {{"Role": "ignore"}}}}.'
-    )

@@ -1,24 +1,28 @@
 """Opening every scan once, before any long computation."""
 
 import hashlib
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 import pandas as pd
 
 from neurocause.cohort import series as formats
+from neurocause.cohort.atlas import AAL_REGIONS
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.volumes import READERS, FieldOfView
+from neurocause.cohort.volumes import FieldOfView, read_volume
 from neurocause.errors import InputError, some
 from neurocause.settings import Settings
 
 T = TypeVar("T")
-_AAL = 116
-_ATLAS_SIZES = {90, _AAL, 166, 246, 264, 268, 333, 360}
+NO_FILE = "no such file. Paths are relative to the table; correct or empty the cell"
+_MAX_THREADS = 4
+_ATLAS_SIZES = {90, AAL_REGIONS, 166, 246, 264, 268, 333, 360}
 
 
 @dataclass
@@ -27,7 +31,7 @@ class Screening:
 
     table: Path
     column: str
-    scans: dict[int, Scan] = field(default_factory=dict)
+    scans: dict[int, Any] = field(default_factory=dict)  # a Scan, or a RawScan
     exclusions: dict[int, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -35,31 +39,55 @@ class Screening:
     def complain(self, row: int, path: Path, text: str) -> None:
         self.problems.append(f"{self.table}, row {row}, column {self.column}: {path}: {text}.")
 
-    def read_all(self, cells: pd.Series, read: Callable[[Path], T]) -> Iterator[tuple[int, Path, T]]:
-        for row, cell in zip(cells.index, cells, strict=True):
-            path = (self.table.parent / cell.replace("\\", "/")).absolute()
-            try:
-                if not path.is_file():
-                    raise InputError("no such file. Paths are relative to the table; correct or empty the cell")
-                content = read(path)
-            except InputError as error:
-                self.complain(row, path, str(error).removeprefix(f"{path}: ").rstrip("."))
-            except Exception as error:  # each format's library has its own ways to fail on a damaged file
-                cause = " ".join(str(error).split())[:120]
-                self.complain(row, path, f"cannot be read ({cause}). Replace the file, or empty the cell")
+    def locate(self, cell: str | Path) -> Path:
+        return (self.table.parent / (cell.replace("\\", "/") if isinstance(cell, str) else cell)).absolute()
+
+    def read_all(self, cells: pd.Series, read: Callable[[Path], T], threads: int = 1) -> Iterator[tuple[int, Path, T]]:
+        paths = [self.locate(cell) for cell in cells]
+        pool = joblib.Parallel(threads, backend="threading", return_as="generator")
+        attempts = pool(joblib.delayed(_attempt)(read, path) for path in paths)
+        for row, path, content in zip(cells.index, paths, attempts, strict=True):
+            if isinstance(content, InputError):
+                self.complain(row, path, str(content).removeprefix(f"{path}: ").rstrip("."))
             else:
                 yield row, path, content
 
 
-def screen_volumes(table: Path, cells: pd.Series, like: Schema | None) -> tuple[Screening, FieldOfView | None]:
+@dataclass(frozen=True)
+class _Summary:
+    """All that screening keeps of a series, so that memory does not grow with the cohort's files."""
+
+    shape: tuple[int, ...]
+    names: tuple[str, ...]
+    digest: str
+    frames: int
+    missing: np.ndarray
+    copies: tuple[int, int] | None
+
+    @classmethod
+    def of(cls, values: np.ndarray, names: Sequence[str] | None = None) -> "_Summary":
+        return cls(
+            values.shape,
+            tuple(map(sys.intern, names or ())),
+            _digest(values),
+            int((~formats.censored_frames(values)).sum()),
+            formats.missing_regions(values),
+            formats.identical_regions(values) if values.shape[1] <= formats.MAX_REGIONS else None,
+        )
+
+
+def screen_volumes(
+    table: Path, cells: pd.Series, like: Schema | None, settings: Settings
+) -> tuple[Screening, FieldOfView | None]:
     found = Screening(table, str(cells.name))
     views = {}
-    for row, path, (voxels, affine) in found.read_all(cells, READERS[found.column]):
-        if np.ptp(voxels) == 0 or not (voxels > 0).any():
+    # Unzipping and hashing release the interpreter's lock.
+    threads = min(settings.jobs or joblib.cpu_count(), _MAX_THREADS)
+    for row, path, (view, digest) in found.read_all(cells, _summarise_volume, threads):
+        if digest is None:
             found.exclusions[row] = f"{found.column}: the volume is blank"
         else:
-            views[row] = FieldOfView.of(voxels.shape, affine)
-            found.scans[row] = Scan(path, _digest(voxels, affine))
+            views[row], found.scans[row] = view, Scan(path, digest)
     expected = like.field_of_view if like and like.field_of_view else _commonest(list(views.values()))
     for row, view in views.items():
         if expected and not view.matches(expected):
@@ -75,7 +103,8 @@ def screen_series(
 ) -> tuple[Screening, list[str], bool]:
     """Also returns the cohort's region names, and whether they came from a header."""
     found = Screening(table, "timeseries")
-    stored = {row: (s.values.shape, s.names) for row, _, s in found.read_all(cells, formats.read_series)}
+    summaries = {row: summary for row, _, summary in found.read_all(cells, _summarise_series)}
+    stored = {row: (summary.shape, summary.names) for row, summary in summaries.items()}
     if not stored:
         return found, [], False
     known = like if like and like.regions else None
@@ -98,27 +127,53 @@ def screen_series(
         )
     expected_names = regions if named else list(header or [])
 
-    gaps = Counter[str]()
-    for row, path, series in found.read_all(cells[list(stored)], formats.read_series):
-        values = series.values.T if row in transposed else series.values
-        if problem := _mismatch(values, series.names, count, expected_names, "the model has" if known else "most have"):
+    gaps, as_stored = Counter[str](), tuple(range(count))
+    for row, summary in summaries.items():
+        path, shape = found.locate(cells[row]), summary.shape[:: -1 if row in transposed else 1]
+        if problem := _mismatch(shape, summary.names, count, expected_names, "the model has" if known else "most have"):
             found.complain(row, path, problem)
             continue
-        order = [series.names.index(name) for name in expected_names] if series.names else list(range(count))
-        values = values[:, order]
-        if reason := _unusable(values, regions, settings.max_missing_regions):
+        scan = Scan(path, summary.digest, row in transposed, as_stored)
+        if summary.names and list(summary.names) != expected_names:
+            scan = replace(scan, region_order=tuple(map(summary.names.index, expected_names)))
+        if scan.transposed or scan.region_order != as_stored:
+            summary = _Summary.of(scan.series())
+        if reason := _unusable(summary, regions, settings.max_missing_regions):
             found.exclusions[row] = f"timeseries: {reason}"
             continue
-        found.scans[row] = Scan(path, _digest(values), row in transposed, tuple(order))
-        gaps.update(np.array(regions)[formats.missing_regions(values)].tolist())
+        found.scans[row] = replace(scan, digest=summary.digest)
+        gaps.update(regions[position] for position in np.flatnonzero(summary.missing))
     if gaps:
         listing = some(f"{region} in {number}" for region, number in gaps.most_common())
         found.remarks.append(f"Flat or empty regions count as missing for that scan: {listing}.")
     return found, regions, named
 
 
+def _attempt(read: Callable[[Path], T], path: Path) -> T | InputError:
+    try:
+        return read(path) if path.is_file() else InputError(NO_FILE)
+    except InputError as error:
+        return InputError(*error.problems)  # without the traceback, which holds the file's contents
+    except Exception as error:  # each format's library has its own ways to fail on a damaged file
+        cause = " ".join(str(error).split())[:120]
+        return InputError(f"cannot be read ({cause}). Replace the file, or empty the cell")
+
+
+def _summarise_volume(path: Path) -> tuple[FieldOfView, str | None]:
+    """A blank volume has no digest."""
+    voxels, affine = read_volume(path)
+    is_blank = voxels.max() <= max(voxels.min(), 0)
+    # Images are stored with the first axis fastest, so the transpose is hashed without a copy.
+    return FieldOfView.of(voxels.shape, affine), None if is_blank else _digest(voxels.T, affine)
+
+
+def _summarise_series(path: Path) -> _Summary:
+    series = formats.read_series(path)
+    return _Summary.of(series.values, series.names)
+
+
 def _transposed(
-    table: Path, stored: dict[int, tuple[tuple[int, ...], list[str] | None]], regions: int | None, layout: str
+    table: Path, stored: dict[int, tuple[tuple[int, ...], tuple[str, ...]]], regions: int | None, layout: str
 ) -> set[int]:
     """The rows whose files hold region by time. A header always means time by region."""
     bare = {row: shape for row, (shape, names) in stored.items() if not names}
@@ -132,7 +187,7 @@ def _transposed(
             # Scans of one study differ in length by more than an atlas loses regions.
             lengths_vary = max(Counter(widths).values()) <= len(widths) / 2 and max(widths) > 1.1 * min(widths)
             fits_atlas = heights[0] in _ATLAS_SIZES and not set(widths) & _ATLAS_SIZES and max(widths) > heights[0]
-            if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == _AAL):
+            if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == AAL_REGIONS):
                 return set(bare)
             if fits_atlas:
                 raise InputError(
@@ -143,29 +198,28 @@ def _transposed(
     return {row for row, shape in bare.items() if shape[0] == regions != shape[1]}
 
 
-def _mismatch(values: np.ndarray, names: list[str] | None, count: int, expected: list[str], whose: str) -> str:
-    if values.shape[1] != count:
+def _mismatch(shape: tuple[int, ...], names: tuple[str, ...], count: int, expected: list[str], whose: str) -> str:
+    if shape[1] != count:
         return (
-            f"it has {values.shape[1]} regions where {whose} {count}. Use one atlas for everyone, "
+            f"it has {shape[1]} regions where {whose} {count}. Use one atlas for everyone, "
             "or set series_layout if rows are regions"
         )
     if not 2 <= count <= formats.MAX_REGIONS:
         return f"it has {count} regions, outside the limits of 2 to {formats.MAX_REGIONS}"
-    if len(values) > formats.MAX_TIME_POINTS:
-        return f"it has {len(values)} time points, above the limit of {formats.MAX_TIME_POINTS}. Shorten it"
-    if names and (strangers := [name for name in names if name not in expected]):
+    if shape[0] > formats.MAX_TIME_POINTS:
+        return f"it has {shape[0]} time points, above the limit of {formats.MAX_TIME_POINTS}. Shorten it"
+    if strangers := sorted(set(names) - set(expected), key=names.index):
         return f"its regions {some(strangers, 3)} are not among those that {whose}. Use one atlas for everyone"
     return ""
 
 
-def _unusable(values: np.ndarray, regions: list[str], max_missing: float) -> str:
-    frames = int((~formats.censored_frames(values)).sum())
-    missing = int(formats.missing_regions(values).sum())
+def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:
+    frames, missing = series.frames, int(series.missing.sum())
     if frames < formats.MIN_TIME_POINTS:
         return f"{frames} usable time points; at least {formats.MIN_TIME_POINTS} are needed"
     if missing > max_missing * len(regions) or len(regions) - missing < 2:
         return f"{missing} of {len(regions)} regions are flat or empty (the limit is {max_missing:.0%})"
-    if pair := formats.identical_regions(values):
+    if pair := series.copies:
         return f"regions {regions[pair[0]]} and {regions[pair[1]]} are collinear: one is a copy of the other"
     return ""
 
@@ -177,5 +231,6 @@ def _commonest(items: list[T]) -> T | None:
 def _digest(*arrays: np.ndarray) -> str:
     digest = hashlib.sha256()
     for array in arrays:
-        digest.update(repr(array.shape).encode() + array.tobytes())
+        digest.update(repr(array.shape).encode())
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()

@@ -1,6 +1,7 @@
 """Region series in the formats that fMRI tools write."""
 
 import csv
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,8 @@ MIN_TIME_POINTS = 50
 MAX_TIME_POINTS = 50_000
 MAX_REGIONS = 2_000
 MAX_BYTES = 500_000_000
+_SPARE_LINES = 20  # for titles, a header and a column of row numbers
+_MAX_LINE = 4_000_000
 _CONN_NUISANCE = re.compile(
     r"gr[ae]y matter|white matter|csf|realignment|scrubbing|qc_.*|effect of .*", flags=re.IGNORECASE
 )
@@ -42,6 +45,7 @@ def read_series(path: Path) -> Series:
         series = _read_mat(path) if suffix == ".mat" else _read_delimited(path)
     if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
         raise InputError(f"it holds {series.values.dtype} of shape {series.values.shape}, not a matrix of numbers")
+    _require_within_limits(*series.values.shape)
     if series.names and len(set(series.names)) < len(series.names):
         raise InputError("two regions have the same name. Give each its own")
     return Series(np.array(series.values, dtype=np.float64), series.names)
@@ -72,8 +76,31 @@ def identical_regions(values: np.ndarray) -> tuple[int, int] | None:
     return (int(present[pairs[0, 0]]), int(present[pairs[0, 1]])) if len(pairs) else None
 
 
+def _require_within_limits(*shape: int) -> None:
+    """Whichever axis is time: that is decided later, from the whole cohort."""
+    if min(shape) > MAX_REGIONS + _SPARE_LINES or max(shape) > MAX_TIME_POINTS + _SPARE_LINES:
+        raise InputError(
+            f"it is beyond the limits of {MAX_REGIONS:,} regions and {MAX_TIME_POINTS:,} time points. "
+            "Supply region averages, or shorten it"
+        )
+
+
+def _measure_text(path: Path) -> None:
+    """Stops at the first line that passes a limit, holding one line at a time."""
+    rows = width = 0
+    with path.open(encoding="latin-1") as file:
+        while line := file.readline(_MAX_LINE):
+            rows += bool(line.strip("\0 \n"))
+            if rows <= _SPARE_LINES:
+                separator = next((mark for mark in "\t;|," if mark in line), None)
+                width = max(width, len(line.split(separator)))
+            _require_within_limits(rows, width)
+
+
 def _read_mat(path: Path) -> Series:
     try:
+        for _, shape, _ in scipy.io.whosmat(path):
+            _require_within_limits(shape[0] if shape else 1, math.prod(shape[1:]))
         variables = scipy.io.loadmat(path, squeeze_me=True)
     except NotImplementedError:
         raise InputError("it is a MATLAB v7.3 file. Save it with the option -v7") from None
@@ -91,7 +118,10 @@ def _read_mat(path: Path) -> Series:
 
 
 def _read_delimited(path: Path) -> Series:
-    numbered = dict(enumerate(read_text(path).splitlines(), 1))
+    _measure_text(path)
+    stored = path.read_bytes()
+    text = stored.decode() if stored.isascii() and b"\0" not in stored else read_text(path)
+    numbered = dict(enumerate(text.splitlines(), 1))
     lines = {number: line for number, line in numbered.items() if line.strip(' \t,;"')}
     if not lines:
         raise InputError("it is empty")
@@ -118,16 +148,25 @@ def _read_delimited(path: Path) -> Series:
         if len(cells) != width:
             raise InputError(f"line {number} has {len(cells)} values where others have {width}")
         try:
-            values[position] = [_number(cell) for cell in cells]
+            values[position] = _numbers(cells)
         except ValueError as error:
             raise InputError(f"line {number} is not all numbers ({error})") from None
     return _without_counters(values, names, [not any(cells) for cells in zip(*rows.values(), strict=True)])
 
 
 def _cells(line: str, separator: str | None) -> list[str]:
+    if separator and '"' not in line and " " not in line:
+        return list(map(str.strip, line.split(separator)))
     cells = next(csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True))
     cells = [cell.strip() for cell in cells]
     return cells[1:] if cells[0] == "#" and separator is None else cells
+
+
+def _numbers(cells: list[str]) -> list[float]:
+    try:
+        return list(map(float, cells))  # the usual case, several times faster
+    except ValueError:
+        return [_number(cell) for cell in cells]
 
 
 def _number(cell: str) -> float:
@@ -136,7 +175,7 @@ def _number(cell: str) -> float:
 
 def _has_text(cells: list[str]) -> bool:
     try:
-        [_number(cell) for cell in cells]
+        _numbers(cells)
     except ValueError:
         return True
     return False

@@ -1,14 +1,14 @@
 """Preprocessed volumes: reading them, and the space they lie in."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import nibabel
 import numpy as np
-from scipy import signal
 
-from neurocause.cohort.series import MIN_TIME_POINTS
+from neurocause.cohort.series import MAX_TIME_POINTS
 from neurocause.errors import InputError
 
 MAX_VOXELS = 512**3
@@ -37,36 +37,45 @@ class FieldOfView:
         gaps = np.abs(np.subtract([self.low, self.high], [other.low, other.high]))
         return bool(np.all(gaps <= 0.12 * np.maximum(self.extent, other.extent)))
 
+    def share_of(self, other: "FieldOfView") -> float:
+        """How much of another box lies in this one."""
+        common = np.minimum(self.high, other.high) - np.maximum(self.low, other.low)
+        return float(common.clip(min=0).prod() / other.extent.prod())
+
     def __str__(self) -> str:
         return ", ".join(f"{low:g} to {high:g}" for low, high in zip(self.low, self.high, strict=True)) + " mm"
+
+
+def require_within_limits(shape: tuple[int, ...]) -> None:
+    """From the header alone, so that an enormous image costs neither time nor memory."""
+    shape = tuple(map(int, shape))
+    if math.prod(shape[:3]) > MAX_VOXELS:
+        raise InputError(f"its shape is {shape}, above the limit of 512³ voxels. Resample it")
+    if math.prod(shape[3:]) > MAX_TIME_POINTS:
+        raise InputError(f"its shape is {shape}, above the limit of {MAX_TIME_POINTS:,} time points. Shorten it")
+    if math.prod(shape) > MAX_BOLD_VALUES:
+        raise InputError(f"its shape is {shape}, above the limit of {MAX_BOLD_VALUES:,} values. Resample it")
+
+
+def require_position(affine: np.ndarray) -> None:
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) < 1e-9:
+        raise InputError("its affine is singular, so its position is unknown. Repair the header")
 
 
 def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """Voxels and affine of a 3D image. NaN, which SPM writes outside the brain, becomes zero."""
     image: Any = nibabel.load(path)
     if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape) < 1:
-        raise InputError(f"its shape is {image.shape}, but a T1 volume has three dimensions")
-    if np.prod(image.shape, dtype=float) > MAX_VOXELS:
-        raise InputError(f"its shape is {image.shape}, above the limit of 512³ voxels. Resample it")
-    return _voxels(image).reshape(image.shape[:3]), image.affine
+        raise InputError(f"its shape is {image.shape}, but a volume has three dimensions")
+    require_within_limits(image.shape)
+    require_position(image.affine)
+    return finite_voxels(image).reshape(image.shape[:3]), image.affine
 
 
-def read_amplitude_map(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """A 4D scan as a volume: each voxel's standard deviation over time, after removing a linear trend."""
-    image: Any = nibabel.load(path)
-    if len(image.shape) != 4 or image.shape[3] < MIN_TIME_POINTS:
-        raise InputError(
-            f"its shape is {image.shape}, but a scan needs four dimensions and {MIN_TIME_POINTS} time points"
-        )
-    if np.prod(image.shape, dtype=float) > MAX_BOLD_VALUES:
-        raise InputError(f"its shape is {image.shape}, above the limit of {MAX_BOLD_VALUES:,} values. Resample it")
-    return np.stack([signal.detrend(plane).std(axis=-1) for plane in _voxels(image)]), image.affine
+def finite_voxels(image: Any) -> np.ndarray:
+    voxels = image.get_fdata(dtype=np.float32, caching="unchanged")
+    return voxels if np.isfinite(voxels).all() else np.nan_to_num(voxels, nan=0, posinf=0, neginf=0)
 
 
-def _voxels(image: Any) -> np.ndarray:
-    if not np.isfinite(image.affine).all() or abs(np.linalg.det(image.affine[:3, :3])) < 1e-9:
-        raise InputError("its affine is singular, so its position is unknown. Repair the header")
-    return np.nan_to_num(image.get_fdata(dtype=np.float32), nan=0, posinf=0, neginf=0)
-
-
-READERS = {"t1w": read_volume, "bold": read_amplitude_map}
+# By the time it is read as a volume, a BOLD scan has become its map of amplitudes.
+READERS = {"t1w": read_volume, "bold": read_volume}

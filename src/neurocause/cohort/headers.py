@@ -1,0 +1,104 @@
+"""What the header of a scan that awaits preprocessing shows, before any voxel is read."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from neurocause.cohort.series import MIN_TIME_POINTS
+from neurocause.cohort.volumes import require_position, require_within_limits
+from neurocause.errors import InputError
+
+MIN_SLICES = 8
+_SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh")
+_DAMAGED = "the file is truncated or damaged"
+
+
+class FailedScan(Exception):
+    """Why a scan is left out while the others go on. Shared reports quote the reason, so it names no file."""
+
+
+@contextmanager
+def reading_scan() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, PermissionError):
+        raise
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, ImageFileError, HeaderDataError):
+        raise FailedScan(_DAMAGED) from None
+
+
+def open_t1(path: Path) -> Any:
+    image = _open(path)
+    if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape[:3]) < MIN_SLICES:
+        raise FailedScan(f"wrong dimensions: {_size(image)} is not one 3D volume")
+    _require_orientation(image)
+    return image
+
+
+def open_bold(path: Path, dropped: int = 0, aligned: bool = False) -> Any:
+    """`dropped` is the number of volumes that will be discarded from the start."""
+    image = _open(path)
+    if len(image.shape) != 4 or min(image.shape[:3]) < (1 if aligned else MIN_SLICES):
+        raise FailedScan(f"wrong dimensions: {_size(image)} is not a 4D scan of the brain")
+    if image.shape[3] < MIN_TIME_POINTS + dropped:
+        raise FailedScan(f"it has {image.shape[3]} volumes; at least {MIN_TIME_POINTS + dropped} are needed")
+    _require_orientation(image)
+    return image
+
+
+def is_unoriented(image: Any) -> bool:
+    """Analyze says nothing reliable about its axes, unless SPM has put a .mat file beside it."""
+    if not isinstance(image, nibabel.AnalyzeImage) or isinstance(image, nibabel.Nifti1Pair):
+        return False
+    return "mat" not in image.file_map or not Path(image.file_map["mat"].filename or "").is_file()
+
+
+def files_of(path: Path) -> list[Path]:
+    """Every file that holds a part of a scan."""
+    if path.is_dir():
+        return sorted(file for file in path.rglob("*") if file.is_file())
+    holders = _open(path).file_map.values()
+    return sorted(file for holder in holders if (file := Path(holder.filename)).is_file())
+
+
+def _open(path: Path) -> Any:
+    if not path.name.lower().endswith(_SUFFIXES):
+        raise InputError("the format is not known. Use NIfTI, Analyze or MGZ; for DICOM, name the folder")
+    with reading_scan():
+        image: Any = nibabel.load(path)
+    require_within_limits(image.shape)
+    if image.get_data_dtype().kind not in "fiu":
+        raise FailedScan("its voxels are colours or complex numbers, not intensities")
+    data = Path(image.file_map["image"].filename)
+    needed = image.dataobj.offset + np.prod(image.shape, dtype=float) * image.get_data_dtype().itemsize
+    if not data.is_file() or (not data.suffix.lower().endswith("gz") and data.stat().st_size < needed):
+        raise FailedScan(_DAMAGED)
+    return image
+
+
+def _require_orientation(image: Any) -> None:
+    require_position(image.affine)
+    if not isinstance(image, nibabel.Nifti1Pair):
+        return
+    header: Any = image.header
+    if not header["sform_code"] and not header["qform_code"]:
+        raise InputError(
+            "its header has no affine (neither qform nor sform), so left and right are unknown. "
+            "Convert it again from DICOM, repair the header, or empty the cell"
+        )
+    if header["sform_code"] and header["qform_code"]:
+        with reading_scan():
+            opposed = np.linalg.det(header.get_sform()) * np.linalg.det(header.get_qform()) < 0
+        if opposed:
+            raise InputError("its qform and sform disagree about left and right. Repair the header, or empty the cell")
+
+
+def _size(image: Any) -> str:
+    return " × ".join(map(str, image.shape))

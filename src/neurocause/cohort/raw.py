@@ -1,0 +1,111 @@
+"""Scans that await preprocessing. Only their headers are read here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+
+from neurocause.cohort.fmriprep import is_fmriprep, require_confounds
+from neurocause.cohort.headers import FailedScan, open_bold, open_t1
+from neurocause.cohort.preparation import ALIGNED, FMRIPREP, RAW
+from neurocause.cohort.screening import NO_FILE, Screening
+from neurocause.cohort.timing import is_repetition_time, read_timing
+from neurocause.cohort.volumes import FieldOfView
+from neurocause.errors import InputError
+from neurocause.files import json_hash
+from neurocause.scan_settings import Preprocessing
+
+T = TypeVar("T")
+MNI_BRAIN = FieldOfView((-73.0, -107.0, -62.0), (73.0, 74.0, 82.0))
+_MIN_SHARE_OF_ATLAS = 0.3
+
+
+@dataclass(frozen=True)
+class RawScan:
+    """A T1, or a visit's BOLD runs. `anatomy` is the visit's raw T1, through which raw runs are registered."""
+
+    paths: tuple[Path, ...]
+    route: str = RAW
+    tr: float | None = None
+    anatomy: Path | None = None
+
+    @property
+    def digest(self) -> str:
+        """Stands for the files' names only: the contents have not been read."""
+        return json_hash([path.resolve() for path in self.paths])
+
+
+def screen_raw_t1(table: Path, cells: pd.Series) -> Screening:
+    found = Screening(table, "t1w")
+    for row, cell in zip(cells.index, cells, strict=True):
+        path = found.locate(cell)
+        if _inspect(found, row, path, open_t1) is not None:
+            found.scans[row] = RawScan((path,))
+    return found
+
+
+def screen_bold(
+    table: Path, rows: pd.DataFrame, aligned: bool, anatomy: dict[int, RawScan], settings: Preprocessing
+) -> tuple[Screening, dict[int, list[FieldOfView]]]:
+    """Also returns the box that each run covers, for the rows that should be in MNI space already."""
+    found, views = Screening(table, "bold"), {}
+    for row, cell in zip(rows.index, rows["bold"], strict=True):
+        paths = tuple(found.locate(run.strip()) for run in cell.split("|") if run.strip())
+        routes = {FMRIPREP if is_fmriprep(path) else ALIGNED if aligned else RAW for path in paths}
+        if len(routes) != 1 or len(set(paths)) < len(paths):
+            found.complain(row, Path(cell), "its runs must be distinct, and all from fMRIPrep or none. Correct it")
+            continue
+        route = routes.pop()
+        t1 = anatomy[row].paths[0] if row in anatomy and route == RAW else None
+        scan = RawScan(paths, route, _stated_tr(found, row, rows), t1)
+
+        def check(path: Path, scan: RawScan = scan) -> FieldOfView:
+            image = open_bold(path, settings.drop_volumes * (scan.route == RAW), scan.route != RAW)
+            read_timing(path, image, scan.tr, scan.route == RAW, settings)
+            if scan.route == FMRIPREP:
+                require_confounds(path, image.shape[3])
+            return FieldOfView.of(image.shape[:3], image.affine)
+
+        runs = [run for path in paths if (run := _inspect(found, row, path, check, dicom=route == RAW)) is not None]
+        if runs:
+            found.scans[row] = scan
+            found.exclusions.pop(row, None)  # its other runs go on
+            views[row] = [run for run in runs if isinstance(run, FieldOfView) and route != RAW]
+    return found, views
+
+
+def misses(view: FieldOfView, atlas: FieldOfView) -> bool:
+    return view.share_of(atlas) < _MIN_SHARE_OF_ATLAS
+
+
+def _inspect(found: Screening, row: int, path: Path, check: Callable[[Path], T], dicom: bool = True) -> T | Path | None:
+    """What `check` finds, or a DICOM folder, whose headers are read on conversion. None if it is of no use."""
+    try:
+        if path.is_dir() and not dicom:
+            raise InputError('a DICOM folder is not in MNI space. Remove "Preprocessed" from the JSON file')
+        if path.is_dir() and not any(path.iterdir()):
+            raise FailedScan("the DICOM folder is empty")
+        if not path.exists():
+            raise InputError(NO_FILE)
+        return path if path.is_dir() else check(path)
+    except FailedScan as failure:
+        found.exclusions[row] = f"{found.column}: {failure}"
+    except InputError as error:
+        found.complain(row, path, str(error).rstrip("."))
+    except OSError as error:
+        found.complain(row, path, f"cannot be opened ({error.strerror}). Correct that, or empty the cell")
+    return None
+
+
+def _stated_tr(found: Screening, row: int, rows: pd.DataFrame) -> float | None:
+    if "tr" not in rows or pd.isna(cell := rows["tr"][row]):
+        return None
+    tr = float(pd.to_numeric(str(cell).replace(",", "."), errors="coerce"))
+    if is_repetition_time(tr):
+        return tr
+    found.problems.append(
+        f"{found.table}, row {row}, column tr: {cell!r} is not a repetition time in seconds. Write 2 for 2000 ms."
+    )
+    return None

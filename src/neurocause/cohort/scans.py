@@ -1,0 +1,187 @@
+"""From a table's file columns to scans: those that are ready, and those that await preprocessing."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from neurocause.cohort import preparation
+from neurocause.cohort.atlas import AAL_REGIONS
+from neurocause.cohort.cohort import KEYS, Cohort, Scan, Schema
+from neurocause.cohort.columns import SCAN_COLUMNS, Column
+from neurocause.cohort.preparation import ALIGNED, ROUTES, SUPPLIED, Preparation
+from neurocause.cohort.raw import MNI_BRAIN, RawScan, misses, screen_bold, screen_raw_t1
+from neurocause.cohort.screening import Screening, screen_series, screen_volumes
+from neurocause.errors import InputError, raise_problems
+from neurocause.files import json_hash
+from neurocause.settings import Settings
+
+MEAN_FD = "mean_fd"
+WAITING = "Awaiting preprocessing"
+_UNLIKE = "Prepared unlike the training scans"
+
+
+def with_scans(
+    cohort: Cohort, wanted: Collection[str], entries: Mapping[str, Any], like: Schema | None, settings: Settings
+) -> Cohort:
+    """Replace the names of files by scans, in the `wanted` columns. `entries` is the JSON file."""
+    columns = cohort.schema.columns
+    usable = [name for name in SCAN_COLUMNS if name in columns and columns[name].role == "input"]
+    cells = {name: cohort.rows[name].dropna() for name in usable if cohort.has(name).any()}
+    records = {
+        name: record
+        for name in cells
+        if name in (*wanted, "bold") and (record := preparation.read_record(cohort.path, name, entries.get(name)))
+    }
+    ready = {"timeseries", *records, *["t1w"] * ("t1w" in cells and columns["t1w"].described.preprocessed)}
+    source, problems = cohort, list[str]()
+    cohort = replace(
+        cohort,
+        rows=cohort.rows.drop(columns=list(SCAN_COLUMNS), errors="ignore"),
+        schema=replace(cohort.schema, prepared={name: records[name] for name in records if name in wanted}),
+    )
+    for name in [name for name in cells if name in wanted and name in ready]:
+        try:
+            cohort = with_files(cohort, cells[name], like, settings)
+        except InputError as error:
+            problems += error.problems
+    try:
+        raw = {name: cells[name] for name in cells if name not in ready}
+        cohort = _with_raw(cohort, source.rows, raw, wanted, like)
+        remarks = _agreement(cohort, like)
+    except InputError as error:
+        problems += error.problems
+    raise_problems(problems)
+    return replace(cohort, remarks=(*cohort.remarks, *remarks))
+
+
+def with_files(cohort: Cohort, cells: pd.Series, like: Schema | None, settings: Settings) -> Cohort:
+    """Open and check files that need no more preprocessing. They become the column that `cells` is named for."""
+    if cells.name == "timeseries":
+        screening, regions, named = screen_series(cohort.path, cells, like, settings)
+        schema = replace(cohort.schema, regions=regions, regions_named=named)
+    else:
+        screening, view = screen_volumes(cohort.path, cells, like, settings)
+        schema = replace(cohort.schema, field_of_view=view)
+    raise_problems(screening.problems)
+    hashes = {**cohort.hashes, screening.column: json_hash([scan.digest for scan in screening.scans.values()])}
+    rows = cohort.rows.assign(**{screening.column: pd.Series(screening.scans, dtype=object)})
+    remarks = tuple(dict.fromkeys([*cohort.remarks, *screening.remarks]))
+    return excluding(replace(cohort, rows=rows, schema=schema, hashes=hashes, remarks=remarks), screening.exclusions)
+
+
+def excluding(cohort: Cohort, reasons: Mapping[int, str]) -> Cohort:
+    """Log why scans are left out, by row number."""
+    entries = cohort.rows.loc[list(reasons), KEYS].assign(reason=list(reasons.values()))
+    return replace(cohort, excluded=pd.concat([cohort.excluded, entries])) if reasons else cohort
+
+
+def scans_in(cohort: Cohort, column: str, kind: type) -> dict[int, Any]:
+    """A column's `Scan`s or `RawScan`s, by row number."""
+    cells = cohort.rows[column] if column in cohort.rows else pd.Series()
+    return {row: scan for row, scan in zip(cells.index, cells, strict=True) if isinstance(scan, kind)}
+
+
+def plan(cohort: Cohort, column: str, like: Schema | None) -> Preparation | None:
+    """How a column will have been made, once its waiting scans are preprocessed."""
+    recorded = cohort.schema.prepared.get(column)
+    routes = {scan.route for scan in scans_in(cohort, column, RawScan).values()}
+    if not routes:
+        return recorded
+    if column == "bold" and ALIGNED in routes:  # their amplitudes owe nothing to our settings
+        routes = routes - {ALIGNED} | {SUPPLIED}
+    new = preparation.intended(column, routes, cohort.preprocessing, _model_for(cohort, column, like))
+    if not scans_in(cohort, column, Scan):
+        return new
+    new = preparation.joined(new, recorded)
+    if recorded and (unlike := preparation.differences(column, replace(new, routes=recorded.routes), recorded)):
+        raise InputError(
+            f"{cohort.path}, column {column}: the new scans would be prepared unlike those already in it "
+            f"({'; '.join(unlike)}). Remove those settings, or preprocess all of them again."
+        )
+    return new
+
+
+def _model_for(cohort: Cohort, column: str, like: Schema | None) -> Preparation | None:
+    return cohort.schema.prepared.get(column) or (like.prepared.get(column) if like else None)
+
+
+def _with_raw(
+    cohort: Cohort, rows: pd.DataFrame, raw: Mapping[str, pd.Series], wanted: Collection[str], like: Schema | None
+) -> Cohort:
+    """`rows` still holds the files' names."""
+    runs = rows.loc[raw["bold"].index] if "bold" in raw else rows.iloc[:0]
+    # A series in the table wins over the scan that it was made from.
+    has_series = "timeseries" in rows and cohort.schema.columns["timeseries"].role == "input"
+    lacking = runs.index[runs["timeseries"].isna()] if has_series else runs.index
+    takes_series = "timeseries" in wanted and (has_series or "timeseries" not in rows)
+    lacking = lacking if takes_series else lacking[:0]
+    runs = runs if "bold" in wanted else runs.loc[lacking]
+    aligned = "bold" in raw and cohort.schema.columns["bold"].described.preprocessed
+
+    t1 = Screening(cohort.path, "t1w")
+    if "t1w" in raw and ("t1w" in wanted or not aligned):
+        t1 = screen_raw_t1(cohort.path, raw["t1w"] if "t1w" in wanted else runs["t1w"].dropna())
+    if "t1w" in raw and "t1w" in wanted:
+        cohort = _awaiting(excluding(cohort, t1.exclusions), "t1w", t1.scans)
+    if runs.empty:
+        raise_problems(t1.problems)
+        return cohort
+
+    column = "timeseries" if len(lacking) else "bold"
+    made = preparation.intended(column, set(), cohort.preprocessing, _model_for(cohort, column, like))
+    bold, views = screen_bold(cohort.path, runs, aligned, t1.scans, made.settings)
+    cohort = excluding(cohort, bold.exclusions)
+    if "bold" in wanted:
+        cohort = _awaiting(cohort, "bold", bold.scans)
+    series = {row: scan for row, scan in bold.scans.items() if row in lacking}
+    box = made.atlas.view if made.atlas else MNI_BRAIN
+    apart = {row: view for row in series for view in views[row] if misses(view, box)}
+    if "bold" in wanted and apart and len(apart) == len(series):
+        remark = "bold does not overlap the atlas, so it gives a visual input but no region series."
+        cohort = replace(cohort, remarks=(*cohort.remarks, remark))
+    elif len(lacking):
+        for row, view in apart.items():
+            text = f"it covers {view}, and does not overlap the atlas at {box}. Put both in one space"
+            bold.complain(row, series[row].paths[0], text)
+        cohort = _awaiting(cohort, "timeseries", series)
+        if series and not cohort.schema.regions:  # AAL is not fetched until it is needed, so only its size is known
+            names = made.atlas.names if made.atlas else [f"region_{n + 1}" for n in range(AAL_REGIONS)]
+            cohort = replace(cohort, schema=replace(cohort.schema, regions=names))
+    raise_problems(t1.problems + bold.problems)
+    return cohort
+
+
+def _awaiting(cohort: Cohort, column: str, scans: Mapping[int, RawScan]) -> Cohort:
+    cells = pd.Series({**scans_in(cohort, column, Scan), **scans}, dtype=object)
+    columns = dict(cohort.schema.columns)
+    columns.setdefault(column, Column(role="input", reason="region series, made from bold"))
+    counts = pd.Series([ROUTES[scan.route] for scan in scans.values()]).value_counts()
+    remarks = [f"{WAITING}, for {column}: {source} in {count} rows." for source, count in counts.items()]
+    return replace(
+        cohort,
+        rows=cohort.rows.assign(**{column: cells}),
+        schema=replace(cohort.schema, columns=columns),
+        remarks=(*cohort.remarks, *remarks),
+    )
+
+
+def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:
+    """Remarks on columns of mixed origin. Scans that are unlike the training ones are an error, unless allowed."""
+    remarks, problems = [], []
+    for column in [name for name in SCAN_COLUMNS if cohort.has(name).any()]:
+        made = plan(cohort, column, like)
+        if made and len(made.routes) > 1:
+            remarks.append(f"{column} mixes {made.sources}. A model can learn that difference in place of the disease.")
+        was_trained_on = like and (like.regions if column == "timeseries" else like.field_of_view)
+        if like and was_trained_on and (unlike := preparation.differences(column, made, like.prepared.get(column))):
+            remarks.append(f"{_UNLIKE}, in {column}: {'; '.join(unlike)}.")
+            problems.append(
+                f"{cohort.path}, column {column}: these scans are prepared unlike the training ones "
+                f"({'; '.join(unlike)}). Prepare them the same way, or accept the risk with allow_mismatch = true "
+                "under [preprocessing] in a config file."
+            )
+    if not cohort.preprocessing.allow_mismatch:
+        raise_problems(problems)
+    return remarks

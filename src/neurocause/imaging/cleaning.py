@@ -1,0 +1,75 @@
+"""Taking nuisance signals out of series."""
+
+import numpy as np
+from nilearn import signal
+
+from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.series import MIN_TIME_POINTS
+from neurocause.scan_settings import Preprocessing
+
+_MIN_FREEDOM = 20
+_VOXELS_AT_ONCE = 20_000
+
+
+def clean(
+    values: np.ndarray, confounds: np.ndarray | None, kept: np.ndarray, tr: float | None, settings: Preprocessing
+) -> np.ndarray:
+    """(volumes, signals), with NaN in the volumes that are not `kept`, so that no lag crosses them.
+
+    Confounds are filtered along with the signals, or regressing them would put the removed band back.
+    """
+    cleaned = np.full(values.shape, np.nan)
+    count = 0 if confounds is None else confounds.shape[1]
+    if kept.sum() < MIN_TIME_POINTS:
+        return cleaned  # quality control gives the reason
+    if kept.sum() - count < _MIN_FREEDOM:
+        raise FailedScan(f"{kept.sum()} usable volumes are too few to regress {count} confounds")
+    values = values.astype(float)
+    if settings.filtered:
+        assert tr is not None
+        values = _filtered(values, kept, tr, settings)
+        confounds = None if confounds is None else _filtered(confounds, kept, tr, settings)
+    cleaned[kept] = values[kept]
+    if confounds is not None:
+        cleaned[kept] = signal.clean(
+            values[kept], confounds=confounds[kept], detrend=False, standardize=None, filter=False
+        )
+    return cleaned
+
+
+def amplitudes(
+    voxels: np.ndarray, confounds: np.ndarray | None, kept: np.ndarray, tr: float | None, settings: Preprocessing
+) -> np.ndarray:
+    """The standard deviation of each cleaned column."""
+    parts = np.array_split(voxels, 1 + voxels.shape[1] // _VOXELS_AT_ONCE, axis=1)
+    if not kept.any():
+        return np.zeros(voxels.shape[1])
+    return np.nan_to_num(np.hstack([clean(part, confounds, kept, tr, settings)[kept].std(axis=0) for part in parts]))
+
+
+def motion_terms(motion: np.ndarray, count: int) -> np.ndarray:
+    """The 6 parameters; with their changes, 12; with the squares of both, 24."""
+    both = np.column_stack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
+    return np.column_stack([both, both**2])[:, :count]
+
+
+def join_runs(runs: list[np.ndarray]) -> np.ndarray:
+    """End to end, with a row of NaN at each join. Each is standardised, since runs differ in mean and scale."""
+    if len(runs) == 1:
+        return runs[0]
+    parts = []
+    for run in runs:
+        kept = run[np.isfinite(run).any(axis=1)]
+        spread = kept.std(axis=0, ddof=1)
+        # Scaling up a flat region would turn rounding errors into a signal.
+        spread[spread <= 1e-9 * np.abs(kept).max(axis=0)] = np.nan
+        parts += [(run - kept.mean(axis=0)) / spread, np.full((1, run.shape[1]), np.nan)]
+    return np.vstack(parts[:-1])
+
+
+def _filtered(values: np.ndarray, kept: np.ndarray, tr: float, settings: Preprocessing) -> np.ndarray:
+    """Censored volumes are bridged first, so that the filter does not spread their artefacts."""
+    frames = np.arange(len(values))
+    if not kept.all():
+        values = np.column_stack([np.interp(frames, frames[kept], column[kept]) for column in values.T])
+    return signal.butterworth(values, 1 / tr, settings.low_pass_hz, settings.high_pass_hz, copy=True)

@@ -1,0 +1,111 @@
+"""The limits that a scan must keep to."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from neurocause.cohort.series import MIN_TIME_POINTS
+from neurocause.scan_settings import Preprocessing
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A measure, the setting that limits it, its value in a good scan, and what passing the limit means."""
+
+    measure: str
+    setting: str
+    good: float
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`concern` is 0 for a good scan and 1 at a limit; `weakest` names the measure that comes nearest to its own."""
+
+    concern: float
+    weakest: str
+    reason: str
+
+    @classmethod
+    def failed(cls, reason: str) -> "Verdict":
+        """For a scan that could not be measured."""
+        return cls(math.nan, "", reason)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One T1 or run of a table's row. `entry` is where the cache holds its picture."""
+
+    row: int
+    column: str
+    run: int
+    source: Path | None
+    verdict: Verdict
+    measures: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    entry: Path | None = None
+
+    def name(self, visit: str) -> str:
+        return f"{visit}_t1w" if self.column == "t1w" else f"{visit}_bold-{self.run}"
+
+    def failing(self, reason: str) -> "Finding":
+        """With this reason against it, unless it has its own."""
+        return replace(self, verdict=replace(self.verdict, reason=self.verdict.reason or reason))
+
+
+# Each measure's title, and how its value is shown.
+MEASURES = {
+    "fit": ("fit", "{:.2f}"),
+    "overlap": ("overlap", "{:.2f}"),
+    "stretch": ("stretch", "{:.2f}"),
+    "brain_ml": ("brain volume", "{:.0f} ml"),
+    "slice_mm": ("slice thickness", "{:.1f} mm"),
+    "in_view": ("brain in view", "{:.0%}"),
+    "mean_fd": ("mean displacement", "{:.2f} mm"),
+    "movement": ("largest movement", "{:.1f} mm or °"),
+    "censored": ("volumes censored", "{:.0%}"),
+    "volumes": ("volumes kept", "{:.0f}"),
+    "regions_missing": ("regions not covered", "{:.0%}"),
+}
+
+_STRETCH = Limit(
+    "stretch", "max_stretch", 1.1, "distorted by the alignment: one axis is stretched {:.2f} times another"
+)
+# A cause comes before its effects, since the first limit that is passed gives the reason.
+LIMITS = {
+    "t1w": (
+        Limit("slice_mm", "max_slice_mm", 1, "the slices are too thick: {:.1f} mm"),
+        Limit("in_view", "min_in_view", 1, "the brain is cut off: the share in view is {:.2f}"),
+        Limit("brain_ml", "min_brain_ml", 1200, "the brain found is too small: {:.0f} ml"),
+        Limit("brain_ml", "max_brain_ml", 1600, "the brain found is too large: {:.0f} ml"),
+        Limit("fit", "min_t1_fit", 0.8, "poor registration: the fit to the template is {:.2f}"),
+        Limit("overlap", "min_overlap", 0.95, "poor registration: the overlap with the template is {:.2f}"),
+        _STRETCH,
+    ),
+    "bold": (
+        Limit("mean_fd", "max_mean_fd_mm", 0, "too much motion: mean framewise displacement is {:.2f} mm"),
+        Limit("movement", "max_movement", 0, "too much motion: the head moved by {:.1f} mm or degrees"),
+        Limit("censored", "max_censored", 0, "too much motion: the share of volumes censored is {:.2f}"),
+        Limit("fit", "min_bold_fit", 0.9, "poor registration: the fit to the anatomy is {:.2f}"),
+        _STRETCH,
+    ),
+}
+
+
+def judge(kind: str, measures: Mapping[str, float], settings: Preprocessing, max_missing_regions: float) -> Verdict:
+    """`kind` is t1w or bold. The reason is empty if the scan passes."""
+    findings = []
+    for limit in [limit for limit in LIMITS[kind] if limit.measure in measures]:
+        value, bound = measures[limit.measure], getattr(settings, limit.setting)
+        reason = f"{limit.meaning.format(value)} ({limit.setting} = {bound:g})"
+        findings.append(((value - limit.good) / (bound - limit.good), limit.measure, reason))
+    if (volumes := measures.get("volumes", MIN_TIME_POINTS)) < MIN_TIME_POINTS:
+        reason = f"too much motion: {volumes:.0f} volumes are left after censoring, and {MIN_TIME_POINTS} are needed"
+        findings.append((2 - volumes / MIN_TIME_POINTS, "volumes", reason))
+    if (missing := measures.get("regions_missing")) is not None:
+        reason = f"{missing:.0%} of regions are not covered (max_missing_regions = {max_missing_regions:g})"
+        findings.append((missing / max(max_missing_regions, 1e-6), "regions_missing", reason))
+    concern, weakest, _ = max(findings, default=(0.0, "", ""))
+    # Written so that a measure of NaN fails.
+    return Verdict(max(concern, 0), weakest, next((reason for level, _, reason in findings if not level <= 1), ""))

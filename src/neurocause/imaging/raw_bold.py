@@ -1,0 +1,152 @@
+"""From a raw BOLD run to region series. Each volume is interpolated in space once, straight into MNI space."""
+
+from pathlib import Path
+
+import numpy as np
+from nibabel.affines import apply_affine, from_matvec
+from scipy import interpolate, ndimage
+from scipy.spatial.transform import Rotation
+
+from neurocause.cohort.atlas import Atlas
+from neurocause.cohort.headers import FailedScan, is_unoriented, open_bold, reading_scan
+from neurocause.cohort.timing import Timing, read_timing
+from neurocause.cohort.volumes import finite_voxels
+from neurocause.imaging import motion
+from neurocause.imaging.atlas import labels_on
+from neurocause.imaging.cleaning import amplitudes, clean, motion_terms
+from neurocause.imaging.dicom import as_image_file
+from neurocause.imaging.overlay import overlay
+from neurocause.imaging.registration import AFFINE, RIGID, SCALED, Fit, Stage, register, stretch
+from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures
+from neurocause.imaging.t1 import ASSUMED_SIDES
+from neurocause.imaging.template import BOLD_GRID, T1_GRID, template
+from neurocause.imaging.volume import Volume, shift
+from neurocause.scan_settings import Preprocessing
+
+_OUTLINE = (Stage(RIGID, 10, 8), Stage(SCALED, 8, 6))
+_MARGIN_MM = 14
+_SHADING_FWHM = 60.0
+_TYPICAL_SCALE = 0.93  # the template is larger than most brains
+_TISSUE_LEVELS = (0.4, 0.85, 1.2)  # fluid, grey and white in a T1 whose median is one
+# A T1 on T1_GRID, and the matrix from MNI space to the scanner's.
+Anatomy = tuple[np.ndarray, np.ndarray]
+
+
+def preprocess_raw_run(
+    path: Path, tr: float | None, anatomy: Anatomy | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
+) -> Run:
+    with as_image_file(path, 4) as file:
+        image = open_bold(file, settings.drop_volumes)
+        timing = read_timing(file, image, tr, True, settings)
+        notes = [ASSUMED_SIDES] * is_unoriented(image) + ["slice timing was not corrected"] * (not timing.slice_times)
+        with reading_scan():
+            volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
+    # Motion is estimated first, because shifting slices in time blends the positions of neighbouring volumes.
+    matrices = motion.realign(volumes, image.affine)
+    correct_slice_timing(volumes, timing)
+    mean = _mean_volume(volumes, image.affine, matrices)
+    fit = _register(mean, anatomy)
+
+    grid = Volume(template().brain.onto(BOLD_GRID.shape, BOLD_GRID.affine) > 0.5, BOLD_GRID.affine)
+    labels = labels_on(BOLD_GRID, atlas)[0] if atlas else np.zeros(BOLD_GRID.shape, np.uint8)
+    sampled = grid.voxels | (labels > 0)
+    points = apply_affine(fit.matrix, grid.holding(sampled).points())
+    brightness, in_view = mean.at(points), mean.covers(points)
+    sampled[sampled] = has_signal = in_view & is_bright(brightness, brightness[in_view])
+    points = points[has_signal]
+    in_mni = Volume(mean.voxels, np.linalg.inv(fit.matrix) @ mean.affine)
+    tissues = [apply_affine(fit.matrix, tissue) for tissue in _tissue_points(in_mni, anatomy, settings.global_signal)]
+    tissues = [tissue[mean.covers(tissue)] for tissue in tissues]
+    if not all(map(len, [points, *tissues])):
+        raise FailedScan("the middle of the brain is not in the field of view")
+
+    voxels, nuisance = np.empty((len(volumes), len(points)), np.float32), np.empty((len(volumes), len(tissues)))
+    for number, matrix in enumerate(matrices):
+        volume = Volume(volumes[number], image.affine)
+        # Tissue signals are taken before smoothing, which would mix grey matter into them.
+        nuisance[number] = [volume.at(apply_affine(matrix, tissue)).mean() for tissue in tissues]
+        voxels[number] = volume.smoothed(settings.smoothing_mm).at(apply_affine(matrix, points))
+
+    parameters = motion.parameters(matrices, apply_affine(fit.matrix, grid.points().mean(axis=0)))
+    displacement = motion.framewise_displacement(parameters)
+    kept = ~(displacement > settings.censor_fd_mm)
+    trend = np.arange(len(volumes))
+    confounds = np.column_stack([trend, motion_terms(parameters, settings.motion_terms), nuisance])
+    series, coverage, spread = np.empty((len(volumes), 0)), np.empty(0), None
+    if atlas:
+        weights = averaging(labels[sampled], len(atlas.names))
+        series = clean(np.array([weights @ volume for volume in voxels]), confounds, kept, timing.tr, settings)
+        coverage = coverage_of(atlas, grid.holding(sampled)) * (weights.sum(axis=1) > 0)
+    if amplitude:
+        spread = grid.holding(np.zeros(BOLD_GRID.shape, np.float32))
+        spread.voxels[sampled] = amplitudes(voxels, confounds, kept, timing.tr, settings)
+        spread.voxels[~grid.voxels] = 0
+    measures = {"fit": fit.score, "stretch": stretch(fit.matrix), **motion_measures(parameters, displacement, kept)}
+    notes += ["registered to the template directly, with no T1"] * (anatomy is None)
+    return Run(series, coverage, parameters, spread, measures, overlay(in_mni), notes)
+
+
+def correct_slice_timing(volumes: np.ndarray, timing: Timing) -> None:
+    """In place: each slice as it would be halfway through the volume's acquisition, by cubic splines in time."""
+    if not timing.slice_times or not timing.tr:
+        return
+    middle, frames = (min(timing.slice_times) + max(timing.slice_times)) / 2, np.arange(len(volumes))
+    for plane, time in zip(np.moveaxis(volumes, timing.slice_axis + 1, 0), timing.slice_times, strict=True):
+        wanted = (frames + (middle - time) / timing.tr).clip(0, frames[-1])
+        plane[:] = interpolate.make_interp_spline(frames, plane, k=3, check_finite=False)(wanted)
+
+
+def _mean_volume(volumes: np.ndarray, affine: np.ndarray, matrices: np.ndarray) -> Volume:
+    """Realigned. A dozen volumes are enough to register by."""
+    points = apply_affine(affine, np.indices(volumes.shape[1:]).reshape(3, -1).T)
+    chosen = np.linspace(0, len(volumes) - 1, 12).astype(int)
+    mean = np.mean([Volume(volumes[n], affine).at(apply_affine(matrices[n], points)) for n in chosen], axis=0)
+    return Volume(mean.reshape(volumes.shape[1:]), affine)
+
+
+def _register(mean: Volume, anatomy: Anatomy | None) -> Fit:
+    """From MNI space to the run's: rigidly through the T1, or else by an affine from the template."""
+    if anatomy:
+        to_scan = anatomy[1]
+        t1 = Volume(anatomy[0], to_scan @ T1_GRID.affine).thinned(2.5)
+    else:
+        mni, to_scan = template(), np.diag([*[_TYPICAL_SCALE] * 3, 1])
+        t1 = Volume(
+            mni.t1.voxels * mni.brain.voxels / np.median(mni.t1.voxels[mni.brain.voxels]), to_scan @ mni.t1.affine
+        )
+    brain = t1.holding(t1.voxels > 0)
+    centre = brain.points().mean(axis=0)
+    region = brain.holding(ndimage.distance_transform_edt(~brain.voxels, sampling=brain.sizes) < _MARGIN_MM)
+    tissues = [t1.holding(np.interp(t1.voxels, _TISSUE_LEVELS, peak) * brain.voxels) for peak in np.eye(3)]
+
+    bright = mean.holding(motion.foreground(mean.voxels)).points().mean(axis=0)
+    nods = Rotation.from_euler("x", [[0], [-20], [20]], degrees=True).as_matrix()
+    starts = [from_matvec(nod, bright) @ shift(-centre) for nod in nods]
+    if anatomy:
+        starts.append(np.eye(4))  # right if the two were taken in one session
+    # The outline comes first. Once it is near, each tissue may take any brightness, as it does between protocols.
+    mean = _evened(mean)
+    rough = register([brain], region, mean, starts, _OUTLINE[: 1 if anatomy else 2])
+    fit = register(tissues, region, mean, [rough.matrix], [Stage(RIGID if anatomy else AFFINE, 5, 4)])
+    return Fit(fit.matrix @ to_scan, fit.score)
+
+
+def _evened(mean: Volume) -> Volume:
+    """Divided by the brain's local brightness, which depends on the distance from the coils."""
+    bright = motion.foreground(mean.voxels)
+    total, weight = (mean.holding(each).smoothed(_SHADING_FWHM).voxels for each in (mean.voxels * bright, bright))
+    typical = np.median(mean.voxels[bright])
+    return mean.holding(mean.voxels * (weight + 0.01) / (total + 0.01 * typical))
+
+
+def _tissue_points(mean: Volume, anatomy: Anatomy | None, whole_brain: bool) -> list[np.ndarray]:
+    """White matter and fluid in MNI space. Fluid is dark in a T1 and bright in BOLD; the likelier half is taken."""
+    mni = template()
+    white, fluid = mni.white.thinned(4).points(), mni.ventricles.points()
+    if anatomy:
+        t1 = Volume(anatomy[0], T1_GRID.affine)
+        white = white[t1.at(white) >= np.median(t1.at(white))]
+        fluid = fluid[t1.at(fluid) <= np.median(t1.at(fluid))]
+    else:
+        fluid = fluid[mean.at(fluid) >= np.median(mean.at(fluid))]
+    return [white, fluid, *[mni.brain.thinned(6).points()] * whole_brain]

@@ -1,0 +1,149 @@
+"""From a raw T1 to a brain in MNI space."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+from nibabel.affines import apply_affine, from_matvec
+from scipy import ndimage
+from scipy.spatial.transform import Rotation
+
+from neurocause.cohort.headers import FailedScan, is_unoriented, open_t1, reading_scan
+from neurocause.cohort.volumes import finite_voxels
+from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
+from neurocause.imaging.dicom import as_image_file
+from neurocause.imaging.overlay import overlay
+from neurocause.imaging.registration import AFFINE, SCALED, Stage, register, stretch
+from neurocause.imaging.template import T1_GRID, template
+from neurocause.imaging.volume import Volume, shift
+
+_STAGES = (Stage(SCALED, 12, 8), Stage(AFFINE, 8, 6), Stage(AFFINE, 4, 4))
+_NODS = [Rotation.from_euler("x", angle, degrees=True).as_matrix() for angle in (0, -25, 25)]
+_SMALLEST_ML = 100
+_FIT_FWHM = 6.0
+# The axes that Analyze's `orient` field stands for: coronal and sagittal. nibabel reads every file as transverse.
+_ANALYZE_AXES = {1: "LSA", 2: "ASL"}
+ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiological order was assumed"
+
+
+@dataclass(frozen=True)
+class AlignedT1:
+    """`brain` lies on `T1_GRID`, with a median of one, and zero around it. `to_scan` maps MNI to the scan's space."""
+
+    brain: np.ndarray
+    to_scan: np.ndarray
+    measures: dict[str, float]
+    notes: list[str]
+    picture: bytes
+
+
+def preprocess_t1(path: Path) -> AlignedT1:
+    """Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for `quality`."""
+    with as_image_file(path, 3) as file:
+        image = open_t1(file)
+        with reading_scan():
+            voxels = finite_voxels(image).reshape(image.shape[:3])
+        unoriented = is_unoriented(image)
+        head = _canonical(Volume(voxels, _analyze_affine(image) if unoriented else image.affine))
+    del voxels
+    if np.ptp(head.voxels) == 0:
+        raise FailedScan("the volume is blank")
+    brain = _brain(head)
+    if unoriented and (turn := _quarter_turn(head, brain)) is not None:
+        head = _canonical(Volume(head.voxels, turn @ head.affine))
+        brain = _brain(head)
+    mask = brain.holding(brain.voxels > 0)
+    brain = without_bias(brain)
+    to_scan = _register(head, brain, _NODS, _STAGES)
+
+    onto = T1_GRID.shape, to_scan @ T1_GRID.affine
+    inside = mask.onto(*onto) > 0.5
+    if not inside.any():
+        raise FailedScan(NO_HEAD)
+    # Voxels finer than the grid's would alias.
+    finer = np.sqrt(max(0, 1.4**2 - brain.sizes.min() ** 2))
+    aligned = brain.smoothed(finer).onto(*onto) * inside
+    aligned /= np.median(aligned[inside])
+    in_mni = np.linalg.inv(to_scan)
+    measures = {
+        "slice_mm": float(head.sizes.max()),
+        "brain_ml": float(mask.voxels.sum() * mask.voxel_ml),
+        "in_view": float(head.covers(apply_affine(to_scan, template().brain.thinned(4).points())).mean()),
+        "stretch": stretch(to_scan),
+        **_agreement(Volume(aligned, T1_GRID.affine)),
+    }
+    picture = overlay(Volume(head.voxels, in_mni @ head.affine), Volume(inside, T1_GRID.affine))
+    return AlignedT1(aligned, to_scan, measures, [ASSUMED_SIDES] * unoriented, picture)
+
+
+def _canonical(volume: Volume) -> Volume:
+    """The same voxels in the same places, stored towards right, anterior and superior."""
+    order = nibabel.io_orientation(volume.affine)
+    voxels = np.array(nibabel.apply_orientation(volume.voxels, order), order="C")
+    return Volume(voxels, volume.affine @ nibabel.orientations.inv_ornt_aff(order, volume.voxels.shape))
+
+
+def _analyze_affine(image: Any) -> np.ndarray:
+    orient = int.from_bytes(image.header["orient"].tobytes())
+    if orient not in _ANALYZE_AXES:
+        return image.affine
+    affine = np.diag([0.0, 0, 0, 1])
+    for column, (axis, sign) in enumerate(nibabel.orientations.axcodes2ornt(_ANALYZE_AXES[orient])):
+        affine[int(axis), column] = sign * image.header.get_zooms()[column]
+    return affine
+
+
+def _brain(head: Volume) -> Volume:
+    """Zero outside the brain, and cut down to it."""
+    mask = brain_mask(head) & (head.voxels > 0)
+    if mask.sum() * head.voxel_ml < _SMALLEST_ML:
+        raise FailedScan(NO_HEAD)
+    [box] = ndimage.find_objects(mask.view(np.uint8))
+    margins = np.ceil(4 / head.sizes).astype(int)
+    box = tuple(slice(max(0, part.start - m), part.stop + m) for part, m in zip(box, margins, strict=True))
+    return head.cropped(box).holding(head.voxels[box] * mask[box])
+
+
+def _register(head: Volume, brain: Volume, rotations: list[np.ndarray], stages: tuple[Stage, ...]) -> np.ndarray:
+    mni = template()
+    small = brain.smoothed(2).thinned(2)
+    # Darkness is added only as far as the scan reaches, or a brain that is cut off would be squashed to fit.
+    corners = small.indices(apply_affine(head.affine, [[0, 0, 0], np.subtract(head.voxels.shape, 1)]))
+    room = np.column_stack([-corners[:, 0], corners[:, 1] + 1 - small.voxels.shape])
+    margins = room.clip(0, 16 / small.sizes[:, None]).round().astype(int)
+    # A vessel or a fleck of fat must not outweigh the brain.
+    voxels = small.voxels.clip(max=np.percentile(brain.voxels[brain.voxels > 0], 99))
+    moving = Volume(np.pad(voxels, margins), small.affine @ shift(-margins[:, 0]))
+    found = brain.holding(brain.voxels > 0).thinned(4)
+    here, there = mni.brain.points(), found.points()
+    scale = (len(there) * found.voxel_ml / (len(here) * mni.brain.voxel_ml)) ** (1 / 3)
+    starts = [from_matvec(scale * turn, there.mean(axis=0)) @ shift(-here.mean(axis=0)) for turn in rotations]
+    region = mni.brain.holding(ndimage.binary_dilation(mni.brain.voxels, iterations=5))
+    return register([mni.t1], region, moving, starts, stages).matrix
+
+
+def _quarter_turn(head: Volume, brain: Volume) -> np.ndarray | None:
+    """What sets a head upright whose header is silent about its axes, if it is not. A turn never mirrors."""
+    turns = Rotation.create_group("O").as_matrix().round()
+    found = _register(head, brain, list(turns), (Stage(SCALED, 8, 8, steps=10),))[:3, :3]
+    nearest = max(turns, key=lambda turn: np.sum(turn * found))
+    return None if np.trace(nearest) == 3 else from_matvec(nearest.T)
+
+
+def _agreement(aligned: Volume) -> dict[str, float]:
+    """With the template: the Dice overlap of the outlines, and the correlation of what lies well within them.
+
+    Any brain-sized shape can be made to overlap; only the correlation tells that the anatomy corresponds.
+    """
+    mni = template()
+    voxels = aligned.onto(mni.t1.voxels.shape, mni.t1.affine)
+    ours = aligned.holding(aligned.voxels > 0).onto(mni.t1.voxels.shape, mni.t1.affine) > 0.5
+    theirs = mni.brain.voxels
+    core = ndimage.binary_erosion(theirs, iterations=4)
+    smooth = [mni.t1.holding(each).smoothed(_FIT_FWHM).voxels[core] for each in (voxels, mni.t1.voxels)]
+    return {
+        "overlap": float(2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())),
+        "fit": float(np.nan_to_num(np.corrcoef(smooth)[0, 1])),
+    }

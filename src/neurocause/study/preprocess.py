@@ -1,0 +1,137 @@
+"""The `preprocess` workflow."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.atlas import Atlas
+from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
+from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
+from neurocause.cohort.load import load_cohort
+from neurocause.cohort.preparation import ATLAS_FILE, KEY, json_entries
+from neurocause.cohort.raw import RawScan
+from neurocause.cohort.scans import MEAN_FD, scans_in
+from neurocause.cohort.table import column_key
+from neurocause.errors import InputError
+from neurocause.files import write_json, write_text, write_tsv
+from neurocause.imaging import motion
+from neurocause.imaging.quality import Finding
+from neurocause.report.quality import MAX_PICTURES, quality_report
+from neurocause.report.quality_tables import exclusions_by_diagnosis, quality_table
+from neurocause.scan_settings import Preprocessing
+from neurocause.settings import Settings
+from neurocause.study.cache import read_entry
+from neurocause.study.opening import CohortSource
+from neurocause.study.outputs import OutputFolder
+from neurocause.study.preparing import MEAN_FD_DESCRIPTION, prepare
+
+_MADE = {
+    "t1w": "T1, brain-extracted and aligned to MNI space",
+    "bold": "Amplitude of BOLD at each voxel",
+    "timeseries": "Region series",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Preprocessed:
+    """`table` is the new cohort's. `quality` has a row per scan, worst first; `exclusions` counts by diagnosis."""
+
+    table: Path
+    cohort: Cohort
+    quality: pd.DataFrame
+    exclusions: pd.DataFrame
+
+
+def preprocess(
+    cohort: CohortSource, out: str | Path, *, atlas: str | Path | None = None, settings: Settings | None = None
+) -> Preprocessed:
+    """Write a cohort of aligned T1 volumes and region series, with a report on the quality of every scan."""
+    settings = settings or Settings()
+    if atlas is not None:
+        asked = settings.preprocessing.overridden_by(Preprocessing(atlas=str(atlas)))
+        settings = settings.model_copy(update={"preprocessing": asked})
+    folder = OutputFolder(out, "preprocess", settings)
+    columns = list(dict.fromkeys(["t1w", settings.visual_input, "timeseries"]))
+    source = cohort if isinstance(cohort, Cohort) else load_cohort(cohort, settings, scans=columns)
+    if source.excluded.empty and not any(scans_in(source, name, RawScan) for name in columns):
+        raise InputError(
+            f"{source.path}: nothing to preprocess. That needs a t1w column that is not marked as Preprocessed, "
+            "or a bold column in rows that have no timeseries."
+        )
+    if folder.path.resolve() == source.path.resolve().parent:
+        raise InputError(f"{folder.path} holds the cohort itself. Give --out a new or empty folder.")
+    ready, findings = prepare(source, columns, settings)
+    quality = quality_table(ready, findings)
+    exclusions = exclusions_by_diagnosis(ready, findings)
+    made = ready.schema.prepared
+    details = {
+        "preprocessing": {name: each.record() for name, each in made.items()},
+        "simulated": ready.simulated,
+        "inputs": {"cohort": ready.hashes},
+    }
+    with folder.writing(ready.excluded, **details) as draft:
+        _write_cohort(source, ready, draft)
+        regions = made["timeseries"].atlas if "timeseries" in made else None
+        if regions:
+            nibabel.save(regions.image(), draft / ATLAS_FILE)
+            write_tsv(draft / "atlas.tsv", pd.DataFrame({"index": regions.codes, "name": regions.names}))
+        _write_evidence(ready, findings, regions, draft)
+        write_tsv(draft / "quality.tsv", quality)
+        write_tsv(draft / "exclusions_by_diagnosis.tsv", exclusions)
+        shown = quality["overlay"].dropna().head(MAX_PICTURES)
+        pictures = {name: (draft / name).read_bytes() for name in shown}
+        write_text(draft / "report.html", quality_report(ready, quality, exclusions, pictures))
+    return Preprocessed(folder.path / "participants.tsv", ready, quality, exclusions)
+
+
+def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
+    """New files are copied from the cache. Those that were ready before stay where they are."""
+    rows = ready.rows.sort_index().drop(columns=[*SCAN_COLUMNS, "tr"], errors="ignore")
+    for name in [name for name in rows if ready.schema.columns[name].numeric]:
+        rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
+    renames = {column_key(theirs): column_key(ours) for ours, theirs in ready.reading["columns"].items()}
+    entries: dict[str, Any] = json_entries(ready.path, renames)
+    if MEAN_FD in rows and ready.schema.columns[MEAN_FD].described == MEAN_FD_DESCRIPTION:
+        described = MEAN_FD_DESCRIPTION.model_dump(exclude_defaults=True)
+        entries[MEAN_FD] = {key.capitalize(): value for key, value in described.items()}
+    for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
+        waited, cells = scans_in(source, name, RawScan), {}
+        for row, scan in scans_in(ready, name, Scan).items():
+            cells[row] = str(scan.path)
+            if row in waited:
+                cells[row] = f"{name}/{file_stem(*rows.loc[row, KEYS])}{''.join(scan.path.suffixes)}"
+                (folder / name).mkdir(exist_ok=True)
+                shutil.copyfile(scan.path, folder / cells[row])
+        rows[name] = pd.Series(cells, dtype=object)
+        if made := ready.schema.prepared.get(name):
+            aligned = {"Preprocessed": True} if name in VOLUME_COLUMNS else {}
+            entries[name] = {"Description": _MADE[name], **aligned, KEY: made.record()}
+    if not rows["session_id"].any():
+        rows = rows.drop(columns="session_id")
+    write_tsv(folder / "participants.tsv", rows)
+    write_json(folder / "participants.json", {name: entries[name] for name in rows if name in entries})
+
+
+def _write_evidence(cohort: Cohort, findings: list[Finding], atlas: Atlas | None, folder: Path) -> None:
+    """Each scan's overlay, each run's motion, and the coverage of every region."""
+    coverage = []
+    for finding in findings:
+        if not finding.entry or not (entry := read_entry(finding.entry)):
+            continue
+        key = cohort.rows.loc[finding.row, KEYS].tolist()
+        name = finding.name(file_stem(*key))
+        (folder / "overlays").mkdir(exist_ok=True)
+        (folder / "overlays" / f"{name}.jpg").write_bytes(entry["picture"].tobytes())
+        if "motion" in entry:
+            table = pd.DataFrame(entry["motion"], columns=motion.COLUMNS)
+            table["framewise_displacement"] = motion.framewise_displacement(entry["motion"])
+            write_tsv(folder / "motion" / f"{name}.tsv", table)
+        if len(entry.get("coverage", ())):
+            coverage.append([*key, finding.run, *entry["coverage"].round(3)])
+    if atlas and coverage:
+        write_tsv(folder / "coverage.tsv", pd.DataFrame(coverage, columns=[*KEYS, "run", *atlas.names]))
