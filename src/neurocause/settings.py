@@ -93,5 +93,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     for name in ("cache", "llm_prompt"):
         if isinstance(values.get(name), str):
             values[name] = path.parent / Path(values[name]).expanduser()
+    if isinstance(section := values.get("preprocessing"), dict) and isinstance(section.get("atlas"), str):
+        section["atlas"] = (path.parent / Path(section["atlas"]).expanduser()).absolute()
     estimators = {name: values.pop(name) for name in sections}
     return {"estimators": estimators, **values}

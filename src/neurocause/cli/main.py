@@ -11,6 +11,7 @@ import typer
 import neurocause as api
 from neurocause.cli import options as o
 from neurocause.cli.importing import import_command
+from neurocause.cli.preprocessing import preprocess
 from neurocause.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -74,6 +75,9 @@ def check(context: typer.Context, cohort: o.Cohort, classes: o.Classes = None, c
     from neurocause.cli.printing import show_cohort
 
     show_cohort(api.check(cohort, classes=classes, settings=o.settings_of(context)))
+
+
+app.command()(preprocess)
 
 
 @app.command()

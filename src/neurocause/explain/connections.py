@@ -1,4 +1,4 @@
-"""The connections that a classifier weighs most, each with its stability and a test of its own.
+"""The connections by which a classifier tells the classes apart, each with its stability and a test of its own.
 
 The test is of the whole cohort, and does not use the classifier: is the connection's weight tied to the diagnosis,
 beyond the covariates? Its p-value comes from the largest statistic among all connections under shuffled labels
@@ -19,16 +19,16 @@ _VALUES_AT_ONCE = 2**22
 
 
 def top_connections(
-    slopes: np.ndarray, networks: np.ndarray, weights: np.ndarray, regions: Sequence[str], p_values: np.ndarray
+    gains: np.ndarray, networks: np.ndarray, weights: np.ndarray, regions: Sequence[str], p_values: np.ndarray
 ) -> pd.DataFrame:
     """A pair of regions is listed once, in the direction that has most of its weight in the cohort.
 
-    `slopes` are the folds' (folds, contrasts, regions, regions) gradients, and `p_values` are by pair.
+    `gains` are (folds, regions, regions): what each edge adds to the gap between the classes' mean log odds.
+    `p_values` are by pair.
     """
     first, second = np.triu_indices(len(regions), 1)
-    forward, backward = slopes[..., first, second], slopes[..., second, first]
-    by_fold = np.sqrt((forward**2 + backward**2).mean(axis=1))
-    importance = np.sqrt((forward.mean(axis=0) ** 2 + backward.mean(axis=0) ** 2).mean(axis=0))
+    by_fold = gains[:, first, second] + gains[:, second, first]
+    importance = by_fold.mean(axis=0).clip(min=0)
     in_top = (-by_fold).argsort(axis=1, kind="stable").argsort(axis=1) < TOP
     lines = []
     for pair in (-importance).argsort(kind="stable")[:_LISTED]:
@@ -93,10 +93,9 @@ def corrected_p_values(
     return (1 + as_large) / (1 + PERMUTATIONS)
 
 
-def class_means(
-    table: pd.DataFrame, networks: np.ndarray, regions: Sequence[str], members: pd.DataFrame
-) -> pd.DataFrame:
-    """The table with each connection's mean weight in each class. `members` has the rows' weights by class."""
-    values = networks[:, pd.Index(regions).get_indexer(table["source"]), pd.Index(regions).get_indexer(table["target"])]
-    means = members.T.to_numpy() @ np.nan_to_num(values) / np.maximum(members.T.to_numpy() @ ~np.isnan(values), 1e-12)
-    return table.assign(**{f"mean_{name}": row for name, row in zip(members, means, strict=True)})
+def class_means(networks: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """(classes, regions, regions), from the rows' (rows, classes) weights. A missing region is passed over."""
+    totals = np.zeros((2, members.shape[1], *networks.shape[1:]))
+    for row, label in zip(*np.nonzero(members), strict=True):
+        totals[:, label] += members[row, label] * np.array([np.nan_to_num(networks[row]), ~np.isnan(networks[row])])
+    return totals[0] / np.maximum(totals[1], 1e-12)

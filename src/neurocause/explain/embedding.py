@@ -26,5 +26,12 @@ def held_out_features(features: Sequence[np.ndarray], tested: Sequence[np.ndarra
 
 def tsne(features: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
     perplexity = min(30, (len(features) - 1) / 3)
-    model = TSNE(dimensions, perplexity=perplexity, init="random", max_iter=500, angle=0.7, random_state=seed)
-    return model.fit_transform(features)
+    model = TSNE(
+        dimensions,
+        perplexity=perplexity,
+        learning_rate=max(len(features) / 48, 10),
+        max_iter=500,
+        angle=0.7,
+        random_state=seed,
+    )
+    return model.fit_transform(np.pad(features, [(0, 0), (0, max(dimensions - features.shape[1], 0))]))

@@ -6,14 +6,16 @@ part's scores are NaN for a row that lacks its input.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import optimize, special
 
-from neurocause.models.regression import log_loss
+from neurocause.models.regression import log_loss, log_softmax
 from neurocause.models.targets import Targets
 
 COVERAGE = 0.9
+_OFFSET_SPREAD = 5.0  # wide, since a middle stage needs a large offset when the stages lie far apart
 _MIN_PER_CLASS = 5  # participants behind a calibration of its own
 
 
@@ -41,13 +43,14 @@ class Calibration:
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = (start * np.exp(point[:parts]))[:, None] * centred
-            logs = special.log_softmax(np.log(shares) + point[parts:] + scaled.sum(axis=1), axis=1)
+            logs = log_softmax(np.log(shares) + point[parts:] + scaled.sum(axis=1))
             errors = weights[:, None] * (np.exp(logs) - truth)
-            gradient = np.concatenate([np.einsum("rk,rpk->p", errors, scaled), errors.sum(axis=0)]) + point
-            return point @ point / 2 - weights @ (logs * truth).sum(axis=1), gradient
+            pull = point * np.repeat([1, _OFFSET_SPREAD**-2], [parts, len(shares)])
+            gradient = np.concatenate([np.einsum("rk,rpk->p", errors, scaled), errors.sum(axis=0)]) + pull
+            return point @ pull / 2 - weights @ (logs * truth).sum(axis=1), gradient
 
         size = parts + len(shares)
-        point = optimize.minimize(objective, np.zeros(size), jac=True, bounds=[(-10, 10)] * size).x
+        point = optimize.minimize(objective, np.zeros(size), jac=True, bounds=[(-20, 20)] * size).x
         fitted = cls(start * np.exp(point[:parts]), centre, np.log(shares) + point[parts:], np.zeros(len(shares)))
         fitted.thresholds[:] = set_thresholds(fitted(scores), labels, targets.weights[rows])
         return fitted
@@ -82,7 +85,7 @@ class Calibrations:
         return np.vstack([own(row[None]) for own, row in zip(self.of_rows(scores), scores, strict=True)])
 
 
-def has_part(scores: np.ndarray) -> np.ndarray:
+def has_part(scores: np.ndarray) -> Any:
     return ~np.isnan(scores[..., 0])
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from neurocause.models.base import Classifier, Folds
+from neurocause.models.calibration import Calibrations
 from neurocause.models.targets import Targets
 
 
@@ -21,10 +22,16 @@ class Ensemble(Classifier):
     inner_folds: Folds = 5
     random_state: int = 0
 
+    def fit_members(self, X: np.ndarray, targets: Targets, combinations: np.ndarray | None = None) -> None:
+        """Also weigh each of the (combinations, members) masks by itself, for rows that lack the other members.
+        By default that is every combination."""
+        self.fit_targets(X, targets)
+        masks = np.array([*product([False, True], repeat=X.shape[1])]) if combinations is None else combinations
+        views = (np.where(mask[:, None], X, np.nan) for mask in np.unique(masks, axis=0))
+        self.calibrations_ = Calibrations.fit(X, views, targets)
+
     def _fit(self, X: np.ndarray, targets: Targets) -> Iterator[np.ndarray]:
         yield X
-        for shown in product([False, True], repeat=X.shape[1]):
-            yield np.where(np.array(shown)[:, None], X, np.nan)
 
     def _scores(self, X: np.ndarray, batched: bool = False) -> np.ndarray:
         return X

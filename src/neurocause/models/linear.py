@@ -93,12 +93,15 @@ class Logistic(_Linear):
 
         def solve(rows: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
             nonlocal last
-            # Rows are left out by a weight of zero, which spares a copy of the features.
+            # Rows are left out by a weight of zero, which spares a copy of the features. The penalty follows
+            # their number, so that the last fit's scores are on the scale that was calibrated.
             weights = targets.balanced_weights * np.isin(np.arange(len(features)), rows)
-            last = softmax_regression(features, covariates, targets.labels, weights, loadings, penalty, last)
+            last = softmax_regression(
+                features, covariates, targets.labels, weights, loadings, penalty * weights.mean(), last
+            )
             return last.slopes, -np.average(features @ last.slopes, axis=0, weights=weights)
 
-        return solve, np.logspace(1, -2.5, 8) * max(features.var(axis=0).sum(), 1e-9)
+        return solve, np.logspace(1.1, -2.4, 8) * max(features.var(axis=0).sum(), 1e-9) / targets.weights.mean()
 
 
 @dataclass(eq=False, repr=False)
@@ -119,6 +122,7 @@ class SVM(_Linear):
 
         def solve(rows: np.ndarray, cost: float) -> tuple[np.ndarray, np.ndarray]:
             weights, own = targets.balanced_weights[rows], features[rows]
+            cost *= targets.balanced_weights[targets.fit_rows].sum() / weights.sum()  # as in Logistic
             coefficients, intercepts = np.zeros((features.shape[1], count)), np.zeros(count)
             for label in range(count) if count > 2 else [1]:
                 inside = targets.labels[rows] == label

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 # Just enough to keep a site finite whose participants all have one diagnosis.
 COVARIATE_PENALTY = 1e-3
@@ -42,7 +42,7 @@ def softmax_regression(
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         slopes, free = unpack(point)
-        logs = special.log_softmax(features @ slopes @ loadings + covariates @ free, axis=1)
+        logs = log_softmax(features @ slopes @ loadings + covariates @ free)
         errors = weights[:, None] * (np.exp(logs) - truth)
         gradients = (
             (features.T @ (errors @ loadings.T) + penalty * slopes) * scale,
@@ -56,6 +56,12 @@ def softmax_regression(
         point = np.concatenate([(start.point[0] / scale).ravel(), (start.point[1] / covariate_scale).ravel()])
     slopes, free = unpack(optimize.minimize(objective, point, jac=True, method="L-BFGS-B", tol=1e-8).x)
     return Solution(slopes @ loadings, free, (slopes, free))
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """By row. SciPy's takes several times as long on the small arrays of an optimiser's every step."""
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:

@@ -1,21 +1,21 @@
 """Figures of what a pipeline goes by."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
+from neurocause.report.page import BLUE, GREEN, ORANGE, PURPLE, RED, SKY, panel
 
-_MARKS = list(zip((BLUE, ORANGE, RED, GREEN, PURPLE, SKY), "os^Dv<", strict=True))
+_MARKS = list(zip((BLUE, ORANGE, "black", GREEN, PURPLE, SKY), "os^Dv<", strict=True))
 
 
 def bar_plot(values: pd.Series, label: str, width: float = 5) -> Figure:
-    """The first value on top. With two signs, the colours are the chord plot's."""
+    """The first value on top. The colours of the two signs are the chord plot's."""
     figure, axes = panel(width, 0.8 + 0.22 * len(values))
-    colours = np.where(values > 0, RED, BLUE) if values.min() < 0 else GREY
-    axes.barh(np.arange(len(values)), values, color=colours)
+    axes.barh(np.arange(len(values)), values, color=np.where(values > 0, RED, BLUE))
     axes.set_yticks(np.arange(len(values)), [name if len(name) <= 44 else f"{name[:43]}…" for name in values.index])
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
@@ -25,7 +25,7 @@ def bar_plot(values: pd.Series, label: str, width: float = 5) -> Figure:
 def embedding_plot(points: pd.DataFrame, classes: Sequence[str], columns: str) -> Figure:
     """`columns` names two or three coordinates."""
     figure = Figure(figsize=(4, 3.6), layout="constrained")
-    axes = figure.add_subplot(projection="3d" if len(columns) == 3 else None)
+    axes: Any = figure.add_subplot(projection="3d" if len(columns) == 3 else None)
     for number, name in enumerate(classes):
         colour, marker = _MARKS[number % len(_MARKS)]
         # In order of position, so that the file does not hold the order of the table.

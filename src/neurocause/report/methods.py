@@ -89,8 +89,8 @@ def _explanations(found: Explanation) -> Iterator[str]:
     if "connections" in found.sources:
         beyond = f" with {listed(found.covariates)} as covariates" if found.covariates else ""
         yield (
-            f"Connections were ranked by their weight in {found.sources['connections']}, and tested by regression on "
-            f"the diagnosis{beyond}, corrected by the largest statistic over {PERMUTATIONS} permutations."
+            f"Connections were ranked by what they add to the gap between the classes in "
+            f"{found.sources['connections']}, and tested by regression on the diagnosis{beyond}, corrected by the largest statistic over {PERMUTATIONS} permutations."
         )
     if "peaks" in found.sources:
         yield f"The attribution map is the mean gradient of {found.sources['peaks']}, smoothed by {SMOOTHING_MM:g} mm."

@@ -53,6 +53,7 @@ def person_page(
             cohorts={},
             row=row,
             model=model["name"],
+            others=[n for n in prevalence if n != row["predicted"] and f"|{n}|" in f"|{row['prediction_set']}|"],
             aucs=aucs,
             prevalence=prevalence,
             first=first,

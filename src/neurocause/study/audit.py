@@ -141,9 +141,7 @@ def _probe(cohort: Cohort, row: Any) -> Finding:
         finding = f"The record alone gives {auc}. Against that, the primary pipeline changes it by {gain}.{verdict}"
         return "added_value", NOTE, "What the scans add", finding
     if row.probe == probes.NO_TESTS:
-        finding = (
-            f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; they add {gain}."
-        )
+        finding = f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; they add {gain}."
         return "cognitive_tests", WARNING if row.gain >= _TELLING_DROP else NOTE, some(cognitive_tests(cohort)), finding
     telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
     finding = f"By itself it predicts the diagnosis with {auc}."
@@ -155,7 +153,7 @@ def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
         is_matched = rows["group"].str.startswith("matched")
         for row in rows[is_matched].to_dict("records"):
             finding = (
-                f"Among people of the same {by}, the primary pipeline's AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
+                f"Among people of the same {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
                 f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
             )
             yield "matched", WARNING if auc - row["auc"] >= _TELLING_DROP else NOTE, str(by), finding

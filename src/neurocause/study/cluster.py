@@ -25,7 +25,8 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
             f"Cannot reach a Dask scheduler at {settings.scheduler} ({error}). Check --scheduler."
         ) from None
     with client, tempfile.NamedTemporaryFile(dir=Cache(settings, "training").folder) as marker:
-        running, places, results, due = distributed.as_completed(loop=client.loop), {}, {}, 0
+        running, results, due = distributed.as_completed(loop=client.loop), {}, 0
+        places: dict[Any, int] = {}
         numbered, shared = enumerate(tasks), (Path(marker.name), code_hash("training"))
         while True:
             room = _TASKS_PER_WORKER * max(len(client.nthreads()), 2) - len(places)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
@@ -62,8 +63,9 @@ def evaluate(
         splits.require_enough_for_folds(cohort, cohort.has_any(needed), settings)
     splits.make_folds(cohort, splits.fold_groups(cohort), settings)  # to refuse a bad split before the long work
 
-    study = _Study.of(Bench(cohort, outside, settings), pipelines)
-    found = remembered(study.entry(with_files=bool(folder)), lambda: study.carry_out(with_files=bool(folder)))
+    with threadpool_limits(settings.threads):  # as in the tasks: the small steps between them only lose by more
+        study = _Study.of(Bench(cohort, outside, settings), pipelines)
+        found = remembered(study.entry(with_files=bool(folder)), lambda: study.carry_out(with_files=bool(folder)))
     result = Evaluation(cohort, outside, settings, _pipeline_table(pipelines), **found["tables"])
     if folder:
         request = {"models": models, "methods": methods, "sweeps": list(sweeps), "unshared_fields": unshared}

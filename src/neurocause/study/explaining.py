@@ -65,7 +65,7 @@ def explain(bench: Bench, trials: Sequence[Trial], outcomes: Sequence[Outcome], 
     for name, pipeline in pipelines.items():
         evidence, tested = zip(*folds[name].values(), strict=True)
         if pipeline.kind.needs == "network":
-            _connections(result, bench, pipeline, evidence, anatomy)
+            _connections(result, bench, pipeline, evidence, tested, anatomy)
         if any(each.volume is not None for each in evidence):
             _map(result, bench, pipeline, evidence, anatomy)
         if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in evidence)).columns):
@@ -80,7 +80,12 @@ def explain(bench: Bench, trials: Sequence[Trial], outcomes: Sequence[Outcome], 
 
 
 def _connections(
-    result: Explanation, bench: Bench, pipeline: Pipeline, evidence: Sequence[Evidence], anatomy: Anatomy
+    result: Explanation,
+    bench: Bench,
+    pipeline: Pipeline,
+    evidence: Sequence[Evidence],
+    tested: Sequence[np.ndarray],
+    anatomy: Anatomy,
 ) -> None:
     cohort, recipe = bench.cohort, bench.recipe(pipeline)
     rows, regions, classes = cohort.has("timeseries"), cohort.schema.regions, cohort.schema.classes
@@ -97,10 +102,19 @@ def _connections(
     p_values = connections.corrected_p_values(
         networks, labels, coding.astype(float), weights, design(covariates), lambda: shuffle(labels, random)
     )
-    slopes = np.stack([each.edges for each in evidence if each.edges is not None])
-    table = connections.top_connections(slopes, networks, weights, regions, p_values)
-    members = pd.DataFrame(np.eye(len(classes))[labels] * weights[:, None], columns=classes)
-    result.tables["connections"] = connections.class_means(table, networks, regions, members)
+    members = (
+        np.eye(len(classes))[labels]
+        * (weights * bench.rows[rows].targets(recipe.classifier).adjustment.balance)[:, None]
+    )
+    gains = []
+    for own, test in zip(evidence, tested, strict=True):
+        if own.edges is not None:
+            gaps = np.tensordot(bench.contrasts, connections.class_means(networks, members * ~test[rows, None]), 1)
+            gains.append((own.edges * (np.abs(gaps) if pipeline.model == "rf" else gaps)).sum(axis=0))
+    table = connections.top_connections(np.stack(gains), networks, weights, regions, p_values)
+    ends = (pd.Index(regions).get_indexer(table[end]) for end in ("source", "target"))
+    means = connections.class_means(networks, members)[:, *ends]
+    result.tables["connections"] = table.assign(**{f"mean_{c}": row for c, row in zip(classes, means, strict=True)})
     result.sources["connections"], result.covariates = pipeline.name, list(covariates)
     if anatomy.centres is not None:
         result.centres = dict(zip(regions, anatomy.centres, strict=True))

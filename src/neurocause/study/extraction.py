@@ -22,7 +22,6 @@ from neurocause.stacks import Stack
 from neurocause.study.cache import Arrays, Cache, read_entry, write_entry
 from neurocause.study.parallel import run_tasks
 
-_SCANS_PER_TASK = 4
 _SCANS_PER_GPU_TASK = 256
 
 
@@ -69,7 +68,7 @@ def fingerprints(cohort: Cohort, grid: Grid | None, settings: Settings) -> dict[
             )
     if cohort.has("timeseries").any():
         entries = _Entries.of(cohort, "timeseries", _fingerprint, Cache(settings, "training"), "fingerprint")
-        entries.fill("Fingerprints", settings, 64)
+        entries.fill("Fingerprints, in batches", settings, 64)
         both = {row: entries[row] for row in entries.scans}
         found["timeseries"], found["opening"] = (
             {r: e[k] for r, e in both.items()} for k in ("correlations", "opening")
@@ -100,7 +99,7 @@ class _Entries:
     def volume(self, row: int) -> np.ndarray:
         return self[row]["volume"]
 
-    def fill(self, label: str, settings: Settings, scans_per_task: int = _SCANS_PER_TASK) -> None:
+    def fill(self, label: str, settings: Settings, scans_per_task: int = 1) -> None:
         waiting = [row for row, path in self.paths.items() if not path.is_file()]
         starts = range(0, len(waiting), scans_per_task)
         tasks = ((self._only(waiting[start : start + scans_per_task]),) for start in starts)

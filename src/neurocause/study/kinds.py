@@ -1,7 +1,9 @@
 """The classes that a model is made of. Their names, and their attributes' names, are part of the stored format."""
 
+from neurocause.cohort.atlas import Atlas
 from neurocause.cohort.cohort import Schema
 from neurocause.cohort.columns import Column, Description
+from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.volumes import FieldOfView
 from neurocause.connectivity.methods import METHODS
 from neurocause.evaluation.likeness import Typical
@@ -12,13 +14,14 @@ from neurocause.models.hgnn import GraphInputs
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.mediad.visual import VolumeInputs
 from neurocause.models.scaling import Scaling
+from neurocause.scan_settings import Preprocessing
 from neurocause.study.catalogue import MODELS
 from neurocause.study.novelty import Novelty
 from neurocause.study.pipelines import Pipeline
 from neurocause.study.recipe import Recipe
 from neurocause.study.writing import Writer
 
-_COHORT = [Schema, Column, Description, FieldOfView, Grid]
+_COHORT = [Schema, Column, Description, FieldOfView, Grid, Preparation, Preprocessing, Atlas]
 _PIPELINE = [Recipe, Pipeline, Writer, Novelty, Typical]
 _FITTED = [Scaling, Fields, Vocabulary, GraphInputs, VolumeInputs, Calibration, Calibrations]
 _ESTIMATORS = [*METHODS.values(), *(kind.classifier for kind in MODELS.values())]

@@ -1,13 +1,12 @@
 """The `connectivity` workflow."""
 
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.cohort import KEYS, Cohort, visit_name
+from neurocause.cohort.cohort import KEYS, Cohort, file_stem, visit_name
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.group import GroupNetwork, group_network
 from neurocause.connectivity.tangent import Tangent
@@ -81,8 +80,8 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
 
 def _write(result: CohortNetworks, folder: Path) -> None:
     regions = np.array(result.cohort.schema.regions)
-    for name, network in result.individual.items():
-        stem = re.sub(r'[\x00-\x1f/\\:*?"<>|%]|^\.', lambda found: f"%{ord(found[0]):02X}", name)
+    for key, network in zip(result.cohort.rows[KEYS].to_numpy(), result.individual.values(), strict=True):
+        stem = file_stem(*key)
         weights = pd.DataFrame(network.weights, columns=regions)
         weights.insert(0, "source", regions, allow_duplicates=True)
         write_tsv(folder / "networks" / f"{stem}_weights.tsv", weights)

@@ -53,7 +53,7 @@ def reasons_for(model: Model, visits: list[Visits], towards: int) -> Reasons:
         pattern = np.where(np.array(used)[None, :, None], np.zeros(len(contrast)), np.nan)
         weights = model.ensemble.calibrations_.of_rows(pattern)[0].sharpness
     shares: dict[str, Any] = {"fields": pd.Series(dtype=float)}
-    brain, values = None, {}
+    brain, values = None, dict[Any, Any]()
     for recipe, own, weight, is_used in zip(model.recipes, visits, weights, used, strict=True):
         if not is_used:
             continue

@@ -115,7 +115,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
     ensemble = build("ensemble", settings)
     targets = bench.rows.targets(ensemble)
     if pipeline.members:
-        ensemble.fit_targets(side_by_side(list(zip(masks, held_out, strict=True))), targets)
+        ensemble.fit_members(side_by_side(list(zip(masks, held_out, strict=True))), targets)
     fields = list(dict.fromkeys(name for recipe in fitted for name in recipe.fields))
     return Model(
         pipeline,

@@ -14,6 +14,7 @@ from neurocause.cohort.labels import are_stages
 from neurocause.errors import InputError
 from neurocause.evaluation.likeness import near_copies
 from neurocause.evaluation.splits import Fold, require_disjoint
+from neurocause.models.calibration import has_part
 from neurocause.models.neural import NeuralClassifier
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
@@ -47,7 +48,9 @@ class Trial:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`held_out` has the training rows' log odds. An ensemble has `weights`, and its `members`' outcomes."""
+    """`held_out` has the training rows' log odds, by member for an ensemble.
+
+    An ensemble has `weights`, and its `members`' outcomes."""
 
     verdicts: Verdicts
     held_out: np.ndarray
@@ -151,8 +154,9 @@ class Bench:
         whole, folds = self.fold_of(trial, trial.pipeline), [self.fold_of(trial, m) for m in trial.pipeline.members]
         ensemble = build("ensemble", self.settings)
         held_out = side_by_side([(f.train[whole.train], o.held_out) for f, o in zip(folds, outcomes, strict=True)])
-        held_out = ensemble.fit_targets(held_out, self._training_rows(trial, whole.train).targets(ensemble))
         verdicts = [(f.test[whole.test], o.verdicts) for f, o in zip(folds, outcomes, strict=True)]
+        needed = has_part(side_by_side([(rows, own.log_odds) for rows, own in verdicts]))
+        ensemble.fit_members(held_out, self._training_rows(trial, whole.train).targets(ensemble), needed)
         weights = ensemble.calibrations_.overall.sharpness
         return Outcome(Verdicts.joined(ensemble, verdicts), held_out, members=outcomes, weights=weights)
 

@@ -91,7 +91,7 @@ class MediAD(NeuralClassifier):
         inputs, parts = [], []
         for path in self._paths(X, data):
             own = targets.among(path.rows) if self.direct_paths else None
-            self.paths_.append(own and Logistic(self.ordinal))
+            self.paths_.append(Logistic(self.ordinal) if own else None)
             inputs.append(path.input)
             parts.append(np.full_like(network, np.nan))
             if own and (model := self.paths_[-1]):
@@ -100,7 +100,7 @@ class MediAD(NeuralClassifier):
 
         has, nets = np.asarray(data["has"]), list(self._nets())
         for shown in map(np.array, product([False, True], repeat=3)):
-            if shown.any() and (complete := (has >= shown).all(axis=1)).any():
+            if shown.any() and (complete := np.asarray((has >= shown).all(axis=1))).any():
                 given = data | {"has": torch.tensor(has & shown)}
                 held = [
                     run_net(net, given, rows, self.batch_size_)

@@ -1,8 +1,8 @@
 """Algorithm 1, line 2: the 3D CNN that turns a volume into a few tokens."""
 
+import functools
 import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
@@ -32,7 +32,7 @@ class VolumeInputs:
     def fit(cls, visits: Visits, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
         if visits.volumes is None or not (rows := visits.has_volume).any():
             raise InputError("This model needs volumes to train on, and no training row has one.")
-        maps = visits.volumes[rows].mapped(partial(_channels, tissue_maps=tissue_maps))
+        maps = visits.volumes[rows].mapped(functools.partial(_channels, tissue_maps=tissue_maps))
         return cls(Scaling.fit(maps, weights[rows], pooled=True), tissue_maps)
 
     @property
@@ -107,7 +107,22 @@ def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
     """
     if not tissue_maps:
         return volume[None]
-    volume = volume.astype(np.float32)
-    maps = np.stack([special.expit((0.7 - volume) * 10) * (volume > 0.1), np.exp(-(((volume - 0.9) / 0.15) ** 2))])
-    x, y, z = (-(-size // 2) for size in volume.shape)
-    return nn.functional.adaptive_avg_pool3d(torch.from_numpy(maps), (x, y, z)).half().numpy()
+    maps = _tissue_table().take(volume.astype(np.float16, copy=False).view(np.uint16), axis=1)
+    for size in volume.shape:
+        maps = np.tensordot(maps, _halving(size), (1, 0))
+    return maps
+
+
+@functools.cache
+def _tissue_table() -> np.ndarray:
+    """The two maps' values for every half-precision number; looking them up is far quicker than computing them."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        levels = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
+        fluid = special.expit((0.7 - levels) * 10) * (levels > 0.1)
+        return np.nan_to_num(np.stack([fluid, np.exp(-(((levels - 0.9) / 0.15) ** 2))]))
+
+
+@functools.cache
+def _halving(size: int) -> np.ndarray:
+    """The (size, half as many) matrix that averages neighbours."""
+    return nn.functional.adaptive_avg_pool1d(torch.eye(size), -(-size // 2)).numpy()
