@@ -7,7 +7,7 @@ demo: $(READY)
 	.venv/bin/neurocause demo
 
 test: $(READY)
-	.venv/bin/pytest
+	.venv/bin/pytest --numprocesses auto --dist loadfile
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import nibabel
 import pytest
 import torch
 from hypothesis import HealthCheck
@@ -37,9 +38,22 @@ def quick(tmp_path_factory):
     """Settings for tests of the workflows, which need the networks to run but not to learn."""
     estimators = {"hgnn": BRIEF, "mediad": BRIEF, "neurosymad": BRIEF, "rf": {"trees": 20}, "braingan": {"epochs": 18}}
     cache = tmp_path_factory.mktemp("cache")
-    return Settings(jobs=1, device="cpu", progress=False, folds=3, cache=cache, estimators=estimators)
+    return Settings(
+        jobs=1,
+        device="cpu",
+        progress=False,
+        folds=3,
+        cache=cache,
+        estimators=estimators,
+        explain=False,
+        cognitive_tests="use",
+    )
 
 
 @pytest.fixture(scope="session")
 def simulated(tmp_path_factory, quick):
-    return neurocause.simulate_cohort(tmp_path_factory.mktemp("simulated"), 24, settings=quick)
+    """The volumes are cut down to a slab through the hippocampi, for speed."""
+    table = neurocause.simulate_cohort(tmp_path_factory.mktemp("simulated"), 24, settings=quick)
+    for path in table.parent.glob("t1w/*"):
+        nibabel.save(nibabel.load(path).slicer[8:32, 16:30, 9:17], path)
+    return table

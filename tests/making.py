@@ -62,3 +62,18 @@ def linear_series(weights, count=600, seed=0, skewed=True):
 
 def chain(regions=5, strength=0.6):
     return np.eye(regions, k=1) * strength
+
+
+def changed(settings, **changes):
+    return settings.model_copy(update=changes)
+
+
+def shortcut(count, matching, seed, sites=2, width=150, effect=0.22):
+    """Features with a weak sign of the label and a strong one of the site, which matches it at a given rate."""
+    patterns, random = np.random.default_rng(0).normal(size=(sites + 1, width)), np.random.default_rng(seed)
+    labels = np.arange(count) % 2
+    site = np.where(np.arange(count) < matching * count, labels, 1 - labels) + 2 * random.integers(
+        sites // 2, size=count
+    )
+    features = random.normal(size=(count, width)) + effect * labels[:, None] * patterns[-1] + patterns[site]
+    return features, labels, pd.DataFrame({"site": site.astype(str)})

@@ -8,8 +8,9 @@ from sklearn.svm import SVC
 
 from neurocause.models.forest import Forest
 from neurocause.models.hgnn import HGNN, PAPER
-from neurocause.models.linear import SVM, Logistic, softmax_regression
+from neurocause.models.linear import SVM, Logistic
 from neurocause.models.references import Clinical
+from neurocause.models.regression import softmax_regression
 from neurocause.models.training import rate_factor
 
 CLASSIFIERS = {
@@ -51,7 +52,7 @@ def test_hgnn_can_tell_a_link_from_its_reverse():
 def test_prediction_sets_hold_nine_tenths_of_each_class():
     model = Logistic().fit(*networks(600, 0, effect=0.5))
     weights, labels = networks(2000, 1, effect=0.5)
-    sets = model.prediction_sets(model.predict_proba(weights))
+    sets = model.predict_sets(weights)[1]
     for position, name in enumerate(model.classes_):
         assert sets[labels == name, position].mean() == pytest.approx(0.9, abs=0.05)
 
@@ -60,7 +61,7 @@ def test_softmax_regression_equals_scikit_learn():
     random = np.random.default_rng(0)
     features, labels, weights = random.normal(size=(80, 5)), np.arange(80) % 3, random.uniform(0.3, 1, 80)
     expected = LogisticRegression(C=0.5, tol=1e-9).fit(features, labels, weights)
-    slopes, _ = softmax_regression(features, labels, weights, np.eye(3), penalty=2)
+    slopes = softmax_regression(features, np.ones((80, 1)), labels, weights, np.eye(3), penalty=2).slopes
     np.testing.assert_allclose(slopes, expected.coef_.T, atol=1e-3)
 
 
@@ -79,7 +80,7 @@ def test_the_stored_forest_equals_scikit_learns():
     model = Forest(trees=30).fit(weights, labels)
     scaled, new_scaled = (model.scaling_(w.reshape(len(w), -1)) for w in (weights, new))
     expected = RandomForestClassifier(30, max_depth=3, random_state=0).fit(scaled, labels, np.ones(60))
-    np.testing.assert_allclose(model.predict_proba(new), expected.predict_proba(new_scaled))
+    np.testing.assert_allclose(np.exp(model._scores(new)[:, 0]), expected.predict_proba(new_scaled).clip(min=1e-3))
 
 
 def test_a_participants_repeated_rows_count_once():

@@ -4,13 +4,13 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from neurocause.models.base import Targets
 from neurocause.models.mediad import visual
 from neurocause.models.mediad.attention import Tokens, encoder
 from neurocause.models.mediad.classifier import PAPER, MediAD
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CaaM, CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import Vocabulary
+from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence
 
@@ -132,7 +132,7 @@ def test_recomputing_the_cnn_in_parts_gives_the_same_gradient(monkeypatch):
 def test_the_vocabulary_holds_no_word_of_a_few_participants():
     summaries = [[Sentence("job", "", "Job is astronaut." if row < 8 else "Job is none.")] for row in range(14)]
     groups = np.array([0] * 8 + [1, 2, 3, 4, 5, 6])
-    assert Vocabulary.fit(summaries, Targets(groups, groups, groups, [])).known == ["is", "job", "none"]
+    assert Vocabulary.fit(summaries, Targets.of(groups % 2, groups)).known == ["is", "job", "none"]
 
 
 def test_a_network_and_a_note_each_carry_a_signal():
@@ -143,7 +143,7 @@ def test_a_network_and_a_note_each_carry_a_signal():
         notes = [[Sentence("notes", "", "Gets lost" if ill else "Finds the way")] for ill in labels]
         return Visits(blank.record[[]], notes, blank.volumes, networks), labels
 
-    model, (new, labels) = MediAD(inner_folds=2).fit(*others(120, 0)), others(80, 1)
+    model, (new, labels) = MediAD(inner_folds=2, direct_paths=False).fit(*others(120, 0)), others(80, 1)
     for given in (Visits(new.record, networks=new.networks), Visits(new.record, new.summaries)):
         assert roc_auc_score(labels, model.predict_proba(given)[:, 1]) > 0.9
 

@@ -1,29 +1,49 @@
 """The reports in a real browser."""
 
+import base64
 import os
+import re
 import shutil
 
 import pytest
-from making import edited
+from making import changed, edited
 from playwright.sync_api import sync_playwright
 
-from neurocause import estimate_networks, evaluate
+from neurocause import estimate_networks, evaluate, predict, train
 
 HOSTILE = "<img src=x onerror=alert(1)> $\\frac$"
 
 
+NAME = "Plantedname"
+
+
 @pytest.fixture(scope="module")
 def reports(simulated, quick, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("reports")
+    """With markup in the ids, notes, sites and classes, and a name planted in the ids, notes and a rare category."""
+    folder, settings = tmp_path_factory.mktemp("reports"), changed(quick, explain=True, cognitive_tests="compare")
 
     def hostile(rows):
-        rows.loc[0, "diagnosis"] = None
-        return rows.assign(site=HOSTILE, diagnosis=rows["diagnosis"].replace("AD", HOSTILE))
+        rows.loc[0, "diagnosis"], rows.loc[4, "sex"], rows.loc[5, "t1w"] = None, NAME, rows["t1w"][2]
+        return rows.assign(
+            participant_id=NAME + rows["participant_id"] + HOSTILE,
+            notes=[f"Lives with {NAME}{row}. {HOSTILE}" for row in rows.index],
+            site=HOSTILE,
+            diagnosis=rows["diagnosis"].replace("AD", HOSTILE),
+        )
 
     table = edited(simulated, folder, hostile)
-    table.with_suffix(".json").write_text('{"t1w": {"Role": "ignore"}}')
-    result = evaluate(table, folder / "evaluate", models="hgnn,clinical", settings=quick)
+    table.with_suffix(".json").write_text('{"t1w": {"Preprocessed": true}}')
+    shutil.copy(simulated.with_name("participants_regions.tsv"), folder)
+    result = evaluate(table, folder / "evaluate", models="hgnn,mediad,clinical", settings=settings)
     estimate_networks(table, folder / "connectivity", settings=quick)
+    train(table, folder / "model", model="mediad", evaluation=folder / "evaluate", settings=settings)
+    predict(
+        folder / "model",
+        edited(table, folder / "one", lambda rows: rows[2:3]),
+        folder / "predict",
+        explain=True,
+        settings=quick,
+    )
     return folder, result
 
 
@@ -44,15 +64,43 @@ def opened(browser, path, width):
 
 
 @pytest.mark.parametrize("width", [390, 1280])
-@pytest.mark.parametrize(("command", "figures"), [("evaluate", 7), ("connectivity", 2)])
-def test_a_report_works_offline_and_users_text_stays_text(browser, reports, command, figures, width):
-    path = reports[0] / command / "report.html"
+@pytest.mark.parametrize(
+    ("pattern", "figures"),
+    [("evaluate/report.html", 18), ("evaluate/private.html", 0), ("connectivity/*.html", 2), ("predict/*/*.html", 3)],
+)
+def test_a_page_works_offline_and_users_text_stays_text(browser, reports, pattern, figures, width):
+    [path] = reports[0].glob(pattern)
     page, requests = opened(browser, path, width)
-    assert requests == [path.as_uri()]
+    assert len(requests) == 1
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
     assert len(drawn) >= figures and all(drawn)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert HOSTILE in page.inner_text("body") and "sim0-" not in path.read_text()
+    assert HOSTILE in page.inner_text("body")
+
+
+def test_only_the_private_files_name_anyone(reports):
+    files = [path for name in ("evaluate", "model") for path in (reports[0] / name).rglob("*.*")]
+    naming = {path.name for path in files if NAME.lower().encode() in path.read_bytes().lower()}
+    assert naming == {"private.html", "predictions.tsv", "excluded.tsv"}
+
+
+def test_every_figure_is_also_a_file(browser, reports):
+    page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
+    shown = {base64.b64decode(uri.partition(",")[2]) for uri in page.evaluate("[...document.images].map(i => i.src)")}
+    assert shown == {path.read_bytes() for path in (reports[0] / "evaluate" / "figures").iterdir()}
+
+
+def test_a_persons_page_prints_on_one_sheet(browser, reports):
+    page, _ = opened(browser, next(reports[0].glob("predict/*/*.html")), 1280)
+    assert len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) == 1
+
+
+def test_warnings_come_first_and_the_methods_say_what_ran(browser, reports):
+    page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
+    text, methods = page.inner_text("body"), page.inner_text("#methods")
+    assert text.index("2 ids share a scan") < text.index("braingan+hgnn told")
+    assert all(part in methods for part in ("23 participants", "3-fold", "was braingan+hgnn", "corrected t-test"))
+    assert "shuffles" not in methods and "external" not in methods
 
 
 def test_the_report_states_the_primary_result_and_the_exclusions(browser, reports):

@@ -4,18 +4,14 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from making import edited, read, records, series_cohort, write_cohort
+from making import changed, edited, read, records, series_cohort, write_cohort
 from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, evaluate, load_cohort
 from neurocause.evaluation.splits import make_folds
 from neurocause.study.recipe import Recipe
 
-EVERY_MODEL = "mediad,voxels,clinical,demographics,hgnn,svm,rf,logistic,tangent+svm"
-
-
-def changed(settings, **changes):
-    return settings.model_copy(update=changes)
+EVERY_MODEL = "ensemble,mediad,voxels,clinical,demographics,hgnn,svm,rf,logistic,tangent+svm"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +25,7 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     predictions = read(out / "predictions.tsv")
     assert list(predictions) == [
         *("participant_id", "session_id", "pipeline", "split", "repeat", "fold", "diagnosis", "predicted"),
-        *("p_CN", "p_MCI", "p_AD", "inputs"),
+        *("p_CN", "p_MCI", "p_AD", "prediction_set", "inputs"),
     ]
     assert set(predictions["pipeline"]) >= {
         "mediad",
@@ -42,7 +38,7 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     folds = predictions.pivot(index="participant_id", columns="pipeline", values="fold")
     assert len(folds) == 24 and (folds.nunique(axis=1, dropna=False) == 1).all()
     run = json.loads((out / "run.json").read_text())
-    assert run["primary"] == result.primary and "cdr" not in run["pipelines"]["mediad"]["fields"]
+    assert run["primary"] == result.primary == "ensemble" and "cdr" not in run["pipelines"]["mediad"]["fields"]
 
 
 def test_the_written_auc_follows_from_the_written_predictions(default_run):
@@ -54,13 +50,13 @@ def test_the_written_auc_follows_from_the_written_predictions(default_run):
 
 def test_nothing_about_a_test_row_reaches_the_training(simulated, quick, tmp_path, monkeypatch):
     """With the folds held still, one test person's label and data change no one else's prediction."""
-    folds = make_folds(load_cohort(simulated), quick)[:1]
+    folds = make_folds(load_cohort(simulated), np.arange(24), quick)[:1]
     monkeypatch.setattr("neurocause.evaluation.splits.make_folds", lambda *_: folds)
     victim, donor = np.flatnonzero(folds[0].test)[:2]
 
     def corrupt(rows):
         rows.loc[victim, ["diagnosis", "age", "sex"]] = "AD" if rows["diagnosis"][victim] == "CN" else "CN", 900, "new"
-        rows.loc[victim, ["t1w", "timeseries"]] = rows.loc[donor, ["t1w", "timeseries"]]
+        rows.loc[victim, ["site", "t1w", "timeseries"]] = "new", *rows.loc[donor, ["t1w", "timeseries"]]
         return rows
 
     before, after = (
@@ -105,9 +101,9 @@ def test_a_subset_of_classes_logs_the_others(simulated, quick):
 def test_a_holdout_fits_sixty_tunes_on_twenty_and_tests_twenty(tmp_path, quick, monkeypatch):
     sizes, fit = [], Recipe.fit
 
-    def watched(recipe, visits, labels, groups, declared, validation):
-        sizes.append(((~validation).sum(), validation.sum()))
-        return fit(recipe, visits, labels, groups, declared, validation)
+    def watched(recipe, checkpoint, visits, rows):
+        sizes.append(((~rows.validation).sum(), rows.validation.sum()))
+        return fit(recipe, checkpoint, visits, rows)
 
     monkeypatch.setattr(Recipe, "fit", watched)
     table = write_cohort(tmp_path, records(100))
@@ -117,12 +113,15 @@ def test_a_holdout_fits_sixty_tunes_on_twenty_and_tests_twenty(tmp_path, quick, 
     assert len(first) == len(second) == 20 and first != second
 
 
-def test_an_external_cohort_is_tested_and_never_trained_on(tmp_path, quick):
+def test_an_external_cohort_is_tested_on_the_shared_fields_and_never_trained_on(tmp_path, quick):
     training = write_cohort(tmp_path / "a", records())
     reversed_effect = write_cohort(tmp_path / "b", records(200, seed=1, effect=-2, prefix="q").drop(columns="sex"))
     result = evaluate(training, tmp_path / "out", models="clinical", external=reversed_effect, settings=quick)
     assert result.metric("auc", split="cv")["value"] > 0.85 and result.metric("auc", split="external")["value"] < 0.15
-    assert result.audit.query("check == 'absent_field'")["subject"].tolist() == ["sex"]
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["pipelines"]["clinical"]["fields"] == [
+        "age",
+        "score",
+    ]
 
 
 def test_an_external_cohort_may_share_no_participant_and_no_scan(tmp_path, quick):
@@ -158,7 +157,7 @@ def test_methods_by_models_and_the_pooling_sweep_reach_the_report(simulated, qui
     by_ratio = swept.pivot(index="participant_id", columns="pipeline", values="p_AD")
     assert by_ratio.shape[1] == 10 and by_ratio.T.drop_duplicates().shape[0] > 5
     assert by_ratio["pearson+hgnn[pool_ratio=0.4]"].equals(by_ratio["pearson+hgnn"])
-    assert "Sweep: pearson+hgnn by pool_ratio" in (tmp_path / "b" / "report.html").read_text()
+    assert "sweep: pearson+hgnn by pool_ratio" in (tmp_path / "b" / "report.html").read_text()
 
 
 @pytest.mark.parametrize(
@@ -196,7 +195,9 @@ def test_a_wrong_estimator_setting_is_named(simulated, quick, estimators, messag
 def test_the_clinical_reference_on_oasis_does_not_use_the_cdr(shared, quick):
     result = evaluate(shared / "oasis1" / "participants.tsv", models="clinical", settings=changed(quick, folds=5))
     assert result.cohort.schema.features == ["age", "sex", "education", "ses", "mmse"]
-    assert result.audit["subject"].tolist() == ["cdr"] and 0.8 < result.metric("auc")["value"] < 0.9
+    found = result.audit.groupby("check")["subject"].agg(list)
+    assert found["label_source"] == ["cdr"] and found["missingness"] == ["ses"] and "label_copy" not in found
+    assert 0.8 < result.metric("auc")["value"] < 0.9
 
 
 def test_mediad_also_tests_those_who_lack_a_scan(simulated, quick, tmp_path):
@@ -220,14 +221,15 @@ def test_a_diagnosis_in_the_notes_changes_no_prediction(simulated, quick, tmp_pa
     one, other = (evaluate(table, models="mediad", settings=settings) for table in (silent, telling))
     pd.testing.assert_frame_equal(one.predictions, other.predictions)
     assert "24 sentences of notes were withheld" in other.audit["finding"].iloc[-1]
+    assert "diagnosis_in_notes" in set(other.audit["check"]) - set(one.audit["check"])
 
 
 def test_each_ablation_changes_the_model_and_reaches_the_report(simulated, quick, tmp_path):
     sweeps, settings = ["ablation", "mediad.batch_size=4,8"], changed(quick, holdout=True)
     predictions = evaluate(simulated, tmp_path, models="mediad", sweeps=sweeps, settings=settings).predictions
-    assert len(predictions.pivot(index="pipeline", columns="participant_id", values="p_AD").drop_duplicates()) == 6
+    assert len(predictions.pivot(index="pipeline", columns="participant_id", values="p_AD").drop_duplicates()) == 7
     report = (tmp_path / "report.html").read_text()
-    assert all(text in report for text in ("Sweep: ablations", "Sweep: mediad by batch_size", "front_door=none"))
+    assert all(text in report for text in ("sweep: ablations", "sweep: mediad by batch_size", "front_door=none"))
 
 
 def test_a_map_from_bold_can_be_the_visual_input(tmp_path, quick):

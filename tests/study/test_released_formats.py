@@ -14,7 +14,7 @@ from neurocause import load_model
 STORED = Path(__file__).with_name("format1")
 
 
-@pytest.mark.parametrize("name", ["mediad", "braingan+hgnn", "tangent+svm", "pearson+rf", "voxels", "clinical"])
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/model.json")))
 def test_a_version_one_model_predicts_as_it_did(name, quick):
     found = load_model(STORED / name).predict(STORED / "cohort" / "participants.tsv", quick).table
     expected = read(STORED / name / "expected.tsv")

@@ -8,7 +8,17 @@ from making import edited, read, records, write_cohort
 
 from neurocause import InputError, Settings, load_cohort, load_model, predict, train
 
-KINDS = ["mediad", "braingan+hgnn", "tangent+svm", "granger+rf", "pearson+logistic", "voxels", "clinical", "neurosymad"]
+KINDS = [
+    "mediad",
+    "braingan+hgnn",
+    "tangent+svm",
+    "granger+rf",
+    "pearson+logistic",
+    "voxels",
+    "clinical",
+    "neurosymad",
+    "ensemble",
+]
 
 
 @pytest.fixture(scope="module", params=KINDS)
@@ -44,7 +54,7 @@ def test_a_model_folder_holds_no_pickle_and_no_participant(saved):
     assert not any(b"sim0-" in content or b"north" in content for content in files.values())
 
 
-@pytest.mark.parametrize("saved", KINDS[:2], indirect=True)
+@pytest.mark.parametrize("saved", ["ensemble"], indirect=True)
 def test_a_new_process_gives_the_same_probabilities(saved, simulated, quick, tmp_path):
     table = edited(simulated, tmp_path / "one", lambda rows: rows[3:4])
     command = ["predict", saved[1], table, "--out", tmp_path / "out", "--cache", tmp_path / "cache", "--device", "cpu"]
@@ -58,7 +68,7 @@ def test_each_prediction_names_the_inputs_it_used(saved, simulated, quick, tmp_p
     def with_gaps(rows):
         rows = rows[:5].drop(columns="cdr")
         rows.loc[:3, "timeseries"] = None
-        rows.loc[[1, 3], "t1w"], rows.loc[[2, 3], saved[0].recipe.fields] = None, None
+        rows.loc[[1, 3], "t1w"], rows.loc[[2, 3], saved[0].fields] = None, None
         return rows
 
     prediction = saved[0].predict(edited(simulated, tmp_path, with_gaps), quick)

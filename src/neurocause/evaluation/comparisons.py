@@ -15,7 +15,7 @@ from neurocause.evaluation.metrics import RESAMPLES, pooled_auc, resampled_score
 
 COLUMNS = ["pipeline", "against", "split", "participants", "difference", "ci_low", "ci_high", "test", "p_value"]
 _VISIT = ["participant_id", "session_id", "repeat"]
-_MIN_FOLDS = 3
+_MIN_FOLDS = 2.5  # in effect, after weighting
 
 
 def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str], seed: int) -> pd.DataFrame:
@@ -36,27 +36,30 @@ def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str], see
 def difference(one: pd.DataFrame, other: pd.DataFrame, classes: Sequence[str], seed: int) -> tuple[object, ...]:
     """The difference in AUC, its 95% interval, the test and its p-value."""
     folds = [
-        (pooled_auc(a, classes) - pooled_auc(b, classes), a["participant_id"].nunique())
+        (pooled_auc(a, classes) - pooled_auc(b, classes), sizes.sum(), sizes.sum() - (sizes**2).sum() / sizes.sum())
         for (_, a), (_, b) in zip(one.groupby(["repeat", "fold"]), other.groupby(["repeat", "fold"]), strict=True)
-        if a["diagnosis"].nunique() > 1
+        if len(sizes := a.groupby("diagnosis")["participant_id"].nunique()) > 1
     ]
-    if len(folds) < _MIN_FOLDS:
+    # A fold counts by its precision, since sites can be of any size and mix.
+    differences, people, weights = np.reshape(folds, (-1, 3)).T
+    if not folds or weights.sum() ** 2 / (weights**2).sum() < _MIN_FOLDS:
         ours, theirs = (resampled_scores(rows, classes, seed)["auc"] for rows in (one, other))
         resampled = (ours - theirs)[1:]
         beyond = min((resampled <= 0).sum(), (resampled >= 0).sum())
         p_value = min(1, 2 * (beyond + 1) / (RESAMPLES + 1))
         return ours[0] - theirs[0], *np.nanpercentile(resampled, [2.5, 97.5]), "paired bootstrap", p_value
-    differences, sizes = np.array(folds).T
-    # A hold-out tests a fifth of the cohort.
-    tested = 0.2 if one["split"].iloc[0] == "holdout" else sizes.mean() / one["participant_id"].nunique()
-    return corrected_t_test(differences, tested / (1 - tested))
+    tested = np.average(people, weights=weights) / one["participant_id"].nunique()
+    tested = 0.2 if one["split"].iloc[0] == "holdout" else tested  # a hold-out tests a fifth of the cohort
+    return corrected_t_test(differences, weights, tested / (1 - tested))
 
 
-def corrected_t_test(differences: np.ndarray, test_to_training: float) -> tuple[float, float, float, str, float]:
-    mean, freedom = differences.mean(), len(differences) - 1
-    error = max(np.sqrt((1 / len(differences) + test_to_training) * differences.var(ddof=1)), 1e-12)
-    margin = stats.t.ppf(0.975, freedom) * error
-    return mean, mean - margin, mean + margin, "corrected t-test", 2 * stats.t.sf(abs(mean) / error, freedom)
+def corrected_t_test(
+    differences: np.ndarray, weights: np.ndarray, test_to_training: float
+) -> tuple[float, float, float, str, float]:
+    mean, count = np.average(differences, weights=weights), weights.sum() ** 2 / (weights**2).sum()
+    error = max(np.sqrt((1 / count + test_to_training) * np.cov(differences, aweights=weights)), 1e-12)
+    margin, p_value = stats.t.ppf(0.975, count - 1) * error, 2 * stats.t.sf(abs(mean) / error, count - 1)
+    return mean, max(mean - margin, -1), min(mean + margin, 1), "corrected t-test", p_value
 
 
 def holm(p_values: pd.Series) -> pd.Series:

@@ -11,18 +11,18 @@ from neurocause.models.mediad.gaps import presence_rates
 
 _MIN_ROWS = 10
 _MAX_CODES_PER_CLASS = 3
-_PURITY = 0.97
+_PURITY, SUSPECT = 0.93, 0.85
 # A good test score comes close to the diagnosis too, so a column of many numbers has to be all but flawless.
 _PURITY_OF_NUMBERS = 0.995
 _ALPHA = 0.05
 
 
-def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> list[str]:
+def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, purity: float = _PURITY) -> list[str]:
     """The columns that all but tell some class from all others, by their values or by their gaps.
 
     So a coarser copy, such as "patient" for MCI and AD, counts too.
     """
-    return [str(name) for name, cells in record.items() if _is_copy(cells, labels, weights)]
+    return [str(name) for name, cells in record.items() if _is_copy(cells, labels, weights, purity)]
 
 
 def telling_words(texts: pd.Series, labels: np.ndarray, weights: np.ndarray) -> list[str]:
@@ -45,20 +45,20 @@ def telling_gaps(present: pd.DataFrame, labels: np.ndarray, weights: np.ndarray)
     return pd.DataFrame(rates.T, index=gappy.columns)[p_values * gappy.shape[1] < _ALPHA]
 
 
-def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray) -> bool:
+def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray, purity: float) -> bool:
     recorded = cells.notna().to_numpy()
-    if _tells_a_class(recorded.astype(int), labels, weights, _PURITY):
+    if _tells_a_class(recorded.astype(int), labels, weights, purity):
         return True
     codes, labels, weights = pd.factorize(cells[recorded])[0], labels[recorded], weights[recorded]
     classes, count = len(set(labels)), codes.max(initial=0) + 1
     if classes < 2:
         return False
     if count <= min(_MAX_CODES_PER_CLASS * classes, len(codes) / 4):
-        return _tells_a_class(codes, labels, weights, _PURITY)
+        return _tells_a_class(codes, labels, weights, purity)
     if not pd.api.types.is_numeric_dtype(cells):
         # Many wordings of a few diagnoses. Those that are used once would fit any label.
         common = pd.Series(weights).groupby(codes).transform("sum").to_numpy() >= 3
-        return common.mean() > 0.5 and _tells_a_class(codes[common], labels[common], weights[common], _PURITY)
+        return common.mean() > 0.5 and _tells_a_class(codes[common], labels[common], weights[common], purity)
     ranks = stats.rankdata(cells[recorded])[:, None]
     ranges = DecisionTreeClassifier(max_leaf_nodes=classes, class_weight="balanced", random_state=0).fit(ranks, labels)
     return len(codes) >= 4 * _MIN_ROWS and _tells_a_class(ranges.apply(ranks), labels, weights, _PURITY_OF_NUMBERS)

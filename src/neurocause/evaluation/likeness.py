@@ -48,7 +48,8 @@ def near_copies(fingerprints: np.ndarray) -> np.ndarray:
         return np.zeros((0, 2), dtype=int)
     features = Scaling.fit(fingerprints[rows], np.ones(len(rows)), pooled=True)(fingerprints[rows])
     distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(features).kneighbors()
-    reach = distances[:, -1]
+    # At a small site the further neighbours are at other sites, so the cohort's usual distance is a bound too.
+    reach = np.minimum(distances[:, -1], np.median(distances[:, 1]))
     one, rank = np.nonzero(distances < _NEAR * np.minimum(reach[:, None], reach[neighbours]))
     return rows[np.column_stack([one, neighbours[one, rank]])]
 

@@ -21,7 +21,8 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort, seed: int) -> pd
     for by, group, members in _subgroups(rows, traits):
         people = members.groupby("diagnosis")["participant_id"].nunique()
         members = members[members["diagnosis"].isin(people.index[people >= _MIN_PER_CLASS])]
-        if members["diagnosis"].nunique() > 1:
+        members = members[members.groupby("repeat")["diagnosis"].transform("nunique") > 1]
+        if len(members):
             metrics = summarise(members, cohort.schema.classes, seed, resamples=500).set_index("metric")
             auc = metrics.loc["auc", ["split", "participants", "value", "ci_low", "ci_high"]]
             lines.append((by, group, *auc, metrics["value"]["balanced_accuracy"]))

@@ -43,7 +43,7 @@ def top_connections(
                 "source": regions[source],
                 "target": regions[target],
                 "importance": importance[pair] / max(importance.max(), 1e-30),
-                "stability": in_top[:, pair].mean(),
+                "stability": in_top[:, pair].mean() if len(gains) > 1 else np.nan,
                 "p_corrected": p_values[pair],
                 "direction_share": max(lean, 1 - lean),
                 "arrow": bool(consistent and max(lean, 1 - lean) >= _LEAN),

@@ -9,6 +9,7 @@ carry the weight. Prediction needs no S, so it works for a new site.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -37,11 +38,9 @@ class Adjustment:
     def fit(
         cls, confounders: pd.DataFrame | None, labels: np.ndarray, weights: np.ndarray, splits: Sequence[Split]
     ) -> "Adjustment":
-        """A confounder that gives the label away entirely is passed over: nothing could be learned beside it."""
         totals, table = np.bincount(labels, weights), pd.DataFrame(index=range(len(labels)))
         if confounders is not None:
-            separable = [len(comparable(cells, labels, weights)) < len(totals) for _, cells in confounders.items()]
-            table = confounders.loc[:, separable]
+            table = confounders.drop(columns=passed_over(confounders, labels, weights))
         covariates = design(table)
         if covariates.shape[1] == 1:
             return cls(covariates, np.ones(len(labels)), 0.0)
@@ -117,8 +116,15 @@ def _odds(covariates: np.ndarray, labels: np.ndarray, weights: np.ndarray, penal
     return np.maximum(probabilities, 1e-9) * weights.sum() / np.bincount(labels, weights)
 
 
-def comparable(cells: pd.Series, labels: np.ndarray, weights: np.ndarray) -> list[list[int]]:
-    """The classes, grouped so that those in a group can be compared at equal values of this confounder."""
+def passed_over(confounders: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> list[Any]:
+    """The confounders that give the label away entirely: nothing could be learned beside them."""
+    return [name for name, cells in confounders.items() if len(comparable(cells, labels, weights, 1e-6)) > labels.max()]
+
+
+def comparable(
+    cells: pd.Series, labels: np.ndarray, weights: np.ndarray, people: float = _MIN_OVERLAP
+) -> list[list[int]]:
+    """The classes, grouped so that those in a group have some `people` at equal values of this confounder."""
     members = np.eye(labels.max() + 1)[labels] * weights[:, None]
     if pd.api.types.is_numeric_dtype(cells):
         values = cells.to_numpy(dtype=float)
@@ -129,6 +135,6 @@ def comparable(cells: pd.Series, labels: np.ndarray, weights: np.ndarray) -> lis
         counts = pd.DataFrame(members).groupby(pd.factorize(cells)[0]).sum().to_numpy()
         overlap = np.minimum(counts[:, :, None], counts[:, None, :]).sum(axis=0)
     sizes = members.sum(axis=0)
-    needed = np.minimum(_MIN_OVERLAP, np.minimum.outer(sizes, sizes) / 4)
+    needed = np.minimum(people, np.minimum.outer(sizes, sizes) / 4)
     count, group = sparse.csgraph.connected_components(overlap >= needed - 1e-9, directed=False)
     return [np.flatnonzero(group == number).tolist() for number in range(count)]

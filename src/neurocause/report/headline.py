@@ -26,6 +26,8 @@ def _paragraph(result: Evaluation, split: str) -> str:
     classes = [name for name in result.cohort.schema.classes if name in set(tested["diagnosis"])]
     people = "simulated participants" if result.cohort.simulated else "participants"
     verdict = "" if auc["ci_low"] > 0.5 else " That is not clearly better than chance."
+    if auc["ci_high"] < 0.5:
+        verdict = " That is worse than chance, which points to a difference between the training and test rows."
     if tangled := list(result.audit.query("check == 'inseparable'")["subject"]):
         verdict += f" The diagnosis cannot be separated from {listed(tangled)}, so this may not be about the disease."
     return (
@@ -59,6 +61,7 @@ def _against_references(result: Evaluation, split: str) -> str:
         return ""
     best = max(aucs, key=aucs.__getitem__)
     test = result.comparisons.set_index(["split", "against"]).loc[(split, best)].to_dict()
+    agrees = (test["difference"] > 0) == (result.metric("auc", split=split)["value"] > aucs[best])
     clear = "did better" if test["difference"] > 0 else "did worse"
-    verdict = clear if test["p_corrected"] <= 0.05 else "is not clearly better or worse"
+    verdict = clear if test["p_corrected"] <= 0.05 and agrees else "is not clearly better or worse"
     return f" The strongest simple reference, {best}, reached {aucs[best]:.2f}; {result.primary} {verdict}."

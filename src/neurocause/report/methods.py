@@ -53,7 +53,7 @@ def _training(result: Evaluation) -> Iterator[str]:
         else ""
     )
     yield (
-        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with each participant in one fold{external}. "
+        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant on both sides of a split{external}. "
         "Scaling, tuning, early stopping and calibration used training rows only."
     )
     adjusted = result.audit.query("check == 'adjustment'")["subject"]
@@ -90,7 +90,8 @@ def _explanations(found: Explanation) -> Iterator[str]:
         beyond = f" with {listed(found.covariates)} as covariates" if found.covariates else ""
         yield (
             f"Connections were ranked by what they add to the gap between the classes in "
-            f"{found.sources['connections']}, and tested by regression on the diagnosis{beyond}, corrected by the largest statistic over {PERMUTATIONS} permutations."
+            f"{found.sources['connections']}, and tested by regression on the diagnosis{beyond}, "
+            f"corrected by the largest statistic over {PERMUTATIONS} permutations."
         )
     if "peaks" in found.sources:
         yield f"The attribution map is the mean gradient of {found.sources['peaks']}, smoothed by {SMOOTHING_MM:g} mm."

@@ -1,5 +1,6 @@
 """What an evaluation did to prevent a false result, and what the reader should know. It names no participant."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,8 +10,8 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
 from neurocause.errors import some
-from neurocause.evaluation.leaks import telling_gaps
-from neurocause.models.confounders import comparable
+from neurocause.evaluation.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.targets import Targets
 from neurocause.participants import participant_weights
 from neurocause.study import probes
@@ -34,13 +35,16 @@ def audit_table(
     auc: float,
 ) -> pd.DataFrame:
     """Warnings first. `auc` is the primary pipeline's."""
-    cohort, fits = (
-        bench.cohort,
-        [(t.split, own) for t, o in zip(trials, outcomes, strict=True) for own in o.members or [o]],
-    )
+    cohort = bench.cohort
+    fits = [
+        (trial, part, own)
+        for trial, outcome in zip(trials, outcomes, strict=True)
+        for part, own in zip(trial.pipeline.parts, outcome.members or [outcome], strict=True)
+    ]
     findings = [
         *inseparable(cohort),
-        *_copies([name for _, outcome in fits for name in outcome.left_out]),
+        *_unadjusted_folds(bench, trials),
+        *_copies(cohort, [(part.fields(cohort), own.left_out) for _, part, own in fits]),
         *_twins(cohort, bench.rows.groups),
         *_gaps(cohort),
         *_label_sources(cohort),
@@ -49,8 +53,8 @@ def audit_table(
         *_subgroups(subgroups, auc),
         *(
             (c, WARNING, name, f"In the external cohort: {text}")
-            for s, o in fits
-            if s == "external"
+            for trial, _, o in fits
+            if trial.split == "external"
             for c, name, text in o.mismatches
         ),
         *_summaries(bench),
@@ -73,15 +77,31 @@ def inseparable(cohort: Cohort) -> Iterator[Finding]:
             )
 
 
-def _copies(left_out: Sequence[str]) -> Iterator[Finding]:
-    for name in dict.fromkeys(left_out):
-        yield (
-            "label_copy",
-            WARNING,
-            name,
-            "It all but gives the diagnosis, so it was left out wherever the training rows showed that. "
-            '"Role": "feature" in the JSON file keeps it.',
-        )
+def _unadjusted_folds(bench: Bench, trials: Sequence[Trial]) -> Iterator[Finding]:
+    """A confounder can be inseparable among a fold's training rows, and not in the cohort."""
+    masks = {rows.tobytes(): rows for t in trials for p in t.pipeline.parts for rows in [bench.fold_of(t, p).train]}
+    known = {finding[2] for finding in inseparable(bench.cohort)}
+    for rows in (bench.rows[mask] for mask in masks.values()):
+        for name in set(passed_over(rows.confounders, rows.labels, participant_weights(rows.groups))) - known:
+            finding = f"In some training folds the diagnosis and {name} cannot be separated, so those are not adjusted."
+            yield "inseparable", WARNING, name, finding
+
+
+def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iterator[Finding]:
+    """Each fit has the fields that it was offered, and those that it left out."""
+    offered, left_out = (Counter(name for fit in fits for name in fit[side]) for side in (0, 1))
+    keep, drop = (f'"Role": "{role}" in the JSON file' for role in ("feature", "ignore"))
+    for name, count in left_out.items():
+        if count == offered[name]:
+            yield "label_copy", WARNING, name, f"It all but gives the diagnosis, so it was left out. {keep} keeps it."
+        else:
+            finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
+            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+    spared = {*left_out, *cohort.schema.declared_features, *cognitive_tests(cohort)}
+    record = cohort.rows[[name for name in offered if name not in spared]]
+    for name in label_copies(record, cohort.labels, participant_weights(cohort.participants), SUSPECT):
+        finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
+        yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
 
 
 def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
@@ -111,18 +131,18 @@ def _label_sources(cohort: Cohort) -> Iterator[Finding]:
 
 
 def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
-    passed_over = {finding[2] for finding in inseparable(cohort)}
-    if not (names := [name for name in confounders(cohort) if name not in passed_over]):
+    skipped = passed_over(table := confounders(cohort), rows.labels, participant_weights(rows.groups))
+    if not (names := ", ".join(table.columns.drop(skipped))):
         return
     if not adjusted:
-        yield "adjustment", WARNING, some(names), "Not used as a feature, but the results are not adjusted for it."
+        yield "adjustment", WARNING, names, "Not used as a feature, but the results are not adjusted for it."
         return
     targets = Targets.of(rows.labels, rows.groups, confounders=rows.confounders)
     size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(rows.groups))
     yield (
         "adjustment",
         WARNING if size < people / 2 else NOTE,
-        some(names),
+        names,
         f"Adjusted for within each training fold, and never a feature. The effective sample size is {size:.0f} of "
         f"{people} participants.",
     )
@@ -137,11 +157,11 @@ def _probe(cohort: Cohort, row: Any) -> Finding:
         )
         return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
     if row.probe == probes.RECORD_ALONE:
-        verdict = "" if row.gain_low > 0 else " That is no clear gain."
-        finding = f"The record alone gives {auc}. Against that, the primary pipeline changes it by {gain}.{verdict}"
+        verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
+        finding = f"The record alone gives {auc}. Fold by fold, the primary pipeline differs by {gain}.{verdict}"
         return "added_value", NOTE, "What the scans add", finding
     if row.probe == probes.NO_TESTS:
-        finding = f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; they add {gain}."
+        finding = f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; fold by fold they add {gain}."
         return "cognitive_tests", WARNING if row.gain >= _TELLING_DROP else NOTE, some(cognitive_tests(cohort)), finding
     telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
     finding = f"By itself it predicts the diagnosis with {auc}."
@@ -153,7 +173,7 @@ def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
         is_matched = rows["group"].str.startswith("matched")
         for row in rows[is_matched].to_dict("records"):
             finding = (
-                f"Among people of the same {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
+                f"With the classes matched for {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
                 f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
             )
             yield "matched", WARNING if auc - row["auc"] >= _TELLING_DROP else NOTE, str(by), finding

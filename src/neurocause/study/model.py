@@ -116,7 +116,7 @@ class Model:
         if self.ensemble:
             verdicts = Verdicts.joined(self.ensemble, [(rows[usable], own) for rows, own in members])
         table = verdicts.table(self.classes, self.decision, expected).set_axis(served.rows.index)
-        table = served.rows[KEYS].join(table).assign(unusual=self.novelty.unusual(inputs)[usable])
+        table = served.rows[KEYS].join(table).assign(unusual=self.novelty.unusual(inputs, usable, verdicts.inputs))
 
         mismatches = (m for recipe in recipes for m in field_mismatches(inputs.visits(recipe).record, recipe))
         warnings = [f"{m.field}: {m.finding}" + f" ({m.values})" * bool(m.values) for m in dict.fromkeys(mismatches)]

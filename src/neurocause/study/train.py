@@ -121,7 +121,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
         pipeline,
         list(fitted),
         ensemble if pipeline.members else None,
-        Novelty.fit(bench.inputs, pipeline.scan_columns, fields, targets),
+        Novelty.fit(bench.inputs, list(fitted), targets),
         _shareable(cohort.schema, fields),
         {name: cohort.reading[name] for name in ("columns", "max_missing_regions")},
         settings.decision,

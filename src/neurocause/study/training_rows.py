@@ -17,6 +17,7 @@ from neurocause.models.targets import Targets
 from neurocause.settings import Settings
 
 _MAX_CODES = 10
+_CODED = r"(.*_)?(site|scanner|cent(er|re)|batch)(id|no|code|_.*)?|naccadc"
 
 
 @dataclass(frozen=True)
@@ -75,9 +76,7 @@ def confounders(cohort: Cohort) -> pd.DataFrame:
         if column.role == "confounder" and cohort.has(name).any():
             cells = cohort.rows[name]
             is_code = column.numeric and (cells.dropna() % 1 == 0).all()
-            is_code = is_code and (
-                cells.nunique() <= _MAX_CODES or re.search(r"site|scanner|cent(er|re)|adc|batch", name)
-            )
+            is_code = is_code and (cells.nunique() <= _MAX_CODES or re.fullmatch(_CODED, name))
             columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
     return pd.DataFrame(columns, index=cohort.rows.index)
 

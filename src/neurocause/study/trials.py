@@ -18,6 +18,7 @@ from neurocause.models.calibration import has_part
 from neurocause.models.neural import NeuralClassifier
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
+from neurocause.participants import participant_weights
 from neurocause.settings import Settings
 from neurocause.study import extraction
 from neurocause.study.cache import Cache
@@ -116,7 +117,15 @@ class Bench:
         diagnoses = np.array(classes)[(tested.labels if trial.labels is None else trial.labels)[rows]]
         place = {"split": trial.split, "repeat": trial.fold.repeat, "fold": trial.fold.number, "diagnosis": diagnoses}
         who = tested.rows.loc[rows, KEYS].assign(pipeline=trial.pipeline.name, **place).reset_index(drop=True)
-        return who.join(outcome.verdicts.table(classes, self.settings.decision))
+        return who.join(outcome.verdicts.table(classes, self.settings.decision, self.common_shares(trial.split)))
+
+    def common_shares(self, split: str) -> np.ndarray | None:
+        """Leaving a site out moves the training shares against that site's, and pooled folds would be ranked by that.
+        So there, every fold's probabilities are stated at the whole cohort's shares."""
+        if split == "external" or not self.settings.leave_site_out:
+            return None
+        totals = np.bincount(self.rows.labels, participant_weights(self.rows.groups))
+        return totals / totals.sum()
 
     def _explains(self, trial: Trial, part: Pipeline) -> bool:
         return part.name in trial.explained and part.fields(self.cohort) == part.without(()).fields(self.cohort)

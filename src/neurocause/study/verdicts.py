@@ -31,12 +31,8 @@ class Verdicts:
     @classmethod
     def joined(cls, ensemble: Ensemble, members: Sequence[tuple[np.ndarray, "Verdicts"]]) -> "Verdicts":
         """Each member comes with the mask of the rows that it judged."""
-        used: list[set[str]] = [set() for _ in members[0][0]]
-        for rows, verdicts in members:
-            for row, names in zip(np.flatnonzero(rows), verdicts.inputs, strict=True):
-                used[row].update(names.split("+"))
         odds = side_by_side([(rows, verdicts.log_odds) for rows, verdicts in members])
-        inputs = ["+".join(name for name in _INPUTS if name in names) for names in used]
+        inputs = joined_inputs([(rows, verdicts.inputs) for rows, verdicts in members])
         return cls(*ensemble.predict_sets(odds), ensemble.shares_, inputs)
 
     def table(self, classes: Sequence[str], decision: str, prevalence: np.ndarray | None = None) -> pd.DataFrame:
@@ -61,3 +57,12 @@ def side_by_side(members: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray
     for member, (rows, own) in enumerate(members):
         odds[rows, member] = own
     return odds
+
+
+def joined_inputs(members: Sequence[tuple[np.ndarray, list[str]]]) -> list[str]:
+    """For each row, the inputs that any member used, from each member's mask of rows and its inputs for them."""
+    used: list[set[str]] = [set() for _ in members[0][0]]
+    for rows, inputs in members:
+        for row, names in zip(np.flatnonzero(rows), inputs, strict=True):
+            used[row].update(names.split("+"))
+    return ["+".join(name for name in _INPUTS if name in names) for names in used]

@@ -1,0 +1,169 @@
+"""A planted site effect that matches the diagnosis 90% of the time in training, and 10% in testing.
+
+python benchmarks/confounding.py [simulated-t1|simulated-fmri|oasis1|eyes]
+
+Each person is scanned at one site for training with the shortcut, at one for training without it, and at one for
+the test. So every line of a table is tested on the same scans.
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+from common import DATA, RESULTS, remembered, show
+from scipy import ndimage
+
+from neurocause import Settings, load_cohort, simulate_cohort
+from neurocause.cohort.series import read_series
+from neurocause.evaluation.metrics import summarise
+from neurocause.evaluation.splits import Fold
+from neurocause.participants import deal_folds
+from neurocause.study.planning import choose_pipelines
+from neurocause.study.trials import Bench, Trial
+
+TRAINED = 240  # of a simulated cohort; as many again are tested
+
+
+@dataclass(frozen=True)
+class Condition:
+    """`mediad` are changes to MediAD, which only the cohorts with volumes run."""
+
+    training: str
+    settings: dict[str, Any]
+    mediad: dict[str, Any] | None = None
+
+
+HIDDEN, NO_FRONT_DOOR = {"adjust": False}, {"front_door": "none", "tau": 0}
+CONDITIONS = {
+    "No shortcut, not adjusted": Condition("fair", HIDDEN),
+    "No shortcut, adjusted": Condition("fair", {}),
+    "Observed, the default": Condition("shortcut", {}),
+    "Observed, back-door only": Condition("shortcut", {}, NO_FRONT_DOOR),
+    "Hidden, the default": Condition("shortcut", HIDDEN),
+    "Hidden, no front-door": Condition("shortcut", HIDDEN, NO_FRONT_DOOR),
+    "Hidden, τ = 0.05": Condition("shortcut", HIDDEN, {"tau": 0.05}),
+    "Hidden, infer_sites": Condition("shortcut", HIDDEN | {"infer_sites": True}),
+}
+
+
+def scanned_volume(source: Path, site: int, target: Path) -> Path:
+    """Another scanner: its own contrast and smooth shading, and for the third a slight blur."""
+    image: Any = nibabel.load(source)
+    voxels = image.get_fdata(dtype=np.float32)
+    shading = ndimage.zoom(np.random.default_rng(site).normal(size=(5, 5, 5)), np.divide(voxels.shape, 5), order=1)
+    voxels = (voxels / voxels.max()) ** (1.15 if site == 1 else 0.85) * (1 + 0.05 * shading / shading.std())
+    voxels = ndimage.gaussian_filter(voxels, (site == 2) / np.array(image.header.get_zooms()[:3]))
+    nibabel.save(
+        nibabel.Nifti1Image((1000 * voxels).astype(np.int16), image.affine), path := target.with_suffix(".nii")
+    )
+    return path
+
+
+def scanned_series(source: Path, site: int, target: Path) -> Path:
+    """Another scanner: a fluctuation of its own, which reaches each region with a strength of its own."""
+    series = read_series(source).values
+    pattern = np.random.default_rng(site).normal(0, 0.5, series.shape[1])
+    fluctuation = np.random.default_rng([site, *source.name.encode()]).normal(size=len(series))
+    np.save(path := target.with_suffix(".npy"), series + np.outer(fluctuation, pattern * series.std(axis=0)))
+    return path
+
+
+def sites(labels: np.ndarray, matching: float, random: np.random.Generator) -> np.ndarray:
+    """As many sites as classes. `matching` of each class is at its own site, and the rest evenly at the others."""
+    count, found = labels.max() + 1, labels.copy()
+    for label in range(count):
+        members = random.permutation(np.flatnonzero(labels == label))
+        moved = members[round(matching * len(members)) :]
+        found[moved] = (label + 1 + np.arange(len(moved)) % (count - 1)) % count
+    return found
+
+
+def planted(table: Path, column: str, fields: list[str], folder: Path, draw: int) -> Path:
+    """In odd draws the sites swap their classes, since a scanner's effect may resemble the disease or oppose it."""
+    rows, random = pd.read_csv(table, sep="\t", dtype=str), np.random.default_rng(draw)
+    labels = rows["diagnosis"].map(load_cohort(table, scans=[]).schema.classes.index).to_numpy()
+    rescan, versions = scanned_volume if column == "t1w" else scanned_series, []
+    folder.mkdir(parents=True, exist_ok=True)
+    for role, matching in {"shortcut": 0.9, "fair": 1 / (labels.max() + 1), "test": 0.1}.items():
+        where = sites(labels, matching, random)
+        where = labels.max() - where if draw % 2 else where
+        files = [
+            rescan(table.parent / name, site, folder / f"{row}-{site}") if site else table.parent / name
+            for row, (name, site) in enumerate(zip(rows[column], where, strict=True))
+        ]
+        session = f"{role}:" + rows.get("session_id", "")
+        versions.append(
+            rows[["participant_id", "diagnosis", *fields]].assign(session_id=session, site=where, **{column: files})
+        )
+    pd.concat(versions).to_csv(folder / "participants.tsv", sep="\t", index=False)
+    (folder / "participants.json").write_text(json.dumps({"t1w": {"Preprocessed": True}}))
+    return folder / "participants.tsv"
+
+
+def measure(table: Path, models: str, condition: Condition, simulated: bool, draw: int) -> list[dict[str, Any]]:
+    settings = Settings(estimators={"mediad": condition.mediad or {}}, **condition.settings)
+    cohort = load_cohort(table)
+    roles = cohort.rows["session_id"].str.partition(":")[0]
+    cohort = cohort.without(~roles.isin([condition.training, "test"]).to_numpy(), "another condition")
+    is_test = (roles[cohort.rows.index] == "test").to_numpy()
+    if simulated:
+        known = pd.factorize(cohort.participants)[0] < TRAINED
+        cohort = cohort.without(known == is_test, "not needed")
+        folds = [Fold(1, 1, ~(test := is_test[known != is_test]), test)]
+    else:
+        part = deal_folds(cohort.labels, cohort.participants, 5, draw)
+        folds = [Fold(1, k + 1, (part != k) & ~is_test, (part == k) & is_test) for k in range(5)]
+    bench = Bench(cohort, None, settings)
+    # Scans of one person from two scanners are no duplicates to be found.
+    bench.rows = replace(bench.rows, groups=pd.factorize(cohort.participants)[0])
+    trials = [
+        Trial(pipeline, "cv", fold) for pipeline in choose_pipelines(cohort, models, None, settings) for fold in folds
+    ]
+    predictions = pd.concat(map(bench.predictions, trials, bench.run(trials)))
+    return summarise(predictions, cohort.schema.classes, 0, resamples=2).to_dict("records")
+
+
+def simulated_table() -> Path:
+    table = RESULTS / "cohorts" / "simulated" / "participants.tsv"
+    return table if table.exists() else simulate_cohort(table.parent, 2 * TRAINED)
+
+
+ON_VOLUMES, ON_SERIES = "ensemble,mediad,voxels", "ensemble,hgnn,tangent+svm"
+# Name: the table, its scans, its fields, the pipelines and the number of draws of sites.
+COHORTS: dict[str, tuple[Callable[[], Path], str, list[str], str, int]] = {
+    "simulated-t1": (simulated_table, "t1w", [], ON_VOLUMES, 1),
+    "simulated-fmri": (simulated_table, "timeseries", [], ON_SERIES, 1),
+    "oasis1": (
+        lambda: DATA / "oasis1" / "participants.tsv",
+        "t1w",
+        ["age", "sex", "education", "ses", "mmse"],
+        ON_VOLUMES,
+        1,
+    ),
+    "eyes": (lambda: DATA / "eyes" / "participants.tsv", "timeseries", [], ON_SERIES, 2),
+}
+
+
+def report(name: str) -> None:
+    source, column, fields, models, draws = COHORTS[name]
+    lines = []
+    for draw in range(draws):
+        table = planted(source(), column, fields, RESULTS / "cohorts" / f"confounded-{name}", draw)
+        for title, condition in CONDITIONS.items():
+            if column == "t1w" or not condition.mediad:
+                compute = partial(measure, table, models, condition, name.startswith("simulated"), draw)
+                lines += [row | {"": title} for row in remembered(f"confounding/{name}/{draw} {title}", compute)]
+    means = pd.DataFrame(lines).pivot_table("value", "", ["metric", "pipeline"], sort=False).map("{:.3f}".format)
+    show(f"{name}: AUC / balanced accuracy on the reversed test", means["auc"] + " / " + means["balanced_accuracy"])
+
+
+if __name__ == "__main__":
+    for chosen in sys.argv[1:] or COHORTS:
+        report(chosen)

@@ -1,0 +1,158 @@
+"""Runs that stop, share a cache, or use a cluster end with the results of one plain run."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+from making import changed, edited, read, records, write_cohort
+
+from neurocause import InputError, cache_contents, clear_cache, evaluate
+from neurocause.study import resuming
+from neurocause.study.outputs import OutputFolder
+from neurocause.study.parallel import run_tasks
+from neurocause.study.recipe import Recipe
+
+MODELS = "pearson+hgnn,voxels,clinical"
+
+
+@pytest.fixture(scope="module")
+def plain(simulated, quick):
+    return evaluate(simulated, models=MODELS, settings=quick).predictions
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    made, fit = [], Recipe.fit
+    monkeypatch.setattr(Recipe, "fit", lambda recipe, *rest: made.append(recipe.pipeline.name) or fit(recipe, *rest))
+    return made
+
+
+def test_only_what_changed_or_was_damaged_is_fitted_again(tmp_path, quick, fits):
+    settings, rows = changed(quick, cache=tmp_path / "cache"), records().assign(site=[*"aabb"] * 15)
+
+    def refitted(rows, **changes):
+        fits.clear()
+        evaluate(write_cohort(tmp_path, rows), models="clinical,demographics", settings=changed(settings, **changes))
+        return len(fits)
+
+    assert [refitted(rows), refitted(rows[::-1])] == [6, 0]
+    for path in settings.cache.rglob("*.npz"):
+        path.write_bytes(path.read_bytes()[:-30])
+    assert refitted(rows) == 6
+    assert refitted(rows.assign(score=rows["score"] + 1e-9)) == 3
+    assert refitted(rows.assign(site=[*"aaab"] * 15)) == refitted(rows, adjust=False) == refitted(rows, seed=1) == 6
+    assert refitted(rows, estimators={"clinical": {"inner_folds": 2}}) == 3
+    assert refitted(rows, decision="most-probable") == 0
+
+
+def test_a_full_disk_loses_no_finished_fold(simulated, quick, plain, tmp_path, monkeypatch, fits):
+    settings, write = changed(quick, cache=tmp_path / "cache"), resuming.write_entry
+
+    def cramped(path, arrays):
+        if len(fits) > 4:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        write(path, arrays)
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(resuming, "write_entry", cramped)
+        evaluate(simulated, tmp_path / "out", models=MODELS, settings=settings)
+    assert not list((tmp_path / "out").iterdir())
+    pd.testing.assert_frame_equal(evaluate(simulated, models=MODELS, settings=settings).predictions, plain)
+    assert len(fits) == 9 + 1
+
+
+def test_killed_runs_and_two_at_once_end_with_the_same_predictions(simulated, plain, tmp_path):
+    (config := tmp_path / "c.toml").write_text(
+        "folds = 3\nexplain = false\ncognitive_tests = 'use'\n[hgnn]\nepochs = 2\ninner_folds = 2"
+    )
+    options = ["--model", MODELS, "--config", config, "--cache", tmp_path / "cache", "--jobs", "1", "--device", "cpu"]
+
+    def started(out):
+        command = [
+            sys.executable,
+            "-m",
+            "neurocause.cli.main",
+            "evaluate",
+            simulated,
+            "--out",
+            tmp_path / out,
+            *options,
+        ]
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+
+    for stop, section in [(signal.SIGINT, "imaging"), (signal.SIGKILL, "connectivity")]:
+        run = started("one")
+        while len(list(tmp_path.glob(f"cache/{section}/*.npz"))) < 5:
+            assert run.poll() is None
+            time.sleep(0.005)
+        run.send_signal(stop)
+        assert run.wait() != 0 and not list((tmp_path / "one").iterdir())
+    assert [run.wait() for run in [started("one"), started("other")]] == [0, 0]
+    for out in ("one", "other"):
+        np.testing.assert_allclose(read(tmp_path / out / "predictions.tsv")["p_AD"], plain["p_AD"], rtol=1e-7)
+
+
+def mortal_task():
+    """Made in place, so that workers get its code and need not import the tests."""
+
+    def task(number, folder):
+        if number == 2 and not (folder / "died").exists():
+            (folder / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return number
+
+    return task
+
+
+def test_a_lost_local_worker_is_replaced(tmp_path, quick):
+    assert run_tasks(mortal_task(), [(n, tmp_path) for n in range(9)], 9, "", changed(quick, jobs=2)) == [*range(9)]
+    assert (tmp_path / "died").exists()
+
+
+def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_worker(
+    simulated, quick, plain, tmp_path, fits
+):
+    from distributed import LocalCluster
+
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+        settings = changed(quick, cache=tmp_path / "cache", scheduler=cluster.scheduler_address)
+        pd.testing.assert_frame_equal(evaluate(simulated, models=MODELS, settings=settings).predictions, plain)
+        assert not fits
+        assert run_tasks(mortal_task(), [(n, tmp_path) for n in range(9)], 9, "", settings) == [*range(9)]
+        few = edited(simulated, tmp_path, lambda rows: rows.assign(age=None))
+        with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
+            evaluate(
+                edited(few, tmp_path, lambda r: r[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 23)),
+                models="clinical",
+                settings=settings,
+            )
+
+
+def test_a_missing_extra_names_its_install_command(quick, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r'pip install "\.\[cluster\]"'):
+        run_tasks(int, [()], 1, "", changed(quick, scheduler="tcp://127.0.0.1:1"))
+
+
+def test_a_killed_runs_draft_is_removed_and_a_live_ones_is_not(tmp_path, quick):
+    (dead := tmp_path / ".draft-dead").mkdir()
+    (dead / "lock").touch()
+    with OutputFolder(tmp_path, "evaluate", quick).writing(None) as live:
+        with OutputFolder(tmp_path, "evaluate", quick).writing(None):
+            pass
+        assert live.exists() and not dead.exists()
+
+
+def test_clearing_the_cache_deletes_its_entries_and_nothing_else(tmp_path, quick):
+    settings = changed(quick, cache=tmp_path / "cache")
+    evaluate(write_cohort(tmp_path, records()), models="clinical", settings=settings)
+    (mine := settings.cache / "training" / "mine.npz").touch()
+    assert cache_contents(settings)["entries"].sum() == 3 + 1 == clear_cache(settings)
+    assert [path for path in settings.cache.rglob("*") if path.is_file()] == [mine]
