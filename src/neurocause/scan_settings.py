@@ -39,7 +39,7 @@ class Preprocessing(BaseModel):
 
     drop_volumes: NonNegativeInt = 5
     slice_timing: bool = True
-    motion_terms: Literal[6, 12, 24] = 6
+    motion_terms: Literal["principal", 6, 12, 24] = "principal"
     smoothing_mm: Annotated[float, Field(ge=0, le=20)] = 4
     confounds: Literal["simple", "scrubbing", "compcor"] = "simple"
     global_signal: bool = False
@@ -50,10 +50,10 @@ class Preprocessing(BaseModel):
     max_slice_mm: Annotated[float, Field(gt=1)] = 4
     min_brain_ml: Annotated[float, Field(ge=0, lt=1200)] = 700
     max_brain_ml: Annotated[float, Field(gt=1600)] = 2300
-    min_t1_fit: Annotated[float, Field(ge=-1, lt=0.8)] = 0.3
+    min_t1_fit: Annotated[float, Field(ge=-1, lt=0.8)] = 0.4
     min_bold_fit: Annotated[float, Field(ge=0, lt=0.9)] = 0.6
     min_overlap: Annotated[float, Field(ge=0, lt=0.95)] = 0.85
-    min_in_view: Annotated[float, Field(ge=0, lt=1)] = 0.95
+    max_cut_cm2: PositiveFloat = 50
     max_stretch: Annotated[float, Field(gt=1.1)] = 1.4
     max_mean_fd_mm: PositiveFloat = 0.5
     max_movement: PositiveFloat = 5

@@ -1,3 +1,7 @@
+import gzip
+import json
+import tracemalloc
+
 import nibabel
 import numpy as np
 import pandas as pd
@@ -6,7 +10,10 @@ import scipy.io
 from making import series_cohort, write_cohort
 
 from neurocause import InputError, Settings, load_cohort
+from neurocause.cohort.raw import RawScan
 from neurocause.cohort.series import read_series
+from neurocause.cohort.timing import Timing, read_timing
+from neurocause.scan_settings import Preprocessing
 
 VALUES = np.random.default_rng(0).normal(size=(60, 4)).round(5)
 NAMES = ["a", "b", "c", "d"]
@@ -112,9 +119,12 @@ def volume_cohort(folder, images, descriptions=True):
     return write_cohort(folder, rows, descriptions and {"t1w": {"Preprocessed": True}})
 
 
-def test_volumes_must_be_marked_as_preprocessed(tmp_path):
-    with pytest.raises(InputError, match="Preprocessed"):
-        load_cohort(volume_cohort(tmp_path, [(noise(1, 8, 8, 8)[0], np.eye(4))], descriptions=False))
+def test_volumes_that_are_not_marked_as_preprocessed_wait_with_their_voxels_unread(tmp_path):
+    table = volume_cohort(tmp_path, [(noise(1, 32, 32, 32)[0], np.eye(4))], descriptions=False)
+    (tmp_path / "0.nii.gz").write_bytes((tmp_path / "0.nii.gz").read_bytes()[:20_000])
+    cohort = load_cohort(table)
+    assert cohort.rows["t1w"].iloc[0] == RawScan((tmp_path / "0.nii.gz",))
+    assert "Awaiting preprocessing" in cohort.remarks[0]
 
 
 def test_truncated_misplaced_and_four_dimensional_volumes_are_listed(tmp_path):
@@ -140,3 +150,129 @@ def test_a_frame_of_empty_cells_is_censored_not_deleted(tmp_path):
 def test_a_cohort_is_never_transposed_on_a_guess(tmp_path, shapes, message):
     with pytest.raises(InputError, match=message):
         load_cohort(series_cohort(tmp_path, [noise(1, *shape)[0] for shape in shapes]))
+
+
+def peak_bytes(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def header_only(path, shape):
+    header = nibabel.Nifti1Header()
+    header.set_data_shape(shape)
+    header.set_sform(np.eye(4), 1)
+    path.write_bytes(gzip.compress(header.binaryblock + bytes(2000)))
+
+
+@pytest.mark.parametrize(
+    ("column", "name", "write", "preprocessed"),
+    [
+        ("t1w", "s.nii.gz", lambda p: header_only(p, (4000, 4000, 4000)), True),
+        ("t1w", "s.nii.gz", lambda p: header_only(p, (4000, 4000, 4000)), False),
+        ("bold", "s.nii.gz", lambda p: header_only(p, (200, 200, 200, 9000)), False),
+        ("timeseries", "s.npy", lambda p: np.lib.format.open_memmap(p, "w+", "i1", (9000, 9000)), False),
+        (
+            "timeseries",
+            "s.mat",
+            lambda p: scipy.io.savemat(p, {"x": np.ones((4000, 4000), "i1")}, do_compression=True),
+            False,
+        ),
+        ("timeseries", "s.csv", lambda p: p.write_text(("1," * 3000 + "1\n") * 3000), False),
+        ("timeseries", "s.txt", lambda p: p.write_text("1 2 3\n" * 2_000_000), False),
+    ],
+)
+def test_what_is_too_large_is_refused_without_being_read(tmp_path, column, name, write, preprocessed):
+    write(tmp_path / name)
+    table = write_cohort(tmp_path, {"participant_id": ["a"], column: [name]}, {column: {"Preprocessed": preprocessed}})
+
+    def load():
+        with pytest.raises(InputError, match=rf"row 2, column {column}.*limit"):
+            load_cohort(table)
+
+    # scipy unpacks a block of a compressed .mat file to find its header; the numbers would take 128 MB.
+    assert peak_bytes(load) < (60e6 if name == "s.mat" else 8e6)
+
+
+def test_screening_keeps_no_series_in_memory(tmp_path):
+    table = series_cohort(tmp_path, noise(60, 1000, 50))
+    assert peak_bytes(lambda: load_cohort(table)) < 60 * 1000 * 50 * 8 / 4
+
+
+def save_run(path, shape=(8, 8, 8, 60), step=2.0, unit="sec", affine=None):
+    image = nibabel.Nifti1Image(np.zeros(shape, "i2"), np.eye(4) if affine is None else affine)
+    image.header.set_xyzt_units("mm", unit)
+    image.header["pixdim"][4] = step
+    path.parent.mkdir(parents=True, exist_ok=True)
+    nibabel.save(image, path)
+    return path
+
+
+def test_every_run_with_a_doubtful_header_is_named_at_once(tmp_path):
+    save_run(tmp_path / "ms.nii", step=2000)
+    save_run(tmp_path / "none.nii", step=1, unit="unknown")
+    save_run(tmp_path / "fine.nii", step=2000, unit="msec")
+    nibabel.save(nibabel.Nifti1Image(np.zeros((8, 8, 8, 60), "i2"), None), tmp_path / "lost.nii")
+    mirrored = nibabel.load(save_run(tmp_path / "m.nii"))
+    mirrored.header.set_qform(np.diag([-1, 1, 1, 1]), 1)
+    nibabel.save(mirrored, tmp_path / "mirrored.nii")
+    save_run(tmp_path / "sub-1_space-T1w_desc-preproc_bold.nii")
+    save_run(tmp_path / "sub-1_space-MNI152NLin6Asym_desc-preproc_bold.nii")
+    expected = {
+        "ms.nii": "may be in milliseconds",
+        "none.nii": "not recorded",
+        "lost.nii": "no affine",
+        "mirrored.nii": "disagree about left and right",
+        "gone.nii": "no such file",
+        "sub-1_space-T1w_desc-preproc_bold.nii": "not in adult MNI space",
+        "sub-1_space-MNI152NLin6Asym_desc-preproc_bold.nii": "sub-1_desc-confounds_timeseries.tsv is missing",
+    }
+    rows = {"participant_id": range(8), "bold": [*expected, "fine.nii"], "tr": [None] * 7 + [2000]}
+    with pytest.raises(InputError) as raised:
+        load_cohort(write_cohort(tmp_path, rows))
+    *files, cell = raised.value.problems
+    assert "row 9, column tr" in cell
+    for problem, (name, text) in zip(files, expected.items(), strict=True):
+        assert name in problem and text in problem
+
+
+def test_scans_of_the_wrong_shape_or_length_are_excluded_without_their_names(tmp_path):
+    for name, shape in {"good": (8, 8, 8, 60), "flat": (8, 8, 8), "short": (8, 8, 8, 54), "cut": (8, 8, 8, 60)}.items():
+        save_run(tmp_path / f"{name}.nii", shape)
+    (tmp_path / "cut.nii").write_bytes((tmp_path / "cut.nii").read_bytes()[:5000])
+    cells = ["flat.nii", "short.nii", "cut.nii", "cut.nii|good.nii"]
+    cohort = load_cohort(write_cohort(tmp_path, {"participant_id": list("abcd"), "bold": cells}))
+    assert cohort.has("timeseries").tolist() == [False, False, False, True]
+    for reason, expected in zip(
+        cohort.excluded["reason"], ["wrong dimensions", "55 are needed", "truncated"], strict=True
+    ):
+        assert expected in reason and ".nii" not in reason
+
+
+def test_sidecars_are_inherited_from_higher_levels(tmp_path):
+    run = save_run(tmp_path / "sub-1/ses-a/func/sub-1_ses-a_task-rest_run-1_bold.nii.gz", step=1)
+    times = [n / 4 for n in range(8)]
+    for name, content in {
+        "task-rest_bold.json": {"RepetitionTime": 3, "SliceTiming": times},
+        "task-other_bold.json": {"SliceTiming": [0] * 8},
+        "sub-1/sub-1_task-rest_bold.json": {"RepetitionTime": 2.5},
+        "sub-1/ses-a/func/sub-1_ses-a_task-rest_run-1_bold.json": {"SliceEncodingDirection": "j-"},
+        "sub-1/ses-a/func/sub-1_ses-a_task-rest_run-2_bold.json": {"RepetitionTime": 9},
+    }.items():
+        (tmp_path / name).write_text(json.dumps(content))
+    assert read_timing(run, nibabel.load(run), None, True, Preprocessing()) == Timing(2.5, tuple(times[::-1]), 1)
+    with pytest.raises(InputError, match="column tr has 2"):
+        read_timing(run, nibabel.load(run), 2, True, Preprocessing())
+    (tmp_path / "task-rest_bold.json").write_text(json.dumps({"SliceTiming": [1000 * time for time in times]}))
+    with pytest.raises(InputError, match="8 times, in seconds"):
+        read_timing(run, nibabel.load(run), None, True, Preprocessing())
+
+
+def test_a_scan_that_misses_the_atlas_is_an_error(tmp_path):
+    save_run(tmp_path / "far.nii", affine=nibabel.affines.from_matvec(20 * np.eye(3), [300, 0, 0]))
+    table = write_cohort(tmp_path, {"participant_id": ["a"], "bold": ["far.nii"]}, {"bold": {"Preprocessed": True}})
+    with pytest.raises(InputError, match=r"far\.nii.*does not overlap the atlas"):
+        load_cohort(table)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import nibabel
 import numpy as np
 
-from neurocause.cohort.headers import FailedScan, open_t1, reading_scan
+from neurocause.cohort.headers import FailedScan, open_volume, reading_scan
 from neurocause.cohort.series import MAX_REGIONS
 from neurocause.cohort.volumes import FieldOfView
 from neurocause.errors import InputError, some
@@ -54,7 +54,7 @@ def read_atlas(path: Path) -> Atlas:
 def _read(path: Path) -> Atlas:
     if not path.is_file():
         raise InputError("no such file. Name an image of region labels in MNI space, or leave it out for AAL-116")
-    image: Any = open_t1(path)
+    image: Any = open_volume(path, min_slices=1)
     with reading_scan():
         stored = np.nan_to_num(np.asarray(image.dataobj)).reshape(image.shape[:3])
     # A scale factor in the header can leave whole numbers slightly off.

@@ -34,9 +34,9 @@ def reading_scan() -> Iterator[None]:
         raise FailedScan(_DAMAGED) from None
 
 
-def open_t1(path: Path) -> Any:
+def open_volume(path: Path, min_slices: int = MIN_SLICES) -> Any:
     image = _open(path)
-    if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape[:3]) < MIN_SLICES:
+    if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape[:3]) < min_slices:
         raise FailedScan(f"wrong dimensions: {_size(image)} is not one 3D volume")
     _require_orientation(image)
     return image

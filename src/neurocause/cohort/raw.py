@@ -8,7 +8,7 @@ from typing import TypeVar
 import pandas as pd
 
 from neurocause.cohort.fmriprep import is_fmriprep, require_confounds
-from neurocause.cohort.headers import FailedScan, open_bold, open_t1
+from neurocause.cohort.headers import FailedScan, open_bold, open_volume
 from neurocause.cohort.preparation import ALIGNED, FMRIPREP, RAW
 from neurocause.cohort.screening import NO_FILE, Screening
 from neurocause.cohort.timing import is_repetition_time, read_timing
@@ -41,7 +41,7 @@ def screen_raw_t1(table: Path, cells: pd.Series) -> Screening:
     found = Screening(table, "t1w")
     for row, cell in zip(cells.index, cells, strict=True):
         path = found.locate(cell)
-        if _inspect(found, row, path, open_t1) is not None:
+        if _inspect(found, row, path, open_volume) is not None:
             found.scans[row] = RawScan((path,))
     return found
 

@@ -47,12 +47,6 @@ def amplitudes(
     return np.nan_to_num(np.hstack([clean(part, confounds, kept, tr, settings)[kept].std(axis=0) for part in parts]))
 
 
-def motion_terms(motion: np.ndarray, count: int) -> np.ndarray:
-    """The 6 parameters; with their changes, 12; with the squares of both, 24."""
-    both = np.column_stack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
-    return np.column_stack([both, both**2])[:, :count]
-
-
 def join_runs(runs: list[np.ndarray]) -> np.ndarray:
     """End to end, with a row of NaN at each join. Each is standardised, since runs differ in mean and scale."""
     if len(runs) == 1:

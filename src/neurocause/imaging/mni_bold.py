@@ -13,7 +13,7 @@ from nilearn.interfaces.fmriprep import load_confounds_strategy
 
 from neurocause.cohort.atlas import Atlas
 from neurocause.cohort.fmriprep import confounds_file, is_fmriprep, require_confounds
-from neurocause.cohort.headers import open_bold, reading_scan
+from neurocause.cohort.headers import FailedScan, open_bold, reading_scan
 from neurocause.cohort.timing import read_timing
 from neurocause.errors import InputError
 from neurocause.imaging import motion
@@ -31,7 +31,7 @@ def preprocess_mni_run(
     """Regions are averaged as by nilearn's `NiftiLabelsMasker`. For series alone, one volume is held at a time."""
     image = open_bold(path, aligned=True)
     tr, shape, count = read_timing(path, image, tr, False, settings).tr, image.shape[:3], image.shape[3]
-    confounds, kept, parameters, measures = None, np.ones(count, dtype=bool), None, {"volumes": float(count)}
+    confounds, kept, parameters, measures = None, np.ones(count, dtype=bool), None, dict[str, float]()
     if is_fmriprep(path):
         require_confounds(path, count)
         confounds, kept, parameters, measures = _read_confounds(path, settings)
@@ -44,8 +44,14 @@ def preprocess_mni_run(
     series, voxels = np.empty((count, weights.shape[0])), np.empty((count, mapped.sum()), np.float32)
     total, low, high = (np.full(labels.size, start) for start in (0.0, np.inf, -np.inf))
     for number, volume in enumerate(_volumes(path)):
+        if not volume.any():  # how some programs mark a censored volume
+            kept[number], series[number], voxels[number] = False, 0, 0
+            continue
         series[number], voxels[number] = weights @ volume, volume[mapped]
         total, low, high = total + volume, np.minimum(low, volume), np.maximum(high, volume)
+    if not np.isfinite(low).all():
+        raise FailedScan("the scan is blank")
+    measures["volumes"] = float(kept.sum())
     mean, extent = (Volume(each.reshape(shape, order="F"), image.affine) for each in (total / count, high - low))
 
     has_signal = extent.voxels > 0

@@ -11,7 +11,8 @@ from neurocause.imaging.registration import RIGID, jacobian, transform
 from neurocause.imaging.volume import Volume
 
 COLUMNS = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]  # fMRIPrep's names; millimetres and radians
-_HEAD_RADIUS_MM = 50
+_MILLIMETRES = np.repeat([1, 50], 3)  # per unit of each parameter, with rotations as arcs at 50 mm
+_PRINCIPAL_SHARE = 0.95
 _FWHM = 5.0
 _POINTS = 12_000
 _STEPS = 30
@@ -54,7 +55,7 @@ def realign(run: np.ndarray, affine: np.ndarray) -> np.ndarray:
                     raise FailedScan("a volume is blank, or the head has left the field of view")
                 step = np.array(step) / gain
                 matrix = matrix @ transform(-step, RIGID, pivot)
-                if np.abs(step * np.repeat([1, _HEAD_RADIUS_MM], 3)).max() < _SETTLED_MM:
+                if np.abs(step * _MILLIMETRES).max() < _SETTLED_MM:
                     break
             matrices[number] = matrix
     return matrices
@@ -75,8 +76,25 @@ def parameters(matrices: np.ndarray, pivot: np.ndarray) -> np.ndarray:
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:
-    """Power et al. 2012: the sum of the six changes, with rotations as arcs at 50 mm. NaN for the first volume."""
-    return np.append(np.nan, np.abs(np.diff(motion, axis=0)) @ np.repeat([1, _HEAD_RADIUS_MM], 3))
+    """Power et al. 2012: the sum of the six changes, in millimetres. NaN for the first volume."""
+    return np.append(np.nan, np.abs(np.diff(motion, axis=0)) @ _MILLIMETRES)
+
+
+def regressors(motion: np.ndarray, kept: np.ndarray, terms: int | str) -> np.ndarray:
+    """The 6 parameters; with their changes, 12; with the squares of both, 24; or their principal components.
+
+    Each slow regressor takes some true signal with it by chance. Directions in which the head has
+    barely moved cost as much as the others, and have little artefact to remove.
+    """
+    if isinstance(terms, int):
+        both = np.column_stack([motion, np.diff(motion, axis=0, prepend=motion[:1])])
+        return np.column_stack([both, both**2])[:, :terms]
+    frames, moved = np.arange(len(motion)), motion * _MILLIMETRES
+    line = np.column_stack([np.ones(len(frames)), frames])
+    moved = moved - line @ np.linalg.lstsq(line[kept], moved[kept])[0]
+    _, sizes, directions = np.linalg.svd(moved[kept], full_matrices=False)
+    count = 1 + np.searchsorted(np.cumsum(sizes**2), _PRINCIPAL_SHARE * np.sum(sizes**2))
+    return moved @ directions[:count].T
 
 
 def largest_movement(motion: np.ndarray) -> float:

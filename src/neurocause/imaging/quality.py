@@ -61,7 +61,7 @@ MEASURES = {
     "stretch": ("stretch", "{:.2f}"),
     "brain_ml": ("brain volume", "{:.0f} ml"),
     "slice_mm": ("slice thickness", "{:.1f} mm"),
-    "in_view": ("brain in view", "{:.0%}"),
+    "cut_cm2": ("brain at the edge", "{:.0f} cm²"),
     "mean_fd": ("mean displacement", "{:.2f} mm"),
     "movement": ("largest movement", "{:.1f} mm or °"),
     "censored": ("volumes censored", "{:.0%}"),
@@ -76,10 +76,10 @@ _STRETCH = Limit(
 LIMITS = {
     "t1w": (
         Limit("slice_mm", "max_slice_mm", 1, "the slices are too thick: {:.1f} mm"),
-        Limit("in_view", "min_in_view", 1, "the brain is cut off: the share in view is {:.2f}"),
+        Limit("cut_cm2", "max_cut_cm2", 0, "the brain is cut off: {:.0f} cm² of it lie at the edge of the scan"),
         Limit("brain_ml", "min_brain_ml", 1200, "the brain found is too small: {:.0f} ml"),
         Limit("brain_ml", "max_brain_ml", 1600, "the brain found is too large: {:.0f} ml"),
-        Limit("fit", "min_t1_fit", 0.8, "poor registration: the fit to the template is {:.2f}"),
+        Limit("fit", "min_t1_fit", 0.8, "no head, or poor registration: the fit to the template is {:.2f}"),
         Limit("overlap", "min_overlap", 0.95, "poor registration: the overlap with the template is {:.2f}"),
         _STRETCH,
     ),
@@ -87,7 +87,7 @@ LIMITS = {
         Limit("mean_fd", "max_mean_fd_mm", 0, "too much motion: mean framewise displacement is {:.2f} mm"),
         Limit("movement", "max_movement", 0, "too much motion: the head moved by {:.1f} mm or degrees"),
         Limit("censored", "max_censored", 0, "too much motion: the share of volumes censored is {:.2f}"),
-        Limit("fit", "min_bold_fit", 0.9, "poor registration: the fit to the anatomy is {:.2f}"),
+        Limit("fit", "min_bold_fit", 0.9, "no head, or poor registration: the fit to the anatomy is {:.2f}"),
         _STRETCH,
     ),
 }
@@ -101,7 +101,7 @@ def judge(kind: str, measures: Mapping[str, float], settings: Preprocessing, max
         reason = f"{limit.meaning.format(value)} ({limit.setting} = {bound:g})"
         findings.append(((value - limit.good) / (bound - limit.good), limit.measure, reason))
     if (volumes := measures.get("volumes", MIN_TIME_POINTS)) < MIN_TIME_POINTS:
-        reason = f"too much motion: {volumes:.0f} volumes are left after censoring, and {MIN_TIME_POINTS} are needed"
+        reason = f"{volumes:.0f} volumes are left after censoring, and {MIN_TIME_POINTS} are needed"
         findings.append((2 - volumes / MIN_TIME_POINTS, "volumes", reason))
     if (missing := measures.get("regions_missing")) is not None:
         reason = f"{missing:.0%} of regions are not covered (max_missing_regions = {max_missing_regions:g})"

@@ -13,7 +13,7 @@ from neurocause.cohort.timing import Timing, read_timing
 from neurocause.cohort.volumes import finite_voxels
 from neurocause.imaging import motion
 from neurocause.imaging.atlas import labels_on
-from neurocause.imaging.cleaning import amplitudes, clean, motion_terms
+from neurocause.imaging.cleaning import amplitudes, clean
 from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.overlay import overlay
 from neurocause.imaging.registration import AFFINE, RIGID, SCALED, Fit, Stage, register, stretch
@@ -71,7 +71,7 @@ def preprocess_raw_run(
     displacement = motion.framewise_displacement(parameters)
     kept = ~(displacement > settings.censor_fd_mm)
     trend = np.arange(len(volumes))
-    confounds = np.column_stack([trend, motion_terms(parameters, settings.motion_terms), nuisance])
+    confounds = np.column_stack([trend, motion.regressors(parameters, kept, settings.motion_terms), nuisance])
     series, coverage, spread = np.empty((len(volumes), 0)), np.empty(0), None
     if atlas:
         weights = averaging(labels[sampled], len(atlas.names))

@@ -10,7 +10,7 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.headers import FailedScan, is_unoriented, open_t1, reading_scan
+from neurocause.cohort.headers import FailedScan, is_unoriented, open_volume, reading_scan
 from neurocause.cohort.volumes import finite_voxels
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
 from neurocause.imaging.dicom import as_image_file
@@ -23,8 +23,10 @@ _STAGES = (Stage(SCALED, 12, 8), Stage(AFFINE, 8, 6), Stage(AFFINE, 4, 4))
 _NODS = [Rotation.from_euler("x", angle, degrees=True).as_matrix() for angle in (0, -25, 25)]
 _SMALLEST_ML = 100
 _FIT_FWHM = 6.0
-# The axes that Analyze's `orient` field stands for: coronal and sagittal. nibabel reads every file as transverse.
-_ANALYZE_AXES = {1: "LSA", 2: "ASL"}
+_EDGE_MM = 4.5
+_VENTRICLE_ROOM = 9  # steps of 2 mm
+# The axes that Analyze's `orient` field stands for. nibabel ignores it, and reads every file as 0: LAS.
+_ANALYZE_AXES = {1: "LSA", 2: "ASL", 3: "LPS", 4: "LIA", 5: "ASR"}
 ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiological order was assumed"
 
 
@@ -42,7 +44,7 @@ class AlignedT1:
 def preprocess_t1(path: Path) -> AlignedT1:
     """Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for `quality`."""
     with as_image_file(path, 3) as file:
-        image = open_t1(file)
+        image = open_volume(file)
         with reading_scan():
             voxels = finite_voxels(image).reshape(image.shape[:3])
         unoriented = is_unoriented(image)
@@ -70,7 +72,7 @@ def preprocess_t1(path: Path) -> AlignedT1:
     measures = {
         "slice_mm": float(head.sizes.max()),
         "brain_ml": float(mask.voxels.sum() * mask.voxel_ml),
-        "in_view": float(head.covers(apply_affine(to_scan, template().brain.thinned(4).points())).mean()),
+        "cut_cm2": _area_at_edge(head, mask),
         "stretch": stretch(to_scan),
         **_agreement(Volume(aligned, T1_GRID.affine)),
     }
@@ -132,16 +134,28 @@ def _quarter_turn(head: Volume, brain: Volume) -> np.ndarray | None:
     return None if np.trace(nearest) == 3 else from_matvec(nearest.T)
 
 
+def _area_at_edge(head: Volume, mask: Volume) -> float:
+    """The brain's largest cross-section near an edge of the scan, in cm². deepbet stops a little short of a cut."""
+    start, areas = head.indices(mask.affine[None, :3, 3])[:, 0].round(), [0.0]
+    for axis, size in enumerate(head.sizes):
+        layers = start[axis] + np.arange(mask.voxels.shape[axis])
+        is_near = np.minimum(layers, head.voxels.shape[axis] - 1 - layers) * size < _EDGE_MM
+        areas += list(np.moveaxis(mask.voxels, axis, 0)[is_near].sum(axis=(1, 2)) * head.sizes.prod() / size / 100)
+    return float(max(areas))
+
+
 def _agreement(aligned: Volume) -> dict[str, float]:
     """With the template: the Dice overlap of the outlines, and the correlation of what lies well within them.
 
     Any brain-sized shape can be made to overlap; only the correlation tells that the anatomy corresponds.
+    It leaves out the ventricles and their surroundings, or it would fail the patients with most atrophy.
     """
     mni = template()
     voxels = aligned.onto(mni.t1.voxels.shape, mni.t1.affine)
     ours = aligned.holding(aligned.voxels > 0).onto(mni.t1.voxels.shape, mni.t1.affine) > 0.5
     theirs = mni.brain.voxels
     core = ndimage.binary_erosion(theirs, iterations=4)
+    core &= ndimage.distance_transform_edt(~mni.ventricles.voxels) > _VENTRICLE_ROOM
     smooth = [mni.t1.holding(each).smoothed(_FIT_FWHM).voxels[core] for each in (voxels, mni.t1.voxels)]
     return {
         "overlap": float(2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())),
