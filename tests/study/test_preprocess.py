@@ -266,12 +266,14 @@ def test_amplitude_maps_are_written_when_bold_is_the_visual_input(tmp_path, atla
     np.testing.assert_allclose(amplitudes.mean(axis=(1, 2)), spread.ravel(), rtol=0.03)
 
 
-def test_the_command_keeps_supplied_series_and_records_the_mixture(tmp_path, atlas):
+def test_the_command_keeps_supplied_series_and_records_the_mixture(tmp_path, atlas, monkeypatch):
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
     np.save(tmp_path / "given.npy", np.random.default_rng(0).normal(size=(60, 13)))
     rows = {"participant_id": ["a", "b"], "bold": write_run(tmp_path / "r.nii").name, "timeseries": ["given.npy", None]}
     app = typer.Typer()
     app.command()(command.preprocess)
-    options = ["--out", tmp_path / "out", "--atlas", atlas, "--cache", tmp_path / "cache"]
+    options = ["--out", tmp_path / "out", "--atlas", atlas, "--cache", "relative"]
     result = CliRunner().invoke(app, list(map(str, [write_cohort(tmp_path, rows, ALIGNED), *options])))
     assert "1 of 1 BOLD runs passed" in result.output and "timeseries mixes" in result.output
     assert read(tmp_path / "out" / "participants.tsv")["timeseries"].tolist() == [

@@ -48,7 +48,7 @@ def prepare(
     cohort = _without_failures(cohort, findings)
     for name in waiting:
         files = {row: scan.path for row, scan in scans_in(cohort, name, Scan).items()}
-        files |= {row: outcome.files[name] for row, outcome in outcomes.items() if name in outcome.files}
+        files |= {row: outcome.files[name].absolute() for row, outcome in outcomes.items() if name in outcome.files}
         cells = pd.Series(files, name=name, dtype=object).reindex(cohort.rows.index).dropna()
         cohort = with_files(cohort, cells, like, settings)
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
