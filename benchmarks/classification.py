@@ -6,33 +6,32 @@ python benchmarks/classification.py NAME ...
 import shutil
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, remembered, show, with_intervals
+from common import DATA, RESULTS, command, remembered, show, timed, with_intervals
 
 from neurocause import Settings, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.report.connectivity import network_summary
 
-# Three networks per fold instead of five, for the runs that would take longest.
-BRIEF = {"estimators": {name: {"inner_folds": 3} for name in ("mediad", "mediad-attention", "medblip")}}
-# Name: cohort, arguments of `evaluate`, settings.
-RUNS: dict[str, tuple[str, dict[str, Any], dict[str, Any]]] = {
-    "oasis1": ("oasis1", {}, {}),
-    "eyes": ("eyes", {}, {}),
-    "abide": ("abide", {}, {}),
-    "oasis1-shuffled": ("oasis1", {}, {}),
-    "eyes-shuffled": ("eyes", {}, {}),
-    "eyes-pooling": ("eyes", {"models": "hgnn", "sweeps": ["pooling"]}, {}),
-    "oasis1-ablation": ("oasis1", {"models": "mediad,mediad-attention", "sweeps": ["ablation"]}, BRIEF),
-    "oasis1-sensitivity": ("oasis1", {"models": "mediad", "sweeps": ["sensitivity"]}, {"holdout": True}),
-    "oasis1-comparators": ("oasis1", {"models": "resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv"}, {}),
-    "oasis1-medblip": ("oasis1", {"models": "medblip"}, BRIEF),
+# What is of no use to a comparison of scores.
+PLAIN = 'explain = false\ncognitive_tests = "use"'
+# Name: cohort, options of `neurocause evaluate`, config file.
+RUNS: dict[str, tuple[str, str, str]] = {
+    "oasis1": ("oasis1", "", ""),
+    "eyes": ("eyes", "", ""),
+    "abide": ("abide", "", ""),
+    "oasis1-shuffled": ("oasis1", "", PLAIN),
+    "eyes-shuffled": ("eyes", "", PLAIN),
+    "eyes-pooling": ("eyes", "--model hgnn --sweep pooling --holdout", PLAIN),
+    "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", PLAIN),
+    "oasis1-sensitivity": ("oasis1", "--model mediad --sweep sensitivity --holdout", PLAIN),
+    "oasis1-comparators": ("oasis1", "--model resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv", PLAIN),
+    "oasis1-medblip": ("oasis1", "--model medblip", f"{PLAIN}\n[medblip]\ninner_folds = 3"),
 }
 
 
@@ -49,19 +48,26 @@ def shuffled(table: Path, folder: Path, seed: int = 0) -> Path:
 
 def run(name: str) -> dict[str, Any]:
     """A run with default settings starts from an empty cache, so that its time is a first run's."""
-    cohort, arguments, settings = RUNS[name]
-    table = DATA / cohort / "participants.tsv"
+    cohort, options, config = RUNS[name]
+    table, out = DATA / cohort / "participants.tsv", RESULTS / "reports" / name
     with tempfile.TemporaryDirectory() as scratch:
         table = shuffled(table, Path(scratch)) if name.endswith("shuffled") else table
-        cache = Path(scratch) / "cache" if name == cohort else None
-        started = time.perf_counter()
-        result = evaluate(table, RESULTS / "reports" / name, settings=Settings(cache=cache, **settings), **arguments)
-        return {"seconds": time.perf_counter() - started, "metrics": result.metrics.to_dict("list")}
+        (Path(scratch) / "c.toml").write_text(f'cache = "cache"\n{config}' if name == cohort else config)
+        evaluation = command("evaluate", table, "--out", out, "--config", Path(scratch) / "c.toml", *options.split())
+        seconds = [timed(evaluation) for _ in range(1 + (name == cohort))]
+    tables = {
+        kind: pd.read_csv(out / f"{kind}.tsv", sep="\t").to_dict("list") for kind in ("metrics", "classes", "probes")
+    }
+    return {"seconds": seconds, **tables}
 
 
 def report(name: str) -> None:
     stored = remembered(f"classification/{name}", partial(run, name))
-    show(f"{name}: {stored['seconds']:.0f} s", with_intervals(stored["metrics"]))
+    show(f"{name}: {', again '.join(f'{each:.0f} s' for each in stored['seconds'])}", with_intervals(stored["metrics"]))
+    if name == RUNS[name][0]:
+        classes = pd.DataFrame(stored["classes"]).query("pipeline == 'ensemble'").set_index("class")
+        show("The ensemble by class", classes[["participants", "set_coverage", "set_size", "calibration_error"]])
+        show("Probes", pd.DataFrame(stored["probes"]).set_index("probe"))
 
 
 def reliability() -> None:
@@ -78,7 +84,10 @@ def reliability() -> None:
 
 def null_spread() -> None:
     """How far one shuffle can stray: the cheapest pipeline on 40 of them."""
-    table, settings = DATA / "oasis1" / "participants.tsv", Settings(jobs=1, progress=False)
+    table, settings = (
+        DATA / "oasis1" / "participants.tsv",
+        Settings(jobs=1, progress=False, explain=False, cognitive_tests="use"),
+    )
     with tempfile.TemporaryDirectory() as scratch:
         results = (
             evaluate(shuffled(table, Path(scratch), seed), models="clinical", settings=settings) for seed in range(40)

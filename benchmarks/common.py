@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,9 +12,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+import neurocause
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = Path(os.environ.get("NEUROCAUSE_DATA", ROOT.parent / "shared" / "data"))
 RESULTS = ROOT / "benchmarks" / "results"
+SIMULATED = 480  # participants: half to train on, and half to test
 
 
 def remembered(name: str, compute: Callable[[], Any]) -> Any:
@@ -23,6 +28,22 @@ def remembered(name: str, compute: Callable[[], Any]) -> Any:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(value)
     return json.loads(path.read_text())
+
+
+def simulated_table() -> Path:
+    table = RESULTS / "cohorts" / "simulated" / "participants.tsv"
+    return table if table.exists() else neurocause.simulate_cohort(table.parent, SIMULATED)
+
+
+def command(*arguments: object) -> list[str]:
+    return [sys.executable, "-m", "neurocause.cli.main", *map(str, arguments)]
+
+
+def timed(arguments: list[str]) -> float:
+    """The seconds that a command takes."""
+    started = time.perf_counter()
+    subprocess.run(arguments, check=True, stdout=subprocess.DEVNULL)
+    return time.perf_counter() - started
 
 
 def median_seconds(work: Callable[[], object], repeats: int) -> float:

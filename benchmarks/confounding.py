@@ -17,18 +17,16 @@ from typing import Any
 import nibabel
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, remembered, show
+from common import DATA, RESULTS, SIMULATED, remembered, show, simulated_table
 from scipy import ndimage
 
-from neurocause import Settings, load_cohort, simulate_cohort
+from neurocause import Settings, load_cohort
 from neurocause.cohort.series import read_series
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import Fold
 from neurocause.participants import deal_folds
 from neurocause.study.planning import choose_pipelines
 from neurocause.study.trials import Bench, Trial
-
-TRAINED = 240  # of a simulated cohort; as many again are tested
 
 
 @dataclass(frozen=True)
@@ -114,7 +112,7 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
     cohort = cohort.without(~roles.isin([condition.training, "test"]).to_numpy(), "another condition")
     is_test = (roles[cohort.rows.index] == "test").to_numpy()
     if simulated:
-        known = pd.factorize(cohort.participants)[0] < TRAINED
+        known = pd.factorize(cohort.participants)[0] < SIMULATED // 2
         cohort = cohort.without(known == is_test, "not needed")
         folds = [Fold(1, 1, ~(test := is_test[known != is_test]), test)]
     else:
@@ -128,11 +126,6 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
     ]
     predictions = pd.concat(map(bench.predictions, trials, bench.run(trials)))
     return summarise(predictions, cohort.schema.classes, 0, resamples=2).to_dict("records")
-
-
-def simulated_table() -> Path:
-    table = RESULTS / "cohorts" / "simulated" / "participants.tsv"
-    return table if table.exists() else simulate_cohort(table.parent, 2 * TRAINED)
 
 
 ON_VOLUMES, ON_SERIES = "ensemble,mediad,voxels", "ensemble,hgnn,tangent+svm"

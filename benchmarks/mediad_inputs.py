@@ -4,7 +4,6 @@ python benchmarks/mediad_inputs.py [oasis1|no-mmse|simulated]
 """
 
 import sys
-import tempfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,19 +11,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, remembered, show, with_intervals
+from common import DATA, SIMULATED, remembered, show, simulated_table, with_intervals
 
-from neurocause import Settings, load_cohort, simulate_cohort
+from neurocause import Settings
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import make_folds
 from neurocause.models.visits import Visits
 from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import named_pipelines
+from neurocause.study.planning import choose_pipelines, open_for
 from neurocause.study.recipe import Recipe
+from neurocause.study.trials import Bench
 
 Views = dict[str, tuple[str, ...]]  # a name, and the inputs that the fitted model is given
 EVERYTHING = ("scan", "record", "fmri")
-SIMULATED_TEST = 600
 
 
 def given(visits: Visits, inputs: tuple[str, ...]) -> Visits:
@@ -38,57 +37,50 @@ def given(visits: Visits, inputs: tuple[str, ...]) -> Visits:
 
 
 def fit_and_test(recipe: Recipe, training: tuple[Any, ...], tested: Visits, views: Views) -> dict[str, Any]:
-    fitted = recipe.fit(*training, declared=[])
+    fitted, _ = recipe.fit(None, *training)
     return {name: fitted.predict(given(tested, inputs)) for name, inputs in views.items()}
 
 
-def measure(table: Path, models: dict[str, Views], settings: Settings, ignored: str = "", test_rows: int = 0) -> Any:
+def measure(table: Path, models: dict[str, Views], settings: Settings, test_rows: int = 0) -> Any:
     """Cross-validated, or with `test_rows` trained once on the rest."""
-    cohort = load_cohort(table)
-    folds, classes = make_folds(cohort, settings), np.array(cohort.schema.classes)
+    cohort = open_for(table, None, None, None, settings)
+    bench, classes = Bench(cohort, None, settings), cohort.schema.classes
+    folds, tasks = make_folds(cohort, bench.rows.groups, settings), []
     if test_rows:
         folds = [replace(folds[0], test=(test := np.arange(len(cohort.rows)) < test_rows), train=~test)]
-    tasks = []
     for model, views in models.items():
-        [pipeline] = named_pipelines(model, None, settings)
-        pipeline = pipeline if cohort.has("timeseries").any() else replace(pipeline, method=None)
-        recipe = Recipe.of(pipeline, cohort, settings)
-        recipe = replace(recipe, fields=[name for name in recipe.fields if name != ignored])
-        visits, _ = recipe.inputs(cohort, cohort.schema, settings)
-        for fold in folds:
-            training = visits[fold.train], cohort.labels[fold.train], cohort.participants[fold.train]
-            tasks.append((recipe, training, visits[fold.test], views))
+        recipe = bench.recipe(*choose_pipelines(cohort, model, None, settings))
+        visits = bench.inputs.visits(recipe)
+        tasks += [(recipe, (visits[fold.train], bench.rows[fold.train]), visits[fold.test], views) for fold in folds]
+    outcomes = run_tasks(fit_and_test, tasks, len(tasks), "Folds", settings)
     predictions = [
-        cohort.rows.loc[fold.test, ["participant_id", "diagnosis"]].assign(
+        verdicts.table(classes, settings.decision).assign(
+            **cohort.rows.loc[fold.test, ["participant_id", "diagnosis"]].to_dict("list"),
             pipeline=name,
             split="cv",
             repeat=fold.repeat,
-            predicted=classes[predicted],
-            **{f"p_{label}": column for label, column in zip(classes, probabilities.T, strict=True)},
         )
-        for fold, outcome in zip(
-            folds * len(models), run_tasks(fit_and_test, tasks, len(tasks), "Folds", settings), strict=True
-        )
-        for name, (probabilities, predicted) in outcome.items()
+        for fold, outcome in zip(folds * len(models), outcomes, strict=True)
+        for name, verdicts in outcome.items()
     ]
     return summarise(pd.concat(predictions), classes, 0).to_dict("list")
 
 
-def oasis(ignored: str = "") -> Any:
+def oasis(cognitive_tests: Any = "use") -> Any:
     views = {"mediad": EVERYTHING, "mediad, scans alone": ("scan",), "mediad, records alone": ("record",)}
     models = {"mediad": views, "clinical": {"clinical": EVERYTHING}, "voxels": {"voxels": EVERYTHING}}
-    return measure(DATA / "oasis1" / "participants.tsv", models, Settings(repeats=1 if ignored else 3), ignored)
+    return measure(DATA / "oasis1" / "participants.tsv", models, Settings(repeats=3, cognitive_tests=cognitive_tests))
 
 
 def simulated() -> Any:
     """The disease shows in T1, fMRI and record with independent noise in each."""
     pairs = {f"without {left}": tuple(name for name in EVERYTHING if name != left) for left in EVERYTHING}
-    with tempfile.TemporaryDirectory() as folder:
-        table = simulate_cohort(folder, 240 + SIMULATED_TEST)
-        return measure(table, {"mediad": {"all three": EVERYTHING, **pairs}}, Settings(), test_rows=SIMULATED_TEST)
+    return measure(
+        simulated_table(), {"mediad": {"all three": EVERYTHING, **pairs}}, Settings(), test_rows=SIMULATED // 2
+    )
 
 
 if __name__ == "__main__":
-    runs = {"oasis1": oasis, "no-mmse": partial(oasis, "mmse"), "simulated": simulated}
+    runs = {"oasis1": oasis, "no-mmse": partial(oasis, "omit"), "simulated": simulated}
     for run in sys.argv[1:] or runs:
         show(run, with_intervals(remembered(f"mediad_inputs/{run}", runs[run])))

@@ -14,6 +14,7 @@ from common import median_seconds
 
 from neurocause.devices import exact_arithmetic
 from neurocause.models.mediad.classifier import PAPER, MediAD
+from neurocause.models.net import take
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence
 
@@ -45,7 +46,7 @@ def mediad_step(device: str) -> Callable[[], float]:
     )
     net = model._build().to(device)
     targets = {"labels": torch.tensor(labels), "weights": torch.ones(BATCH), "log_shares": torch.zeros(BATCH, 3)}
-    batch = {name: values.to(device) for name, values in (model._encode(visits) | targets).items()}
+    batch = take(model._encode(visits) | targets, np.arange(BATCH), torch.device(device))
     return stepper(net, lambda: net.loss(batch)[1])
 
 

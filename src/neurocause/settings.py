@@ -78,7 +78,8 @@ def explain(error: ValidationError, prefix: str, model: type[BaseModel]) -> Inpu
     for finding in error.errors():
         place = prefix + ".".join(map(str, finding["loc"]))
         if finding["type"] == "extra_forbidden":
-            problems.append(f"{place} does not exist. Choose from: {', '.join(model.model_fields)}.")
+            known = Preprocessing if finding["loc"][:-1] == ("preprocessing",) else model
+            problems.append(f"{place} does not exist. Choose from: {', '.join(known.model_fields)}.")
         else:
             problems.append(f"{place} is {finding['input']!r}. {finding['msg']}.")
     return InputError(*problems)

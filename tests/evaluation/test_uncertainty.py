@@ -33,7 +33,7 @@ def test_holms_correction_is_that_of_statsmodels(p_values):
 
 def test_the_corrected_test_is_students_with_a_wider_error():
     differences = np.random.default_rng(0).normal(0.02, 0.03, 10)
-    plain = stats.ttest_1samp(differences, np.ones(10), 0)
+    plain = stats.ttest_1samp(differences, 0)
     assert corrected_t_test(differences, np.ones(10), 0)[-1] == pytest.approx(plain.pvalue)
     assert corrected_t_test(differences, np.ones(10), 0.25)[-1] == pytest.approx(
         2 * stats.t.sf(plain.statistic / 3.5**0.5, 9)

@@ -225,7 +225,7 @@ def test_a_diagnosis_in_the_notes_changes_no_prediction(simulated, quick, tmp_pa
 
 
 def test_each_ablation_changes_the_model_and_reaches_the_report(simulated, quick, tmp_path):
-    sweeps, settings = ["ablation", "mediad.batch_size=4,8"], changed(quick, holdout=True)
+    sweeps, settings = ["ablation", "mediad.batch_size=1,2"], changed(quick, holdout=True)
     predictions = evaluate(simulated, tmp_path, models="mediad", sweeps=sweeps, settings=settings).predictions
     assert len(predictions.pivot(index="pipeline", columns="participant_id", values="p_AD").drop_duplicates()) == 7
     report = (tmp_path / "report.html").read_text()

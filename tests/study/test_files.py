@@ -54,7 +54,7 @@ def test_the_cache_is_private_reused_and_never_stale(tmp_path, quick, monkeypatc
     entry = next(settings.cache.rglob("*.npz"))
     assert not entry.stat().st_mode & 0o077 and not settings.cache.stat().st_mode & 0o077
     damaged = bytearray(entry.read_bytes())
-    damaged[220] ^= 0xFF
+    damaged[damaged.rindex(b"NUMPY") + 130] ^= 0xFF
     entry.write_bytes(damaged)
     assert recomputed() == 1
     np.save(tmp_path / "cohort" / "s0.npy", linear_series(chain(), 80, 9))

@@ -126,13 +126,9 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
         pd.testing.assert_frame_equal(evaluate(simulated, models=MODELS, settings=settings).predictions, plain)
         assert not fits
         assert run_tasks(mortal_task(), [(n, tmp_path) for n in range(9)], 9, "", settings) == [*range(9)]
-        few = edited(simulated, tmp_path, lambda rows: rows.assign(age=None))
+        few = write_cohort(tmp_path, records()[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 59))
         with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
-            evaluate(
-                edited(few, tmp_path, lambda r: r[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 23)),
-                models="clinical",
-                settings=settings,
-            )
+            evaluate(few, models="clinical", settings=settings)
 
 
 def test_a_missing_extra_names_its_install_command(quick, monkeypatch):

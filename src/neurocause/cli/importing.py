@@ -49,7 +49,6 @@ def import_command(
     """Turn a study's download, or a BIDS dataset, into a cohort."""
     from rich.console import Console
 
-    from neurocause.settings import Settings
     from neurocause.study.importing import import_cohort
 
     def say(text: str) -> None:
@@ -57,7 +56,7 @@ def import_command(
 
     others = ("kind", "source", "out", "config")
     choices = {name: value for name, value in context.params.items() if name not in others and value is not None}
-    result = import_cohort(kind, source, out, show_terms=say, settings=Settings.load(config), **choices)
+    result = import_cohort(kind, source, out, show_terms=say, settings=o.settings_of(context), **choices)
     rows = result.rows
     say(f"Imported {rows['participant_id'].nunique()} participants in {len(rows)} rows: {result.table}")
     if "diagnosis" in rows:

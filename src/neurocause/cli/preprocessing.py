@@ -5,17 +5,18 @@ from typing import Annotated
 
 import typer
 
-import neurocause as api
 from neurocause.cli import options as o
 
 
 def preprocess(
+    context: typer.Context,
     cohort: o.Cohort,
     out: o.Out,
     atlas: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An image of region labels in MNI space (default: AAL-116).")
     ] = None,
     jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
     cache: o.Cache = None,
     config: o.Config = None,
 ) -> None:
@@ -24,8 +25,7 @@ def preprocess(
     from neurocause.report.quality import quality_summary, readable_exclusions
     from neurocause.study.preprocess import preprocess as workflow
 
-    settings = api.Settings.load(config, jobs=jobs, cache=cache)
-    result = workflow(cohort, out, atlas=atlas, settings=settings)
+    result = workflow(cohort, out, atlas=atlas, settings=o.settings_of(context))
     show_exclusions(result.cohort)
     show_table("By diagnosis", readable_exclusions(result.exclusions))
     say(f"{quality_summary(result.quality)}\nCohort: {result.table}")

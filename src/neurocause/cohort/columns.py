@@ -27,7 +27,7 @@ _RESERVED = {
     "t1w": ("input", "T1 volume"),
     "timeseries": ("input", "region series"),
     NOTES: ("text", "goes into the summary, less any statement of the diagnosis"),
-    "bold": ("input", "4D scan, as the visual input"),
+    "bold": ("input", "4D scan: gives region series, or the visual input"),
     "tr": ("ignore", "acquisition setting"),
 }
 _BY_NAME = [

@@ -5,6 +5,8 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.errors import some
 
+_MIN_NAMED = 3
+
 
 def class_table(cohort: Cohort) -> pd.DataFrame:
     """Participants and rows per class, with age and sex where they are recorded."""
@@ -17,7 +19,12 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
             ages = people["age"].mean().dropna()
             line["age, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
         if "sex" in cohort.schema.features and "sex" in rows:
-            counts = people["sex"].first().value_counts().sort_index()
+            # A value that hardly anyone has may be a stray name.
+            everyone = cohort.rows.groupby("participant_id")["sex"].first().value_counts()
+            sexes = (
+                people["sex"].first().map(lambda sex, n=everyone: sex if n[sex] >= _MIN_NAMED else "other", "ignore")
+            )
+            counts = sexes.value_counts().sort_index()
             line["sex"] = some(f"{sex}: {count}" for sex, count in counts.items())
         lines.append(line)
     return pd.DataFrame(lines)

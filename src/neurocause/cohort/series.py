@@ -195,8 +195,8 @@ def _is_header(first: list[str], rows: dict[int, list[str]]) -> bool:
         filled = [cell for cell in cells if cell]
         return all(cell.isdecimal() for cell in filled) and len(set(filled)) == len(filled)
 
-    if _has_text(first):
-        return True
+    if _has_text(first):  # a row of measurements with a bad cell is no header
+        return sum(bool(re.fullmatch(r"[-+−]?\d*[.,]\d+(e[-+]?\d+)?", cell.lower())) for cell in first) < len(first) / 2
     first = [re.sub(r"[.,]0*$", "", cell) for cell in first]
     numbers = [int(cell) for cell in first if cell] if codes(first) else []
     counts_up = len(numbers) > 1 and numbers[0] <= 1 and bool(np.all(np.diff(numbers) == 1))

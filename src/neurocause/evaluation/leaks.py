@@ -11,7 +11,8 @@ from neurocause.models.mediad.gaps import presence_rates
 
 _MIN_ROWS = 10
 _MAX_CODES_PER_CLASS = 3
-_PURITY, SUSPECT = 0.93, 0.85
+_PURITY, SUSPECT = 0.97, 0.85
+_PURITY_OF_CLASSES = 0.93  # for a column with no more codes than classes, such as an earlier diagnosis
 # A good test score comes close to the diagnosis too, so a column of many numbers has to be all but flawless.
 _PURITY_OF_NUMBERS = 0.995
 _ALPHA = 0.05
@@ -54,7 +55,7 @@ def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray, purity: 
     if classes < 2:
         return False
     if count <= min(_MAX_CODES_PER_CLASS * classes, len(codes) / 4):
-        return _tells_a_class(codes, labels, weights, purity)
+        return _tells_a_class(codes, labels, weights, min(purity, _PURITY_OF_CLASSES) if count <= classes else purity)
     if not pd.api.types.is_numeric_dtype(cells):
         # Many wordings of a few diagnoses. Those that are used once would fit any label.
         common = pd.Series(weights).groupby(codes).transform("sum").to_numpy() >= 3

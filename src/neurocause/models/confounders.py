@@ -3,7 +3,7 @@
     P(Y | do(X)) = Σₛ P(Y | X, S = s) · P(S = s)        MediAD's Eq. 1
 
 A classifier is fitted with S as a covariate, which is then dropped, and on rows in which S no longer goes with Y:
-weighted rows for a linear model, and a matched sample for a network, which would memorise the few rows that
+weighted rows for a linear model, and a matched sample for a network or forest, which would memorise the few rows that
 carry the weight. Prediction needs no S, so it works for a new site.
 """
 

@@ -12,6 +12,8 @@ from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
 
+_MATCHED_SAMPLES = 10
+
 
 @dataclass(eq=False, repr=False)
 class Forest(Classifier):
@@ -27,13 +29,23 @@ class Forest(Classifier):
         self.scaling_ = Scaling.fit(values, targets.weights)
         features = self.scaling_(values)
 
-        def grow(rows: np.ndarray, trees: int) -> RandomForestClassifier:
-            forest = RandomForestClassifier(trees, max_depth=self.depth, random_state=self.random_state)
-            return forest.fit(features[rows], targets.labels[rows], targets.balanced_weights[rows])
+        def grow(rows: np.ndarray, trees: int) -> list[RandomForestClassifier]:
+            """Trees would memorise a few heavy rows, so with confounders each part grows on a matched sample."""
+            parts = min(_MATCHED_SAMPLES, trees) if targets.adjustment.penalty else 1
+            random, forests = np.random.default_rng(self.random_state), []
+            for part in range(parts):
+                own = rows[targets.adjustment[rows].matched(targets.labels[rows], targets.weights[rows], random)]
+                size = len(range(part, trees, parts))
+                forest = RandomForestClassifier(size, max_depth=self.depth, random_state=self.random_state + part)
+                forests.append(forest.fit(features[own], targets.labels[own], targets.weights[own]))
+            return forests
 
-        self._keep([member.tree_ for member in grow(targets.fit_rows, self.trees).estimators_])
+        self._keep([member.tree_ for forest in grow(targets.fit_rows, self.trees) for member in forest.estimators_])
         # The splits only calibrate, for which smaller forests do.
-        votes = [grow(fit, min(self.trees, 100)).predict_proba(features[held]) for fit, held in targets.splits]
+        votes = [
+            np.mean([forest.predict_proba(features[held]) for forest in grow(fit, min(self.trees, 100))], axis=0)
+            for fit, held in targets.splits
+        ]
         yield _as_scores(targets.by_row(votes))
 
     def _keep(self, trees: list[Any]) -> None:

@@ -53,14 +53,14 @@ def _training(result: Evaluation) -> Iterator[str]:
         else ""
     )
     yield (
-        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant on both sides of a split{external}. "
-        "Scaling, tuning, early stopping and calibration used training rows only."
+        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant on both sides of a "
+        f"split{external}. Scaling, tuning, early stopping and calibration used training rows only."
     )
     adjusted = result.audit.query("check == 'adjustment'")["subject"]
     if settings.adjust and len(adjusted):
         yield (
             f"Within each training fold we adjusted for {adjusted.iloc[0]}, as covariates and by overlap weights or, "
-            "for neural networks, matched samples."
+            "for networks and forests, matched samples."
         )
     else:
         yield "No adjustment was made for recorded confounders."

@@ -161,7 +161,7 @@ def _probe(cohort: Cohort, row: Any) -> Finding:
         finding = f"The record alone gives {auc}. Fold by fold, the primary pipeline differs by {gain}.{verdict}"
         return "added_value", NOTE, "What the scans add", finding
     if row.probe == probes.NO_TESTS:
-        finding = f"Clinicians diagnose by such tests. Without them, the primary pipeline has {auc}; fold by fold they add {gain}."
+        finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; by fold they add {gain}."
         return "cognitive_tests", WARNING if row.gain >= _TELLING_DROP else NOTE, some(cognitive_tests(cohort)), finding
     telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
     finding = f"By itself it predicts the diagnosis with {auc}."
