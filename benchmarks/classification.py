@@ -20,6 +20,7 @@ from neurocause.report.connectivity import network_summary
 
 # What is of no use to a comparison of scores.
 PLAIN = 'explain = false\ncognitive_tests = "use"'
+TIMED = ("oasis1", "eyes")
 # Name: cohort, options of `neurocause evaluate`, config file.
 RUNS: dict[str, tuple[str, str, str]] = {
     "oasis1": ("oasis1", "", ""),
@@ -47,14 +48,14 @@ def shuffled(table: Path, folder: Path, seed: int = 0) -> Path:
 
 
 def run(name: str) -> dict[str, Any]:
-    """A run with default settings starts from an empty cache, so that its time is a first run's."""
+    """A timed run starts from an empty cache, and is then repeated."""
     cohort, options, config = RUNS[name]
     table, out = DATA / cohort / "participants.tsv", RESULTS / "reports" / name
     with tempfile.TemporaryDirectory() as scratch:
         table = shuffled(table, Path(scratch)) if name.endswith("shuffled") else table
-        (Path(scratch) / "c.toml").write_text(f'cache = "cache"\n{config}' if name == cohort else config)
+        (Path(scratch) / "c.toml").write_text(f'cache = "cache"\n{config}' if name in TIMED else config)
         evaluation = command("evaluate", table, "--out", out, "--config", Path(scratch) / "c.toml", *options.split())
-        seconds = [timed(evaluation) for _ in range(1 + (name == cohort))]
+        seconds = [timed(evaluation) for _ in range(1 + (name in TIMED))]
     tables = {
         kind: pd.read_csv(out / f"{kind}.tsv", sep="\t").to_dict("list") for kind in ("metrics", "classes", "probes")
     }

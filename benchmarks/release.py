@@ -1,6 +1,8 @@
-"""Install a wheel, and the last commit by its git URL, each into a fresh environment, and time `neurocause demo` there.
+"""Install a wheel, and the last commit by its git URL, each into a fresh environment, and run the demo there.
 
 python benchmarks/release.py [wheel|git]
+
+The two share a cache, so only the first time is that of a whole demo.
 """
 
 import subprocess
@@ -11,18 +13,19 @@ from pathlib import Path
 
 from common import ROOT, timed
 
+def installed_demo(kind: str, folder: Path) -> str:
+    venv.create(folder / kind, with_pip=True)
+    pip, source = [folder / kind / "bin" / "pip", "--quiet"], f"git+{ROOT.as_uri()}"
+    if kind == "wheel":
+        subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
+        source = str(next(folder.glob("*.whl")))
+    subprocess.run([*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source], check=True)
+    outside = ["env", "-C", str(folder), "-u", "PYTHONPATH"]
+    seconds = timed([*outside, f"{kind}/bin/neurocause", "demo", "--out", f"{kind}-demo", "--cache", "cache"])
+    return f"{kind}: the demo took {seconds:.0f} s and wrote {len(list((folder / f'{kind}-demo').rglob('*.*')))} files"
+
+
 if __name__ == "__main__":
-    for kind in sys.argv[1:] or ["wheel", "git"]:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            venv.create(folder / "env", with_pip=True)
-            pip, source = [folder / "env" / "bin" / "pip", "--quiet"], f"git+{ROOT.as_uri()}"
-            if kind == "wheel":
-                subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
-                source = str(next(folder.glob("*.whl")))
-            subprocess.run(
-                [*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source], check=True
-            )
-            demo = ["env", "-C", name, "-u", "PYTHONPATH", "env/bin/neurocause", "demo", "--cache", "cache"]
-            seconds, size = timed(demo), (folder / "neurocause-demo" / "report.html").stat().st_size
-            print(f"{kind}: demo in {seconds:.0f} s, report of {size} bytes")
+    with tempfile.TemporaryDirectory() as name:
+        for chosen in sys.argv[1:] or ["wheel", "git"]:
+            print(installed_demo(chosen, Path(name)), flush=True)

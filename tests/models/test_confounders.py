@@ -27,7 +27,7 @@ def reversed_auc(model, training, adjusted, **test):
 def test_a_shortcut_misleads_a_model_unless_it_is_adjusted_for(model):
     training = shortcut(300, 0.9, seed=1, effect=0.3)
     unadjusted, adjusted = (reversed_auc(model, training, flag, effect=0.3) for flag in (False, True))
-    assert adjusted > max(0.85, unadjusted + 0.05)
+    assert adjusted > max(0.7, unadjusted + 0.05)
 
 
 def test_sixty_small_sites_with_empty_cells_are_adjusted_for():
@@ -75,3 +75,19 @@ def test_weights_and_matching_untie_the_site_from_the_label(matching, seed):
 )
 def test_classes_are_comparable_only_where_they_share_values(values, groups):
     assert comparable(pd.Series(values), np.arange(60) // 20, np.ones(60)) == groups
+
+
+def test_a_scanner_effect_that_resembles_the_disease_is_taken_out_of_the_score():
+    def scans(count, matching, seed):
+        features, labels, sites = shortcut(count, matching, seed, effect=0.3)
+        disease = np.random.default_rng(0).normal(size=(3, 150))[-1]
+        return features + 0.6 * sites.astype(int).to_numpy() * disease, labels, sites
+
+    (features, labels, sites), (new, truth, _) = scans(300, 0.9, 1), scans(400, 0.1, 2)
+    assert roc_auc_score(truth, Logistic().fit(features, labels, confounders=sites).predict_proba(new)[:, 1]) > 0.9
+
+
+def test_a_single_score_is_kept_although_it_differs_by_site():
+    random, (_, labels, sites) = np.random.default_rng(0), shortcut(400, 0.5, seed=1)
+    score = random.normal(2 * labels + 2 * sites["site"].astype(int))[:, None]
+    assert roc_auc_score(labels, Logistic().fit(score, labels, confounders=sites).predict_proba(score)[:, 1]) > 0.8

@@ -10,7 +10,7 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from making import changed, edited, read, records, write_cohort
+from making import changed, read, records, write_cohort
 
 from neurocause import InputError, cache_contents, clear_cache, evaluate
 from neurocause.study import resuming

@@ -6,9 +6,8 @@ A fingerprint is a fixed sample of a scan's numbers. It depends on no label and 
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
-from sklearn.metrics import silhouette_score
+from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 
 from neurocause.cohort.series import MIN_TIME_POINTS, missing_regions
@@ -20,7 +19,7 @@ _MIN_LENGTH = 25  # in fewer dimensions, strangers can lie close by chance
 _NEIGHBOURS = 6
 _NEAR = 0.25
 _DEVIATIONS = 3.0
-_MAX_SITES, _MIN_SILHOUETTE = 4, 0.25
+_AXES, _MAX_SITES, _MIN_SITE = 6, 4, 10
 
 
 def volume_fingerprint(volume: np.ndarray) -> np.ndarray:
@@ -55,14 +54,14 @@ def near_copies(fingerprints: np.ndarray) -> np.ndarray:
 
 
 def inferred_sites(fingerprints: np.ndarray, seed: int) -> np.ndarray:
-    """A cluster per row, if the scans fall into distinct ones; otherwise all are in cluster 0. −1 has no scan."""
+    """A cluster per row, from the Gaussian mixture on the leading components with the best BIC. −1 has no scan."""
     rows, sites = ~np.isnan(fingerprints).all(axis=1), np.full(len(fingerprints), -1)
     features = Scaling.fit(fingerprints[rows], np.ones(rows.sum()), pooled=True)(fingerprints[rows])
-    leading = PCA(min(_MAX_SITES, *features.shape), random_state=seed).fit_transform(features)
-    counts = range(2, min(_MAX_SITES, len(leading) - 1) + 1)
-    found = [KMeans(count, n_init=5, random_state=seed).fit_predict(leading) for count in counts]
-    distinct = [(silhouette_score(leading, each), each) for each in found if len(set(each)) > 1]
-    sites[rows] = max([(_MIN_SILHOUETTE, 0), *distinct], key=lambda pair: pair[0])[1]
+    leading = PCA(min(_AXES, *features.shape), random_state=seed).fit_transform(features)
+    counts = range(1, max(min(_MAX_SITES, len(leading) // _MIN_SITE), 1) + 1)
+    mixtures = [GaussianMixture(count, covariance_type="tied", n_init=5, random_state=seed) for count in counts]
+    best = min((mixture.fit(leading.astype(float)) for mixture in mixtures), key=lambda fitted: fitted.bic(leading))
+    sites[rows] = best.predict(leading)
     return sites
 
 

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from neurocause.models.neural import NeuralClassifier
 
 _MIN_STEPS_PER_EPOCH = 4
-_COVARIATE_RATE = 0.05
 
 
 @dataclass
@@ -41,6 +40,7 @@ class Training:
         (fit, self.held), adjustment = split, targets.adjustment
         random = np.random.default_rng(torch.initial_seed())
         self.fit = fit = fit[adjustment[fit].matched(targets.labels[fit], targets.weights[fit], random)]
+        # What matching leaves of the confounders is given in advance, so the network gains nothing by finding it.
         offsets = np.zeros((len(targets.labels), len(targets.shares)))
         if adjustment.penalty:
             offsets[fit] = adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
@@ -51,13 +51,8 @@ class Training:
             "labels": torch.tensor(targets.labels),
             "weights": torch.tensor(weights / weights.mean()).float(),
             "log_shares": torch.tensor(np.log(targets.shares * emphasis) + offsets).float(),
-            "covariates": torch.tensor(adjustment.covariates[:, 1:]).float(),
         }
-        # What matching leaves of the confounders gets log odds of its own, so the network gains nothing from it.
-        shape = adjustment.covariates.shape[1] - 1, len(emphasis)
-        self.effects = torch.zeros(shape, device=self.device, requires_grad=True)
         groups = net.parameter_groups(model.learning_rate)
-        groups += [{"params": [self.effects], "lr": _COVARIATE_RATE, "weight_decay": 0}] * bool(shape[0])
         self.optimiser = torch.optim.AdamW(groups, weight_decay=model.weight_decay, fused=True)
         self.batches = math.ceil(len(self.fit) / batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
@@ -98,7 +93,6 @@ class Training:
     def state(self) -> dict[str, Any]:
         on_gpu = self.device.type == "cuda"
         return {name: getattr(self, name).state_dict() for name in ("net", "optimiser", "schedule")} | {
-            "effects": self.effects.detach(),
             "result": vars(self.result),
             "random": [torch.get_rng_state(), *([torch.cuda.get_rng_state(self.device)] if on_gpu else [])],
         }
@@ -106,16 +100,13 @@ class Training:
     def restore(self, state: dict[str, Any]) -> None:
         for name in ("net", "optimiser", "schedule"):
             getattr(self, name).load_state_dict(state[name])
-        self.effects.data.copy_(state["effects"])
         self.result = Trained(**state["result"])
         torch.set_rng_state(state["random"][0])
         for gpu_state in state["random"][1:]:
             torch.cuda.set_rng_state(gpu_state, self.device)
 
     def _step(self, rows: np.ndarray) -> Tensor:
-        batch = take(self.data, rows, self.device)
-        batch["log_shares"] = batch["log_shares"] + batch["covariates"] @ self.effects
-        entropy, loss = self.net.loss(batch)
+        entropy, loss = self.net.loss(take(self.data, rows, self.device))
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()

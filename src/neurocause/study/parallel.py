@@ -69,7 +69,8 @@ def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[An
 
     for _ in range(_LOST_WORKERS + 1):
         with joblib.parallel_config("loky", initializer=_leave_with, initargs=(os.getpid(),)):
-            pool = joblib.Parallel(jobs, return_as="generator", batch_size=1)
+            # Arrays go through pipes: a shared-memory file would outlive a killed job, with participants' data in it.
+            pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)
         try:
             for result in pool(handed_out(list(unfinished))):
                 unfinished.popleft()
