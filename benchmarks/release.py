@@ -13,6 +13,7 @@ from pathlib import Path
 
 from common import ROOT, timed
 
+
 def installed_demo(kind: str, folder: Path) -> str:
     venv.create(folder / kind, with_pip=True)
     pip, source = [folder / kind / "bin" / "pip", "--quiet"], f"git+{ROOT.as_uri()}"

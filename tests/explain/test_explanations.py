@@ -2,7 +2,8 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from making import changed, read, series_cohort
+from making import changed, read, series_cohort, write_cohort
+from nilearn.datasets import load_mni152_template
 from nilearn.mass_univariate import permuted_ols
 
 from neurocause import evaluate
@@ -93,3 +94,20 @@ def test_folds_with_axes_of_their_own_are_brought_into_one_space():
     turned = [features, *(3 * features @ np.linalg.qr(random.normal(size=(4, 4)))[0] + 5 for _ in range(4))]
     joined = held_out_features(turned, [np.arange(60) % 5 == fold for fold in range(5)])
     assert np.corrcoef(joined.ravel(), features.ravel())[0, 1] > 0.97
+
+
+@pytest.mark.parametrize(("shift", "named"), [(0, True), (20, False)])
+def test_regions_are_named_only_for_brains_in_mni_space(shared, quick, tmp_path, monkeypatch, shift, named):
+    monkeypatch.setenv("NILEARN_DATA", str(shared / "nilearn_data"))
+    monkeypatch.setattr("neurocause.imaging.grid._VOXEL_BUDGET", 40_000)
+    template, random = load_mni152_template(resolution=4), np.random.default_rng(0)
+    places = nibabel.affines.apply_affine(template.affine, np.indices(template.shape).T).T
+    hippocampus = np.linalg.norm(places.T - [-26, -20, -12], axis=-1).T < 9
+    affine = nibabel.affines.from_matvec(np.eye(3), [0, shift, 0]) @ template.affine
+    for row in range(16):
+        voxels = template.get_fdata() * random.normal(1 - 0.5 * LABELS[row] * hippocampus, 0.03)
+        nibabel.save(nibabel.Nifti1Image(voxels.astype(np.float32), affine), tmp_path / f"{row}.nii")
+    rows = {"participant_id": range(16), "diagnosis": LABELS[:16], "t1w": [f"{row}.nii" for row in range(16)]}
+    table = write_cohort(tmp_path, rows, {"t1w": {"Preprocessed": True}})
+    found = evaluate(table, models="voxels", settings=changed(quick, explain=True)).explanations
+    assert found["regions"]["region"][0] == "Hippocampus_L" if named else "regions" not in found

@@ -8,6 +8,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.places import stated_centres
+from neurocause.cohort.volumes import FieldOfView
 from neurocause.connectivity.tangent import Tangent
 from neurocause.evaluation.permutation import Shuffler
 from neurocause.explain import connections, embedding, maps
@@ -21,7 +22,7 @@ from neurocause.study.training_rows import confounders
 from neurocause.study.trials import Bench, Outcome, Trial
 
 _SCANS_IN_MEAN = 100
-_BOX_OF_MNI = (-90, -126, -72), (90, 90, 108)
+_BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Anatomy:
         centres, labels, names = stated_centres(cohort), None, list[str]()
         if centres is None and cohort.schema.regions_named:
             centres = atlas.region_centres(cohort.schema.regions, cohort.schema)
-        in_mni = grid and not cohort.simulated and grid.view.matches(type(grid.view)(*_BOX_OF_MNI))
+        in_mni = grid and grid.view.matches(_BOX_OF_MNI)
         if grid and in_mni and (known := atlas.known_atlas(cohort.schema)):
             labels, names = atlas.labels_on(grid, known)
         return cls(centres, labels, names)
@@ -133,7 +134,7 @@ def _map(result: Explanation, bench: Bench, pipeline: Pipeline, evidence: Sequen
     slopes = np.stack([each.volume for each in evidence if each.volume is not None])
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), pipeline.name
-    if anatomy.labels is not None:
+    if anatomy.labels is not None and maps.fits(result.brain, anatomy.labels):
         result.tables["regions"] = maps.by_region(result.importance, result.brain, anatomy.labels, anatomy.names)
 
 
