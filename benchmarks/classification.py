@@ -20,6 +20,8 @@ from neurocause.report.connectivity import network_summary
 
 # What is of no use to a comparison of scores.
 PLAIN = 'explain = false\ncognitive_tests = "use"'
+# Three networks per fold instead of five, for the runs that would take longest.
+BRIEF = PLAIN + "".join(f"\n[{name}]\ninner_folds = 3" for name in ("mediad", "mediad-attention", "medblip"))
 TIMED = ("oasis1", "eyes")
 # Name: cohort, options of `neurocause evaluate`, config file.
 RUNS: dict[str, tuple[str, str, str]] = {
@@ -29,10 +31,10 @@ RUNS: dict[str, tuple[str, str, str]] = {
     "oasis1-shuffled": ("oasis1", "", PLAIN),
     "eyes-shuffled": ("eyes", "", PLAIN),
     "eyes-pooling": ("eyes", "--model hgnn --sweep pooling --holdout", PLAIN),
-    "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", PLAIN),
+    "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", BRIEF),
     "oasis1-sensitivity": ("oasis1", "--model mediad --sweep sensitivity --holdout", PLAIN),
     "oasis1-comparators": ("oasis1", "--model resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv", PLAIN),
-    "oasis1-medblip": ("oasis1", "--model medblip", f"{PLAIN}\n[medblip]\ninner_folds = 3"),
+    "oasis1-medblip": ("oasis1", "--model medblip", BRIEF),
 }
 
 

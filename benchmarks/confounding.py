@@ -38,6 +38,7 @@ class Condition:
     mediad: dict[str, Any] | None = None
 
 
+REDRAWN = ("No shortcut, not adjusted", "Observed, the default")  # the others use the first draw of sites only
 HIDDEN, NO_FRONT_DOOR = {"adjust": False}, {"front_door": "none", "tau": 0}
 CONDITIONS = {
     "No shortcut, not adjusted": Condition("fair", HIDDEN),
@@ -131,7 +132,7 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
 ON_VOLUMES, ON_SERIES = "ensemble,mediad,voxels", "ensemble,hgnn,tangent+svm"
 # Name: the table, its scans, its fields, the pipelines and the number of draws of sites.
 COHORTS: dict[str, tuple[Callable[[], Path], str, list[str], str, int]] = {
-    "simulated-t1": (simulated_table, "t1w", [], ON_VOLUMES, 1),
+    "simulated-t1": (simulated_table, "t1w", [], ON_VOLUMES, 4),
     "simulated-fmri": (simulated_table, "timeseries", [], ON_SERIES, 1),
     "oasis1": (
         lambda: DATA / "oasis1" / "participants.tsv",
@@ -150,11 +151,18 @@ def report(name: str) -> None:
     for draw in range(draws):
         table = planted(source(), column, fields, RESULTS / "cohorts" / f"confounded-{name}", draw)
         for title, condition in CONDITIONS.items():
-            if column == "t1w" or not condition.mediad:
+            if (column == "t1w" or not condition.mediad) and (title in REDRAWN or not draw):
                 compute = partial(measure, table, models, condition, name.startswith("simulated"), draw)
-                lines += [row | {"": title} for row in remembered(f"confounding/{name}/{draw} {title}", compute)]
-    means = pd.DataFrame(lines).pivot_table("value", "", ["metric", "pipeline"], sort=False).map("{:.3f}".format)
-    show(f"{name}: AUC / balanced accuracy on the reversed test", means["auc"] + " / " + means["balanced_accuracy"])
+                lines += [
+                    row | {"": title, "draw": draw} for row in remembered(f"confounding/{name}/{draw} {title}", compute)
+                ]
+    rows = pd.DataFrame(lines)
+    for which, part in {
+        "first draw": rows.query("draw == 0"),
+        f"mean of {draws}": rows[rows[""].isin(REDRAWN)],
+    }.items():
+        means = part.pivot_table("value", "", ["metric", "pipeline"], sort=False).map("{:.3f}".format)
+        show(f"{name}, {which}: AUC / balanced accuracy", means["auc"] + " / " + means["balanced_accuracy"])
 
 
 if __name__ == "__main__":

@@ -248,3 +248,11 @@ def test_a_map_from_bold_can_be_the_visual_input(tmp_path, quick):
 def test_a_default_reference_with_no_usable_field_is_dropped(tmp_path, quick):
     rows = records().drop(columns="sex").assign(age=[70, 71] + [None] * 58)
     assert list(evaluate(write_cohort(tmp_path, rows), settings=quick).pipelines.index) == ["clinical"]
+
+
+def test_scans_that_the_external_cohort_lacks_are_not_trained_on(simulated, quick, tmp_path):
+    training = edited(simulated, tmp_path / "a", lambda rows: rows[:18].drop(columns="t1w"))
+    external = edited(simulated, tmp_path / "b", lambda rows: rows[18:].drop(columns=["t1w", "timeseries"]))
+    assert evaluate(training, external=external, settings=quick).primary == "clinical"
+    with pytest.raises(InputError, match=r"b/participants.tsv: pearson\+svm needs timeseries"):
+        evaluate(training, models="pearson+svm", external=external, settings=quick)

@@ -1,7 +1,7 @@
 import numpy as np
 from making import changed, read
 
-from neurocause import import_cohort, predict, train
+from neurocause import clear_cache, import_cohort, predict, train
 from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
 
@@ -20,8 +20,18 @@ def test_a_bids_folder_of_raw_scans_leads_to_a_prediction(tmp_path, quick):
         return import_cohort("bids", tmp_path / name, tmp_path / f"{name}-cohort").table
 
     # Three people a class are too few to adjust for motion.
-    settings = changed(quick, adjust=False, preprocessing=Preprocessing(atlas=scanner.write_atlas(tmp_path)))
+    settings = changed(
+        quick, adjust=False, cache=tmp_path / "cache", preprocessing=Preprocessing(atlas=scanner.write_atlas(tmp_path))
+    )
     train(dataset("old", ["CN", "AD"] * 3), tmp_path / "model", model="pearson+svm", settings=settings)
     (tmp_path / settings.preprocessing.atlas).unlink()  # the model carries it
-    predict(tmp_path / "model", dataset("new", ["AD", "CN"]), tmp_path / "out", settings=quick)
+    predict(
+        tmp_path / "model",
+        dataset("new", ["AD", "CN"]),
+        tmp_path / "out",
+        settings=changed(quick, cache=settings.cache),
+    )
     assert read(tmp_path / "out" / "predictions.tsv")["predicted"].tolist() == ["AD", "CN"]
+    assert str(tmp_path) not in (tmp_path / "model" / "run.json").read_text()
+    clear_cache(settings)
+    assert not [path for path in settings.cache.rglob("*") if path.is_file()]

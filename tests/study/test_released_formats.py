@@ -9,14 +9,25 @@ import numpy as np
 import pytest
 from making import read
 
-from neurocause import load_model
+from neurocause import InputError, load_model
 
 STORED = Path(__file__).with_name("format1")
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/model.json")))
+@pytest.mark.parametrize("name", sorted(path.parent.name for path in STORED.glob("*/expected.tsv")))
 def test_a_version_one_model_predicts_as_it_did(name, quick):
-    found = load_model(STORED / name).predict(STORED / "cohort" / "participants.tsv", quick).table
+    try:
+        found = load_model(STORED / name).predict(STORED / "cohort" / "participants.tsv", quick).table
+    except InputError as error:
+        if "Cannot load medblip's language_model" not in str(error):
+            raise
+        pytest.skip(str(error))
     expected = read(STORED / name / "expected.tsv")
     np.testing.assert_allclose(found.filter(regex="^p_"), expected.filter(regex="^p_"), atol=1e-4)
     assert found["prediction_set"].tolist() == expected["prediction_set"].tolist()
+
+
+def test_a_version_one_model_keeps_its_preprocessing_and_performance():
+    made = load_model(STORED / "preprocessing").schema.prepared["timeseries"]
+    assert (made.routes, made.settings.smoothing_mm, made.atlas.names) == (["raw"], 6, [*"123456"])
+    assert load_model(STORED / "ensemble").performance["confusion"].sum(axis=1).tolist() == pytest.approx([1, 1, 1])

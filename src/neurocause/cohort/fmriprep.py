@@ -6,7 +6,7 @@ from pathlib import Path
 from neurocause.errors import InputError
 
 _PREPROCESSED = re.compile(r"_desc-preproc_bold\.nii(\.gz)?$")
-_ADULT_MNI = re.compile(r"_space-MNI(?!Infant|Pediatric)")
+ADULT_MNI = re.compile(r"_space-MNI(?!Infant|Pediatric)")
 
 
 def is_fmriprep(path: Path) -> bool:
@@ -15,7 +15,7 @@ def is_fmriprep(path: Path) -> bool:
 
 def confounds_file(path: Path) -> Path:
     """Called `timeseries` since fMRIPrep 20.2, and `regressors` before."""
-    if not _ADULT_MNI.search(path.name):
+    if not ADULT_MNI.search(path.name):
         raise InputError("this fMRIPrep scan is not in adult MNI space. Name the run's space-MNI152 file")
     run = re.sub(r"_(space|cohort|res|den)-[^_]+", "", _PREPROCESSED.sub("", path.name))
     names = [f"{run}_desc-confounds_{suffix}.tsv" for suffix in ("timeseries", "regressors")]

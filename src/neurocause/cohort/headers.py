@@ -12,11 +12,13 @@ from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
 from neurocause.cohort.series import MIN_TIME_POINTS
-from neurocause.cohort.volumes import require_position, require_within_limits
+from neurocause.cohort.volumes import require_orientation, require_within_limits
 from neurocause.errors import InputError
 
 MIN_SLICES = 8
 _SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh")
+# The axes that Analyze's `orient` field stands for. nibabel ignores it, and reads every file as 0: LAS.
+_ANALYZE_AXES = {1: "LSA", 2: "ASL", 3: "LPS", 4: "LIA", 5: "ASR"}
 _DAMAGED = "the file is truncated or damaged"
 
 
@@ -35,21 +37,21 @@ def reading_scan() -> Iterator[None]:
 
 
 def open_volume(path: Path, min_slices: int = MIN_SLICES) -> Any:
-    image = _open(path)
+    image = open_image(path)
     if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape[:3]) < min_slices:
         raise FailedScan(f"wrong dimensions: {_size(image)} is not one 3D volume")
-    _require_orientation(image)
+    require_orientation(image)
     return image
 
 
 def open_bold(path: Path, dropped: int = 0, aligned: bool = False) -> Any:
     """`dropped` is the number of volumes that will be discarded from the start."""
-    image = _open(path)
+    image = open_image(path)
     if len(image.shape) != 4 or min(image.shape[:3]) < (1 if aligned else MIN_SLICES):
         raise FailedScan(f"wrong dimensions: {_size(image)} is not a 4D scan of the brain")
     if image.shape[3] < MIN_TIME_POINTS + dropped:
         raise FailedScan(f"it has {image.shape[3]} volumes; at least {MIN_TIME_POINTS + dropped} are needed")
-    _require_orientation(image)
+    require_orientation(image)
     return image
 
 
@@ -60,15 +62,25 @@ def is_unoriented(image: Any) -> bool:
     return "mat" not in image.file_map or not Path(image.file_map["mat"].filename or "").is_file()
 
 
+def affine_of(image: Any) -> np.ndarray:
+    orient = int.from_bytes(image.header["orient"].tobytes()) if is_unoriented(image) else 0
+    if orient not in _ANALYZE_AXES:
+        return image.affine
+    affine = np.diag([0.0, 0, 0, 1])
+    for column, (axis, sign) in enumerate(nibabel.orientations.axcodes2ornt(_ANALYZE_AXES[orient])):
+        affine[int(axis), column] = sign * image.header.get_zooms()[column]
+    return affine
+
+
 def files_of(path: Path) -> list[Path]:
     """Every file that holds a part of a scan."""
     if path.is_dir():
         return sorted(file for file in path.rglob("*") if file.is_file())
-    holders = _open(path).file_map.values()
+    holders = open_image(path).file_map.values()
     return sorted(file for holder in holders if (file := Path(holder.filename)).is_file())
 
 
-def _open(path: Path) -> Any:
+def open_image(path: Path) -> Any:
     if not path.name.lower().endswith(_SUFFIXES):
         raise InputError("the format is not known. Use NIfTI, Analyze or MGZ; for DICOM, name the folder")
     with reading_scan():
@@ -81,23 +93,6 @@ def _open(path: Path) -> Any:
     if not data.is_file() or (not data.suffix.lower().endswith("gz") and data.stat().st_size < needed):
         raise FailedScan(_DAMAGED)
     return image
-
-
-def _require_orientation(image: Any) -> None:
-    require_position(image.affine)
-    if not isinstance(image, nibabel.Nifti1Pair):
-        return
-    header: Any = image.header
-    if not header["sform_code"] and not header["qform_code"]:
-        raise InputError(
-            "its header has no affine (neither qform nor sform), so left and right are unknown. "
-            "Convert it again from DICOM, repair the header, or empty the cell"
-        )
-    if header["sform_code"] and header["qform_code"]:
-        with reading_scan():
-            opposed = np.linalg.det(header.get_sform()) * np.linalg.det(header.get_qform()) < 0
-        if opposed:
-            raise InputError("its qform and sform disagree about left and right. Repair the header, or empty the cell")
 
 
 def _size(image: Any) -> str:

@@ -57,9 +57,20 @@ def require_within_limits(shape: tuple[int, ...]) -> None:
         raise InputError(f"its shape is {shape}, above the limit of {MAX_BOLD_VALUES:,} values. Resample it")
 
 
-def require_position(affine: np.ndarray) -> None:
-    if not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) < 1e-9:
+def require_orientation(image: Any) -> None:
+    if not np.isfinite(image.affine).all() or abs(np.linalg.det(image.affine[:3, :3])) < 1e-9:
         raise InputError("its affine is singular, so its position is unknown. Repair the header")
+    if not isinstance(image, nibabel.Nifti1Pair):
+        return
+    header: Any = image.header
+    if not header["sform_code"] and not header["qform_code"]:
+        raise InputError(
+            "its header has no affine (neither qform nor sform), so left and right are unknown. "
+            "Convert it again from DICOM, repair the header, or empty the cell"
+        )
+    # A qform's handedness is the sign of pixdim[0].
+    if header["sform_code"] and header["qform_code"] and np.linalg.det(header.get_sform()) * header["pixdim"][0] < 0:
+        raise InputError("its qform and sform disagree about left and right. Repair the header, or empty the cell")
 
 
 def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -68,14 +79,10 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape) < 1:
         raise InputError(f"its shape is {image.shape}, but a volume has three dimensions")
     require_within_limits(image.shape)
-    require_position(image.affine)
+    require_orientation(image)
     return finite_voxels(image).reshape(image.shape[:3]), image.affine
 
 
 def finite_voxels(image: Any) -> np.ndarray:
     voxels = image.get_fdata(dtype=np.float32, caching="unchanged")
     return voxels if np.isfinite(voxels).all() else np.nan_to_num(voxels, nan=0, posinf=0, neginf=0)
-
-
-# By the time it is read as a volume, a BOLD scan has become its map of amplitudes.
-READERS = {"t1w": read_volume, "bold": read_volume}

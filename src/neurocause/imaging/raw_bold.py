@@ -8,7 +8,7 @@ from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
 from neurocause.cohort.atlas import Atlas
-from neurocause.cohort.headers import FailedScan, is_unoriented, open_bold, reading_scan
+from neurocause.cohort.headers import FailedScan, affine_of, is_unoriented, open_bold, reading_scan
 from neurocause.cohort.timing import Timing, read_timing
 from neurocause.cohort.volumes import finite_voxels
 from neurocause.imaging import motion
@@ -42,9 +42,9 @@ def preprocess_raw_run(
         with reading_scan():
             volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
     # Motion is estimated first, because shifting slices in time blends the positions of neighbouring volumes.
-    matrices = motion.realign(volumes, image.affine)
+    matrices = motion.realign(volumes, affine_of(image))
     correct_slice_timing(volumes, timing)
-    mean = _mean_volume(volumes, image.affine, matrices)
+    mean = _mean_volume(volumes, affine_of(image), matrices)
     fit = _register(mean, anatomy)
 
     grid = Volume(template().brain.onto(BOLD_GRID.shape, BOLD_GRID.affine) > 0.5, BOLD_GRID.affine)
@@ -62,7 +62,7 @@ def preprocess_raw_run(
 
     voxels, nuisance = np.empty((len(volumes), len(points)), np.float32), np.empty((len(volumes), len(tissues)))
     for number, matrix in enumerate(matrices):
-        volume = Volume(volumes[number], image.affine)
+        volume = Volume(volumes[number], affine_of(image))
         # Tissue signals are taken before smoothing, which would mix grey matter into them.
         nuisance[number] = [volume.at(apply_affine(matrix, tissue)).mean() for tissue in tissues]
         voxels[number] = volume.smoothed(settings.smoothing_mm).at(apply_affine(matrix, points))

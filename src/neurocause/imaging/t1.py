@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import nibabel
 import numpy as np
@@ -10,7 +9,7 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.headers import FailedScan, is_unoriented, open_volume, reading_scan
+from neurocause.cohort.headers import FailedScan, affine_of, is_unoriented, open_volume, reading_scan
 from neurocause.cohort.volumes import finite_voxels
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
 from neurocause.imaging.dicom import as_image_file
@@ -25,8 +24,6 @@ _SMALLEST_ML = 100
 _FIT_FWHM = 6.0
 _EDGE_MM = 4.5
 _VENTRICLE_ROOM = 9  # steps of 2 mm
-# The axes that Analyze's `orient` field stands for. nibabel ignores it, and reads every file as 0: LAS.
-_ANALYZE_AXES = {1: "LSA", 2: "ASL", 3: "LPS", 4: "LIA", 5: "ASR"}
 ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiological order was assumed"
 
 
@@ -48,7 +45,7 @@ def preprocess_t1(path: Path) -> AlignedT1:
         with reading_scan():
             voxels = finite_voxels(image).reshape(image.shape[:3])
         unoriented = is_unoriented(image)
-        head = _canonical(Volume(voxels, _analyze_affine(image) if unoriented else image.affine))
+        head = _canonical(Volume(voxels, affine_of(image)))
     del voxels
     if np.ptp(head.voxels) == 0:
         raise FailedScan("the volume is blank")
@@ -85,16 +82,6 @@ def _canonical(volume: Volume) -> Volume:
     order = nibabel.io_orientation(volume.affine)
     voxels = np.array(nibabel.apply_orientation(volume.voxels, order), order="C")
     return Volume(voxels, volume.affine @ nibabel.orientations.inv_ornt_aff(order, volume.voxels.shape))
-
-
-def _analyze_affine(image: Any) -> np.ndarray:
-    orient = int.from_bytes(image.header["orient"].tobytes())
-    if orient not in _ANALYZE_AXES:
-        return image.affine
-    affine = np.diag([0.0, 0, 0, 1])
-    for column, (axis, sign) in enumerate(nibabel.orientations.axcodes2ornt(_ANALYZE_AXES[orient])):
-        affine[int(axis), column] = sign * image.header.get_zooms()[column]
-    return affine
 
 
 def _brain(head: Volume) -> Volume:

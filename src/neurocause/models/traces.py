@@ -62,5 +62,5 @@ class Traces:
 
     def amounts(self, scores: np.ndarray) -> np.ndarray:
         """(traces, classes): how much of each reading to subtract from these held-out scores."""
-        ties = (self.contrast @ np.nan_to_num(each) for each in (self.readings, scores))
-        return np.linalg.lstsq(*ties, rcond=1e-3)[0]
+        of_readings, of_scores = (self.contrast @ np.nan_to_num(each) for each in (self.readings, scores))
+        return np.linalg.lstsq(of_readings, of_scores, rcond=1e-3)[0]

@@ -29,7 +29,7 @@ _SECTIONS = {
     "summaries": ("summaries",),
     "training": ("",),
 }
-_ENTRY = re.compile(r"([0-9a-f]{64}|\.\d+-[0-9a-f]{8})\.npz")  # the second is the draft of a killed run
+_ENTRY = re.compile(r"([0-9a-f]{64}|\.\d+-[0-9a-f]{8})\.(npz|nii\.gz|tsv)")  # or a killed run's draft
 
 
 def cache_folder(settings: Settings) -> Path:

@@ -15,7 +15,7 @@ from neurocause.study import external as externals
 from neurocause.study.experiment import Experiment, pipeline_table
 from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.pipelines import Names, Pipeline, parts, served
+from neurocause.study.pipelines import Names, Pipeline, named_pipelines, parts, served
 from neurocause.study.planning import choose_pipelines, ignoring, open_for
 from neurocause.study.resuming import remembered
 from neurocause.study.sweeps import with_sweeps
@@ -43,7 +43,7 @@ def evaluate(
     pipelines, outside, unshared = choose_pipelines(cohort, models, methods, settings), None, []
     if external is not None:
         outside = externals.open_external(external, cohort, pipelines, settings)
-        unshared = externals.unshared_fields(cohort, outside)
+        unshared = externals.unshared_columns(cohort, outside, named_pipelines(models, methods, settings))
         cohort = ignoring(cohort, unshared, externals.NOT_SHARED)
         pipelines = choose_pipelines(cohort, models, methods, settings)
         externals.require_testable(cohort, outside, pipelines)
@@ -61,7 +61,7 @@ def evaluate(
         )
     result = Evaluation(cohort, outside, settings, pipeline_table(pipelines), **found["tables"])
     if folder:
-        request = {"models": models, "methods": methods, "sweeps": list(sweeps), "unshared_fields": unshared}
+        request = {"models": models, "methods": methods, "sweeps": list(sweeps), "unshared_columns": unshared}
         _write(result, found["files"], experiment.bench, pipelines, request, folder)
     return result
 

@@ -70,7 +70,7 @@ class Evaluated:
                 f"{cohort.path} is not the cohort that {self.folder} evaluated: its {some(changed)} changed. "
                 "Evaluate it again, or train without --from."
             )
-        cohort = ignoring(cohort, request["unshared_fields"], external.NOT_SHARED)
+        cohort = ignoring(cohort, request["unshared_columns"], external.NOT_SHARED)
         pipelines = choose_pipelines(cohort, request["models"], request["methods"], settings)
         pipelines = with_sweeps(pipelines, request["sweeps"], settings)
         wanted = (name or self.run["primary"]).strip().lower()

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.errors import InputError
 from neurocause.settings import Settings
 from neurocause.study.opening import CohortSource, open_cohort
@@ -21,8 +22,11 @@ def open_external(source: CohortSource, cohort: Cohort, pipelines: list[Pipeline
     return replace(outside, schema=replace(outside.schema, classes=classes))
 
 
-def unshared_fields(cohort: Cohort, outside: Cohort) -> list[str]:
-    return [name for name in cohort.schema.record_columns if not outside.has(name).any()]
+def unshared_columns(cohort: Cohort, outside: Cohort, named: list[Pipeline]) -> list[str]:
+    """The fields and scans that the external cohort lacks, apart from scans that a `named` pipeline must have."""
+    needed = {name for pipeline in named for name in pipeline.scan_columns[:1]}
+    scans = [name for name in SCAN_COLUMNS if cohort.has(name).any() and name not in needed]
+    return [name for name in [*cohort.schema.record_columns, *scans] if not outside.has(name).any()]
 
 
 def require_testable(cohort: Cohort, outside: Cohort, pipelines: list[Pipeline]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.cohort.series import missing_regions
-from neurocause.cohort.volumes import READERS
+from neurocause.cohort.volumes import read_volume
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError
@@ -33,7 +33,7 @@ def grid_for(cohort: Cohort, settings: Settings) -> Grid | None:
 
 def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> Stack:
     """(rows, *grid.shape), read from the cache as they are needed."""
-    entries = _Entries.of(cohort, column, partial(_resample, column, grid), Cache(settings, "imaging"), asdict(grid))
+    entries = _Entries.of(cohort, column, partial(_resample, grid), Cache(settings, "imaging"), asdict(grid))
     entries.fill("Volumes", settings)
     return Stack(entries.volume, np.where(cohort.has(column), np.arange(len(cohort.rows)), -1), grid.shape)
 
@@ -123,8 +123,8 @@ class _Entries:
         return entries
 
 
-def _resample(column: str, grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
-    return [{"volume": grid.resample(*READERS[column](scan.path))} for scan in scans]
+def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
+    return [{"volume": grid.resample(*read_volume(scan.path))} for scan in scans]
 
 
 def _fingerprint(scans: Sequence[Scan]) -> list[Arrays]:

@@ -9,9 +9,10 @@ from typing import Any
 
 import pandas as pd
 
+from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis
-from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.errors import InputError, some

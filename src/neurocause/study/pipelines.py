@@ -106,7 +106,8 @@ def named_pipelines(models: Names, methods: Names, settings: Settings) -> list[P
         elif method:
             raise InputError(f"There is no pipeline {name}. Name {model} by itself.")
         else:
-            side_method = choose_methods(methods, settings)[0] if "network" in kind.also else None
+            takes_networks = "network" in kind.also and (settings.preset != "paper" or split_names(methods))
+            side_method = choose_methods(methods, settings)[0] if takes_networks else None
             pipelines.append(Pipeline(model, side_method, settings.visual_input))
     if pipelines and split_names(methods) and not any(p.method or p.model == "ensemble" for p in pipelines):
         raise InputError("--method has no effect on these models. Add hgnn, svm, rf or logistic to --model.")

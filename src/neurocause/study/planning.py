@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import is_cognitive_test
+from neurocause.cohort.columns import SCAN_COLUMNS, is_cognitive_test
 from neurocause.errors import InputError
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
@@ -70,7 +70,8 @@ def ignoring(cohort: Cohort, fields: Collection[str], reason: str) -> Cohort:
         name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in fields else column
         for name, column in cohort.schema.columns.items()
     }
-    return replace(cohort, schema=replace(cohort.schema, columns=columns))
+    rows = cohort.rows.drop(columns=[name for name in fields if name in SCAN_COLUMNS])
+    return replace(cohort, rows=rows, schema=replace(cohort.schema, columns=columns))
 
 
 def cognitive_tests(cohort: Cohort) -> list[str]:

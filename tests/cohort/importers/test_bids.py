@@ -42,7 +42,7 @@ def test_raw_scans_are_joined_to_participants_and_sessions(tmp_path):
     root = dataset(tmp_path / "in", RAW)
     done = Imported("bids", root, tmp_path / "out", diagnosis="Group", visits="all")
     assert done.cells("participant_id", "session_id", "diagnosis", "age", "tr", "score") == [
-        "sub-01,ses-b,CN,70,2,-0.001",
+        "sub-01,ses-b,,,2,-0.001",
         "sub-01,ses-a,MCI,71,,-0.001",
         "sub-02,,AD,89,3,",
     ]
@@ -61,7 +61,7 @@ def test_raw_scans_are_joined_to_participants_and_sessions(tmp_path):
         ({}, {"task": "nback"}, "Choose --task from: motor, rest"),
         ({}, {"diagnosis": "dx"}, "no column dx"),
         ({"task-rest_bold.json": {"RepetitionTime": 2000}}, {}, "number of seconds"),
-        ({"task-rest_bold.json": "{"}, {}, "task-rest_bold.json: cannot be read"),
+        ({"task-rest_bold.json": "{"}, {}, "task-rest_bold.json is not a valid JSON"),
         ({"participants.tsv": "participant_id,age\n01,70\nsub-01,71\n"}, {}, "rows 2, 3"),
     ],
 )

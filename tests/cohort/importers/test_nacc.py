@@ -134,7 +134,7 @@ def test_either_import_can_be_the_others_external_cohort(tmp_path):
         assert len(shared) == 14
         pd.testing.assert_frame_equal(trained.rows[shared], external.rows[shared])
         assert trained.rows["site"].item() != external.rows["site"].item()
-        require_disjoint(trained, external)
+        require_disjoint(trained, external, twins=[])
 
 
 def test_no_missing_code_could_be_a_measurement_of_another_study():

@@ -12,7 +12,7 @@ from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.scanners import NIFTI, dicom_header, preference, scan_kind, scanner
 from neurocause.cohort.importers.tables import SourceTable, first_recorded, walk
-from neurocause.cohort.importers.visits import SCAN_COLUMNS, SCANNER
+from neurocause.cohort.importers.visits import SCAN_LIST, SCANNER
 from neurocause.cohort.table import ID
 from neurocause.errors import InputError, raise_problems
 
@@ -71,7 +71,7 @@ def find_scans(folder: Path | None, listed: pd.DataFrame, options: Options, ledg
     scans = scans.join(known[["tr", *SCANNER]], on="session_id")
     scans = scans.assign(kind=scans["description"].map(scan_kind), rank=scans["description"].map(preference))
     scans = ledger.drop(scans, scans["kind"].isna(), "the scan is neither a T1 nor resting fMRI, by its description")
-    return scans.assign(tr=scans["tr"].where(scans["kind"] == "bold"))[SCAN_COLUMNS]
+    return scans.assign(tr=scans["tr"].where(scans["kind"] == "bold"))[SCAN_LIST]
 
 
 def with_scanners(rows: pd.DataFrame) -> pd.DataFrame:

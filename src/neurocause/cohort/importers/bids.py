@@ -6,10 +6,11 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort import values
+from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS, Description, assign_role, read_descriptions
 from neurocause.cohort.importers.bids_files import index, natural_order
 from neurocause.cohort.importers.bids_scans import scans_by_visit
-from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.visits import earliest, with_required_scan
 from neurocause.cohort.table import ID, column_key, read_table
@@ -41,7 +42,12 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
             raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(records, 30)}.")
         ledger.remarks.append("There is no diagnosis column. If another holds the label, name it with --diagnosis.")
     rows = with_required_scan(_in_order_of_time(rows, options, ledger), options, ledger)
-    return rows if options.visits == "all" else earliest(rows, ledger)
+    if options.visits == "all":
+        return rows
+    if "diagnosis" in rows:
+        undiagnosed = rows["diagnosis"].isna() & rows["diagnosis"].notna().groupby(rows[ID]).transform("any")
+        rows = ledger.drop(rows, undiagnosed, "no diagnosis at this visit")
+    return earliest(rows, ledger)
 
 
 def _records(
@@ -59,7 +65,7 @@ def _records(
             described |= read_descriptions(sidecar, renames, list(table.columns))
         for record in table.to_dict("records"):
             key = record.pop(ID), record.pop("session_id")
-            filled = {str(name): cell for name, cell in record.items() if cell}
+            filled = {str(name): cell for name, cell in record.items() if cell or participant}
             records[key] = records.get(key, {}) | filled
     scanned = set(scans[ID])
     listed = {participant for participant, _ in records}
@@ -68,11 +74,8 @@ def _records(
     visits = list(scans[KEYS].itertuples(index=False, name=None))
     if listed and (unlisted := [" ".join(key).strip() for key in visits if not {key, (key[0], "")} & records.keys()]):
         ledger.remarks.append(f"{path} has no row for {some(sorted(unlisted))}, so they have scans only.")
-    cells = [
-        records.get((who, ""), {})
-        | {name: cell for name, cell in records.get((who, when), {}).items() if cell.casefold() != "n/a"}
-        for who, when in visits
-    ]
+    # What holds for a person need not have held at a session that leaves it open.
+    cells = [records.get((who, ""), {}) | records.get((who, when), {}) for who, when in visits]
     return pd.DataFrame(cells, index=scans.index, dtype=object), described
 
 

@@ -1,6 +1,5 @@
 """The files of a BIDS dataset, raw or derived, by the entities in their names."""
 
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.timing import read_sidecars
 from neurocause.errors import InputError
-from neurocause.files import read_text
 
 _RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "dir", "run")
 
@@ -40,14 +39,10 @@ class BidsFile:
         return frozenset((key, self.entities[key]) for key in _RUN_ENTITIES if key in self.entities)
 
     def metadata(self) -> dict[str, Any]:
-        """The sidecars that apply, with the nearer ones overriding: BIDS's inheritance principle."""
-        merged: dict[str, Any] = {}
-        for level in reversed(self.path.relative_to(self.root).parents):
-            sidecars = [BidsFile.of(self.root, path) for path in (self.root / level).glob(f"*{self.suffix}.json")]
-            for sidecar in sorted(sidecars, key=lambda file: len(file.entities)):
-                if sidecar.suffix == self.suffix and sidecar.entities.items() <= self.entities.items():
-                    merged |= read_json(sidecar.path)
-        return merged
+        try:
+            return read_sidecars(self.path)
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}.") from None
 
     def beside(self, *endings: str) -> Path | None:
         """The table of the same run whose name has one of these endings."""
@@ -65,13 +60,6 @@ def index(root: Path) -> list[BidsFile]:
 def natural_order(text: str) -> list[tuple[int, str]]:
     """run-2 comes before run-10."""
     return [(int(part), "") if part.isdecimal() else (-1, part) for part in re.split(r"(\d+)", text.casefold())]
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        return dict(json.loads(read_text(path)))
-    except (ValueError, TypeError, FileNotFoundError) as error:
-        raise InputError(f"{path}: cannot be read as a JSON object ({error}). Correct or remove it.") from None
 
 
 def read_numbers(path: Path, columns: Iterable[str] | None = None) -> pd.DataFrame:

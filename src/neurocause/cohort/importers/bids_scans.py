@@ -8,16 +8,18 @@ from typing import Any
 
 import pandas as pd
 
+from neurocause.cohort.cohort import KEYS
+from neurocause.cohort.fmriprep import ADULT_MNI
 from neurocause.cohort.importers import xcpd
 from neurocause.cohort.importers.bids_files import BidsFile, read_numbers
-from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.scanners import scanner
+from neurocause.cohort.timing import is_repetition_time
 from neurocause.errors import InputError
 
 _PREFERRED_SPACE = "MNI152NLin2009cAsym"
 _MOTION = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv", "motion.tsv")
-_MAX_TR_SECONDS = 30
 
 
 def scans_by_visit(files: list[BidsFile], options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -53,11 +55,7 @@ def _functional(files: list[BidsFile], options: Options, ledger: Ledger) -> list
     series = [file for file in files if file.suffix == "timeseries" and file.extension == "tsv" and _atlas(file)]
     bold = [file for file in files if _is_image(file, "bold")]
     derived = [file for file in bold if "desc" in file.entities]
-    preprocessed = [
-        file
-        for file in derived
-        if file.entities["desc"] == "preproc" and file.entities.get("space", "").startswith("MNI")
-    ]
+    preprocessed = [file for file in derived if file.entities["desc"] == "preproc" and ADULT_MNI.search(file.path.name)]
     if derived and not series and not preprocessed:
         raise InputError(
             f"{derived[0].root}: there are derived scans, but no space-MNI…_desc-preproc_bold file and no region "
@@ -124,6 +122,6 @@ def _functional_cells(runs: list[BidsFile], ledger: Ledger) -> dict[str, Any]:
 def _repetition_time(run: BidsFile) -> float | None:
     if (tr := run.metadata().get("RepetitionTime")) is None:
         return None
-    if not isinstance(tr, int | float) or not 0 < tr <= _MAX_TR_SECONDS:
+    if not is_repetition_time(tr):
         raise InputError(f"{run.path}: its sidecar's RepetitionTime is {tr!r}. Write it as a number of seconds.")
     return round(tr, 4)

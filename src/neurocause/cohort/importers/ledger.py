@@ -7,9 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from neurocause.cohort.table import ID
-
-KEYS = [ID, "session_id"]
+from neurocause.cohort.cohort import KEYS
 
 
 @dataclass

@@ -18,7 +18,7 @@ from neurocause.cohort.importers.tables import (
     not_found,
     only,
 )
-from neurocause.cohort.importers.visits import SCAN_COLUMNS, choose_rows
+from neurocause.cohort.importers.visits import SCAN_LIST, choose_rows
 from neurocause.cohort.importers.vocabulary import IMPAIRED, OTHER_DEMENTIA
 from neurocause.cohort.table import ID
 from neurocause.errors import InputError, some
@@ -98,7 +98,7 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         )
         return choose_rows(visits, None, options, ledger)
     scans = _with_files(_scans(only(found, "MRI"), ledger), options.images or source, options, ledger)
-    return choose_rows(visits, scans[SCAN_COLUMNS], options, ledger)
+    return choose_rows(visits, scans[SCAN_LIST], options, ledger)
 
 
 def _visits(path: Path, ledger: Ledger) -> pd.DataFrame:

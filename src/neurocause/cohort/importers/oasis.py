@@ -3,12 +3,12 @@
 import re
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import nibabel
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.headers import FailedScan, open_image
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.tables import SourceTable, find_tables, not_found, only, walk
@@ -56,7 +56,9 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         if kind == _GREY_MATTER:
             ledger.described["t1w"] = {"Description": "Modulated grey-matter map", "Preprocessed": True}
         rows = ledger.drop(rows, ~rows["scan"].isin(files), "no scan at this visit")
-        sagittal = kind in list(_IMAGES)[:2]
+        if sagittal := kind in list(_IMAGES)[:2]:
+            is_whole = rows["scan"].map(files).map(_is_whole).astype(bool)
+            rows = ledger.drop(rows, ~is_whole, "the scan is truncated or damaged")
         rows = rows.assign(t1w=[_oriented(s, files[s], ledger) if sagittal else files[s] for s in rows["scan"]])
     elif options.images:
         raise InputError(f"{folder}: no {release} scans, in folders such as OAS1_0001_MR1. Unpack the discs there.")
@@ -98,9 +100,16 @@ def _find_images(folder: Path, scans: set[str]) -> tuple[str, dict[str, Path]]:
     return max(found.items(), key=lambda item: len(item[1]))
 
 
+def _is_whole(path: Path) -> bool:
+    try:
+        return bool(open_image(path))
+    except FailedScan:
+        return False
+
+
 def _oriented(scan: str, path: Path, ledger: Ledger) -> Path:
     """Analyze has no reliable orientation, and is read as axial. Such a scan gets a NIfTI copy that has one."""
-    image = _load(path)
+    image = open_image(path)
     has_own = isinstance(image, nibabel.Nifti1Pair) and (image.header["sform_code"] or image.header["qform_code"])
     as_acquired = image.shape[0] == image.shape[1] > image.shape[2]
     if has_own and (not as_acquired or nibabel.aff2axcodes(image.affine)[2] in "LR"):
@@ -112,24 +121,13 @@ def _oriented(scan: str, path: Path, ledger: Ledger) -> Path:
 
 def _write_oriented(path: Path, target: Path) -> None:
     """The stored axes run to anterior, superior and left, as Clinica's converter also takes them."""
-    image = _load(path)
+    image = open_image(path)
     try:
         voxels = np.asanyarray(image.dataobj).reshape(image.shape[:3])
-    except (OSError, ValueError) as error:
-        raise _unreadable(path, error) from None
+    except (OSError, EOFError, ValueError) as error:
+        raise InputError(f"{path}: cannot be read ({error}). Unpack it again, or remove it.") from None
     affine = np.eye(4)
     affine[:3, :3] = np.array([[0, 0, -1], [1, 0, 0], [0, 1, 0]]) * np.abs(image.header.get_zooms()[:3])
     affine[:3, 3] = -affine[:3, :3] @ (np.array(voxels.shape) - 1) / 2
     target.parent.mkdir(exist_ok=True)
     nibabel.save(nibabel.Nifti1Image(voxels, affine), target)
-
-
-def _load(path: Path) -> Any:
-    try:
-        return nibabel.load(path)
-    except Exception as error:  # nibabel has several ways to fail on a damaged header
-        raise _unreadable(path, error) from None
-
-
-def _unreadable(path: Path, error: Exception) -> InputError:
-    return InputError(f"{path}: cannot be read ({' '.join(str(error).split())[:120]}). Unpack it again, or remove it.")

@@ -13,6 +13,8 @@ def label_progression(baselines: pd.DataFrame, history: pd.DataFrame, horizon: i
     """One row per person in, the same rows out: nothing of a later visit is kept but the label."""
     rows = ledger.drop(baselines, baselines["diagnosis"] != "MCI", "not MCI at baseline")
     history = history.loc[history[ID].isin(rows[ID]) & history["diagnosis"].notna(), [ID, "day", "diagnosis"]]
+    clash = history.groupby([ID, "day"])["diagnosis"].transform("nunique") > 1
+    history = history[~clash]
     since = history["day"] - history[ID].map(dict(zip(rows[ID], rows["day"], strict=True))).astype(float)
     history = history.assign(since=since, months=(since / _DAYS_PER_MONTH).round())
     demented = history["diagnosis"].isin(["AD", OTHER_DEMENTIA])
@@ -23,7 +25,10 @@ def label_progression(baselines: pd.DataFrame, history: pd.DataFrame, horizon: i
     rows = ledger.drop(rows, anyone(demented & (history["since"] < 0)), "dementia before baseline")
     in_time = demented & (history["months"] <= horizon)
     to_ad = in_time & (history["diagnosis"] == "AD")
-    rows = ledger.drop(rows, anyone(in_time) & ~anyone(to_ad), f"progressed to {OTHER_DEMENTIA}")
+    onset = history["day"].where(demented).groupby(history[ID]).transform("min")
+    rows = ledger.drop(rows, anyone(in_time & ~to_ad & (history["day"] == onset)), f"progressed to {OTHER_DEMENTIA}")
+    last = history["day"] == history.groupby(ID)["day"].transform("max")
+    rows = ledger.drop(rows, anyone(to_ad) & anyone(last & ~demented), "dementia was found, but not at the last visit")
     undated = demented & history["day"].isna()
     rows = ledger.drop(rows, anyone(undated) & ~anyone(to_ad), "the visit that found dementia has no date")
     still_free = ~demented & (history["months"] >= horizon)

@@ -7,9 +7,12 @@ from typing import Any
 
 NIFTI = (".nii", ".nii.gz")
 _VOLUMETRIC_T1 = r"mp ?rage|spgr|\bmpr\b|\bmt1\b|bravo"
-_NOT_T1 = r"mask|locali[sz]er|scout|calibration|mapping|flair|\bt2|hippo|\bpost\b|\bgad|\bseg"
+_NOT_T1 = (
+    r"mask|locali[sz]er|scout|calibration|mapping|flair|\bt2|hippo|\bseg"
+    r"|\bpost|\bgad|contrast|\bc$|\bphase$|^(cor|tra|ax\w*) mpr$"
+)
 _RESTING = r"rs ?fmri|fc ?mri|resting"
-_NOT_RESTING = r"moco|asl|perfusion|cbf|mapping|sbref|\bphase\b"
+_NOT_RESTING = r"moco|asl|perfusion|cbf|mapping|sbref|\bphase$"
 _VENDORS = {"Siemens": r"siemens", "Philips": r"phill?ips", "GE": r"^ge\b|general electric"}
 _DICOM_TAGS = {
     "SeriesDescription": "0008|103e",
@@ -28,11 +31,12 @@ def scan_kind(description: str) -> str | None:
 
 
 def preference(description: str) -> int:
-    """Among scans of one day the lowest is used: a 3D sequence, not a repeat, with the most corrections."""
+    """Among scans of one day the lowest is used: a 3D sequence, not a reformat or repeat, with the most corrections."""
     words = _words(description)
     corrections = len(re.findall(r"gradwarp|b1 correction|\bn3|scaled(?! 2)", words))
     repeat = bool(re.search(r"repeat|\brpt\b|mpr r\b", words))
-    return 100 * (not re.search(_VOLUMETRIC_T1, words)) + 10 * repeat - corrections
+    reformat = bool(re.search(r"\bmpr (cor|tra|ax|sag)|reformat", words))
+    return 50 * reformat + 100 * (not re.search(_VOLUMETRIC_T1, words)) + 10 * repeat - corrections
 
 
 def scanner(header: Mapping[str, Any]) -> dict[str, str]:

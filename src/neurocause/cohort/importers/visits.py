@@ -7,13 +7,14 @@ reason why the visit has none of ours. Scans have the same keys and `day`, then 
 
 import pandas as pd
 
-from neurocause.cohort.importers.ledger import KEYS, Ledger
+from neurocause.cohort.cohort import KEYS
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.progression import label_progression
 from neurocause.cohort.table import ID
 
 SCANNER = ["field_strength", "vendor"]
-SCAN_COLUMNS = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
+SCAN_LIST = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
 
 
 def choose_rows(visits: pd.DataFrame, scans: pd.DataFrame | None, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -48,7 +49,9 @@ def pair(visits: pd.DataFrame, scans: pd.DataFrame, window: int, ledger: Ledger)
     for scan in scans.sort_values(["kind", "day"], ascending=[False, True]).to_dict("records"):
         same_visit = days.setdefault(int(scan["visit"]), [])
         # An fMRI run joins the T1 of its own day or, failing that, of its visit.
-        partners = [row for row in same_visit if scan["kind"] not in row]
+        partners = [
+            row for row in same_visit if scan["kind"] not in row and abs(row["scan_day"] - scan["day"]) <= window
+        ]
         row = min(partners, key=lambda row: abs(row["scan_day"] - scan["day"]), default=None)
         if row is None or (row["scan_day"] != scan["day"] and _has_own_run(scans, scan, row["scan_day"])):
             same_visit.append(row := {"visit": int(scan["visit"]), "scan_day": scan["day"]})

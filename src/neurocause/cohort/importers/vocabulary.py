@@ -22,7 +22,9 @@ class Field:
 
     def entry(self) -> dict[str, Any]:
         """As the JSON file has it."""
-        entry = {"Description": self.description, "Units": self.units, "Levels": self.levels, "Role": self.role}
+        # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
+        role = self.role.replace("feature", "")
+        entry = {"Description": self.description, "Units": self.units, "Levels": self.levels, "Role": role}
         mark = {"CognitiveTest": self.cognitive_test} if self.role == "feature" else {}
         return {key: value for key, value in entry.items() if value} | mark
 
