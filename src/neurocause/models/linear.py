@@ -14,15 +14,13 @@ from neurocause.models.calibration import validation_loss
 from neurocause.models.regression import Solution, softmax_regression
 from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
-from neurocause.models.traces import Traces
+from neurocause.models.traces import Traces, fair_price
 from neurocause.stacks import Stack
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
 _Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
 # How much larger than the features a covariate is made in an SVM's kernel, which leaves it all but unpenalised.
 _COVARIATE_SIZE = 30
-# In validation log loss. With few features, taking a confounder's trace out can take the disease with it.
-_PRICE_OF_CLEANING = 0.05
 
 
 class _Linear(Classifier):
@@ -70,7 +68,7 @@ class _Linear(Classifier):
         if traces := Traces.find(features, targets):
             cleaned = [each - traces.readings @ traces.amounts(each) for each in scores]
             clean_losses = [validation_loss(each, targets) for each in cleaned]
-            if min(clean_losses) <= min(losses) + _PRICE_OF_CLEANING:
+            if min(clean_losses) <= min(losses) + fair_price(targets):
                 best = int(np.argmin(clean_losses))
                 coefficients, intercepts = solve(targets.fit_rows, candidates[best])
                 return coefficients - traces.directions @ traces.amounts(scores[best]), intercepts, cleaned[best]

@@ -64,3 +64,14 @@ class Traces:
         """(traces, classes): how much of each reading to subtract from these held-out scores."""
         of_readings, of_scores = (self.contrast @ np.nan_to_num(each) for each in (self.readings, scores))
         return np.linalg.lstsq(of_readings, of_scores, rcond=1e-3)[0]
+
+
+def fair_price(targets: Targets) -> float:
+    """The validation log loss that taking the traces out may cost.
+
+    It can take some of the disease with it, which is worth it only as far as the confounders go with the label.
+    Where they do not, it has to bring a gain.
+    """
+    weights = targets.balanced_weights
+    lost = 1 - weights.sum() ** 2 / (weights @ targets.adjustment.balance) / targets.weights.sum()
+    return float(np.interp(lost, [0, 0.5], [-0.01, 0.05]))
