@@ -23,7 +23,7 @@ from neurocause.study.planning import choose_pipelines
 from neurocause.study.training_rows import confounders
 from neurocause.study.trials import Bench
 
-PEOPLE, SHUFFLES = 120, 200  # as many people as the demo has
+PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
 
 
 def first(people: int) -> Any:

@@ -2,7 +2,7 @@
 
 python benchmarks/kills.py
 
-The kills fall on four runs, each from an empty cache, so that every stage is hit. A moment is drawn from the time
+The kills fall on two runs, each from an empty cache, so that every stage is hit. A moment is drawn from the time
 that the run has left, after its start-up.
 """
 
@@ -19,7 +19,7 @@ from common import command, timed
 from neurocause import simulate_cohort
 from neurocause.study.cache import read_entry
 
-RUNS, KILLS = 4, 5
+RUNS, KILLS = 2, 10
 CONFIG = 'folds = 2\ncognitive_tests = "use"\n[hgnn]\nepochs = 40\npatience = 40\ninner_folds = 2'
 
 
