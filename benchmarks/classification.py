@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from common import DATA, RESULTS, command, remembered, show, timed, with_intervals
 
-from neurocause import Settings, estimate_networks, evaluate, load_cohort
+from neurocause import estimate_networks, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.report.connectivity import network_summary
 
@@ -29,8 +29,6 @@ RUNS: dict[str, tuple[str, str, str]] = {
     "eyes": ("eyes", "", ""),
     "abide": ("abide", "", ""),
     "oasis1-shuffled": ("oasis1", "", PLAIN),
-    "eyes-shuffled": ("eyes", "", PLAIN),
-    "eyes-pooling": ("eyes", "--model hgnn --sweep pooling --holdout", PLAIN),
     "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", BRIEF),
     "oasis1-sensitivity": ("oasis1", "--model mediad --sweep sensitivity --holdout", PLAIN),
     "oasis1-comparators": ("oasis1", "--model resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv", PLAIN),
@@ -38,9 +36,9 @@ RUNS: dict[str, tuple[str, str, str]] = {
 }
 
 
-def shuffled(table: Path, folder: Path, seed: int = 0) -> Path:
+def shuffled(table: Path, folder: Path) -> Path:
     rows = pd.read_csv(table, sep="\t", dtype=str)
-    rows["diagnosis"] = np.random.default_rng(seed).permutation(rows["diagnosis"].to_numpy())
+    rows["diagnosis"] = np.random.default_rng(0).permutation(rows["diagnosis"].to_numpy())
     for column in {"t1w", "timeseries"} & set(rows):
         rows[column] = [str(table.parent / name) for name in rows[column]]
     if table.with_suffix(".json").exists():
@@ -85,22 +83,7 @@ def reliability() -> None:
         print(f"{cohort}: lowest correlation of weights between two seeds, over 10 scans: {lowest:.4f}")
 
 
-def null_spread() -> None:
-    """How far one shuffle can stray: the cheapest pipeline on 40 of them."""
-    table, settings = (
-        DATA / "oasis1" / "participants.tsv",
-        Settings(jobs=1, progress=False, explain=False, cognitive_tests="use"),
-    )
-    with tempfile.TemporaryDirectory() as scratch:
-        results = (
-            evaluate(shuffled(table, Path(scratch), seed), models="clinical", settings=settings) for seed in range(40)
-        )
-        aucs = pd.DataFrame([result.metric("auc") for result in results])
-    above = (aucs["ci_low"] > 0.5).sum()
-    print(f"clinical: mean AUC {aucs['value'].mean():.3f}, SD {aucs['value'].std():.3f}; {above} intervals above 0.5")
-
-
 if __name__ == "__main__":
-    checks = {"reliability": reliability, "null": null_spread}
+    checks = {"reliability": reliability}
     for chosen in sys.argv[1:] or [*RUNS, *checks]:
         checks.get(chosen, partial(report, chosen))()

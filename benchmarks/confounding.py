@@ -157,10 +157,8 @@ def report(name: str) -> None:
                     row | {"": title, "draw": draw} for row in remembered(f"confounding/{name}/{draw} {title}", compute)
                 ]
     rows = pd.DataFrame(lines)
-    for which, part in {
-        "first draw": rows.query("draw == 0"),
-        f"mean of {draws}": rows[rows[""].isin(REDRAWN)],
-    }.items():
+    parts = {"first draw": rows.query("draw == 0"), f"mean of {draws}": rows[rows[""].isin(REDRAWN)]}
+    for which, part in list(parts.items())[:draws]:
         means = part.pivot_table("value", "", ["metric", "pipeline"], sort=False).map("{:.3f}".format)
         show(f"{name}, {which}: AUC / balanced accuracy", means["auc"] + " / " + means["balanced_accuracy"])
 

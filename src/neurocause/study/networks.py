@@ -19,6 +19,7 @@ from neurocause.study import extraction
 from neurocause.study.catalogue import build, check_estimator_settings
 from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.outputs import OutputFolder
+from neurocause.study.parallel import run_tasks
 from neurocause.study.pipelines import Names, choose_methods
 
 
@@ -55,7 +56,7 @@ def estimate_networks(
         }
         with folder.writing(cohort.excluded, **details) as draft:
             for method, result in results.items():
-                _write(result, draft / method if len(results) > 1 else draft)
+                _write(result, draft / method if len(results) > 1 else draft, settings)
             write_text(draft / "report.html", connectivity_report(cohort, {m: r.group for m, r in results.items()}))
     return results
 
@@ -78,22 +79,23 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
     )
 
 
-def _write(result: CohortNetworks, folder: Path) -> None:
-    regions = np.array(result.cohort.schema.regions)
-    for key, network in zip(result.cohort.rows[KEYS].to_numpy(), result.individual.values(), strict=True):
-        stem = file_stem(*key)
-        weights = pd.DataFrame(network.weights, columns=regions)
-        weights.insert(0, "source", regions, allow_duplicates=True)
-        write_tsv(folder / "networks" / f"{stem}_weights.tsv", weights)
-        sources, targets = np.nonzero(network.edges)
-        edges = {
-            "source": regions[sources],
-            "target": regions[targets],
-            "weight": network.weights[network.edges],
-            "direction_confidence": network.confidence[network.edges],
-        }
-        write_tsv(
-            folder / "networks" / f"{stem}_edges.tsv",
-            pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False),
-        )
+def _write(result: CohortNetworks, folder: Path, settings: Settings) -> None:
+    regions, keys = np.array(result.cohort.schema.regions), result.cohort.rows[KEYS].to_numpy()
+    visits = zip(keys, result.individual.values(), strict=True)
+    tasks = ((network, regions, folder / "networks", file_stem(*key)) for key, network in visits)
+    run_tasks(_write_network, tasks, len(keys), "Writing", settings)
     write_tsv(folder / "group_edges.tsv", result.group.edges)
+
+
+def _write_network(network: Network, regions: np.ndarray, folder: Path, stem: str) -> None:
+    weights = pd.DataFrame(network.weights, columns=regions)
+    weights.insert(0, "source", regions, allow_duplicates=True)
+    write_tsv(folder / f"{stem}_weights.tsv", weights)
+    sources, targets = np.nonzero(network.edges)
+    edges = {
+        "source": regions[sources],
+        "target": regions[targets],
+        "weight": network.weights[network.edges],
+        "direction_confidence": network.confidence[network.edges],
+    }
+    write_tsv(folder / f"{stem}_edges.tsv", pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False))
