@@ -7,7 +7,7 @@ demo: $(READY)
 	.venv/bin/neurocause demo
 
 test: $(READY)
-	.venv/bin/pytest --numprocesses auto --dist loadfile
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import nibabel
@@ -5,6 +6,7 @@ import pytest
 import torch
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from threadpoolctl import threadpool_limits
 
 import neurocause
 from neurocause import Settings
@@ -13,7 +15,10 @@ hypothesis_settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
 )
 hypothesis_settings.load_profile("quick")
+# The test files run side by side, so each keeps to one core unless it asks for more.
 torch.set_num_threads(1)
+threadpool_limits(1)
+os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
 
 BRIEF = {"epochs": 2, "inner_folds": 2}
 

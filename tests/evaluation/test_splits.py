@@ -37,7 +37,7 @@ def test_a_recoded_label_is_a_copy_but_a_strong_test_score_is_not():
             "status": np.array(["ok", "mild", "bad"])[labels],
             "stage": np.array([0, 0.5, 1])[labels] + (np.arange(90) % 6 == 5),
             "patient": labels > 0,
-            "mmse": 30 - 5 * labels - np.arange(90) % 5,
+            "mmse": 30 - 4 * labels - np.arange(90) % 5,
             "sex": np.arange(90) % 2,
         }
     )
