@@ -126,3 +126,9 @@ def test_a_cohort_object_keeps_its_column_names_and_may_not_be_edited_unseen(tmp
     cohort.rows["score"] = np.nan
     with pytest.raises(InputError, match="differ from"):
         model.predict(cohort, quick)
+
+
+def test_a_models_record_names_only_the_confounders_that_were_adjusted_for(tmp_path, quick):
+    rows = records().assign(site=lambda r: "clinic-" + r["diagnosis"], scanner=[*"aabb"] * 15)
+    train(write_cohort(tmp_path / "cohort", rows), tmp_path / "model", settings=quick)
+    assert json.loads((tmp_path / "model" / "run.json").read_text())["adjusted_for"] == ["scanner"]

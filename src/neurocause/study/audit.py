@@ -82,7 +82,7 @@ def _unadjusted_folds(bench: Bench, trials: Sequence[Trial]) -> Iterator[Finding
     masks = {rows.tobytes(): rows for t in trials for p in t.pipeline.parts for rows in [bench.fold_of(t, p).train]}
     known = {finding[2] for finding in inseparable(bench.cohort)}
     for rows in (bench.rows[mask] for mask in masks.values()):
-        for name in set(passed_over(rows.confounders, rows.labels, participant_weights(rows.groups))) - known:
+        for name in sorted(set(rows.passed_over) - known):
             finding = f"In some training folds the diagnosis and {name} cannot be separated, so those are not adjusted."
             yield "inseparable", WARNING, name, finding
 

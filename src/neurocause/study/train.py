@@ -65,10 +65,11 @@ def train(
         evaluated.require_same(pipeline, recipes)
     trained = _fit(bench, pipeline, recipes, evaluated.performance(pipeline) if evaluated else {})
     if folder:
+        unadjusted = {name for recipe in recipes for name in bench.rows[recipe.rows(cohort)].passed_over}
         details = {
             "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
             "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
-            "adjusted_for": list(bench.rows.confounders),
+            "adjusted_for": [name for name in bench.rows.confounders if name not in unadjusted],
             "warnings": [finding[3] for finding in audit.inseparable(cohort)],
             "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
             "performance": trained.performance["metrics"].to_dict("records") if evaluated else None,

@@ -13,7 +13,9 @@ from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.evaluation.likeness import inferred_sites, near_copies
 from neurocause.evaluation.splits import fold_groups
 from neurocause.models.base import Classifier
+from neurocause.models.confounders import passed_over
 from neurocause.models.targets import Targets
+from neurocause.participants import participant_weights
 from neurocause.settings import Settings
 
 _MAX_CODES = 10
@@ -58,6 +60,11 @@ class TrainingRows:
         held = [] if self.validation is None else [self.validation]
         table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
         return [digest(array) for array in (self.labels, self.groups, table, *self.fingerprints, *held)]
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The confounders that cannot be separated from the label among these rows, and so are not adjusted for."""
+        return passed_over(self.confounders, self.labels, participant_weights(self.groups))
 
     def targets(self, classifier: Classifier) -> Targets:
         seed, held = classifier.random_state, self.validation
