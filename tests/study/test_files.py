@@ -1,13 +1,14 @@
 """Output folders, the cache, and what `connectivity` writes."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from making import chain, linear_series, read, records, series_cohort, write_cohort
+from making import chain, changed, linear_series, read, records, series_cohort, write_cohort
 
-from neurocause import InputError, estimate_networks, evaluate
+from neurocause import InputError, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.pearson import Pearson
 from neurocause.study.parallel import run_tasks
 
@@ -59,6 +60,17 @@ def test_the_cache_is_private_reused_and_never_stale(tmp_path, quick, monkeypatc
     assert recomputed() == 1
     np.save(tmp_path / "cohort" / "s0.npy", linear_series(chain(), 80, 9))
     assert (recomputed(), recomputed(pearson={"alpha": 0.01})) == (1, 3)
+
+
+@pytest.mark.parametrize("model", ["voxels", "pearson+svm"])
+def test_a_file_that_changes_during_a_run_is_not_cached_as_the_old_one(simulated, quick, tmp_path, model):
+    shutil.copytree(simulated.parent, tmp_path / "cohort")
+    cohort = load_cohort(tmp_path / "cohort" / simulated.name)
+    for column in ("t1w", "timeseries"):
+        one, other = cohort.rows[column][:2]
+        shutil.copy(other.path, one.path)
+    with pytest.raises(InputError, match=r"sim0-0001\S+ it has changed"):
+        evaluate(cohort, models=model, settings=changed(quick, cache=tmp_path / "cache"))
 
 
 def test_networks_are_written_with_names_and_row_as_source(tmp_path, quick):

@@ -16,7 +16,7 @@ from neurocause.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 _DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-_ENVIRONMENT_FAULTS = {*_DISK_FULL, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG}
+_ENVIRONMENT_FAULTS = {*_DISK_FULL, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG, errno.ENOENT, errno.ESTALE}
 
 
 def _print_version(wanted: bool) -> None:

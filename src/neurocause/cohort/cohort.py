@@ -13,7 +13,9 @@ from neurocause.cohort.columns import Column
 from neurocause.cohort.labels import choose_classes
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.series import read_series
-from neurocause.cohort.volumes import FieldOfView
+from neurocause.cohort.volumes import FieldOfView, read_volume, volume_hash
+from neurocause.errors import InputError
+from neurocause.files import array_hash
 from neurocause.scan_settings import Preprocessing
 
 KEYS = ["participant_id", "session_id"]
@@ -56,8 +58,24 @@ class Scan:
 
     def series(self) -> np.ndarray:
         """Time by region, with regions in the cohort's order."""
-        values = read_series(self.path).values
-        return (values.T if self.transposed else values)[:, list(self.region_order)]
+        values = self.arranged(read_series(self.path).values)
+        self._require_unchanged(array_hash(values))
+        return values
+
+    def volume(self) -> tuple[np.ndarray, np.ndarray]:
+        """The voxels and their affine."""
+        voxels, affine = read_volume(self.path)
+        self._require_unchanged(volume_hash(voxels, affine))
+        return voxels, affine
+
+    def arranged(self, stored: np.ndarray) -> np.ndarray:
+        values = stored.T if self.transposed else stored
+        return values[:, list(self.region_order)] if values.shape[1] == len(self.region_order) else values
+
+    def _require_unchanged(self, digest: str) -> None:
+        """Results are cached under the digest, so they must come from the numbers that it stands for."""
+        if digest != self.digest:
+            raise InputError(f"{self.path}: it has changed since the cohort was read. Run the command again.")
 
 
 @dataclass(frozen=True, repr=False)

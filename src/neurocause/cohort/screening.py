@@ -1,6 +1,5 @@
 """Opening every scan once, before any long computation."""
 
-import hashlib
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -15,8 +14,9 @@ import pandas as pd
 from neurocause.cohort import series as formats
 from neurocause.cohort.atlas import AAL_REGIONS
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.volumes import FieldOfView, read_volume
+from neurocause.cohort.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.errors import InputError, some
+from neurocause.files import array_hash
 from neurocause.settings import Settings
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ class _Summary:
         return cls(
             values.shape,
             tuple(map(sys.intern, names or ())),
-            _digest(values),
+            array_hash(values),
             int((~formats.censored_frames(values)).sum()),
             formats.missing_regions(values),
             formats.identical_regions(values) if values.shape[1] <= formats.MAX_REGIONS else None,
@@ -137,7 +137,7 @@ def screen_series(
         if summary.names and list(summary.names) != expected_names:
             scan = replace(scan, region_order=tuple(map(summary.names.index, expected_names)))
         if scan.transposed or scan.region_order != as_stored:
-            summary = _Summary.of(scan.series())
+            summary = _Summary.of(scan.arranged(formats.read_series(path).values))
         if reason := _unusable(summary, regions, settings.max_missing_regions):
             found.exclusions[row] = f"timeseries: {reason}"
             continue
@@ -163,8 +163,7 @@ def _summarise_volume(path: Path) -> tuple[FieldOfView, str | None]:
     """A blank volume has no digest."""
     voxels, affine = read_volume(path)
     is_blank = voxels.max() <= max(voxels.min(), 0)
-    # Images are stored with the first axis fastest, so the transpose is hashed without a copy.
-    return FieldOfView.of(voxels.shape, affine), None if is_blank else _digest(voxels.T, affine)
+    return FieldOfView.of(voxels.shape, affine), None if is_blank else volume_hash(voxels, affine)
 
 
 def _summarise_series(path: Path) -> _Summary:
@@ -226,11 +225,3 @@ def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:
 
 def _commonest(items: list[T]) -> T | None:
     return Counter(items).most_common(1)[0][0] if items else None
-
-
-def _digest(*arrays: np.ndarray) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(repr(array.shape).encode())
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()

@@ -10,6 +10,7 @@ import numpy as np
 
 from neurocause.cohort.series import MAX_TIME_POINTS
 from neurocause.errors import InputError
+from neurocause.files import array_hash
 
 MAX_VOXELS = 512**3
 MAX_BOLD_VALUES = 2 * 10**9
@@ -81,6 +82,11 @@ def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
     require_within_limits(image.shape)
     require_orientation(image)
     return finite_voxels(image).reshape(image.shape[:3]), image.affine
+
+
+def volume_hash(voxels: np.ndarray, affine: np.ndarray) -> str:
+    """Images are stored with the first axis fastest, so the transpose is hashed without a copy."""
+    return array_hash(voxels.T, affine)
 
 
 def finite_voxels(image: Any) -> np.ndarray:

@@ -15,10 +15,10 @@ from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.reliability import class_results
 from neurocause.evaluation.result import Evaluation
 from neurocause.evaluation.subgroups import subgroup_results
+from neurocause.files import array_hash
 from neurocause.study import audit, probes
 from neurocause.study.explaining import Anatomy, explain, explained_parts
 from neurocause.study.pipelines import REFERENCES, Pipeline
-from neurocause.study.training_rows import digest
 from neurocause.study.trials import Bench, Outcome, Trial
 
 
@@ -72,7 +72,7 @@ class Experiment:
             for c in (bench.cohort, bench.external)
             if c
         ]
-        places = [anatomy.names, *(digest(each) for each in (anatomy.centres, anatomy.labels) if each is not None)]
+        places = [anatomy.names, *(array_hash(each) for each in (anatomy.centres, anatomy.labels) if each is not None)]
         fits = [path.name for path in bench.entries(self.all_trials)]
         return bench.cache.path(fits, self.pipelines, cohorts, places, bench.settings.outcome_settings(), with_files)
 

@@ -11,7 +11,6 @@ import numpy as np
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.cohort.series import missing_regions
-from neurocause.cohort.volumes import read_volume
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError
@@ -117,14 +116,15 @@ class _Entries:
         except InputError as error:
             if len(self.scans) > 1:  # again one by one, to name the scan at fault
                 return [self._only([row])._computed()[0] for row in self.scans]
-            raise InputError(f"{next(iter(self.scans.values())).path}: {error}") from None
+            place = f"{next(iter(self.scans.values())).path}: "
+            raise InputError(place + str(error).removeprefix(place)) from None
         for path, entry in zip(self.paths.values(), entries, strict=True):
             write_entry(path, entry)
         return entries
 
 
 def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
-    return [{"volume": grid.resample(*read_volume(scan.path))} for scan in scans]
+    return [{"volume": grid.resample(*scan.volume())} for scan in scans]
 
 
 def _fingerprint(scans: Sequence[Scan]) -> list[Arrays]:

@@ -9,6 +9,7 @@ from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
+from neurocause.files import array_hash
 from neurocause.models.targets import Checkpoint
 from neurocause.settings import Settings
 from neurocause.study import audit
@@ -23,7 +24,6 @@ from neurocause.study.pipelines import Names, Pipeline, choose_methods, served, 
 from neurocause.study.planning import choose_pipelines, open_for
 from neurocause.study.recipe import Recipe
 from neurocause.study.resuming import remembered_tasks
-from neurocause.study.training_rows import digest
 from neurocause.study.trials import Bench
 from neurocause.study.verdicts import side_by_side
 
@@ -107,7 +107,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
     tasks = []
     for recipe, rows in zip(recipes, masks, strict=True):
         key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key, settings.threads
-        path = bench.cache.path(key, digest(bench.inputs.digests(recipe)[rows]))
+        path = bench.cache.path(key, array_hash(bench.inputs.digests(recipe)[rows]))
         tasks.append((path, partial(arguments, recipe, rows)))
     fitted, held_out = zip(
         *remembered_tasks(_fit_part, tasks, KINDS, f"Training {pipeline.name}", settings), strict=True

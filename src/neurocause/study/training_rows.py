@@ -1,9 +1,7 @@
 """What is known of the rows that a pipeline is fitted to, beside its inputs."""
 
-import hashlib
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.evaluation.likeness import inferred_sites, near_copies
 from neurocause.evaluation.splits import fold_groups
+from neurocause.files import array_hash
 from neurocause.models.base import Classifier
 from neurocause.models.confounders import passed_over
 from neurocause.models.targets import Targets
@@ -56,10 +55,10 @@ class TrainingRows:
         )
 
     @property
-    def key(self) -> list[Any]:
+    def key(self) -> str:
         held = [] if self.validation is None else [self.validation]
         table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
-        return [digest(array) for array in (self.labels, self.groups, table, *self.fingerprints, *held)]
+        return array_hash(self.labels, self.groups, table, *self.fingerprints, *held)
 
     @property
     def passed_over(self) -> list[str]:
@@ -86,7 +85,3 @@ def confounders(cohort: Cohort) -> pd.DataFrame:
             is_code = is_code and (cells.nunique() <= _MAX_CODES or re.fullmatch(_CODED, name))
             columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
     return pd.DataFrame(columns, index=cohort.rows.index)
-
-
-def digest(array: np.ndarray) -> str:
-    return hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()

@@ -14,6 +14,7 @@ from neurocause.cohort.labels import are_stages
 from neurocause.errors import InputError
 from neurocause.evaluation.likeness import near_copies
 from neurocause.evaluation.splits import Fold, require_disjoint
+from neurocause.files import array_hash
 from neurocause.models.calibration import has_part
 from neurocause.models.neural import NeuralClassifier
 from neurocause.models.targets import Checkpoint
@@ -29,7 +30,7 @@ from neurocause.study.mismatches import field_mismatches
 from neurocause.study.pipelines import Pipeline
 from neurocause.study.recipe import Recipe
 from neurocause.study.resuming import remembered_tasks
-from neurocause.study.training_rows import TrainingRows, digest
+from neurocause.study.training_rows import TrainingRows
 from neurocause.study.verdicts import Verdicts, side_by_side
 
 
@@ -145,7 +146,7 @@ class Bench:
         rows = [own[fold.train], self.tested(trial).digests(recipe)[fold.test]]
         rows += [own, self.contrasts] * self._explains(trial, part)
         known = self._training_rows(trial, fold.train).key
-        return self.cache.path(recipe.key, known, [*map(digest, rows)], trial.split, self.settings.threads)
+        return self.cache.path(recipe.key, known, array_hash(*rows), trial.split, self.settings.threads)
 
     def _arguments(self, trial: Trial, part: Pipeline) -> tuple[Any, ...]:
         recipe, fold = self.recipe(part), self.fold_of(trial, part)
