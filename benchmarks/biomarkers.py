@@ -20,7 +20,6 @@ from neurocause.simulate import bold, t1
 from neurocause.study.evidence import scan_attributions
 from neurocause.study.explaining import site_strata
 from neurocause.study.planning import choose_pipelines
-from neurocause.study.training_rows import confounders
 from neurocause.study.trials import Bench
 
 PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
@@ -51,7 +50,7 @@ def false_alarms(cohort: Any, method: str, shuffles: int) -> float:
     """The share of shuffles of the labels in which any connection is significant."""
     bench, random = Bench(cohort, None, Settings()), np.random.default_rng(0)
     networks = bench.inputs.visits(bench.recipe(*choose_pipelines(cohort, f"{method}+svm", None, Settings()))).networks
-    covariates = design(confounders(cohort).join(cohort.rows.filter(["age"])))
+    covariates = design(cohort.confounders.join(cohort.rows.filter(["age"])))
     shuffle, weights = Shuffler(bench.rows.groups, site_strata(cohort)), participant_weights(bench.rows.groups)
     coding, alarms = np.arange(len(cohort.schema.classes), dtype=float)[:, None], 0
     for _ in range(shuffles):

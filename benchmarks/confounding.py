@@ -21,7 +21,7 @@ from common import DATA, RESULTS, SIMULATED, remembered, show, simulated_table
 from scipy import ndimage
 
 from neurocause import Settings, load_cohort
-from neurocause.cohort.series import read_series
+from neurocause.cohort.formats.series import read_series
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import Fold
 from neurocause.participants import deal_folds

@@ -17,9 +17,9 @@ import openpyxl
 import pandas as pd
 from common import show
 
+from neurocause.cohort.formats.rows import MAX_ROWS
 from neurocause.cohort.importers import nacc
 from neurocause.cohort.importers.vocabulary import FIELDS
-from neurocause.cohort.table import MAX_ROWS
 
 PEOPLE, VISITS, COLUMNS, SCANS = 50_000, 4, 1000, 10_000
 _DISTINCT_RECORDS = 2000

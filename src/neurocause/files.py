@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from neurocause.errors import InputError
 
@@ -20,11 +20,10 @@ _FORMULA = re.compile(r"\s*[=+\-@](?![\d.]*$)")
 
 
 def read_text(path: Path) -> str:
-    matches = charset_normalizer.from_path(path, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"])
-    match = next((each for each in matches if each.encoding == "utf_8"), matches.best())  # never valid by accident
-    if match is None:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if re.match(r"[^\n\0]*\0", text):
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
-    return str(match)
+    return text
 
 
 def file_hash(path: Path) -> str:

@@ -10,9 +10,9 @@ import scipy.io
 from making import series_cohort, write_cohort
 
 from neurocause import InputError, Settings, load_cohort
+from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.formats.timing import Timing, read_timing
 from neurocause.cohort.raw import RawScan
-from neurocause.cohort.series import read_series
-from neurocause.cohort.timing import Timing, read_timing
 from neurocause.scan_settings import Preprocessing
 
 VALUES = np.random.default_rng(0).normal(size=(60, 4)).round(5)

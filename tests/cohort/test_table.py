@@ -7,7 +7,7 @@ from making import records, write_cohort
 
 from neurocause import InputError, Settings, load_cohort
 from neurocause.cohort.columns import is_cognitive_test
-from neurocause.cohort.table import column_key
+from neurocause.cohort.formats.rows import column_key
 
 CLEAN = "participant_id\tdiagnosis\tage\tsex\n007\tCN\t70.5\tF\n008\tAD\t81\tM\n009\tCN\t\tF\n"
 
@@ -176,7 +176,7 @@ def test_diagnosis_codes_that_mean_something_else_are_refused(tmp_path):
 
 
 def test_the_row_limit_counts_filled_rows_of_text_and_of_workbooks(tmp_path, monkeypatch):
-    monkeypatch.setattr("neurocause.cohort.table.MAX_ROWS", 3)
+    monkeypatch.setattr("neurocause.cohort.formats.rows.MAX_ROWS", 3)
     assert len(load(tmp_path, CLEAN + "\t\t\t\n" * 9, "utf-16").rows) == 3
     with pytest.raises(InputError, match="limit of 3"):
         load(tmp_path, CLEAN + "010\tAD\t70\tM\n")
@@ -199,3 +199,14 @@ def test_a_cognitive_test_is_known_by_its_mark_or_else_its_name(tmp_path):
     rows = {"participant_id": ["a"]} | {name: [1] for name in tests + others}
     columns = load_cohort(write_cohort(tmp_path, rows, marks)).schema.columns
     assert [name for name, column in columns.items() if is_cognitive_test(name, column)] == list(map(column_key, tests))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_accents_survive_each_encoding(tmp_path, encoding):
+    text = "participant_id,site\n1,Malmö\n2,Besançon – Süd\n"
+    assert load(tmp_path, text, encoding).rows["site"].tolist() == ["Malmö", "Besançon – Süd"]
+
+
+def test_an_old_excel_file_is_named_as_not_text(tmp_path):
+    with pytest.raises(InputError, match="not a text file"):
+        load(tmp_path, "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0participant_id", "latin-1")

@@ -7,7 +7,7 @@ from nilearn.datasets import load_mni152_template
 from nilearn.mass_univariate import permuted_ols
 
 from neurocause import evaluate
-from neurocause.cohort.volumes import FieldOfView
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.explain import connections, maps
 from neurocause.explain.embedding import held_out_features
 from neurocause.imaging.grid import Grid

@@ -3,10 +3,10 @@ import numpy as np
 import pytest
 
 from neurocause import InputError
-from neurocause.cohort.atlas import read_atlas
 from neurocause.cohort.cohort import Schema
+from neurocause.cohort.formats.atlas import read_atlas
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import Preparation
-from neurocause.cohort.volumes import FieldOfView
 from neurocause.imaging import atlas as atlases
 from neurocause.imaging.grid import Grid
 from neurocause.scan_settings import Preprocessing

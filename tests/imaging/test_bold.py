@@ -4,9 +4,9 @@ import pytest
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from neurocause.cohort.atlas import read_atlas
-from neurocause.cohort.headers import FailedScan
-from neurocause.cohort.timing import Timing
+from neurocause.cohort.formats.atlas import read_atlas
+from neurocause.cohort.formats.headers import FailedScan
+from neurocause.cohort.formats.timing import Timing
 from neurocause.files import write_json
 from neurocause.imaging import motion
 from neurocause.imaging.cleaning import clean, join_runs

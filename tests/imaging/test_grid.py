@@ -2,7 +2,7 @@ import nibabel
 import numpy as np
 import pytest
 
-from neurocause.cohort.volumes import FieldOfView
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.imaging.grid import Grid
 
 

@@ -8,7 +8,7 @@ from nibabel.affines import apply_affine
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from nilearn import datasets, image
 
-from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.brain import without_bias
 from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.quality import judge

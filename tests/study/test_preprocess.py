@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
 from neurocause.cli import preprocessing as command
-from neurocause.cohort.atlas import Atlas
+from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.preparation import Preparation
 from neurocause.imaging.motion import COLUMNS, framewise_displacement
 from neurocause.scan_settings import Preprocessing

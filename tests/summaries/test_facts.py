@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurocause.cohort.cohort import Schema
-from neurocause.cohort.columns import Column, Description
+from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
 from neurocause.summaries import notes
 from neurocause.summaries.check import is_faithful
 from neurocause.summaries.facts import Fact, as_text, facts

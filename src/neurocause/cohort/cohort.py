@@ -1,7 +1,7 @@
 """A checked cohort, with a record of who was left out and why."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import Column
+from neurocause.cohort.columns import SCAN_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.cohort.labels import choose_classes
 from neurocause.cohort.preparation import Preparation
-from neurocause.cohort.series import read_series
-from neurocause.cohort.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.errors import InputError
 from neurocause.files import array_hash
+from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
 
 KEYS = ["participant_id", "session_id"]
+_MAX_CODES = 10
+_CODED = r"(.*_)?(site|scanner|cent(er|re)|batch)(id|no|code|_.*)?|naccadc"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Schema:
     def record_columns(self) -> list[str]:
         """The features and the notes: what a summary may tell."""
         return [name for name, column in self.columns.items() if column.role in ("feature", "text")]
+
+    @property
+    def cognitive_tests(self) -> list[str]:
+        return [name for name in self.features if is_cognitive_test(name, self.columns[name])]
 
     @property
     def declared_features(self) -> list[str]:
@@ -108,6 +115,22 @@ class Cohort:
         """Each row's position in `schema.classes`."""
         return self.rows["diagnosis"].map(self.schema.classes.index).to_numpy(dtype=int)
 
+    @property
+    def weights(self) -> np.ndarray:
+        return participant_weights(self.participants)
+
+    @property
+    def confounders(self) -> pd.DataFrame:
+        """The confounders' columns. Numbers that are only codes, such as a centre's, become categories."""
+        columns = {}
+        for name, column in self.schema.columns.items():
+            if column.role == "confounder" and self.has(name).any():
+                cells = self.rows[name]
+                is_code = column.numeric and (cells.dropna() % 1 == 0).all()
+                is_code = is_code and (cells.nunique() <= _MAX_CODES or re.fullmatch(_CODED, name))
+                columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
+        return pd.DataFrame(columns, index=self.rows.index)
+
     def has(self, column: str) -> np.ndarray:
         """Which rows have a usable value in a column."""
         if column not in self.rows:
@@ -117,15 +140,27 @@ class Cohort:
     def has_any(self, columns: Sequence[str]) -> np.ndarray:
         return self.rows.reindex(columns=list(columns)).notna().any(axis=1).to_numpy()
 
-    def noting(self, rows: np.ndarray, reason: str) -> "Cohort":
-        """Record a reason against some rows, which stay in the cohort."""
-        entries = self.rows.loc[rows, KEYS].assign(reason=reason)
-        return replace(self, excluded=pd.concat([self.excluded, entries]))
+    def remarking(self, *remarks: str) -> "Cohort":
+        return replace(self, remarks=tuple(dict.fromkeys([*self.remarks, *remarks])))
+
+    def noting(self, reasons: Mapping[int, str]) -> "Cohort":
+        """Record a reason against some rows, by row number. They stay in the cohort."""
+        entries = self.rows.loc[list(reasons), KEYS].assign(reason=list(reasons.values()))
+        return replace(self, excluded=pd.concat([self.excluded, entries])) if reasons else self
 
     def without(self, rows: np.ndarray, reason: str) -> "Cohort":
         """Leave rows out. A row that already has a reason against it keeps that one."""
-        unexplained = rows & ~self.rows.index.isin(self.excluded.index)
-        return replace(self.noting(unexplained, reason), rows=self.rows[~rows])
+        unexplained = self.rows.index[rows & ~self.rows.index.isin(self.excluded.index)]
+        return replace(self.noting(dict.fromkeys(unexplained, reason)), rows=self.rows[~rows])
+
+    def ignoring(self, names: Collection[str], reason: str) -> "Cohort":
+        """Keep these fields and scans from the models."""
+        columns = {
+            name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in names else column
+            for name, column in self.schema.columns.items()
+        }
+        rows = self.rows.drop(columns=[name for name in names if name in SCAN_COLUMNS])
+        return replace(self, rows=rows, schema=replace(self.schema, columns=columns))
 
     def labelled(self, classes: Sequence[str] | None = None) -> "Cohort":
         """The rows with a diagnosis, or with one of `classes`."""

@@ -1,18 +1,11 @@
-"""What each column means: the JSON descriptions, and the role a column gets without one."""
+"""The role that a column has, by its description, its name or its cells."""
 
-import json
 import re
-from collections.abc import Mapping
-from pathlib import Path
-from typing import Any, Literal
 
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict
 
-from neurocause.cohort.table import column_key
-from neurocause.errors import InputError, raise_problems
-from neurocause.files import read_text
-from neurocause.settings import explain
+from neurocause.cohort.descriptions import Description
 
 VOLUME_COLUMNS = ("t1w", "bold")
 SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")
@@ -70,40 +63,6 @@ _DATE = r"\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3,9})[-/.]\d{1,4}.*|\d{1,2} [A-Za-z]{3,9
 _FILE = r".*\.(nii|gz|mgz|img|hdr|dcm|npy|mat|1d|tsv|csv|txt|zip)"
 
 
-class Description(BaseModel):
-    """One column's entry in the JSON file."""
-
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
-
-    description: str = ""
-    units: str = ""
-    levels: dict[str, str] = {}
-    missing: list[str] = []
-    role: Literal["feature", "confounder", "label_source", "ignore"] | None = None
-    preprocessed: bool = False
-    cognitivetest: bool | None = None  # "CognitiveTest" in the file; without it, the name decides
-
-    @field_validator("levels", mode="before")
-    @classmethod
-    def _level_texts(cls, levels: Any) -> Any:
-        """BIDS allows an object in place of a level's text; a plain list of names is accepted too."""
-        if isinstance(levels, list):
-            return {str(name): "" for name in levels}
-        if isinstance(levels, dict):
-            return {k: v.get("Description", "") if isinstance(v, dict) else v for k, v in levels.items()}
-        return levels
-
-    @field_validator("missing", mode="before")
-    @classmethod
-    def _codes(cls, codes: Any) -> Any:
-        return list(codes) if isinstance(codes, list | dict) else [codes]
-
-    @field_validator("role", mode="before")
-    @classmethod
-    def _any_spelling(cls, role: Any) -> Any:
-        return column_key(role) if isinstance(role, str) else role
-
-
 class Column(BaseModel):
     """A column as it is used: its role, the reason for that role, and how its cells are read."""
 
@@ -113,29 +72,6 @@ class Column(BaseModel):
     reason: str
     numeric: bool = False
     described: Description = Description()
-
-
-def read_descriptions(path: Path, renames: Mapping[str, str], present: list[str]) -> dict[str, Description]:
-    if not path.is_file():
-        return {}
-    try:
-        entries = json.loads(read_text(path))
-    except ValueError as error:
-        raise InputError(f"{path}: this is not valid JSON ({error}). Correct or remove it.") from None
-    if not isinstance(entries, dict):
-        raise InputError(f'{path}: expected one entry per column, like {{"age": {{"Units": "years"}}}}.')
-    descriptions, problems = {}, list[str]()
-    for theirs, entry in entries.items():
-        name = renames.get(column_key(theirs), column_key(theirs))
-        if name not in present:
-            continue
-        keys = {k.casefold(): v for k, v in entry.items()} if isinstance(entry, dict) else {"description": entry}
-        try:
-            descriptions[name] = Description(**keys)
-        except ValidationError as error:
-            problems += explain(error, f"{path}: {theirs}.", Description).problems
-    raise_problems(problems)
-    return descriptions
 
 
 def assign_role(name: str, cells: pd.Series, numeric: bool, described: Description) -> tuple[str, str]:

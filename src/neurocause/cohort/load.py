@@ -7,18 +7,12 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
-from neurocause.cohort.columns import (
-    NOTES,
-    SCAN_COLUMNS,
-    Column,
-    Description,
-    assign_role,
-    read_descriptions,
-)
+from neurocause.cohort.columns import NOTES, SCAN_COLUMNS, Column, assign_role
+from neurocause.cohort.descriptions import Description, column_renames, read_descriptions, read_entries
+from neurocause.cohort.formats.rows import column_key
+from neurocause.cohort.formats.table import ID, read_table
 from neurocause.cohort.labels import order_classes, stage
-from neurocause.cohort.preparation import json_entries
 from neurocause.cohort.scans import with_scans
-from neurocause.cohort.table import ID, column_key, read_table
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import file_hash, json_hash
 from neurocause.settings import Settings
@@ -40,7 +34,7 @@ def load_cohort(
     columns take their roles and levels from it, and scans must be prepared as its scans were.
     """
     path, settings = Path(path), settings or Settings()
-    renames = {column_key(theirs): column_key(ours) for ours, theirs in settings.columns.items()}
+    renames = column_renames(settings.columns)
     table, problems = read_table(path, renames)
     problems += [
         f"{path}: no column {theirs}, which the config file names as {ours}. Correct [columns] there."
@@ -52,8 +46,7 @@ def load_cohort(
     except InputError as error:
         raise InputError(*problems, *error.problems) from None
 
-    sessions = table.get("session_id", pd.Series("", index=table.index))
-    table["session_id"] = sessions.where(~sessions.str.casefold().isin(values.BLANKS), "")
+    table["session_id"] = values.sessions(table)
     table = table.sort_values(KEYS)
     problems += _identity_problems(path, table)
     columns, cells = {}, {}
@@ -78,7 +71,7 @@ def load_cohort(
     )
     scans = [settings.visual_input, "timeseries"] if scans is None else scans
     try:
-        cohort = with_scans(cohort, scans, json_entries(path, renames), like, settings)
+        cohort = with_scans(cohort, scans, read_entries(path.with_suffix(".json"), renames), like, settings)
     except InputError as error:
         problems += error.problems
     raise_problems(problems)
@@ -133,7 +126,7 @@ def _read_column(
         return column, numbers, problems + unreadable
     if role not in ("feature", "confounder", "label"):
         return column, cells.astype(object), problems
-    levels = described.levels or (values.SEX_LEVELS if name in ("sex", "gender") else {})
+    levels = values.levels_of(name, described)
     if like and role == "label" and not levels:
         levels = dict.fromkeys(like.classes, "")
     categories = values.parse_categories(cells, levels).astype(object)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.table import ID, read_table
+from neurocause.cohort.formats.table import ID, read_table
 from neurocause.cohort.values import parse_numbers
 from neurocause.errors import InputError, raise_problems, some
 

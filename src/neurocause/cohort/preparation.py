@@ -1,15 +1,11 @@
 """How a column of scans was made. A cohort records it, a model carries it, and new scans must agree with it."""
 
-import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from neurocause.cohort.atlas import Atlas, read_atlas
-from neurocause.cohort.table import column_key
+from neurocause.cohort.formats.atlas import Atlas, read_atlas
 from neurocause.errors import InputError
-from neurocause.files import read_text
 from neurocause.scan_settings import BOLD_STEPS, Preprocessing
 
 # Raise this when a change to imaging/ makes its results unfit for the models of earlier releases.
@@ -42,13 +38,6 @@ class Preparation:
         """For the column's entry in the JSON file."""
         atlas = {"Atlas": ATLAS_FILE, "AtlasDigest": self.atlas.digest} if self.atlas else {}
         return {"Version": self.version, "Routes": self.routes, "Settings": self.settings.model_dump(), **atlas}
-
-
-def json_entries(table: Path, renames: Mapping[str, str]) -> dict[str, Any]:
-    """The JSON file as written, under our column names. `read_descriptions` has already checked it."""
-    path = table.with_suffix(".json")
-    entries = json.loads(read_text(path)) if path.is_file() else {}
-    return {renames.get(column_key(name), column_key(name)): entry for name, entry in entries.items()}
 
 
 def read_record(table: Path, column: str, entry: Any) -> Preparation | None:

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 import pandas as pd
 
-from neurocause.cohort.fmriprep import is_fmriprep, require_confounds
-from neurocause.cohort.headers import FailedScan, open_bold, open_volume
+from neurocause.cohort.formats.fmriprep import is_fmriprep, require_confounds
+from neurocause.cohort.formats.headers import FailedScan, open_bold, open_volume
+from neurocause.cohort.formats.timing import is_repetition_time, read_timing
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import ALIGNED, FMRIPREP, RAW
 from neurocause.cohort.screening import NO_FILE, Screening
-from neurocause.cohort.timing import is_repetition_time, read_timing
-from neurocause.cohort.volumes import FieldOfView
 from neurocause.errors import InputError
 from neurocause.files import json_hash
 from neurocause.scan_settings import Preprocessing

@@ -7,12 +7,13 @@ from typing import Any
 import pandas as pd
 
 from neurocause.cohort import preparation
-from neurocause.cohort.atlas import AAL_REGIONS
-from neurocause.cohort.cohort import KEYS, Cohort, Scan, Schema
+from neurocause.cohort.cohort import Cohort, Scan, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, Column
+from neurocause.cohort.formats.atlas import AAL_REGIONS
 from neurocause.cohort.preparation import ALIGNED, ROUTES, SUPPLIED, Preparation
 from neurocause.cohort.raw import MNI_BRAIN, RawScan, misses, screen_bold, screen_raw_t1
-from neurocause.cohort.screening import Screening, screen_series, screen_volumes
+from neurocause.cohort.screening import Screening, screen_volumes
+from neurocause.cohort.series_screening import screen_series
 from neurocause.errors import InputError, raise_problems
 from neurocause.files import json_hash
 from neurocause.settings import Settings
@@ -53,7 +54,7 @@ def with_scans(
     except InputError as error:
         problems += error.problems
     raise_problems(problems)
-    return replace(cohort, remarks=(*cohort.remarks, *remarks))
+    return cohort.remarking(*remarks)
 
 
 def with_files(cohort: Cohort, cells: pd.Series, like: Schema | None, settings: Settings) -> Cohort:
@@ -67,14 +68,11 @@ def with_files(cohort: Cohort, cells: pd.Series, like: Schema | None, settings: 
     raise_problems(screening.problems)
     hashes = {**cohort.hashes, screening.column: json_hash([scan.digest for scan in screening.scans.values()])}
     rows = cohort.rows.assign(**{screening.column: pd.Series(screening.scans, dtype=object)})
-    remarks = tuple(dict.fromkeys([*cohort.remarks, *screening.remarks]))
-    return excluding(replace(cohort, rows=rows, schema=schema, hashes=hashes, remarks=remarks), screening.exclusions)
-
-
-def excluding(cohort: Cohort, reasons: Mapping[int, str]) -> Cohort:
-    """Log why scans are left out, by row number."""
-    entries = cohort.rows.loc[list(reasons), KEYS].assign(reason=list(reasons.values()))
-    return replace(cohort, excluded=pd.concat([cohort.excluded, entries])) if reasons else cohort
+    return (
+        replace(cohort, rows=rows, schema=schema, hashes=hashes)
+        .remarking(*screening.remarks)
+        .noting(screening.exclusions)
+    )
 
 
 def scans_in(cohort: Cohort, column: str, kind: type) -> dict[int, Any]:
@@ -124,7 +122,7 @@ def _with_raw(
     if "t1w" in raw and ("t1w" in wanted or not aligned):
         t1 = screen_raw_t1(cohort.path, raw["t1w"] if "t1w" in wanted else runs["t1w"].dropna())
     if "t1w" in raw and "t1w" in wanted:
-        cohort = _awaiting(excluding(cohort, t1.exclusions), "t1w", t1.scans)
+        cohort = _awaiting(cohort.noting(t1.exclusions), "t1w", t1.scans)
     if runs.empty:
         raise_problems(t1.problems)
         return cohort
@@ -132,7 +130,7 @@ def _with_raw(
     column = "timeseries" if len(lacking) else "bold"
     made = preparation.intended(column, set(), cohort.preprocessing, _model_for(cohort, column, like))
     bold, views = screen_bold(cohort.path, runs, aligned, t1.scans, made.settings)
-    cohort = excluding(cohort, bold.exclusions)
+    cohort = cohort.noting(bold.exclusions)
     if "bold" in wanted:
         cohort = _awaiting(cohort, "bold", bold.scans)
     series = {row: scan for row, scan in bold.scans.items() if row in lacking}
@@ -140,7 +138,7 @@ def _with_raw(
     apart = {row: view for row in series for view in views[row] if misses(view, box)}
     if "bold" in wanted and apart and len(apart) == len(series):
         remark = "bold does not overlap the atlas, so it gives a visual input but no region series."
-        cohort = replace(cohort, remarks=(*cohort.remarks, remark))
+        cohort = cohort.remarking(remark)
     elif len(lacking):
         for row, view in apart.items():
             text = f"it covers {view}, and does not overlap the atlas at {box}. Put both in one space"
@@ -159,12 +157,8 @@ def _awaiting(cohort: Cohort, column: str, scans: Mapping[int, RawScan]) -> Coho
     columns.setdefault(column, Column(role="input", reason="region series, made from bold"))
     counts = pd.Series([ROUTES[scan.route] for scan in scans.values()]).value_counts()
     remarks = [f"{WAITING}, for {column}: {source} in {count} rows." for source, count in counts.items()]
-    return replace(
-        cohort,
-        rows=cohort.rows.assign(**{column: cells}),
-        schema=replace(cohort.schema, columns=columns),
-        remarks=(*cohort.remarks, *remarks),
-    )
+    rows, schema = cohort.rows.assign(**{column: cells}), replace(cohort.schema, columns=columns)
+    return replace(cohort, rows=rows, schema=schema).remarking(*remarks)
 
 
 def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:

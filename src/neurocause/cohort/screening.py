@@ -1,28 +1,22 @@
 """Opening every scan once, before any long computation."""
 
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
-import numpy as np
 import pandas as pd
 
-from neurocause.cohort import series as formats
-from neurocause.cohort.atlas import AAL_REGIONS
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.volumes import FieldOfView, read_volume, volume_hash
-from neurocause.errors import InputError, some
-from neurocause.files import array_hash
+from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
+from neurocause.errors import InputError
 from neurocause.settings import Settings
 
 T = TypeVar("T")
 NO_FILE = "no such file. Paths are relative to the table; correct or empty the cell"
 _MAX_THREADS = 4
-_ATLAS_SIZES = {90, AAL_REGIONS, 166, 246, 264, 268, 333, 360}
 
 
 @dataclass
@@ -53,29 +47,6 @@ class Screening:
                 yield row, path, content
 
 
-@dataclass(frozen=True)
-class _Summary:
-    """All that screening keeps of a series, so that memory does not grow with the cohort's files."""
-
-    shape: tuple[int, ...]
-    names: tuple[str, ...]
-    digest: str
-    frames: int
-    missing: np.ndarray
-    copies: tuple[int, int] | None
-
-    @classmethod
-    def of(cls, values: np.ndarray, names: Sequence[str] | None = None) -> "_Summary":
-        return cls(
-            values.shape,
-            tuple(map(sys.intern, names or ())),
-            array_hash(values),
-            int((~formats.censored_frames(values)).sum()),
-            formats.missing_regions(values),
-            formats.identical_regions(values) if values.shape[1] <= formats.MAX_REGIONS else None,
-        )
-
-
 def screen_volumes(
     table: Path, cells: pd.Series, like: Schema | None, settings: Settings
 ) -> tuple[Screening, FieldOfView | None]:
@@ -88,7 +59,7 @@ def screen_volumes(
             found.exclusions[row] = f"{found.column}: the volume is blank"
         else:
             views[row], found.scans[row] = view, Scan(path, digest)
-    expected = like.field_of_view if like and like.field_of_view else _commonest(list(views.values()))
+    expected = like.field_of_view if like and like.field_of_view else commonest(list(views.values()))
     for row, view in views.items():
         if expected and not view.matches(expected):
             whose = "the training volumes" if like else "most volumes"
@@ -96,57 +67,6 @@ def screen_volumes(
                 row, found.scans[row].path, f"it covers {view}, but {whose} cover {expected}. Align it to them"
             )
     return found, expected
-
-
-def screen_series(
-    table: Path, cells: pd.Series, like: Schema | None, settings: Settings
-) -> tuple[Screening, list[str], bool]:
-    """Also returns the cohort's region names, and whether they came from a header."""
-    found = Screening(table, "timeseries")
-    summaries = {row: summary for row, _, summary in found.read_all(cells, _summarise_series)}
-    stored = {row: (summary.shape, summary.names) for row, summary in summaries.items()}
-    if not stored:
-        return found, [], False
-    known = like if like and like.regions else None
-    transposed = _transposed(table, stored, len(known.regions) if known else None, settings.series_layout)
-    if transposed:
-        found.remarks.append(
-            f"{len(transposed)} series files were read as region by time; series_layout overrides that."
-        )
-    widths = {row: shape[0 if row in transposed else 1] for row, (shape, _) in stored.items()}
-    count = len(known.regions) if known else _commonest(list(widths.values())) or 0
-    header = _commonest([tuple(names) for _, names in stored.values() if names and len(names) == count])
-    if known:
-        regions, named = known.regions, known.regions_named
-    else:
-        regions, named = list(header or (f"region_{n}" for n in range(1, count + 1))), header is not None
-    if not named and len({tuple(names) for _, names in stored.values() if names}) > 1:
-        raise InputError(
-            f"{table}, column timeseries: the files' headers differ, and the training series had none to match them "
-            "to. Put the regions of every file in the training order."
-        )
-    expected_names = regions if named else list(header or [])
-
-    gaps, as_stored = Counter[str](), tuple(range(count))
-    for row, summary in summaries.items():
-        path, shape = found.locate(cells[row]), summary.shape[:: -1 if row in transposed else 1]
-        if problem := _mismatch(shape, summary.names, count, expected_names, "the model has" if known else "most have"):
-            found.complain(row, path, problem)
-            continue
-        scan = Scan(path, summary.digest, row in transposed, as_stored)
-        if summary.names and list(summary.names) != expected_names:
-            scan = replace(scan, region_order=tuple(map(summary.names.index, expected_names)))
-        if scan.transposed or scan.region_order != as_stored:
-            summary = _Summary.of(scan.arranged(formats.read_series(path).values))
-        if reason := _unusable(summary, regions, settings.max_missing_regions):
-            found.exclusions[row] = f"timeseries: {reason}"
-            continue
-        found.scans[row] = replace(scan, digest=summary.digest)
-        gaps.update(regions[position] for position in np.flatnonzero(summary.missing))
-    if gaps:
-        listing = some(f"{region} in {number}" for region, number in gaps.most_common())
-        found.remarks.append(f"Flat or empty regions count as missing for that scan: {listing}.")
-    return found, regions, named
 
 
 def _attempt(read: Callable[[Path], T], path: Path) -> T | InputError:
@@ -166,62 +86,5 @@ def _summarise_volume(path: Path) -> tuple[FieldOfView, str | None]:
     return FieldOfView.of(voxels.shape, affine), None if is_blank else volume_hash(voxels, affine)
 
 
-def _summarise_series(path: Path) -> _Summary:
-    series = formats.read_series(path)
-    return _Summary.of(series.values, series.names)
-
-
-def _transposed(
-    table: Path, stored: dict[int, tuple[tuple[int, ...], tuple[str, ...]]], regions: int | None, layout: str
-) -> set[int]:
-    """The rows whose files hold region by time. A header always means time by region."""
-    bare = {row: shape for row, (shape, names) in stored.items() if not names}
-    if layout != "auto" or not bare:
-        return set(bare) if layout == "region-by-time" else set()
-    regions = regions or _commonest([len(names) for _, names in stored.values() if names])
-    if regions is None:
-        heights, widths = ([shape[axis] for shape in bare.values()] for axis in (0, 1))
-        if len(set(heights)) == 1:
-            too_short = heights[0] < formats.MIN_TIME_POINTS <= max(widths)
-            # Scans of one study differ in length by more than an atlas loses regions.
-            lengths_vary = max(Counter(widths).values()) <= len(widths) / 2 and max(widths) > 1.1 * min(widths)
-            fits_atlas = heights[0] in _ATLAS_SIZES and not set(widths) & _ATLAS_SIZES and max(widths) > heights[0]
-            if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == AAL_REGIONS):
-                return set(bare)
-            if fits_atlas:
-                raise InputError(
-                    f"{table}, column timeseries: the files have {heights[0]} rows, as an atlas has regions, and no "
-                    'header. In a config file, set series_layout to "time-by-region" or "region-by-time".'
-                )
-        regions = _commonest(widths)
-    return {row for row, shape in bare.items() if shape[0] == regions != shape[1]}
-
-
-def _mismatch(shape: tuple[int, ...], names: tuple[str, ...], count: int, expected: list[str], whose: str) -> str:
-    if shape[1] != count:
-        return (
-            f"it has {shape[1]} regions where {whose} {count}. Use one atlas for everyone, "
-            "or set series_layout if rows are regions"
-        )
-    if not 2 <= count <= formats.MAX_REGIONS:
-        return f"it has {count} regions, outside the limits of 2 to {formats.MAX_REGIONS}"
-    if shape[0] > formats.MAX_TIME_POINTS:
-        return f"it has {shape[0]} time points, above the limit of {formats.MAX_TIME_POINTS}. Shorten it"
-    if strangers := sorted(set(names) - set(expected), key=names.index):
-        return f"its regions {some(strangers, 3)} are not among those that {whose}. Use one atlas for everyone"
-    return ""
-
-
-def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:
-    frames, missing = series.frames, int(series.missing.sum())
-    if frames < formats.MIN_TIME_POINTS:
-        return f"{frames} usable time points; at least {formats.MIN_TIME_POINTS} are needed"
-    if missing > max_missing * len(regions) or len(regions) - missing < 2:
-        return f"{missing} of {len(regions)} regions are flat or empty (the limit is {max_missing:.0%})"
-    if pair := series.copies:
-        return f"regions {regions[pair[0]]} and {regions[pair[1]]} are collinear: one is a copy of the other"
-    return ""
-
-
-def _commonest(items: list[T]) -> T | None:
+def commonest(items: list[T]) -> T | None:
     return Counter(items).most_common(1)[0][0] if items else None

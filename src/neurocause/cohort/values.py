@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import Description
+from neurocause.cohort.descriptions import Description
 from neurocause.errors import some
 
 BLANKS = {"", "n/a", "na", "n.a", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
@@ -32,6 +32,16 @@ def recorded(cells: pd.Series, described: Description) -> pd.Series:
     nothing = (BLANKS - {spelling_key(level) for level in described.levels}) | {""}
     nothing |= {spelling_key(code) for code in described.missing}
     return cells[~cells.map(spelling_key).isin(nothing)].astype(str)
+
+
+def sessions(table: pd.DataFrame) -> pd.Series:
+    """Each row's `session_id`; empty where it has none."""
+    cells = table.get("session_id", pd.Series("", index=table.index))
+    return cells.where(~cells.str.casefold().isin(BLANKS), "")
+
+
+def levels_of(name: str, described: Description) -> dict[str, str]:
+    return described.levels or (SEX_LEVELS if name in ("sex", "gender") else {})
 
 
 def is_numeric(cells: pd.Series, described: Description) -> bool:

@@ -8,8 +8,8 @@ from nibabel.affines import apply_affine
 from nilearn import datasets
 from scipy import ndimage
 
-from neurocause.cohort.atlas import AAL_REGIONS, Atlas, read_atlas
 from neurocause.cohort.cohort import Schema
+from neurocause.cohort.formats.atlas import AAL_REGIONS, Atlas, read_atlas
 from neurocause.errors import InputError
 from neurocause.imaging.grid import Grid
 from neurocause.imaging.volume import Volume

@@ -12,7 +12,7 @@ from deepbet.utils import keep_largest_connected_component, normalize
 from scipy import ndimage
 from torch.nn import functional
 
-from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.volume import Volume
 
 NO_HEAD = "no head was found in it"

@@ -3,7 +3,7 @@
 import numpy as np
 from nilearn import signal
 
-from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.formats.headers import FailedScan
 from neurocause.cohort.series import MIN_TIME_POINTS
 from neurocause.scan_settings import Preprocessing
 

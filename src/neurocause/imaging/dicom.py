@@ -11,7 +11,7 @@ from typing import Any
 import dcm2niix
 import nibabel
 
-from neurocause.cohort.headers import MIN_SLICES, FailedScan, files_of, reading_scan
+from neurocause.cohort.formats.headers import MIN_SLICES, FailedScan, files_of, reading_scan
 from neurocause.errors import InputError
 
 MAX_BYTES = 8 * 10**9

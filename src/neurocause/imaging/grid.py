@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from neurocause.cohort.volumes import FieldOfView
+from neurocause.cohort.formats.volumes import FieldOfView
 
 PAPER_SHAPE = (128, 128, 128)
 _FINEST_MM = 2.0

@@ -11,10 +11,10 @@ import pandas as pd
 from nilearn.image import resample_img
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
-from neurocause.cohort.atlas import Atlas
-from neurocause.cohort.fmriprep import confounds_file, is_fmriprep, require_confounds
-from neurocause.cohort.headers import FailedScan, open_bold, reading_scan
-from neurocause.cohort.timing import read_timing
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.fmriprep import confounds_file, is_fmriprep, require_confounds
+from neurocause.cohort.formats.headers import FailedScan, open_bold, reading_scan
+from neurocause.cohort.formats.timing import read_timing
 from neurocause.errors import InputError
 from neurocause.imaging import motion
 from neurocause.imaging.cleaning import amplitudes, clean

@@ -5,7 +5,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.brain import NO_HEAD
 from neurocause.imaging.registration import RIGID, jacobian, transform
 from neurocause.imaging.volume import Volume

@@ -7,10 +7,10 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.atlas import Atlas
-from neurocause.cohort.headers import FailedScan, affine_of, is_unoriented, open_bold, reading_scan
-from neurocause.cohort.timing import Timing, read_timing
-from neurocause.cohort.volumes import finite_voxels
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.headers import FailedScan, affine_of, is_unoriented, open_bold, reading_scan
+from neurocause.cohort.formats.timing import Timing, read_timing
+from neurocause.cohort.formats.volumes import finite_voxels
 from neurocause.imaging import motion
 from neurocause.imaging.atlas import labels_on
 from neurocause.imaging.cleaning import amplitudes, clean

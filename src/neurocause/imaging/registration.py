@@ -15,7 +15,7 @@ import numpy as np
 from nibabel.affines import apply_affine
 from scipy import linalg
 
-from neurocause.cohort.headers import FailedScan
+from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.volume import Volume, shift
 
 _UNITS = np.eye(16).reshape(4, 4, 4, 4)

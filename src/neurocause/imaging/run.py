@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from neurocause.cohort.atlas import Atlas
+from neurocause.cohort.formats.atlas import Atlas
 from neurocause.imaging import motion
 from neurocause.imaging.volume import Volume
 

@@ -9,8 +9,8 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.headers import FailedScan, affine_of, is_unoriented, open_volume, reading_scan
-from neurocause.cohort.volumes import finite_voxels
+from neurocause.cohort.formats.headers import FailedScan, affine_of, is_unoriented, open_volume, reading_scan
+from neurocause.cohort.formats.volumes import finite_voxels
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
 from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.overlay import overlay

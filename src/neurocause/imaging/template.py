@@ -8,7 +8,7 @@ from nibabel.affines import apply_affine
 from nilearn import datasets
 from scipy import ndimage
 
-from neurocause.cohort.volumes import FieldOfView
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.imaging.grid import PAPER_SHAPE, Grid
 from neurocause.imaging.volume import Volume
 

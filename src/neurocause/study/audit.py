@@ -15,8 +15,7 @@ from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.targets import Targets
 from neurocause.participants import participant_weights
 from neurocause.study import probes
-from neurocause.study.planning import cognitive_tests
-from neurocause.study.training_rows import TrainingRows, confounders
+from neurocause.study.training_rows import TrainingRows
 from neurocause.study.trials import Bench, Outcome, Trial
 
 Finding = tuple[str, str, str, str]
@@ -64,8 +63,8 @@ def audit_table(
 
 
 def inseparable(cohort: Cohort) -> Iterator[Finding]:
-    for name, cells in confounders(cohort).items():
-        groups = comparable(cells, cohort.labels, participant_weights(cohort.participants))
+    for name, cells in cohort.confounders.items():
+        groups = comparable(cells, cohort.labels, cohort.weights)
         if len(groups) > 1:
             sides = " against ".join("/".join(cohort.schema.classes[label] for label in group) for group in groups)
             yield (
@@ -97,9 +96,9 @@ def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iter
         else:
             finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
             yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
-    spared = {*left_out, *cohort.schema.declared_features, *cognitive_tests(cohort)}
+    spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests}
     record = cohort.rows[[name for name in offered if name not in spared]]
-    for name in label_copies(record, cohort.labels, participant_weights(cohort.participants), SUSPECT):
+    for name in label_copies(record, cohort.labels, cohort.weights, SUSPECT):
         finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
         yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
 
@@ -113,7 +112,7 @@ def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
 
 def _gaps(cohort: Cohort) -> Iterator[Finding]:
     present = cohort.rows.filter([*cohort.schema.record_columns, *SCAN_COLUMNS]).notna()
-    for name, rates in telling_gaps(present, cohort.labels, participant_weights(cohort.participants)).iterrows():
+    for name, rates in telling_gaps(present, cohort.labels, cohort.weights).iterrows():
         listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
         yield (
             "missingness",
@@ -131,7 +130,7 @@ def _label_sources(cohort: Cohort) -> Iterator[Finding]:
 
 
 def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
-    skipped = passed_over(table := confounders(cohort), rows.labels, participant_weights(rows.groups))
+    skipped = passed_over(table := cohort.confounders, rows.labels, participant_weights(rows.groups))
     if not (names := ", ".join(table.columns.drop(skipped))):
         return
     if not adjusted:
@@ -162,7 +161,12 @@ def _probe(cohort: Cohort, row: Any) -> Finding:
         return "added_value", NOTE, "What the scans add", finding
     if row.probe == probes.NO_TESTS:
         finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; by fold they add {gain}."
-        return "cognitive_tests", WARNING if row.gain >= _TELLING_DROP else NOTE, some(cognitive_tests(cohort)), finding
+        return (
+            "cognitive_tests",
+            WARNING if row.gain >= _TELLING_DROP else NOTE,
+            some(cohort.schema.cognitive_tests),
+            finding,
+        )
     telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
     finding = f"By itself it predicts the diagnosis with {auc}."
     return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding

@@ -24,7 +24,7 @@ Arrays = dict[str, np.ndarray]
 LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "nibabel", "nilearn", "simpleitk", "deepbet", "torch")
 # Each section of the cache, and the packages whose code decides what it holds.
 _SECTIONS = {
-    "connectivity": ("connectivity", "cohort/series.py", "study/extraction.py"),
+    "connectivity": ("connectivity", "cohort", "study/extraction.py"),
     "imaging": ("imaging", "cohort", "study/extraction.py", "study/scan_tasks.py"),
     "summaries": ("summaries",),
     "training": ("",),

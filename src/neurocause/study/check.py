@@ -1,6 +1,5 @@
 """The `check` workflow."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from neurocause.cohort.cohort import Cohort
@@ -19,7 +18,7 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
     settings = settings or Settings()
     checked = load_cohort(cohort, settings)
     if not checked.has("diagnosis").any():
-        return replace(checked, remarks=(*checked.remarks, "No diagnosis is given, so evaluate and train cannot run."))
+        return checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
 
     checked = labelled(checked, classes, settings)
     fields = checked.schema.record_columns
@@ -36,4 +35,4 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
             require_enough_for_folds(checked, pipeline.rows(checked, pipeline.fields(checked)), settings)
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]
-    return replace(checked, remarks=(*checked.remarks, *remarks))
+    return checked.remarking(*remarks)

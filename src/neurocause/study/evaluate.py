@@ -16,7 +16,7 @@ from neurocause.study.experiment import Experiment, pipeline_table
 from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.pipelines import Names, Pipeline, named_pipelines, parts, served
-from neurocause.study.planning import choose_pipelines, ignoring, open_for
+from neurocause.study.planning import choose_pipelines, open_for
 from neurocause.study.resuming import remembered
 from neurocause.study.sweeps import with_sweeps
 from neurocause.study.trials import Bench
@@ -44,7 +44,7 @@ def evaluate(
     if external is not None:
         outside = externals.open_external(external, cohort, pipelines, settings)
         unshared = externals.unshared_columns(cohort, outside, named_pipelines(models, methods, settings))
-        cohort = ignoring(cohort, unshared, externals.NOT_SHARED)
+        cohort = cohort.ignoring(unshared, externals.NOT_SHARED)
         pipelines = choose_pipelines(cohort, models, methods, settings)
         externals.require_testable(cohort, outside, pipelines)
         outside = served(outside, pipelines, trained_on=cohort)

@@ -14,7 +14,7 @@ from neurocause.settings import Settings
 from neurocause.study import external
 from neurocause.study.opening import CohortSource
 from neurocause.study.pipelines import Pipeline, served
-from neurocause.study.planning import choose_pipelines, ignoring, open_for
+from neurocause.study.planning import choose_pipelines, open_for
 from neurocause.study.recipe import Recipe
 from neurocause.study.sweeps import with_sweeps
 
@@ -70,7 +70,7 @@ class Evaluated:
                 f"{cohort.path} is not the cohort that {self.folder} evaluated: its {some(changed)} changed. "
                 "Evaluate it again, or train without --from."
             )
-        cohort = ignoring(cohort, request["unshared_columns"], external.NOT_SHARED)
+        cohort = cohort.ignoring(request["unshared_columns"], external.NOT_SHARED)
         pipelines = choose_pipelines(cohort, request["models"], request["methods"], settings)
         pipelines = with_sweeps(pipelines, request["sweeps"], settings)
         wanted = (name or self.run["primary"]).strip().lower()

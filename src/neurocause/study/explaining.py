@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
-from neurocause.cohort.volumes import FieldOfView
 from neurocause.connectivity.tangent import Tangent
 from neurocause.evaluation.permutation import Shuffler
 from neurocause.explain import connections, embedding, maps
@@ -18,7 +18,6 @@ from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.study.evidence import Evidence, evenly
 from neurocause.study.pipelines import Pipeline, parts
-from neurocause.study.training_rows import confounders
 from neurocause.study.trials import Bench, Outcome, Trial
 
 _SCANS_IN_MEAN = 100
@@ -95,7 +94,7 @@ def _connections(
     networks, weights = networks if rows.all() else networks[rows], participant_weights(groups)
     if isinstance(recipe.connectivity, Tangent):
         networks = Tangent().fit_covariances(networks, weights).project(networks)
-    covariates = confounders(cohort).join(cohort.rows.drop(columns=confounders(cohort).columns).filter(["age"]))[rows]
+    covariates = cohort.confounders.join(cohort.rows.drop(columns=cohort.confounders.columns).filter(["age"]))[rows]
     if "age" in covariates and not cohort.schema.columns["age"].numeric and covariates["age"].nunique() > 20:
         covariates = covariates.drop(columns="age")
     shuffle, random = Shuffler(groups, site_strata(cohort)[rows]), np.random.default_rng(bench.settings.seed)

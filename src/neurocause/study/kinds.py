@@ -1,10 +1,11 @@
 """The classes that a model is made of. Their names, and their attributes' names, are part of the stored format."""
 
-from neurocause.cohort.atlas import Atlas
 from neurocause.cohort.cohort import Schema
-from neurocause.cohort.columns import Column, Description
+from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import Preparation
-from neurocause.cohort.volumes import FieldOfView
 from neurocause.connectivity.methods import METHODS
 from neurocause.evaluation.likeness import Typical
 from neurocause.imaging.grid import Grid

@@ -12,7 +12,6 @@ from neurocause.connectivity.group import GroupNetwork, group_network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError, some
 from neurocause.files import write_text, write_tsv
-from neurocause.participants import participant_weights
 from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
 from neurocause.study import extraction
@@ -65,7 +64,7 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
     networks = [network for _, network in extraction.networks(cohort, estimator, settings)]
     if isinstance(estimator, Tangent):
         covariances = np.stack([network.weights for network in networks])
-        estimator.fit_covariances(covariances, participant_weights(cohort.participants))
+        estimator.fit_covariances(covariances, cohort.weights)
         tangents = estimator.estimate([scan.series() for scan in cohort.rows["timeseries"]])
         networks = [
             replace(t, weights=np.where(np.isnan(c), np.nan, t.weights))

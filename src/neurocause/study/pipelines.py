@@ -155,9 +155,8 @@ def served(cohort: Cohort, pipelines: Sequence[Pipeline], trained_on: Cohort | N
     cohort = cohort.without(~taken, f"no {' or '.join(columns)}")
     for column in columns:
         if needing := [p.family for p in on_scans if column in p.scan_columns and "summary" not in p.kind.also]:
-            cohort = cohort.noting(
-                ~cohort.has(column), f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
-            )
+            reason = f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
+            cohort = cohort.noting(dict.fromkeys(cohort.rows.index[~cohort.has(column)], reason))
     return cohort
 
 

@@ -1,10 +1,8 @@
 """From a request to a checked cohort and its pipelines, before any long computation."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import SCAN_COLUMNS, is_cognitive_test
 from neurocause.errors import InputError
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
@@ -65,19 +63,6 @@ def can_train(cohort: Cohort, pipeline: Pipeline) -> bool:
     return any(len(set(who)) >= 2 * MIN_PARTICIPANTS for who in recorded)
 
 
-def ignoring(cohort: Cohort, fields: Collection[str], reason: str) -> Cohort:
-    columns = {
-        name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in fields else column
-        for name, column in cohort.schema.columns.items()
-    }
-    rows = cohort.rows.drop(columns=[name for name in fields if name in SCAN_COLUMNS])
-    return replace(cohort, rows=rows, schema=replace(cohort.schema, columns=columns))
-
-
-def cognitive_tests(cohort: Cohort) -> list[str]:
-    return [name for name in cohort.schema.features if is_cognitive_test(name, cohort.schema.columns[name])]
-
-
 def _named_members(settings: Settings) -> list[Pipeline]:
     names = build("ensemble", settings).members
     if "ensemble" in map(str.casefold, names):
@@ -96,5 +81,5 @@ def labelled(cohort: Cohort, classes: Names, settings: Settings) -> Cohort:
             '[columns] diagnosis = "DX".'
         )
     if settings.cognitive_tests == "omit":
-        cohort = ignoring(cohort, cognitive_tests(cohort), 'a cognitive test, and cognitive_tests is "omit"')
+        cohort = cohort.ignoring(cohort.schema.cognitive_tests, 'a cognitive test, and cognitive_tests is "omit"')
     return cohort.labelled(split_names(classes) or None)

@@ -6,9 +6,11 @@ from dataclasses import replace
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort, Scan, Schema
-from neurocause.cohort.columns import Column, Description
+from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.cohort.raw import RawScan
-from neurocause.cohort.scans import MEAN_FD, WAITING, excluding, plan, scans_in, with_files
+from neurocause.cohort.scans import MEAN_FD, WAITING, plan, scans_in, with_files
 from neurocause.errors import raise_problems
 from neurocause.imaging.atlas import fetch_aal
 from neurocause.imaging.quality import Finding
@@ -17,7 +19,7 @@ from neurocause.study.cache import Cache
 from neurocause.study.parallel import run_tasks
 from neurocause.study.scan_tasks import Outcome, Visit, prepare_visit
 
-MEAN_FD_DESCRIPTION = Description(description="Mean framewise displacement", units="mm", role="confounder")
+MEAN_FD_DESCRIPTION = Description.of(FIELDS[MEAN_FD].entry())
 
 
 def prepare(
@@ -62,10 +64,10 @@ def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
     failed = [finding for finding in findings if finding.verdict.reason]
     for column in ("t1w", "bold"):
         lost = [each for each in failed if each.column == column and (each.row, column) not in passed]
-        cohort = excluding(cohort, {each.row: f"{column}: {each.verdict.reason}" for each in lost})
+        cohort = cohort.noting({each.row: f"{column}: {each.verdict.reason}" for each in lost})
     if dropped := sum((finding.row, finding.column) in passed for finding in failed):
         remark = f"Runs that failed quality control, in visits whose other runs are used: {dropped}."
-        cohort = replace(cohort, remarks=(*cohort.remarks, remark))
+        cohort = cohort.remarking(remark)
     return cohort
 
 

@@ -3,20 +3,19 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import nibabel
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.atlas import Atlas
 from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
 from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
+from neurocause.cohort.descriptions import column_renames, read_entries
+from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.load import load_cohort
-from neurocause.cohort.preparation import ATLAS_FILE, KEY, json_entries
+from neurocause.cohort.preparation import ATLAS_FILE, KEY
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, scans_in
-from neurocause.cohort.table import column_key
 from neurocause.errors import InputError
 from neurocause.files import write_json, write_text, write_tsv
 from neurocause.imaging import motion
@@ -94,11 +93,9 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     rows = ready.rows.sort_index().drop(columns=[*SCAN_COLUMNS, "tr"], errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
-    renames = {column_key(theirs): column_key(ours) for ours, theirs in ready.reading["columns"].items()}
-    entries: dict[str, Any] = json_entries(ready.path, renames)
+    entries = read_entries(ready.path.with_suffix(".json"), column_renames(ready.reading["columns"]))
     if MEAN_FD in rows and ready.schema.columns[MEAN_FD].described == MEAN_FD_DESCRIPTION:
-        described = MEAN_FD_DESCRIPTION.model_dump(exclude_defaults=True)
-        entries[MEAN_FD] = {key.capitalize(): value for key, value in described.items()}
+        entries[MEAN_FD] = MEAN_FD_DESCRIPTION.entry()
     for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():

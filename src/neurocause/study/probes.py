@@ -18,8 +18,7 @@ from neurocause.models.confounders import best_penalty, design, propensity
 from neurocause.participants import inner_splits, participant_weights
 from neurocause.study.explaining import site_strata
 from neurocause.study.pipelines import DEMOGRAPHICS, Pipeline
-from neurocause.study.planning import can_train, cognitive_tests
-from neurocause.study.training_rows import confounders
+from neurocause.study.planning import can_train
 from neurocause.study.trials import Bench, Trial
 
 RECORD_ALONE, NO_TESTS, SHUFFLED = "the record alone", "without cognitive tests", "shuffled labels"
@@ -33,7 +32,7 @@ def probe_trials(
     cohort, pipelines = bench.cohort, {}
     if primary.scan_columns and can_train(cohort, Pipeline("clinical")):
         pipelines[RECORD_ALONE] = Pipeline("clinical", visual=primary.visual)
-    tests = [name for name in cognitive_tests(cohort) if name in primary.fields(cohort)]
+    tests = [name for name in cohort.schema.cognitive_tests if name in primary.fields(cohort)]
     if tests and bench.settings.cognitive_tests == "compare":
         reduced = primary.without(tests)
         if members := tuple(part for part in reduced.parts if can_train(cohort, part)):
@@ -81,7 +80,7 @@ def _shuffled_trials(bench: Bench, primary: Pipeline, split: str) -> Iterator[Tr
 def _traits_alone(bench: Bench, folds: Sequence[Fold], split: str) -> Iterator[tuple[str, pd.DataFrame]]:
     """Predictions of a logistic regression on each confounder, on age and on sex."""
     cohort, labels, groups = bench.cohort, bench.rows.labels, bench.rows.groups
-    classes, traits = np.array(cohort.schema.classes), confounders(cohort)
+    classes, traits = np.array(cohort.schema.classes), cohort.confounders
     traits = traits.assign(**{name: cohort.rows[name] for name in DEMOGRAPHICS if name in cohort.schema.features})
     for name, cells in traits.items():
         if cells.nunique() < 2 or (name == "site" and bench.settings.leave_site_out):

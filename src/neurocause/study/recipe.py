@@ -20,7 +20,6 @@ from neurocause.models.base import Classifier
 from neurocause.models.edges import edge_features
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
-from neurocause.participants import participant_weights
 from neurocause.settings import Settings
 from neurocause.study import extraction
 from neurocause.study.catalogue import build
@@ -132,5 +131,5 @@ def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
         return fields
     known = cohort.labelled()
     suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
-    copies = label_copies(suspects, known.labels, participant_weights(known.participants))
+    copies = label_copies(suspects, known.labels, known.weights)
     return [name for name in fields if name not in copies]

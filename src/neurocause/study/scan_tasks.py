@@ -13,13 +13,13 @@ import nibabel
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.atlas import Atlas
-from neurocause.cohort.fmriprep import confounds_file, is_fmriprep
-from neurocause.cohort.headers import FailedScan, files_of
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.fmriprep import confounds_file, is_fmriprep
+from neurocause.cohort.formats.headers import FailedScan, files_of
+from neurocause.cohort.formats.timing import read_sidecars
+from neurocause.cohort.formats.volumes import read_volume
 from neurocause.cohort.preparation import RAW
 from neurocause.cohort.raw import RawScan
-from neurocause.cohort.timing import read_sidecars
-from neurocause.cohort.volumes import read_volume
 from neurocause.errors import InputError
 from neurocause.files import atomic, file_hash
 from neurocause.imaging.cleaning import join_runs

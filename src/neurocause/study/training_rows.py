@@ -1,6 +1,5 @@
 """What is known of the rows that a pipeline is fitted to, beside its inputs."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +15,6 @@ from neurocause.models.confounders import passed_over
 from neurocause.models.targets import Targets
 from neurocause.participants import participant_weights
 from neurocause.settings import Settings
-
-_MAX_CODES = 10
-_CODED = r"(.*_)?(site|scanner|cent(er|re)|batch)(id|no|code|_.*)?|naccadc"
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,7 @@ class TrainingRows:
     @classmethod
     def of(cls, cohort: Cohort, fingerprints: dict[str, np.ndarray], settings: Settings) -> "TrainingRows":
         twins = np.vstack([np.zeros((0, 2), dtype=int), *map(near_copies, fingerprints.values())])
-        table = confounders(cohort)
+        table = cohort.confounders
         return cls(
             cohort.labels,
             fold_groups(cohort, twins),
@@ -73,15 +69,3 @@ class TrainingRows:
                 table[len(table.columns)] = inferred_sites(fingerprints, seed).astype(str)
         splits = None if held is None else [(np.flatnonzero(~held), np.flatnonzero(held))]
         return Targets.of(self.labels, self.groups, splits, table, classifier.inner_folds, seed)
-
-
-def confounders(cohort: Cohort) -> pd.DataFrame:
-    """The confounders' columns. Numbers that are only codes, such as a centre's, become categories."""
-    columns = {}
-    for name, column in cohort.schema.columns.items():
-        if column.role == "confounder" and cohort.has(name).any():
-            cells = cohort.rows[name]
-            is_code = column.numeric and (cells.dropna() % 1 == 0).all()
-            is_code = is_code and (cells.nunique() <= _MAX_CODES or re.fullmatch(_CODED, name))
-            columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
-    return pd.DataFrame(columns, index=cohort.rows.index)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from neurocause.cohort.columns import NOTES, Column
-from neurocause.cohort.values import SEX_LEVELS
+from neurocause.cohort.values import levels_of
 
 BASIC = "Basic information"
 HISTORY = "Medical history and neurological assessment"
@@ -78,5 +78,4 @@ def _label(name: str, column: Column) -> str:
 def _value(name: str, value: Any, column: Column) -> str:
     if column.numeric:
         return f"{value:.10g} {column.described.units}".strip()
-    levels = column.described.levels or (SEX_LEVELS if name in ("sex", "gender") else {})
-    return levels.get(value) or str(value)
+    return levels_of(name, column.described).get(value) or str(value)

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurocause.cohort.formats.table import ID
+from neurocause.cohort.importers.finding import find_tables, not_found, only, walk
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.importers.tables import SourceTable, find_tables, not_found, only, walk
-from neurocause.cohort.table import ID
+from neurocause.cohort.importers.tables import SourceTable
 from neurocause.errors import InputError, some
 
 DEFAULT_ATLAS = "aal"
@@ -44,7 +45,7 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     ledger.described["diagnosis"] = {"Levels": {"control": "typical control", "autism": "autism spectrum disorder"}}
     rows = ledger.drop(rows, rows.duplicated(ID, keep=False), "two rows for this participant disagree")
     rows = ledger.drop(rows, rows["diagnosis"].isna(), "no diagnosis")
-    folder = options.images or (source if source.is_dir() else None)
+    folder = options.scan_folder(source)
     if not (series := _find_series(folder, options) if folder else {}):
         ledger.remarks.append("No region series were found, so the rows have none. Use --images, or --download.")
         return rows

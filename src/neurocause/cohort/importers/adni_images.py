@@ -7,13 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.dates import day_numbers, parse_days
+from neurocause.cohort.importers.finding import walk
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.scanners import NIFTI, dicom_header, preference, scan_kind, scanner
-from neurocause.cohort.importers.tables import SourceTable, first_recorded, walk
+from neurocause.cohort.importers.tables import SourceTable, first_recorded
 from neurocause.cohort.importers.visits import SCAN_LIST, SCANNER
-from neurocause.cohort.table import ID
 from neurocause.errors import InputError, raise_problems
 
 PTID = r"\d{3}_S_\d{4,5}"

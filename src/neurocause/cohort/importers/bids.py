@@ -7,17 +7,18 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS
-from neurocause.cohort.columns import SCAN_COLUMNS, Description, assign_role, read_descriptions
+from neurocause.cohort.columns import SCAN_COLUMNS, assign_role
+from neurocause.cohort.descriptions import Description, read_descriptions
+from neurocause.cohort.formats.rows import column_key
+from neurocause.cohort.formats.table import ID, read_table
 from neurocause.cohort.importers.bids_files import index, natural_order
 from neurocause.cohort.importers.bids_scans import scans_by_visit
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.visits import earliest, with_required_scan
-from neurocause.cohort.table import ID, column_key, read_table
 from neurocause.errors import InputError, raise_problems, some
 
 _FIRST_SESSIONS = r"ses-(sc|screen(ing)?|bl|base(line)?|pre|test)"
-_JSON_KEYS = {"cognitivetest": "CognitiveTest"}
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -84,8 +85,8 @@ def _table(path: Path, participant: str | None, renames: dict[str, str]) -> pd.D
     table, problems = read_table(path, renames | ({"session_id": ID, ID: "_owner"} if participant else {}))
     if participant:
         table = table.assign(session_id=table[ID], participant_id=participant).drop(columns="_owner", errors="ignore")
-    sessions = table.get("session_id", pd.Series("", index=table.index))
-    table["session_id"] = _prefixed("ses-", sessions).where(~sessions.str.casefold().isin(values.BLANKS), "")
+    sessions = values.sessions(table)
+    table["session_id"] = _prefixed("ses-", sessions).where(sessions != "", "")
     problems += [f"{path}, row {row}: no id. Fill it in or delete the row." for row in table.index[table[ID] == ""]]
     table = table.assign(participant_id=_prefixed("sub-", table[ID])).drop_duplicates()
     if len(twins := table.index[table.duplicated(KEYS, keep=False)]):
@@ -113,10 +114,9 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
         if problems:
             ledger.remarks.append(f"Column {name} has cells that are not plain numbers; `neurocause check` names them.")
         rows[name] = cells if problems else numbers
-    entry = {_JSON_KEYS.get(key, key.title()): value for key, value in given.model_dump(exclude_defaults=True).items()}
     # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
     decided = {"Role": role.replace("identifier", "ignore")} if role not in ("feature", "label", "text") else {}
-    return ({"Units": "years"} if name == "age" and numeric else {}) | decided | entry  # BIDS's default unit
+    return ({"Units": "years"} if name == "age" and numeric else {}) | decided | given.entry()  # BIDS's default unit
 
 
 def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.timing import read_sidecars
+from neurocause.cohort.formats.timing import read_sidecars
 from neurocause.errors import InputError
 
 _RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "dir", "run")

@@ -9,17 +9,17 @@ from typing import Any
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
-from neurocause.cohort.fmriprep import ADULT_MNI
+from neurocause.cohort.formats.fmriprep import ADULT_MNI, CONFOUNDS
+from neurocause.cohort.formats.timing import is_repetition_time
 from neurocause.cohort.importers import xcpd
 from neurocause.cohort.importers.bids_files import BidsFile, read_numbers
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.scanners import scanner
-from neurocause.cohort.timing import is_repetition_time
 from neurocause.errors import InputError
 
 _PREFERRED_SPACE = "MNI152NLin2009cAsym"
-_MOTION = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv", "motion.tsv")
+_MOTION = (*CONFOUNDS, "motion.tsv")
 
 
 def scans_by_visit(files: list[BidsFile], options: Options, ledger: Ledger) -> pd.DataFrame:

@@ -5,22 +5,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers import nacc_images
 from neurocause.cohort.importers.dates import day_numbers
+from neurocause.cohort.importers.finding import find_tables, not_found, only
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.importers.tables import (
-    Codes,
-    SourceTable,
-    find_tables,
-    first_recorded,
-    labelled,
-    not_found,
-    only,
-)
+from neurocause.cohort.importers.tables import Codes, SourceTable, first_recorded, numbered
 from neurocause.cohort.importers.visits import SCAN_LIST, choose_rows
 from neurocause.cohort.importers.vocabulary import IMPAIRED, OTHER_DEMENTIA
-from neurocause.cohort.table import ID
 from neurocause.errors import InputError, some
 
 _TABLES = {
@@ -110,11 +103,11 @@ def _visits(path: Path, ledger: Ledger) -> pd.DataFrame:
     visits = pd.DataFrame(
         {
             ID: _ids(table),
-            "session_id": labelled("v", table.numbers("naccvnum", (1, 99)), 2).fillna("visit"),
+            "session_id": numbered("v", table.numbers("naccvnum", (1, 99)), 2).fillna("visit"),
             "day": _days(table, "visityr", "visitmo", "visitday"),
             "diagnosis": status.where(status != "AD", cause),
-            "site": labelled("NACC-", table.numbers("naccadc", (0, 99_999))),
-            "study_phase": labelled("UDS", table.numbers("formver", (1, 9))),
+            "site": numbered("NACC-", table.numbers("naccadc", (0, 99_999))),
+            "study_phase": numbered("UDS", table.numbers("formver", (1, 9))),
             "faq": _faq(table),
             **{field: table.measure(field, name, missing) for field, (name, missing) in NUMBERS.items()},
             **{

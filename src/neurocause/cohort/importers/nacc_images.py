@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from neurocause.cohort.importers.finding import walk
 from neurocause.cohort.importers.scanners import NIFTI, dicom_header, preference, scan_kind, scanner
-from neurocause.cohort.importers.tables import walk
 from neurocause.errors import InputError
 
 MAX_SERIES_BYTES = 2_000_000_000

@@ -8,12 +8,13 @@ import nibabel
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.headers import FailedScan, open_image
+from neurocause.cohort.formats.headers import FailedScan, open_image
+from neurocause.cohort.formats.table import ID
+from neurocause.cohort.importers.finding import find_tables, not_found, only, walk
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.importers.tables import SourceTable, find_tables, not_found, only, walk
+from neurocause.cohort.importers.tables import SourceTable
 from neurocause.cohort.importers.visits import label_rows, usable_visits
-from neurocause.cohort.table import ID
 from neurocause.errors import InputError
 
 _TABLES = {"OASIS-2": ("mri_id", "m/f|mf", "age", "cdr", "mr_delay"), "OASIS-1": ("id", "m/f|mf", "age", "cdr")}
@@ -49,7 +50,7 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         "Levels": {"CN": "CDR 0", "MCI": "CDR 0.5", "AD": "CDR 1 or more"},
     }
     rows = usable_visits(ledger.drop(visits, visits["diagnosis"].isna(), "no CDR, so no diagnosis"), ledger)
-    folder = options.images or (source if source.is_dir() else None)
+    folder = options.scan_folder(source)
     kind, files = _find_images(folder, set(visits["scan"])) if folder else ("", {})
     if files:
         ledger.remarks.append(f"The t1w column names the {kind}.")

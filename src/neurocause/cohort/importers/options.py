@@ -48,6 +48,9 @@ class Options:
     def classes(self) -> tuple[str, ...]:
         return tuple(self.labels.split(","))
 
+    def scan_folder(self, source: Path) -> Path | None:
+        return self.images or (source if source.is_dir() else None)
+
     def check(self, kind: str) -> None:
         if kind not in _OPTIONS:
             raise InputError(f"There is no importer for {kind!r}. Choose from: {', '.join(_OPTIONS)}.")

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.vocabulary import OTHER_DEMENTIA
-from neurocause.cohort.table import ID
 
 _DAYS_PER_MONTH = 365.25 / 12
 

@@ -1,66 +1,23 @@
-"""A study's tables: found by their columns, and read variable by variable against what is documented."""
+"""A study's table, read variable by variable against what is documented."""
 
-import os
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from neurocause.cohort import values
-from neurocause.cohort.columns import Description
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.formats.table import read_columns
 from neurocause.cohort.importers.dates import parse_days
+from neurocause.cohort.importers.finding import Signature
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.vocabulary import FIELDS
-from neurocause.cohort.table import WORKBOOKS, header_keys, read_columns
-from neurocause.errors import InputError, raise_problems, some
+from neurocause.errors import raise_problems
 
-Signature = Sequence[str]  # the columns that mark a table, the id first; `a|b` is either
 Codes = Mapping[str, str | None]  # a pattern of lower-case cells, and our word for it or None for "not known"
-_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
 # A few stray values are slips of data entry. More mean that the column is not what we take it for.
 _STRAY_SHARE = 0.02
-
-
-def walk(folder: Path) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files' names, in order, without hidden ones and Excel's lock files."""
-    seen = set()
-    for parent, folders, files in os.walk(folder.absolute(), followlinks=True):
-        if (real := os.path.realpath(parent)) in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        yield Path(parent), sorted(name for name in files if not name.startswith((".", "~$")))
-
-
-def find_tables(source: Path, signatures: Mapping[str, Signature]) -> dict[str, list[Path]]:
-    """The tables of each kind in a folder, whatever they are called; or the kind of one file."""
-    paths = [source]
-    if source.is_dir():
-        paths = [parent / name for parent, names in walk(source) for name in names if name.lower().endswith(_SUFFIXES)]
-    id_names = {name for signature in signatures.values() for name in signature[0].split("|")}
-    found: dict[str, list[Path]] = {}
-    for path in filter(Path.is_file, paths):
-        keys = header_keys(path, id_names)
-        for kind, signature in signatures.items():
-            if all(keys.intersection(names.split("|")) for names in signature):
-                found.setdefault(kind, []).append(path)
-                break
-    return found
-
-
-def only(found: Mapping[str, list[Path]], kind: str) -> Path:
-    if len(found[kind]) > 1:
-        raise InputError(f"{some(found[kind])}: each is a {kind} table. Keep one in the folder, or name it as SOURCE.")
-    return found[kind][0]
-
-
-def not_found(source: Path, signatures: Mapping[str, Signature], *kinds: str) -> InputError:
-    expected = (f"{kind} (columns {', '.join(signatures[kind]).upper().replace('|', ' or ')})" for kind in kinds)
-    return InputError(
-        f"{source}: no table of {' or of '.join(expected)}. Name a folder that holds it, unzipped, with its header."
-    )
 
 
 class SourceTable:
@@ -167,6 +124,6 @@ def first_recorded(*columns: pd.Series) -> pd.Series:
     return merged
 
 
-def labelled(prefix: str, numbers: pd.Series, digits: int = 1) -> pd.Series:
+def numbered(prefix: str, numbers: pd.Series, digits: int = 1) -> pd.Series:
     """Whole numbers as names: 2 becomes ADNI-002."""
     return numbers.map({number: f"{prefix}{int(number):0{digits}d}" for number in numbers.dropna().unique()})

@@ -8,10 +8,11 @@ reason why the visit has none of ours. Scans have the same keys and `day`, then 
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.progression import label_progression
-from neurocause.cohort.table import ID
 
 SCANNER = ["field_strength", "vendor"]
 SCAN_LIST = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
@@ -87,7 +88,7 @@ def earliest(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
     first = rows.drop_duplicates(ID)
     if later := len(rows) - len(first):
         ledger.remarks.append(f"Each participant's earliest usable row is kept, and {later} later ones are not.")
-    for name in rows.columns.intersection(["t1w", "bold", "timeseries"]):
+    for name in rows.columns.intersection(SCAN_COLUMNS):
         if lost := rows.loc[rows[name].notna(), ID].nunique() - first[name].count():
             ledger.remarks.append(f"{lost} participants have {name} only at a later visit; --require {name} takes it.")
     return first

@@ -7,6 +7,7 @@ from neurocause.errors import InputError
 
 _PREPROCESSED = re.compile(r"_desc-preproc_bold\.nii(\.gz)?$")
 ADULT_MNI = re.compile(r"_space-MNI(?!Infant|Pediatric)")
+CONFOUNDS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")  # since version 20.2, and before
 
 
 def is_fmriprep(path: Path) -> bool:
@@ -14,11 +15,10 @@ def is_fmriprep(path: Path) -> bool:
 
 
 def confounds_file(path: Path) -> Path:
-    """Called `timeseries` since fMRIPrep 20.2, and `regressors` before."""
     if not ADULT_MNI.search(path.name):
         raise InputError("this fMRIPrep scan is not in adult MNI space. Name the run's space-MNI152 file")
     run = re.sub(r"_(space|cohort|res|den)-[^_]+", "", _PREPROCESSED.sub("", path.name))
-    names = [f"{run}_desc-confounds_{suffix}.tsv" for suffix in ("timeseries", "regressors")]
+    names = [f"{run}_{ending}" for ending in CONFOUNDS]
     for name in names:
         if path.with_name(name).is_file():
             return path.with_name(name)

@@ -10,9 +10,9 @@ from xml.etree import ElementTree
 import nibabel
 import numpy as np
 
-from neurocause.cohort.headers import FailedScan, open_volume, reading_scan
+from neurocause.cohort.formats.headers import FailedScan, open_volume, reading_scan
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.series import MAX_REGIONS
-from neurocause.cohort.volumes import FieldOfView
 from neurocause.errors import InputError, some
 from neurocause.files import read_text
 

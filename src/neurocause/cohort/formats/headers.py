@@ -11,8 +11,8 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
+from neurocause.cohort.formats.volumes import require_orientation, require_within_limits
 from neurocause.cohort.series import MIN_TIME_POINTS
-from neurocause.cohort.volumes import require_orientation, require_within_limits
 from neurocause.errors import InputError
 
 MIN_SLICES = 8

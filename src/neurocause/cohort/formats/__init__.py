@@ -1,0 +1,1 @@
+"""One file at a time: tables, series, volumes and their sidecars."""

@@ -1,0 +1,58 @@
+"""ADNI's variables and their codes, in old and current exports."""
+
+from neurocause.cohort.importers.tables import Codes
+
+MISSING = (-1, -4)
+SCORES = {
+    "apoe4": "apoe4",
+    "mmse": "mmse",
+    "moca": "moca",
+    "faq": "faq",
+    "adas11": "adas11",
+    "adas13": "adas13",
+    "ravlt_immediate": "ravlt_immediate",
+    "logical_memory_delayed": "ldeltotal",
+    "digit_symbol": "digitscor",
+    "trails_b": "trabscor",
+}
+ASSAYS = {"csf_abeta42": "abeta", "csf_tau": "tau", "csf_ptau": "ptau"}
+DEMOGRAPHICS: dict[str, tuple[str, Codes]] = {
+    "sex": ("ptgender", {"1|male|m": "M", "2|female|f": "F"}),
+    "handedness": ("pthand", {"1|right": "right", "2|left": "left"}),
+    "hispanic": ("ptethcat", {"1|hisp.*": "yes", "2|not hisp.*": "no", "3|unknown": None}),
+    "marital_status": (
+        "ptmarry",
+        {
+            "1|married|6|domestic partner.*": "married",
+            "2|widowed": "widowed",
+            "3|divorced": "divorced",
+            "4|never married": "never married",
+            "5|unknown": None,
+        },
+    ),
+    "race": (
+        "ptraccat",
+        {
+            r"6|more than one.*|.+\|.+": "multiple",
+            "1|am(erican)? indian.*": "American Indian",
+            "2|asian": "Asian",
+            "3|.*hawaiian.*|.*pacific.*": "Pacific Islander",
+            "4|black.*": "Black",
+            "5|white": "White",
+            "7|unknown": None,
+        },
+    ),
+}
+# Early releases of ADNIMERGE write a change as "MCI to Dementia".
+DX = {"cn|(.* to )?nl": "CN", "mci|.* to mci": "MCI", "dementia|ad|.* to dementia": "AD"}
+DIAGNOSIS = {"1|cn|nl": "CN", "2|mci": "MCI", "3|dementia|ad": "AD"}
+DXCHANGE = {"1|7|9": "CN", "2|4|8": "MCI", "3|5|6": "AD"}
+TICKED = {"1|yes": "yes", "0|no": None}
+SCREENING, BASELINE = ("sc", "f", "v01", "v02", "4_sc", "scmri"), ("bl", "v03", "4_bl")
+KEPT = {
+    *("ptid", "colprot", "phase", "site", "siteid", "viscode2", "visdate", "examdate", "dx_bl", "fldstreng"),
+    *("dxddue", "dxad", "dxothdem", "pteducat", "ptdobmm", "apgen2"),
+    *SCORES.values(),
+    *ASSAYS.values(),
+    *(name for name, _ in DEMOGRAPHICS.values()),
+}
