@@ -11,14 +11,13 @@ import pandas as pd
 from common import DATA, remembered, show, simulated_table
 
 from neurocause import Settings, evaluate, load_cohort
-from neurocause.evaluation.permutation import Shuffler
+from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain.connections import TOP, corrected_p_values
 from neurocause.explain.maps import BRAIN_LEVEL, importance_map
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.simulate import bold, t1
 from neurocause.study.evidence import scan_attributions
-from neurocause.study.explaining import site_strata
 from neurocause.study.planning import choose_pipelines
 from neurocause.study.trials import Bench
 

@@ -14,7 +14,7 @@ from common import median_seconds
 
 from neurocause.devices import exact_arithmetic
 from neurocause.models.mediad.classifier import PAPER, MediAD
-from neurocause.models.net import take
+from neurocause.models.neural.net import take
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence
 

@@ -13,6 +13,15 @@ def participant_weights(groups: ArrayLike) -> np.ndarray:
     return 1.0 / counts[owner]
 
 
+def prediction_weights(rows: pd.DataFrame) -> np.ndarray:
+    """The same for one pipeline's predictions, within each repeat."""
+    return 1 / rows.groupby(["repeat", "participant_id"])["participant_id"].transform("size").to_numpy()
+
+
+def class_shares(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.bincount(labels, weights) / weights.sum()
+
+
 def deal_folds(strata: ArrayLike, groups: ArrayLike, folds: int, seed: int | list[int]) -> np.ndarray:
     """The fold of each row: participants are shuffled within their stratum and dealt out in turn.
 

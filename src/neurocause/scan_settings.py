@@ -13,8 +13,6 @@ from pydantic import (
     model_validator,
 )
 
-Share = Annotated[float, Field(ge=0, le=1)]
-
 # The settings that change the numbers from a BOLD scan. The others only decide which scans are kept.
 BOLD_STEPS = (
     "drop_volumes",
@@ -58,7 +56,7 @@ class Preprocessing(BaseModel):
     max_mean_fd_mm: PositiveFloat = 0.5
     max_movement: PositiveFloat = 5
     max_censored: Annotated[float, Field(gt=0, le=1)] = 0.5
-    min_region_coverage: Share = 0.5
+    min_region_coverage: Annotated[float, Field(ge=0, le=1)] = 0.5
 
     @field_validator("atlas", mode="before")
     @classmethod

@@ -69,11 +69,11 @@ class Settings(BaseModel):
         try:
             return cls(**values)
         except ValidationError as error:
-            raise explain(error, f"{config}: setting " if config else "Setting ", cls) from None
+            raise reworded(error, f"{config}: setting " if config else "Setting ", cls) from None
 
 
-def explain(error: ValidationError, prefix: str, model: type[BaseModel]) -> InputError:
-    """Reword pydantic's findings; a name that does not exist is answered with those that do."""
+def reworded(error: ValidationError, prefix: str, model: type[BaseModel]) -> InputError:
+    """pydantic's findings as our own; a name that does not exist is answered with those that do."""
     problems = []
     for finding in error.errors():
         place = prefix + ".".join(map(str, finding["loc"]))

@@ -6,7 +6,8 @@ from scipy import signal
 
 from neurocause.connectivity.braingan.discriminator import Discriminator
 from neurocause.connectivity.braingan.estimator import BrainGAN
-from neurocause.connectivity.braingan.paper import PaperBrainGAN, PaperGame, PaperGenerators
+from neurocause.connectivity.braingan.paper import PaperBrainGAN, PaperGame
+from neurocause.connectivity.braingan.paper_generators import PaperGenerators
 
 
 def estimate(series, **settings):

@@ -6,7 +6,7 @@ from making import series_cohort
 
 from neurocause import load_cohort
 from neurocause.evaluation.leaks import label_copies
-from neurocause.evaluation.splits import fold_groups
+from neurocause.evaluation.overlap import fold_groups
 from neurocause.participants import deal_folds
 
 

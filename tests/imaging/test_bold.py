@@ -2,6 +2,7 @@ import nibabel
 import numpy as np
 import pytest
 from nibabel.affines import apply_affine
+from raw_scans import write_atlas
 from scipy import ndimage
 
 from neurocause.cohort.formats.atlas import read_atlas
@@ -19,7 +20,7 @@ from neurocause.simulate import scanner
 
 @pytest.fixture(scope="module")
 def atlas(tmp_path_factory):
-    return read_atlas(scanner.write_atlas(tmp_path_factory.mktemp("atlas")))
+    return read_atlas(write_atlas(tmp_path_factory.mktemp("atlas")))
 
 
 def test_signals_and_motion_are_recovered_from_a_simulated_run(tmp_path, atlas):

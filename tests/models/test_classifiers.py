@@ -9,9 +9,9 @@ from sklearn.svm import SVC
 from neurocause.models.forest import Forest
 from neurocause.models.hgnn import HGNN, PAPER
 from neurocause.models.linear import SVM, Logistic
+from neurocause.models.neural.training import rate_factor
 from neurocause.models.references import Clinical
 from neurocause.models.regression import softmax_regression
-from neurocause.models.training import rate_factor
 
 CLASSIFIERS = {
     "logistic": lambda: Logistic(),

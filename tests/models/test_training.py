@@ -6,15 +6,15 @@ from making import shortcut
 from sklearn.metrics import log_loss
 
 from neurocause import InputError
-from neurocause.models import neural
 from neurocause.models.calibration import at_prevalence
 from neurocause.models.ensemble import Ensemble
 from neurocause.models.hgnn import HGNN
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad import visual
 from neurocause.models.mediad.classifier import MediAD
+from neurocause.models.neural import classifier as neural
+from neurocause.models.neural.training import Training
 from neurocause.models.targets import Targets
-from neurocause.models.training import Training
 from neurocause.models.visits import Visits
 
 FEATURES, LABELS, SITES = shortcut(40, 0.7, seed=1, width=64)

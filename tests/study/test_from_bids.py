@@ -1,9 +1,10 @@
 import numpy as np
 from making import changed, read
+from raw_scans import write_atlas, write_participant
 
 from neurocause import clear_cache, import_cohort, predict, train
 from neurocause.scan_settings import Preprocessing
-from neurocause.simulate import bold, scanner
+from neurocause.simulate import bold
 
 
 def test_a_bids_folder_of_raw_scans_leads_to_a_prediction(tmp_path, quick):
@@ -13,7 +14,7 @@ def test_a_bids_folder_of_raw_scans_leads_to_a_prediction(tmp_path, quick):
         for number, diagnosis in enumerate(diagnoses):
             series = random.normal(size=(64, len(bold.REGIONS)))
             series[:, :8] += 2 * (diagnosis == "CN") * random.normal(size=(64, 1))
-            scanner.write_participant(tmp_path / name, f"sub-{name}{number}", random, series, t1=number == 0)
+            write_participant(tmp_path / name, f"sub-{name}{number}", random, series, t1=number == 0)
         rows = "".join(f"sub-{name}{number}\t{diagnosis}\n" for number, diagnosis in enumerate(diagnoses))
         (tmp_path / name / "participants.tsv").write_text("participant_id\tdiagnosis\n" + rows)
         (tmp_path / name / "dataset_description.json").write_text('{"Name": "Simulated", "BIDSVersion": "1.9.0"}')
@@ -21,7 +22,7 @@ def test_a_bids_folder_of_raw_scans_leads_to_a_prediction(tmp_path, quick):
 
     # Three people a class are too few to adjust for motion.
     settings = changed(
-        quick, adjust=False, cache=tmp_path / "cache", preprocessing=Preprocessing(atlas=scanner.write_atlas(tmp_path))
+        quick, adjust=False, cache=tmp_path / "cache", preprocessing=Preprocessing(atlas=write_atlas(tmp_path))
     )
     train(dataset("old", ["CN", "AD"] * 3), tmp_path / "model", model="pearson+svm", settings=settings)
     (tmp_path / settings.preprocessing.atlas).unlink()  # the model carries it

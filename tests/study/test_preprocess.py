@@ -9,6 +9,7 @@ import typer
 from making import read, write_cohort
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
+from raw_scans import write_atlas, write_participant
 from typer.testing import CliRunner
 
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
@@ -42,7 +43,7 @@ def raw(tmp_path_factory, quick):
     """Simulated: one good visit, one who moves and whose T1 is noise, and one whose files are spoilt."""
     root, random = tmp_path_factory.mktemp("raw"), np.random.default_rng(0)
     truth = random.normal(size=(60, 16))
-    good = scanner.write_participant(root, "sub-good", random, truth)
+    good = write_participant(root, "sub-good", random, truth)
     shaking = random.normal(0, 0.4, (56, 6))
     run, _ = scanner.simulate_run(scanner.head_pose(random), truth[:56], shaking, scanner.area_labels(), random, 7)
     nibabel.save(run, root / "moving.nii")
@@ -53,7 +54,7 @@ def raw(tmp_path_factory, quick):
         {"participant_id": "<b>/007", "diagnosis": "AD", "t1w": "noise.nii.gz", "bold": "moving.nii", "tr": 2},
         {"participant_id": "spoilt", "diagnosis": "AD", "t1w": "cut.nii.gz", "bold": "noise.nii.gz", "change": "2"},
     ]
-    return write_cohort(root, rows), asking(quick, atlas=scanner.write_atlas(root)), truth
+    return write_cohort(root, rows), asking(quick, atlas=write_atlas(root)), truth
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 from neurocause.cohort.formats.rows import column_key
 from neurocause.errors import InputError, raise_problems
 from neurocause.files import read_text
-from neurocause.settings import explain
+from neurocause.settings import reworded
 
 
 class Description(BaseModel):
@@ -82,6 +82,6 @@ def read_descriptions(path: Path, renames: Mapping[str, str], present: Collectio
             try:
                 descriptions[name] = Description.of(entry)
             except ValidationError as error:
-                problems += explain(error, f"{path}: {name}.", Description).problems
+                problems += reworded(error, f"{path}: {name}.", Description).problems
     raise_problems(problems)
     return descriptions

@@ -1,5 +1,7 @@
 """The tables that describe a cohort, for `check` and the report. They hold no participant's id."""
 
+from typing import Any
+
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
@@ -60,3 +62,13 @@ def column_table(cohort: Cohort) -> pd.DataFrame:
 
 def exclusion_table(cohort: Cohort) -> pd.DataFrame:
     return cohort.excluded["reason"].value_counts().rename("rows").reset_index()
+
+
+def cohort_tables(cohort: Cohort) -> dict[str, Any]:
+    return {
+        "classes": class_table(cohort),
+        "sites": site_table(cohort),
+        "columns": column_table(cohort),
+        "exclusions": exclusion_table(cohort),
+        "remarks": cohort.remarks,
+    }

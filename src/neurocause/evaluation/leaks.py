@@ -7,7 +7,8 @@ import pandas as pd
 from scipy import stats
 from sklearn.tree import DecisionTreeClassifier
 
-from neurocause.models.mediad.gaps import presence_rates
+from neurocause.cohort.cohort import Cohort
+from neurocause.models.gaps import presence_rates
 
 _MIN_ROWS = 10
 _MAX_CODES_PER_CLASS = 3
@@ -77,3 +78,13 @@ def _tells_a_class(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, p
         np.maximum(shares[:, [label]], np.delete(shares, label, axis=1)).sum(axis=0).min() / 2 >= purity
         for label in np.flatnonzero(sizes >= _MIN_ROWS / 2)
     )
+
+
+def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
+    """The fields less those that, over the whole cohort, are the label under another name."""
+    if not cohort.has("diagnosis").any():
+        return fields
+    known = cohort.labelled()
+    suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
+    copies = label_copies(suspects, known.labels, known.weights)
+    return [name for name in fields if name not in copies]

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.cohort import Cohort
+
 
 class Shuffler:
     """Participants swap all their labels with one another, within a stratum and among those with as many rows.
@@ -21,3 +23,8 @@ class Shuffler:
         for rows in self.blocks:
             shuffled[rows] = labels[random.permuted(random.permutation(rows), axis=1)]
         return shuffled
+
+
+def site_strata(cohort: Cohort) -> np.ndarray:
+    """A number per row. Labels are shuffled within these, so that their tie to the site is kept."""
+    return pd.factorize(cohort.rows["site"])[0] if "site" in cohort.rows else np.zeros(len(cohort.rows), dtype=int)

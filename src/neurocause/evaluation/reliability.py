@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from neurocause.participants import participant_weights
+from neurocause.participants import prediction_weights
 
 _BINS = 10
 _MIN_PER_BIN = 15  # participants
@@ -32,7 +32,7 @@ def class_results(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataF
 
 
 def _one_class(rows: pd.DataFrame, name: str) -> dict[str, float]:
-    weights = participant_weights(rows["participant_id"].to_numpy(dtype=str))
+    weights = prediction_weights(rows)
     actual, called = ((rows[column] == name).to_numpy() for column in ("diagnosis", "predicted"))
     sets = rows["prediction_set"].map(lambda names: f"|{names}|")
     bins = reliability(rows[f"p_{name}"].to_numpy(), actual, weights)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.evaluation.metrics import summarise
+from neurocause.participants import prediction_weights
 
 COLUMNS = ["by", "group", "split", "participants", "auc", "ci_low", "ci_high", "balanced_accuracy"]
 AGE_BAND = 5  # years
@@ -31,7 +32,7 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort, seed: int) -> pd
 
 def matched(rows: pd.DataFrame, strata: pd.Series) -> pd.DataFrame:
     """The rows with a `weight` under which every class has the same mix of strata (coarsened exact matching)."""
-    cells = rows.assign(stratum=strata, weight=1 / rows.groupby(["repeat", "participant_id"])["fold"].transform("size"))
+    cells = rows.assign(stratum=strata, weight=prediction_weights(rows))
     cells = cells.dropna(subset="stratum")
     counts = cells.pivot_table("weight", ["repeat", "stratum"], "diagnosis", "sum", fill_value=0)
     shares = counts / counts.groupby("repeat").transform("sum")

@@ -1,18 +1,17 @@
-"""The hierarchical graph network: graph.py's hierarchy, then an MLP of 64 and 32 units."""
+"""The hierarchical graph network: the hierarchy of neural/graph.py, then an MLP of 64 and 32 units."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
-import torch
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
-from neurocause.models.graph import Hierarchy
-from neurocause.models.head import Head
-from neurocause.models.net import Batch, Data, Net, run_net
-from neurocause.models.neural import NeuralClassifier
-from neurocause.models.scaling import Scaling
+from neurocause.models.network_inputs import GraphInputs
+from neurocause.models.neural.classifier import NeuralClassifier
+from neurocause.models.neural.graph import Hierarchy
+from neurocause.models.neural.head import Head
+from neurocause.models.neural.net import Batch, Data, Net, run_net
 from neurocause.models.targets import Targets
 from neurocause.settings import Share
 
@@ -58,30 +57,6 @@ class HGNN(NeuralClassifier):
     def _build(self) -> Net:
         hierarchy = Hierarchy(self.inputs_.regions, self.width, self.pool_ratio, self.region_aware)
         return _HGNNNet(hierarchy, self.width, len(self.classes_), self.ordinal, self.dropout)
-
-
-@dataclass(frozen=True)
-class GraphInputs:
-    """Turns networks into node features and a graph, both on a scale that does not depend on the method."""
-
-    coupling: Scaling
-    degree: float
-
-    @classmethod
-    def fit(cls, networks: np.ndarray, weights: np.ndarray) -> "GraphInputs":
-        degree = np.average(np.nansum(np.abs(networks), axis=2).mean(axis=1), weights=weights)
-        return cls(Scaling.fit(networks + networks.mT, weights, pooled=True), max(float(degree), 1e-12))
-
-    @property
-    def regions(self) -> int:
-        return len(self.coupling.mean)
-
-    def __call__(self, networks: np.ndarray) -> Batch:
-        """An edge's feature is its pair's standardised coupling, tilted by which way the pair leans."""
-        lean = Scaling(np.zeros_like(self.coupling.mean), self.coupling.spread)(networks - networks.mT)
-        features = self.coupling(networks + networks.mT) + lean
-        graph = np.nan_to_num(networks) / self.degree
-        return {"edges": torch.tensor(features, dtype=torch.float32), "graph": torch.tensor(graph, dtype=torch.float32)}
 
 
 class _HGNNNet(Net):

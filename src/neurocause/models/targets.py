@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from neurocause.errors import InputError
 from neurocause.models.confounders import Adjustment
-from neurocause.participants import Split, inner_splits, participant_weights
+from neurocause.participants import Split, class_shares, inner_splits, participant_weights
 
 
 class Checkpoint(Protocol):
@@ -51,7 +51,7 @@ class Targets:
 
     @property
     def shares(self) -> np.ndarray:
-        return np.bincount(self.labels, self.weights) / self.weights.sum()
+        return class_shares(self.labels, self.weights)
 
     @property
     def balanced_weights(self) -> np.ndarray:

@@ -6,9 +6,9 @@ from typing import Any
 import matplotlib as mpl
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.overview import cohort_tables
 from neurocause.connectivity.group import MIN_PARTICIPANTS, GroupNetwork
 from neurocause.connectivity.methods import METHODS
-from neurocause.report.evaluation import describe_cohort
 from neurocause.report.network_figures import chord_plot, matrix_plot
 from neurocause.report.page import STYLE, readable, render_page
 
@@ -22,7 +22,7 @@ def connectivity_report(cohort: Cohort, groups: Mapping[str, GroupNetwork]) -> s
             "connectivity.html",
             simulated=cohort.simulated,
             methods={method: _section(method, group, cohort.schema.regions) for method, group in groups.items()},
-            cohorts={"The cohort": describe_cohort(cohort)},
+            cohorts={"The cohort": cohort_tables(cohort)},
         )
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from neurocause.cohort import overview
-from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.overview import cohort_tables
 from neurocause.evaluation.metrics import METRICS
 from neurocause.evaluation.result import Evaluation
 from neurocause.explain.result import Explanation
@@ -52,7 +52,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         explained=explanation_section(explanation, result.explanations),
         learning=learning,
         methods=methods_paragraph(result, explanation),
-        cohorts={title: describe_cohort(cohort) for title, cohort in cohorts.items() if cohort},
+        cohorts={title: cohort_tables(cohort) for title, cohort in cohorts.items() if cohort},
     )
     tables = {name: getattr(result, name) for name in _TABLES} | {"cohort": overview.class_table(result.cohort)}
     tables |= {f"explanations/{name}": table for name, table in result.explanations.items()}
@@ -67,16 +67,6 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
 
 def _slug(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9+]+", "-", name)[:60].strip("-")
-
-
-def describe_cohort(cohort: Cohort) -> dict[str, Any]:
-    return {
-        "classes": overview.class_table(cohort),
-        "sites": overview.site_table(cohort),
-        "columns": overview.column_table(cohort),
-        "exclusions": overview.exclusion_table(cohort),
-        "remarks": cohort.remarks,
-    }
 
 
 def _split(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, Figure]) -> dict[str, Any]:

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import jinja2
@@ -40,7 +41,8 @@ def panel(width: float = 3.3, height: float = 3.0) -> tuple[Figure, Axes]:
     return figure, figure.subplots()
 
 
-def render_page(template: str, **values: Any) -> str:
+def render_page(template: str, cohorts: Mapping[str, Any] | None = None, **values: Any) -> str:
+    """The tables of each of the `cohorts` close the page, under its title."""
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("neurocause.report"),
         autoescape=True,
@@ -49,7 +51,7 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["embedded"] = lambda figure: data_uri(svg(figure))
-    return environment.get_template(template).render(version=neurocause.__version__, **values)
+    return environment.get_template(template).render(version=neurocause.__version__, cohorts=cohorts or {}, **values)
 
 
 def svg(figure: Figure) -> bytes:

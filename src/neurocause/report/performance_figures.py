@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from neurocause.evaluation.reliability import reliability
-from neurocause.participants import participant_weights
+from neurocause.participants import prediction_weights
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
 
 _LINES = [(colour, dashes) for dashes in ("-", "--") for colour in (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")]
@@ -38,7 +38,7 @@ def roc_plot(predictions: pd.DataFrame, positive: str) -> Figure:
             continue
         curves = []
         for _, repeat in rows.groupby("repeat"):
-            weights = participant_weights(repeat["participant_id"].to_numpy(dtype=str))
+            weights = prediction_weights(repeat)
             false, true, _ = roc_curve(repeat["diagnosis"] == positive, repeat[f"p_{positive}"], sample_weight=weights)
             curves.append(np.interp(grid, false, true))
         axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], dashes, color=colour, linewidth=1.3, label=name)
@@ -50,7 +50,7 @@ def roc_plot(predictions: pd.DataFrame, positive: str) -> Figure:
 
 def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Figure:
     """Each cell gives its share of the true class, and its participants per repeat."""
-    weights = 1 / rows.groupby(["repeat", "participant_id"])["diagnosis"].transform("size") / rows["repeat"].nunique()
+    weights = prediction_weights(rows) / rows["repeat"].nunique()
     counts = confusion_matrix(rows["diagnosis"], rows["predicted"], labels=classes, sample_weight=weights)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
     figure, axes = panel(3.3, 3.0)

@@ -50,7 +50,6 @@ def person_page(
         return render_page(
             "person.html",
             simulated=model["simulated"],
-            cohorts={},
             row=row,
             model=model["name"],
             others=[n for n in prevalence if n != row["predicted"] and f"|{n}|" in f"|{row['prediction_set']}|"],

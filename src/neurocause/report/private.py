@@ -20,7 +20,6 @@ def private_page(result: Evaluation, twins: list[list[str]]) -> str:
     return render_page(
         "private.html",
         simulated=result.cohort.simulated,
-        cohorts={},
         primary=result.primary,
         twins=twins,
         excluded={name: readable(cohort.excluded) for name, cohort in cohorts.items() if cohort},

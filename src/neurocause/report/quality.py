@@ -52,7 +52,6 @@ def quality_report(
         scans=[_scan(line, pictures) for _, line in shown.iterrows()],
         unshown=len(quality) - len(shown),
         limits=pd.DataFrame(limits, columns=["scan", "measure", "setting", "limit"]),
-        cohorts={},
     )
 
 

@@ -4,19 +4,16 @@ The anatomy is the MNI template's, under a scalp and skull. They test preprocess
 """
 
 import functools
-from pathlib import Path
 
 import nibabel
 import numpy as np
-import pandas as pd
 from nibabel.affines import apply_affine, from_matvec
 from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.files import write_json, write_tsv
 from neurocause.imaging.template import template
 from neurocause.imaging.volume import Volume, shift
-from neurocause.simulate.bold import REGIONS, TR
+from neurocause.simulate.bold import TR
 
 _CENTRE = np.array([0.0, -22, 10])  # of the brain, in MNI space
 _MARGIN = 10  # voxels around the template, for the scalp
@@ -97,33 +94,6 @@ def area_labels() -> Volume:
     labels = np.zeros(inside.voxels.shape, np.uint8)
     labels[inside.voxels] = (distances.argmin(axis=1) + 1) * (distances.min(axis=1) < _AREA_RADIUS_MM)
     return inside.holding(labels)
-
-
-def write_atlas(folder: Path) -> Path:
-    """`area_labels` with its names, for the setting `atlas`."""
-    write_tsv(folder / "areas.tsv", pd.DataFrame({"index": range(1, len(REGIONS) + 1), "name": REGIONS}))
-    nibabel.save(nibabel.Nifti1Image(area_labels().voxels, area_labels().affine), folder / "areas.nii.gz")
-    return folder / "areas.nii.gz"
-
-
-def write_participant(
-    root: Path, name: str, random: np.random.Generator, series: np.ndarray | None = None, t1: bool = True
-) -> dict[str, str]:
-    """One person's folder of a BIDS data set, with a run if `series` is given (55 or more volumes of `REGIONS`).
-
-    Returns the person's row of a cohort table in `root`.
-    """
-    pose, row = head_pose(random), {"participant_id": name}
-    if t1:
-        row["t1w"] = f"{name}/anat/{name}_T1w.nii"
-        (root / name / "anat").mkdir(parents=True)
-        nibabel.save(simulate_head(pose, random), root / row["t1w"])
-    if series is not None:
-        row["bold"] = f"{name}/func/{name}_task-rest_bold.nii"
-        run, sidecar = simulate_run(pose, series, head_motion(len(series), random, 0.3), area_labels(), random)
-        write_json((root / row["bold"]).with_suffix(".json"), sidecar)
-        nibabel.save(run, root / row["bold"])
-    return row
 
 
 @functools.cache

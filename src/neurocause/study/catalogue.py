@@ -19,7 +19,7 @@ from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.mediad import classifier as mediad
 from neurocause.models.references import Clinical
-from neurocause.settings import Settings, explain
+from neurocause.settings import Settings, reworded
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, 
     try:
         checked = checker(**arguments | settings.estimators.get(name, {}) | (changes or {}))
     except ValidationError as error:
-        raise explain(error, f"Setting {name}.", checker) from None
+        raise reworded(error, f"Setting {name}.", checker) from None
     return estimator(**dict(checked), **{f.name: shared[f.name] for f in fields(estimator) if f.name in shared})
 
 

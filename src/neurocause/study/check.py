@@ -5,12 +5,12 @@ from pathlib import Path
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.load import load_cohort
 from neurocause.errors import InputError
+from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.evaluation.splits import require_enough_for_folds
 from neurocause.settings import Settings
 from neurocause.study.audit import inseparable
 from neurocause.study.pipelines import parts, served
 from neurocause.study.planning import choose_pipelines, labelled
-from neurocause.study.recipe import safe_to_tell
 
 
 def check(cohort: str | Path, *, classes: str | None = None, settings: Settings | None = None) -> Cohort:

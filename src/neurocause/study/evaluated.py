@@ -10,6 +10,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError, some
 from neurocause.files import json_hash, read_own_tsv
+from neurocause.participants import prediction_weights
 from neurocause.settings import Settings
 from neurocause.study import external
 from neurocause.study.opening import CohortSource
@@ -104,7 +105,7 @@ class Evaluated:
             metrics = metrics[metrics["pipeline"] == pipeline.name].drop(columns="pipeline")
             metrics = metrics.astype(dict.fromkeys(["value", "ci_low", "ci_high"], float) | {"participants": int})
             rows = rows[(rows["pipeline"] == pipeline.name) & (rows["split"] != "external")]
-            weights = 1 / rows.groupby(["repeat", "participant_id"])["fold"].transform("size")
+            weights = prediction_weights(rows)
             confusion = pd.crosstab(rows["diagnosis"], rows["predicted"], weights, aggfunc="sum", normalize="index")
         except (OSError, ValueError, KeyError) as error:
             raise InputError(f"{self.folder}: its tables cannot be read ({error}). Evaluate again.") from None

@@ -7,9 +7,9 @@ import pandas as pd
 
 from neurocause.cohort.columns import NOTES
 from neurocause.models.base import Attribution
-from neurocause.models.edges import edge_matrix
 from neurocause.models.hgnn import HGNN
-from neurocause.models.neural import NeuralClassifier
+from neurocause.models.network_inputs import edge_matrix
+from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.visits import Visits
 from neurocause.study.recipe import Recipe
 

@@ -10,7 +10,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
 from neurocause.connectivity.tangent import Tangent
-from neurocause.evaluation.permutation import Shuffler
+from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
 from neurocause.imaging.grid import Grid
@@ -147,8 +147,3 @@ def _embedding(
         diagnoses = bench.cohort.rows["diagnosis"].to_numpy()[rows[placed]]
         result.embedding = pd.DataFrame(points, columns=["u", "v", "x", "y", "z"]).assign(diagnosis=diagnoses)
         result.sources["embedding"] = pipeline.name
-
-
-def site_strata(cohort: Cohort) -> np.ndarray:
-    """A number per row. Labels are shuffled within these, so that their tie to the site is kept."""
-    return pd.factorize(cohort.rows["site"])[0] if "site" in cohort.rows else np.zeros(len(cohort.rows), dtype=int)

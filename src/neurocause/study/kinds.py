@@ -11,10 +11,10 @@ from neurocause.evaluation.likeness import Typical
 from neurocause.imaging.grid import Grid
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
-from neurocause.models.hgnn import GraphInputs
 from neurocause.models.mediad.textual import Vocabulary
-from neurocause.models.mediad.visual import VolumeInputs
+from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.scaling import Scaling
+from neurocause.models.volume_inputs import VolumeInputs
 from neurocause.scan_settings import Preprocessing
 from neurocause.study.catalogue import MODELS
 from neurocause.study.novelty import Novelty

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError
+from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build, check_estimator_settings
@@ -19,7 +20,6 @@ from neurocause.study.pipelines import (
     scan_columns,
     split_names,
 )
-from neurocause.study.recipe import safe_to_tell
 from neurocause.study.writing import Writer
 
 

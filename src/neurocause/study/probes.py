@@ -11,12 +11,11 @@ from scipy import special
 from neurocause.cohort.cohort import KEYS
 from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.metrics import pooled_auc, summarise
-from neurocause.evaluation.permutation import Shuffler
+from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.evaluation.splits import Fold, make_folds
 from neurocause.models.calibration import at_prevalence
 from neurocause.models.confounders import best_penalty, design, propensity
-from neurocause.participants import inner_splits, participant_weights
-from neurocause.study.explaining import site_strata
+from neurocause.participants import class_shares, inner_splits, participant_weights
 from neurocause.study.pipelines import DEMOGRAPHICS, Pipeline
 from neurocause.study.planning import can_train
 from neurocause.study.trials import Bench, Trial
@@ -90,7 +89,7 @@ def _traits_alone(bench: Bench, folds: Sequence[Fold], split: str) -> Iterator[t
             known = covariates[fold.train], labels[fold.train], participant_weights(groups[fold.train])
             penalty = best_penalty(*known, inner_splits(known[1], groups[fold.train], 3, bench.settings.seed))
             probabilities = special.softmax(covariates[fold.test] @ propensity(*known, penalty), axis=1)
-            shares = np.bincount(*known[1:]) / known[2].sum()
+            shares = class_shares(*known[1:])
             predicted, common = (probabilities / shares).argmax(axis=1), bench.common_shares(split)
             probabilities = probabilities if common is None else at_prevalence(probabilities, shares, common)
             predictions.append(

@@ -13,11 +13,11 @@ from neurocause.cohort.columns import NOTES
 from neurocause.cohort.labels import are_stages
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
-from neurocause.evaluation.leaks import label_copies, telling_words
+from neurocause.evaluation.leaks import label_copies, safe_to_tell, telling_words
 from neurocause.files import json_hash
 from neurocause.imaging.grid import Grid
 from neurocause.models.base import Classifier
-from neurocause.models.edges import edge_features
+from neurocause.models.network_inputs import edge_features
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
 from neurocause.settings import Settings
@@ -123,13 +123,3 @@ class Recipe:
             return record if kind.needs == "record" else visits.volumes
         summaries = visits.summaries and [[s for s in told if s.column in self.fields] for told in visits.summaries]
         return Visits(record, summaries, visits.volumes, networks)
-
-
-def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
-    """The fields less those that, over the whole cohort, are the label under another name."""
-    if not cohort.has("diagnosis").any():
-        return fields
-    known = cohort.labelled()
-    suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
-    copies = label_copies(suspects, known.labels, known.weights)
-    return [name for name in fields if name not in copies]

@@ -7,11 +7,11 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.errors import InputError
+from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.files import write_tsv
 from neurocause.settings import Settings
 from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.recipe import safe_to_tell
 from neurocause.study.writing import Writer
 from neurocause.summaries.facts import as_text
 

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.evaluation.likeness import inferred_sites, near_copies
-from neurocause.evaluation.splits import fold_groups
+from neurocause.evaluation.overlap import fold_groups
 from neurocause.files import array_hash
 from neurocause.models.base import Classifier
 from neurocause.models.confounders import passed_over

@@ -13,10 +13,11 @@ from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.cohort.labels import are_stages
 from neurocause.errors import InputError
 from neurocause.evaluation.likeness import near_copies
-from neurocause.evaluation.splits import Fold, require_disjoint
+from neurocause.evaluation.overlap import require_disjoint
+from neurocause.evaluation.splits import Fold
 from neurocause.files import array_hash
 from neurocause.models.calibration import has_part
-from neurocause.models.neural import NeuralClassifier
+from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
 from neurocause.participants import participant_weights

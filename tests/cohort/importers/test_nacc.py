@@ -7,7 +7,7 @@ from cohort.importers.studies import Imported, dicom, frame, merged_visit, mri_r
 from neurocause import InputError, load_cohort
 from neurocause.cohort.importers import nacc as layout
 from neurocause.cohort.importers.vocabulary import FIELDS
-from neurocause.evaluation.splits import require_disjoint
+from neurocause.evaluation.overlap import require_disjoint
 
 
 def nacc(tmp_path, rows, scans=None, **options):

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
-from neurocause.models.mediad.visual import VolumeInputs, VolumeTokens
-from neurocause.models.net import Batch, Data
-from neurocause.models.neural import NeuralClassifier
+from neurocause.models.mediad.visual import VolumeTokens
+from neurocause.models.neural.classifier import NeuralClassifier
+from neurocause.models.neural.net import Batch, Data
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
+from neurocause.models.volume_inputs import VolumeInputs
 
 
 @dataclass(eq=False, repr=False)

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from neurocause.models.comparators.base import Comparator
 from neurocause.models.fields import Fields
-from neurocause.models.net import Batch, Data, Net
+from neurocause.models.neural.net import Batch, Data, Net
 from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits

@@ -13,7 +13,7 @@ from neurocause.errors import InputError, needs_extra
 from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.attention import Attention, Tokens
-from neurocause.models.net import Batch, Data, Net
+from neurocause.models.neural.net import Batch, Data, Net
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 

@@ -15,7 +15,7 @@ from neurocause.errors import InputError
 from neurocause.files import read_text
 from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.fields import Fields
-from neurocause.models.net import Batch, Data, Net
+from neurocause.models.neural.net import Batch, Data, Net
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neurocause.models.comparators.base import Backbone, Comparator
-from neurocause.models.net import Batch, Net, cross_entropy
+from neurocause.models.neural.net import Batch, Net, cross_entropy
 
 
 @dataclass(eq=False, repr=False)

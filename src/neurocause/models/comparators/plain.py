@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from neurocause.models.comparators.base import Comparator
 from neurocause.models.mediad.attention import Tokens, encoder
-from neurocause.models.net import Batch, Net
+from neurocause.models.neural.net import Batch, Net
 
 
 @dataclass(eq=False, repr=False)

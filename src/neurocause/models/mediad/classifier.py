@@ -12,17 +12,17 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution
 from neurocause.models.fields import Fields
-from neurocause.models.hgnn import GraphInputs
+from neurocause.models.gaps import keep_rates
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad.direct import RECORD, VOLUME, Path, paths
-from neurocause.models.mediad.gaps import keep_rates
 from neurocause.models.mediad.network import MediADNet
 from neurocause.models.mediad.textual import Vocabulary
-from neurocause.models.mediad.visual import VolumeInputs
-from neurocause.models.net import Data, Net, run_net
-from neurocause.models.neural import NeuralClassifier
+from neurocause.models.network_inputs import GraphInputs
+from neurocause.models.neural.classifier import NeuralClassifier
+from neurocause.models.neural.net import Data, Net, run_net
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
+from neurocause.models.volume_inputs import VolumeInputs
 
 PAPER = {
     "width": 256,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from neurocause.models.net import Data
+from neurocause.models.neural.net import Data
 from neurocause.stacks import Stack
 
 VOLUME, RECORD, NETWORK = range(3)  # the columns of a batch's `has`

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor, nn
 
-from neurocause.models.graph import Hierarchy
-from neurocause.models.head import Head
 from neurocause.models.mediad.attention import Anchor, Tokens, encoder
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import RecordTokens
 from neurocause.models.mediad.visual import VolumeTokens
-from neurocause.models.net import Batch, Net, cross_entropy
+from neurocause.models.neural.graph import Hierarchy
+from neurocause.models.neural.head import Head
+from neurocause.models.neural.net import Batch, Net, cross_entropy
 
 if TYPE_CHECKING:
     from neurocause.models.mediad.classifier import MediAD

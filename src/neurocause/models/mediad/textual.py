@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from neurocause.cohort.columns import NOTES
 from neurocause.models.fields import MIN_PARTICIPANTS, Fields
 from neurocause.models.mediad.attention import Tokens
-from neurocause.models.net import Batch
+from neurocause.models.neural.net import Batch
 from neurocause.models.targets import Targets
 from neurocause.summaries.facts import Sentence
 

@@ -1,49 +1,17 @@
 """Algorithm 1, line 2: the 3D CNN that turns a volume into a few tokens."""
 
-import functools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy import special
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from neurocause.devices import mixed_precision
-from neurocause.errors import InputError
-from neurocause.models.places import PlaceEmbedding
-from neurocause.models.scaling import Scaling
-from neurocause.models.visits import Visits
-from neurocause.stacks import Stack
+from neurocause.models.neural.places import PlaceEmbedding
 
 _VOXELS_AT_ONCE = 4 * 128**3
 _PATCH_RANK, _PATCH_PACE = 4, 0.2
-
-
-@dataclass(frozen=True)
-class VolumeInputs:
-    """Volumes as departures from the training mean; the anatomy that all share would drown the rest."""
-
-    scaling: Scaling
-    tissue_maps: bool
-
-    @classmethod
-    def fit(cls, visits: Visits, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
-        if visits.volumes is None or not (rows := visits.has_volume).any():
-            raise InputError("This model needs volumes to train on, and no training row has one.")
-        maps = visits.volumes[rows].mapped(functools.partial(_channels, tissue_maps=tissue_maps))
-        return cls(Scaling.fit(maps, weights[rows], pooled=True), tissue_maps)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.scaling.mean.shape
-
-    def __call__(self, visits: Visits) -> Stack:
-        """(rows, channels, x, y, z); zero for a row with no volume."""
-        if visits.volumes is None:
-            return Stack(np.zeros, np.full(len(visits), -1), self.shape)
-        return visits.volumes.mapped(lambda volume: self.scaling(_channels(volume, self.tissue_maps))).stored()
 
 
 class VolumeTokens(nn.Module):
@@ -97,32 +65,3 @@ class VolumeTokens(nn.Module):
         padded = nn.functional.pad(volumes, [0, margins[2], 0, margins[1], 0, margins[0]])
         blocks = padded.reshape(*volumes.shape[:2], *np.column_stack([self.cells, self.patch]).ravel().tolist())
         return tokens + self.patches(blocks.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).flatten(1, 3))
-
-
-def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
-    """The volume itself or, at half its resolution, how much of each voxel looks like fluid and grey matter.
-
-    Intensities are relative to the brain's median. Atrophy changes how much there is of each tissue, which
-    an average of intensities would blur.
-    """
-    if not tissue_maps:
-        return volume[None]
-    maps = _tissue_table().take(volume.astype(np.float16, copy=False).view(np.uint16), axis=1)
-    for size in volume.shape:
-        maps = np.tensordot(maps, _halving(size), (1, 0))
-    return maps
-
-
-@functools.cache
-def _tissue_table() -> np.ndarray:
-    """The two maps' values for every half-precision number; looking them up is far quicker than computing them."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        levels = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-        fluid = special.expit((0.7 - levels) * 10) * (levels > 0.1)
-        return np.nan_to_num(np.stack([fluid, np.exp(-(((levels - 0.9) / 0.15) ** 2))]))
-
-
-@functools.cache
-def _halving(size: int) -> np.ndarray:
-    """The (size, half as many) matrix that averages neighbours."""
-    return nn.functional.adaptive_avg_pool1d(torch.eye(size), -(-size // 2)).numpy()

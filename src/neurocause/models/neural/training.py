@@ -10,12 +10,12 @@ from torch import Tensor
 
 from neurocause.errors import InputError
 from neurocause.models.calibration import validation_loss
-from neurocause.models.net import Data, Net, run_net, take
+from neurocause.models.neural.net import Data, Net, run_net, take
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
 
 if TYPE_CHECKING:
-    from neurocause.models.neural import NeuralClassifier
+    from neurocause.models.neural.classifier import NeuralClassifier
 
 _MIN_STEPS_PER_EPOCH = 4
 

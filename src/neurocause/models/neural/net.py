@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.devices import exact_arithmetic
-from neurocause.models.places import PlaceEmbedding
+from neurocause.models.neural.places import PlaceEmbedding
 from neurocause.stacks import Stack
 
 Data = dict[str, Tensor | Stack]  # all rows; volumes stay on disk

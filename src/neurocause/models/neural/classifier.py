@@ -17,9 +17,9 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from neurocause.devices import exact_arithmetic, resolve_device, seeded
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution, Classifier, Folds
-from neurocause.models.net import Data, Net, batches, run_net
+from neurocause.models.neural.net import Data, Net, batches, run_net
+from neurocause.models.neural.training import Trained, Training
 from neurocause.models.targets import Targets
-from neurocause.models.training import Trained, Training
 from neurocause.settings import Share
 
 SECONDS_BETWEEN_CHECKPOINTS = 3.0

@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from neurocause.models.places import PlaceEmbedding
+from neurocause.models.neural.places import PlaceEmbedding
 
 _PACE = 1.8
 

@@ -1,0 +1,1 @@
+"""What the neural classifiers share: one training loop, and a few layers."""
