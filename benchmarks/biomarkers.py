@@ -17,9 +17,9 @@ from neurocause.explain.maps import BRAIN_LEVEL, importance_map
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.simulate import bold, t1
-from neurocause.study.evidence import scan_attributions
-from neurocause.study.planning import choose_pipelines
-from neurocause.study.trials import Bench
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.evidence import scan_attributions
+from neurocause.study.plans.planning import choose_pipelines
 
 PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
 
@@ -67,7 +67,7 @@ def attribution() -> dict[str, Any]:
     bench, known = Bench(cohort, None, Settings()), np.arange(PEOPLE) < 80
     recipe = bench.recipe(replace(*choose_pipelines(cohort, "mediad", None, Settings()), method=None))
     visits, random = bench.inputs.visits(recipe), np.random.default_rng(0)
-    fitted, _ = recipe.fit(None, visits[known], bench.rows[known])
+    fitted, _ = recipe.fit(visits[known], bench.rows[known])
     brain = np.asarray(visits.volumes[:10], dtype=np.float32).mean(axis=0)
     planted = recipe.grid.resample(t1.medial_temporal_mask().astype(np.float32), t1.AFFINE) > 0.5
     for name in ("trained", "weights randomised"):

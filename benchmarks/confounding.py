@@ -25,8 +25,9 @@ from neurocause.cohort.formats.series import read_series
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import Fold
 from neurocause.participants import deal_folds
-from neurocause.study.planning import choose_pipelines
-from neurocause.study.trials import Bench, Trial
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.trials import Trial, run_trials
+from neurocause.study.plans.planning import choose_pipelines
 
 
 @dataclass(frozen=True)
@@ -123,9 +124,11 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
     # Scans of one person from two scanners are no duplicates to be found.
     bench.rows = replace(bench.rows, groups=pd.factorize(cohort.participants)[0])
     trials = [
-        Trial(pipeline, "cv", fold) for pipeline in choose_pipelines(cohort, models, None, settings) for fold in folds
+        Trial(bench, pipeline, "cv", fold)
+        for pipeline in choose_pipelines(cohort, models, None, settings)
+        for fold in folds
     ]
-    predictions = pd.concat(map(bench.predictions, trials, bench.run(trials)))
+    predictions = pd.concat(map(Trial.predictions, trials, run_trials(trials, settings)))
     return summarise(predictions, cohort.schema.classes, 0, resamples=2).to_dict("records")
 
 

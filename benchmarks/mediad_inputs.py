@@ -17,10 +17,10 @@ from neurocause import Settings
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import make_folds
 from neurocause.models.visits import Visits
-from neurocause.study.parallel import run_tasks
-from neurocause.study.planning import choose_pipelines, open_for
-from neurocause.study.recipe import Recipe
-from neurocause.study.trials import Bench
+from neurocause.study.execution.parallel import run_tasks
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.recipe import Recipe
+from neurocause.study.plans.planning import choose_pipelines, open_for
 
 Views = dict[str, tuple[str, ...]]  # a name, and the inputs that the fitted model is given
 EVERYTHING = ("scan", "record", "fmri")
@@ -37,7 +37,7 @@ def given(visits: Visits, inputs: tuple[str, ...]) -> Visits:
 
 
 def fit_and_test(recipe: Recipe, training: tuple[Any, ...], tested: Visits, views: Views) -> dict[str, Any]:
-    fitted, _ = recipe.fit(None, *training)
+    fitted, _ = recipe.fit(*training)
     return {name: fitted.predict(given(tested, inputs)) for name, inputs in views.items()}
 
 

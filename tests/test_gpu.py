@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from making import chain, linear_series
+from making import chain, changed, linear_series
 
 from neurocause import evaluate, load_model, train
 from neurocause.connectivity.braingan.estimator import BrainGAN
@@ -31,7 +31,7 @@ def test_a_model_trained_on_a_gpu_predicts_alike_on_a_cpu(model, simulated, quic
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
 
 
-def test_the_same_seed_gives_the_same_results_on_a_gpu(simulated, quick):
-    gpu = quick.model_copy(update={"device": "cuda"})
-    one, other = (evaluate(simulated, models="mediad,hgnn", settings=gpu).predictions.filter(regex="^p_") for _ in "12")
+def test_the_same_seed_gives_the_same_results_on_a_gpu(simulated, quick, tmp_path):
+    runs = (changed(quick, device="cuda", cache=tmp_path / name) for name in "12")
+    one, other = (evaluate(simulated, models="mediad,hgnn", settings=s).predictions.filter(regex="^p_") for s in runs)
     np.testing.assert_allclose(one, other, atol=1e-5)

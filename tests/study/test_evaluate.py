@@ -9,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, evaluate, load_cohort
 from neurocause.evaluation.splits import make_folds
-from neurocause.study.recipe import Recipe
+from neurocause.study.fitting.recipe import Recipe
 
 EVERY_MODEL = "ensemble,mediad,voxels,clinical,demographics,hgnn,svm,rf,logistic,tangent+svm"
 
@@ -101,9 +101,9 @@ def test_a_subset_of_classes_logs_the_others(simulated, quick):
 def test_a_holdout_fits_sixty_tunes_on_twenty_and_tests_twenty(tmp_path, quick, monkeypatch):
     sizes, fit = [], Recipe.fit
 
-    def watched(recipe, checkpoint, visits, rows):
+    def watched(recipe, visits, rows, checkpoint):
         sizes.append(((~rows.validation).sum(), rows.validation.sum()))
-        return fit(recipe, checkpoint, visits, rows)
+        return fit(recipe, visits, rows, checkpoint)
 
     monkeypatch.setattr(Recipe, "fit", watched)
     table = write_cohort(tmp_path, records(100))

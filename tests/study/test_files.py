@@ -10,7 +10,7 @@ from making import chain, changed, linear_series, read, records, series_cohort, 
 
 from neurocause import InputError, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.pearson import Pearson
-from neurocause.study.parallel import run_tasks
+from neurocause.study.execution.parallel import run_tasks
 
 
 def contents(folder):

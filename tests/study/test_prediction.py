@@ -4,8 +4,8 @@ import pytest
 from making import changed, edited, read, records, write_cohort
 
 from neurocause import InputError, evaluate, load_model, predict, train
-from neurocause.study.personal import reasons_for
-from neurocause.study.prevalence import parse_prevalence
+from neurocause.study.trained.personal import reasons_for
+from neurocause.study.trained.prevalence import parse_prevalence
 
 CLASSES, SHARES = ["CN", "MCI", "AD"], np.array([0.5, 0.3, 0.2])
 

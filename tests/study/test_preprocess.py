@@ -5,7 +5,6 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-import typer
 from making import read, write_cohort
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
@@ -13,16 +12,16 @@ from raw_scans import write_atlas, write_participant
 from typer.testing import CliRunner
 
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
-from neurocause.cli import preprocessing as command
+from neurocause.cli.main import app
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.preparation import Preparation
 from neurocause.imaging.motion import COLUMNS, framewise_displacement
 from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
-from neurocause.study import scan_tasks
-from neurocause.study.model import KINDS
-from neurocause.study.opening import open_cohort
+from neurocause.study.per_visit import scan_entries
+from neurocause.study.per_visit.opening import open_cohort
 from neurocause.study.preprocess import preprocess
+from neurocause.study.trained.model import KINDS
 
 ALIGNED = {"bold": {"Preprocessed": True}}
 FMRIPREP = "sub-1_task-rest_run-{}_space-MNI152NLin2009cAsym_res-2_desc-preproc_bold.nii.gz"
@@ -35,7 +34,7 @@ def asking(settings, **preprocessing):
 
 def forbid_computing(monkeypatch):
     for name in ("preprocess_t1", "preprocess_raw_run", "preprocess_mni_run"):
-        monkeypatch.setattr(scan_tasks, name, lambda *_: pytest.fail("a scan was processed again"))
+        monkeypatch.setattr(scan_entries, name, lambda *_: pytest.fail("a scan was processed again"))
 
 
 @pytest.fixture(scope="module")
@@ -272,10 +271,8 @@ def test_the_command_keeps_supplied_series_and_records_the_mixture(tmp_path, atl
     monkeypatch.chdir(tmp_path / "elsewhere")
     np.save(tmp_path / "given.npy", np.random.default_rng(0).normal(size=(60, 13)))
     rows = {"participant_id": ["a", "b"], "bold": write_run(tmp_path / "r.nii").name, "timeseries": ["given.npy", None]}
-    app = typer.Typer()
-    app.command()(command.preprocess)
     options = ["--out", tmp_path / "out", "--atlas", atlas, "--cache", "relative"]
-    result = CliRunner().invoke(app, list(map(str, [write_cohort(tmp_path, rows, ALIGNED), *options])))
+    result = CliRunner().invoke(app, list(map(str, ["preprocess", write_cohort(tmp_path, rows, ALIGNED), *options])))
     assert "1 of 1 BOLD runs passed" in result.output and "timeseries mixes" in result.output
     assert read(tmp_path / "out" / "participants.tsv")["timeseries"].tolist() == [
         str(tmp_path / "given.npy"),

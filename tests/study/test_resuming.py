@@ -13,10 +13,11 @@ import pytest
 from making import changed, read, records, write_cohort
 
 from neurocause import InputError, cache_contents, clear_cache, evaluate
-from neurocause.study import resuming
+from neurocause.study.catalogue import build
+from neurocause.study.execution import resuming
+from neurocause.study.execution.parallel import run_tasks, sharing_gpu
+from neurocause.study.fitting.recipe import Recipe
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.parallel import run_tasks
-from neurocause.study.recipe import Recipe
 
 MODELS = "pearson+hgnn,voxels,clinical"
 
@@ -129,6 +130,16 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
         few = write_cohort(tmp_path, records()[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 59))
         with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
             evaluate(few, models="clinical", settings=settings)
+
+
+def test_a_gpu_may_be_on_the_workers_alone_and_few_local_ones_share_it(quick, monkeypatch):
+    on_workers = build("hgnn", changed(quick, device="cuda:77", scheduler="tcp://127.0.0.1:1"))
+    with pytest.raises(InputError, match="no such GPU"):
+        on_workers.fit(np.random.default_rng(0).normal(size=(12, 4, 4)), np.arange(12) % 2)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 64)
+    many = changed(quick, jobs=None)
+    assert sharing_gpu(many, [build("svm", quick), on_workers]).jobs == 4
+    assert sharing_gpu(many, [build("hgnn", quick)]).jobs is None and sharing_gpu(quick, [on_workers]).jobs == 1
 
 
 def test_a_missing_extra_names_its_install_command(quick, monkeypatch):

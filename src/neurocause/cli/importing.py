@@ -47,12 +47,8 @@ def import_command(
     config: o.Config = None,
 ) -> None:
     """Turn a study's download, or a BIDS dataset, into a cohort."""
-    from rich.console import Console
-
+    from neurocause.cli.printing import say
     from neurocause.study.importing import import_cohort
-
-    def say(text: str) -> None:
-        Console(markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
 
     others = ("kind", "source", "out", "config")
     choices = {name: value for name, value in context.params.items() if name not in others and value is not None}

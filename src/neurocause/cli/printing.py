@@ -10,6 +10,7 @@ from rich.table import Table
 from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
 from neurocause.evaluation.result import Evaluation
+from neurocause.report.headline import headline
 
 
 def say(text: str) -> None:
@@ -46,7 +47,7 @@ def show_exclusions(cohort: Cohort) -> None:
         say(remark)
 
 
-def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> None:
+def show_evaluation(result: Evaluation, out: Path) -> None:
     metrics = result.metrics[result.metrics["metric"].isin(["auc", "balanced_accuracy"])]
     cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
@@ -58,4 +59,4 @@ def show_evaluation(result: Evaluation, paragraphs: list[str], out: Path) -> Non
         "level == 'note' and check in ['summaries', 'adjustment', 'permutation']"
     ).itertuples():
         say(f"{note.subject}: {note.finding}")
-    say("\n".join([*paragraphs, f"Report: {out / 'report.html'}"]))
+    say("\n".join([*headline(result), f"Report: {out / 'report.html'}"]))

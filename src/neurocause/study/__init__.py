@@ -1,1 +1,1 @@
-"""The workflows, and what they own: the cache, saved models, output folders and parallel execution."""
+"""The workflows, a module for each command. Its packages hold what they share."""

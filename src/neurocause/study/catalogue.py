@@ -21,6 +21,8 @@ from neurocause.models.mediad import classifier as mediad
 from neurocause.models.references import Clinical
 from neurocause.settings import Settings, reworded
 
+_MULTIMODAL = ("record", "summary", "network")
+
 
 @dataclass(frozen=True)
 class ModelKind:
@@ -36,8 +38,15 @@ class ModelKind:
     flat: bool = False
     paper: dict[str, Any] | None = None
 
+    def reads(self, name: str) -> bool:
+        return name in (self.needs, *self.also)
 
-_MULTIMODAL = ("record", "summary", "network")
+    @property
+    def flexible(self) -> bool:
+        """Whether any one of its inputs is enough for a row, as in MediAD."""
+        return self.also == _MULTIMODAL
+
+
 MODELS = {
     "hgnn": ModelKind(hgnn.HGNN, "network", paper=hgnn.PAPER),
     "svm": ModelKind(SVM, "network", flat=True, paper={"C": 1.0}),
@@ -71,7 +80,7 @@ def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, 
     arguments: dict[str, Any] = {key: value for key, value in from_data.items() if hasattr(estimator, key)}
     if name in MODELS and settings.preset == "paper":
         arguments |= MODELS[name].paper or {}
-    shared = {"random_state": settings.seed, "device": str(resolve_device(settings.device))}
+    shared = {"random_state": settings.seed, "device": _device(settings)}
     own: dict[str, Any] = {f.name: (f.type, f.default) for f in fields(estimator) if f.name not in shared}
     checker = create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **own)
     try:
@@ -82,10 +91,15 @@ def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, 
 
 
 def check_estimator_settings(settings: Settings) -> None:
-    resolve_device(settings.device)
+    _device(settings)
     for name in settings.estimators:
         if name not in METHODS and name not in MODELS:
             raise InputError(
                 f"The config section [{name}] does not exist. Choose from: {', '.join([*METHODS, *MODELS])}."
             )
         build(name, settings)
+
+
+def _device(settings: Settings) -> str:
+    """A cluster's workers may have a GPU that the machine which runs the command lacks."""
+    return settings.device if settings.scheduler and settings.device != "auto" else str(resolve_device(settings.device))

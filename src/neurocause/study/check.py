@@ -8,9 +8,9 @@ from neurocause.errors import InputError
 from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.evaluation.splits import require_enough_for_folds
 from neurocause.settings import Settings
-from neurocause.study.audit import inseparable
-from neurocause.study.pipelines import parts, served
-from neurocause.study.planning import choose_pipelines, labelled
+from neurocause.study.findings.audit import inseparable
+from neurocause.study.plans.pipelines import parts
+from neurocause.study.plans.planning import choose_pipelines, labelled, served
 
 
 def check(cohort: str | Path, *, classes: str | None = None, settings: Settings | None = None) -> Cohort:
@@ -26,7 +26,7 @@ def check(cohort: str | Path, *, classes: str | None = None, settings: Settings 
     remarks = [
         f"{name} all but gives the diagnosis, so training will leave it out." for name in fields if name not in safe
     ]
-    remarks += [finding[3] for finding in inseparable(checked)]
+    remarks += inseparable(checked).values()
     try:
         pipelines = choose_pipelines(checked, None, None, settings)
         checked = served(checked, pipelines)

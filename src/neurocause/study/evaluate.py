@@ -11,15 +11,16 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.evaluation import splits
 from neurocause.evaluation.result import Evaluation
 from neurocause.settings import Settings
-from neurocause.study import external as externals
-from neurocause.study.experiment import Experiment, pipeline_table
-from neurocause.study.opening import CohortSource
+from neurocause.study.execution.resuming import remembered
+from neurocause.study.findings.experiment import Experiment, pipeline_table
+from neurocause.study.fitting.bench import Bench
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.pipelines import Names, Pipeline, named_pipelines, parts, served
-from neurocause.study.planning import choose_pipelines, open_for
-from neurocause.study.resuming import remembered
-from neurocause.study.sweeps import with_sweeps
-from neurocause.study.trials import Bench
+from neurocause.study.per_visit.opening import CohortSource
+from neurocause.study.plans import external as externals
+from neurocause.study.plans.naming import Names, named_pipelines
+from neurocause.study.plans.pipelines import Pipeline, parts
+from neurocause.study.plans.planning import choose_pipelines, open_for, served
+from neurocause.study.plans.sweeps import with_sweeps
 
 
 def evaluate(

@@ -14,12 +14,12 @@ from neurocause.errors import InputError, some
 from neurocause.files import write_text, write_tsv
 from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
-from neurocause.study import extraction
 from neurocause.study.catalogue import build, check_estimator_settings
-from neurocause.study.opening import CohortSource, open_cohort
+from neurocause.study.execution.parallel import run_tasks
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.parallel import run_tasks
-from neurocause.study.pipelines import Names, choose_methods
+from neurocause.study.per_visit import extraction
+from neurocause.study.per_visit.opening import CohortSource, open_cohort
+from neurocause.study.plans.naming import Names, choose_methods
 
 
 @dataclass(frozen=True, repr=False)

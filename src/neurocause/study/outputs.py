@@ -18,7 +18,7 @@ import neurocause
 from neurocause.errors import InputError, some
 from neurocause.files import tsv_text, write_json, write_text, write_tsv
 from neurocause.settings import Settings
-from neurocause.study.cache import LIBRARIES, cache_folder
+from neurocause.study.execution.cache import LIBRARIES, cache_folder
 
 _EARLIER = "earlier"
 _EXCLUDED_COLUMNS = ["participant_id", "reason", "session_id"]

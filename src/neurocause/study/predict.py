@@ -4,12 +4,12 @@ from pathlib import Path
 
 from neurocause.files import file_hash, write_tsv
 from neurocause.settings import Settings
-from neurocause.study.model import Prediction, Prevalence, load_model
-from neurocause.study.opening import CohortSource
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.personal import write_personal_pages
-from neurocause.study.prevalence import predictive_values
-from neurocause.study.store import STRUCTURE
+from neurocause.study.per_visit.opening import CohortSource
+from neurocause.study.trained.model import Prediction, Prevalence, load_model
+from neurocause.study.trained.personal import write_personal_pages
+from neurocause.study.trained.prevalence import predictive_values
+from neurocause.study.trained.store import STRUCTURE
 
 
 def predict(

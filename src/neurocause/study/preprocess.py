@@ -24,10 +24,10 @@ from neurocause.report.quality import MAX_PICTURES, quality_report
 from neurocause.report.quality_tables import exclusions_by_diagnosis, quality_table
 from neurocause.scan_settings import Preprocessing
 from neurocause.settings import Settings
-from neurocause.study.cache import read_entry
-from neurocause.study.opening import CohortSource
+from neurocause.study.execution.cache import read_entry
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.preparing import MEAN_FD_DESCRIPTION, prepare
+from neurocause.study.per_visit.opening import CohortSource
+from neurocause.study.per_visit.preparing import MEAN_FD_DESCRIPTION, prepare
 
 _MADE = {
     "t1w": "T1, brain-extracted and aligned to MNI space",

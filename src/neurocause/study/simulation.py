@@ -14,9 +14,9 @@ from neurocause.files import write_json, write_tsv
 from neurocause.settings import Settings
 from neurocause.simulate import bold, records, t1
 from neurocause.study.evaluate import evaluate
+from neurocause.study.execution.parallel import run_tasks
 from neurocause.study.networks import estimate_networks
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.parallel import run_tasks
 
 PARTICIPANTS = 120
 MAX_PARTICIPANTS = 100_000

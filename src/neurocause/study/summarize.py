@@ -10,9 +10,9 @@ from neurocause.errors import InputError
 from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.files import write_tsv
 from neurocause.settings import Settings
-from neurocause.study.opening import CohortSource, open_cohort
 from neurocause.study.outputs import OutputFolder
-from neurocause.study.writing import Writer
+from neurocause.study.per_visit.opening import CohortSource, open_cohort
+from neurocause.study.per_visit.writing import Writer
 from neurocause.summaries.facts import as_text
 
 

@@ -10,22 +10,23 @@ from neurocause.cohort.columns import Column
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
 from neurocause.files import array_hash
-from neurocause.models.targets import Checkpoint
 from neurocause.settings import Settings
-from neurocause.study import audit
 from neurocause.study.catalogue import build
-from neurocause.study.evaluated import Evaluated
-from neurocause.study.kinds import KINDS
-from neurocause.study.model import Model, save_model
-from neurocause.study.novelty import Novelty
-from neurocause.study.opening import CohortSource
+from neurocause.study.execution.parallel import sharing_gpu
+from neurocause.study.execution.resuming import remembered_tasks
+from neurocause.study.findings import audit
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.recipe import Recipe, fields_of
+from neurocause.study.fitting.verdicts import side_by_side
 from neurocause.study.outputs import OutputFolder, write_exclusions_beside
-from neurocause.study.pipelines import Names, Pipeline, choose_methods, served, split_names
-from neurocause.study.planning import choose_pipelines, open_for
-from neurocause.study.recipe import Recipe
-from neurocause.study.resuming import remembered_tasks
-from neurocause.study.trials import Bench
-from neurocause.study.verdicts import side_by_side
+from neurocause.study.per_visit.opening import CohortSource
+from neurocause.study.plans.naming import Names, choose_methods, split_names
+from neurocause.study.plans.pipelines import Pipeline
+from neurocause.study.plans.planning import choose_pipelines, open_for, served
+from neurocause.study.trained.evaluated import Evaluated
+from neurocause.study.trained.kinds import KINDS
+from neurocause.study.trained.model import Model, save_model
+from neurocause.study.trained.novelty import Novelty
 
 
 def train(
@@ -70,7 +71,7 @@ def train(
             "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
             "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
             "adjusted_for": [name for name in bench.rows.confounders if name not in unadjusted],
-            "warnings": [finding[3] for finding in audit.inseparable(cohort)],
+            "warnings": list(audit.inseparable(cohort).values()),
             "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
             "performance": trained.performance["metrics"].to_dict("records") if evaluated else None,
             "classes": trained.classes,
@@ -109,30 +110,25 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
         key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key, settings.threads
         path = bench.cache.path(key, array_hash(bench.inputs.digests(recipe)[rows]))
         tasks.append((path, partial(arguments, recipe, rows)))
-    fitted, held_out = zip(
-        *remembered_tasks(_fit_part, tasks, KINDS, f"Training {pipeline.name}", settings), strict=True
-    )
+    workers = sharing_gpu(settings, [recipe.classifier for recipe in recipes])
+    done = remembered_tasks(Recipe.fit, tasks, KINDS, f"Training {pipeline.name}", workers)
+    fitted, held_out = zip(*done, strict=True)
 
     ensemble = build("ensemble", settings)
     targets = bench.rows.targets(ensemble)
     if pipeline.members:
         ensemble.fit_members(side_by_side(list(zip(masks, held_out, strict=True))), targets)
-    fields = list(dict.fromkeys(name for recipe in fitted for name in recipe.fields))
     return Model(
         pipeline,
         list(fitted),
         ensemble if pipeline.members else None,
         Novelty.fit(bench.inputs, list(fitted), targets),
-        _shareable(cohort.schema, fields),
+        _shareable(cohort.schema, fields_of(fitted)),
         {name: cohort.reading[name] for name in ("columns", "max_missing_regions")},
         settings.decision,
         cohort.simulated,
         performance,
     )
-
-
-def _fit_part(checkpoint: Checkpoint, recipe: Recipe, *training: Any) -> tuple[Any, ...]:
-    return recipe.fit(checkpoint, *training)
 
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:

@@ -8,6 +8,7 @@ import torch
 
 from neurocause.connectivity.base import Connectivity, Network, frames
 from neurocause.devices import resolve_device
+from neurocause.errors import InputError
 
 _GPU_BATCH = 64
 
@@ -40,7 +41,7 @@ class BatchedGAN(Connectivity):
                         fitted = self._fit_batch(np.stack([scans[position] for position in batch]), device)
                 except torch.OutOfMemoryError:
                     if len(batch) == 1:
-                        raise
+                        raise InputError("One scan does not fit in the GPU's memory. Use --device cpu.") from None
                     size = len(batch) // 2
                     continue
                 networks.update(zip(batch, fitted, strict=True))

@@ -1,0 +1,163 @@
+"""The commands that estimate networks, and evaluate, train and apply models."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import neurocause as api
+from neurocause.cli import options as o
+
+
+def demo(
+    context: typer.Context,
+    out: o.Out = Path("neurocause-demo"),
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Simulate a cohort, run both methods on it, and write the report."""
+    from neurocause.cli.printing import say, show_evaluation
+
+    result = api.demo(out, settings=o.settings_of(context))
+    show_evaluation(result, out)
+    say(f"Networks: {out / 'connectivity' / 'report.html'}")
+
+
+def connectivity(
+    context: typer.Context,
+    cohort: o.Cohort,
+    out: o.Out,
+    method: o.Methods = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Estimate each person's brain network, and the cohort's."""
+    from neurocause.cli.printing import say, show_exclusions
+    from neurocause.report.connectivity import network_summary
+
+    settings = o.settings_of(context)
+    results = api.estimate_networks(cohort, out, methods=method, settings=settings)
+    show_exclusions(next(iter(results.values())).cohort)
+    for name, result in results.items():
+        say(network_summary(name, result.group))
+    say(f"Report: {out / 'report.html'}")
+
+
+def evaluate(
+    context: typer.Context,
+    cohort: o.Cohort,
+    out: o.Out,
+    model: o.Models = None,
+    method: o.Methods = None,
+    classes: o.Classes = None,
+    folds: Annotated[int | None, typer.Option(help="Folds of cross-validation (default 5).")] = None,
+    repeats: Annotated[int | None, typer.Option(help="Repeats, each with new splits (default 1).")] = None,
+    holdout: Annotated[bool | None, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = None,
+    leave_site_out: Annotated[bool | None, typer.Option("--leave-site-out", help="One fold per site.")] = None,
+    permutations: Annotated[
+        int | None, typer.Option(metavar="N", help="Also refit to N shuffles of the labels.")
+    ] = None,
+    external: Annotated[Path | None, typer.Option(metavar="COHORT", help="Also test on this cohort.")] = None,
+    sweep: Annotated[
+        list[str] | None,
+        typer.Option(help="Also run variants: pooling, ablation, sensitivity, or a list like hgnn.width=4,8,16."),
+    ] = None,
+    llm: o.Llm = None,
+    llm_url: o.LlmUrl = None,
+    llm_prompt: o.LlmPrompt = None,
+    allow_remote_llm: o.AllowRemote = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Measure how well diagnosis can be predicted, beside simple references."""
+    from neurocause.cli.printing import show_evaluation
+
+    settings = o.settings_of(context)
+    result = api.evaluate(
+        cohort,
+        out,
+        models=model,
+        methods=method,
+        classes=classes,
+        external=external,
+        sweeps=sweep or (),
+        settings=settings,
+    )
+    show_evaluation(result, out)
+
+
+def train(
+    context: typer.Context,
+    cohort: o.Cohort,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="A new or empty folder for the model.")],
+    model: o.Models = None,
+    method: o.Methods = None,
+    classes: o.Classes = None,
+    evaluation: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="EVALUATION", help="Fit what was evaluated there, and keep its results."),
+    ] = None,
+    llm: o.Llm = None,
+    llm_url: o.LlmUrl = None,
+    llm_prompt: o.LlmPrompt = None,
+    allow_remote_llm: o.AllowRemote = None,
+    seed: o.Seed = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+    preset: o.Preset = None,
+) -> None:
+    """Fit one pipeline to the whole cohort and save it."""
+    settings = o.settings_of(context)
+    trained = api.train(
+        cohort, out, model=model, method=method, classes=classes, evaluation=evaluation, settings=settings
+    )
+    print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
+    print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
+    if trained.fields:
+        print(f"It reads the fields {', '.join(trained.fields)}.")
+
+
+def predict(
+    context: typer.Context,
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A folder that `train` wrote.")],
+    cohort: o.Cohort,
+    out: o.Out,
+    explain: Annotated[bool, typer.Option("--explain", help="Also write a page per person.")] = False,
+    prevalence: Annotated[
+        str | None, typer.Option(metavar="P", help="How common the classes are here: AD=0.1, or 0.7,0.2,0.1.")
+    ] = None,
+    llm_url: o.LlmUrl = None,
+    allow_remote_llm: o.AllowRemote = None,
+    jobs: o.Jobs = None,
+    scheduler: o.Scheduler = None,
+    device: o.Device = None,
+    cache: o.Cache = None,
+    config: o.Config = None,
+) -> None:
+    """Apply a saved model to new people."""
+    from neurocause.cli.printing import say, show_exclusions
+
+    result = api.predict(model, cohort, out, explain=explain, prevalence=prevalence, settings=o.settings_of(context))
+    show_exclusions(result.cohort)
+    for warning in result.warnings:
+        say(f"Warning: {warning}")
+    say(f"Predicted {len(result.table)} rows: {out / 'predictions.tsv'}")
+    if explain:
+        say(f"A page per person: {out / 'explanations'}")

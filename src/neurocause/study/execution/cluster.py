@@ -1,0 +1,66 @@
+"""Tasks on the workers of a Dask scheduler, which must see the same files and run the same neurocause."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from neurocause.errors import InputError, needs_extra
+from neurocause.settings import Settings
+from neurocause.study.execution.cache import Cache, code_hash
+
+_CONNECT_SECONDS = 15
+_TASKS_PER_WORKER = 2  # more would only hold their inputs in memory
+
+
+def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], settings: Settings) -> Iterator[Any]:
+    """The results in order. Workers may come and go: the scheduler gives a lost one's tasks to another."""
+    with needs_extra("cluster"):
+        import distributed
+    try:
+        client = distributed.Client(settings.scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {settings.scheduler} ({error}). Check --scheduler."
+        ) from None
+    with client, tempfile.NamedTemporaryFile(dir=Cache(settings, "training").folder) as marker:
+        running, results, due = distributed.as_completed(loop=client.loop), {}, 0
+        places: dict[Any, int] = {}
+        numbered, shared = enumerate(tasks), (Path(marker.name), code_hash("training"))
+        while True:
+            room = _TASKS_PER_WORKER * max(len(client.nthreads()), 2) - len(places)
+            for place, task in islice(numbered, max(room, 0)):
+                running.add(future := client.submit(_Task(function, task, *shared), pure=False))
+                places[future] = place
+            if not places:
+                return
+            future = next(running)
+            try:
+                results[places.pop(future)] = future.result()
+            except (distributed.KilledWorker, distributed.CancelledError) as error:
+                raise InputError(
+                    f"The cluster lost a task ({type(error).__name__}): the scheduler stopped, or its workers keep "
+                    "being killed. Check their memory and run the same command; finished work is kept."
+                ) from None
+            while due in results:
+                yield results.pop(due)
+                due += 1
+
+
+class _Task:
+    """Opaque to Dask, which would otherwise search the arguments for tasks of its own."""
+
+    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...], marker: Path, code: str) -> None:
+        self.function, self.arguments, self.marker, self.code = function, arguments, marker, code
+
+    def __call__(self) -> Any:
+        if self.code != code_hash("training"):
+            raise InputError("A worker has other versions of neurocause or its libraries. Use one environment for all.")
+        try:
+            self.marker.open().close()
+        except OSError:
+            raise InputError(
+                f"A worker cannot read {self.marker.parent}. Put --cache and the cohort on a shared file system."
+            ) from None
+        return self.function(*self.arguments)

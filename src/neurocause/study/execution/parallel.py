@@ -1,0 +1,117 @@
+"""The one way that scans, folds and sweeps are run in parallel: on this machine, or on a Dask cluster."""
+
+import gc
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import chdir
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import torch
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import threadpool_limits
+
+from neurocause.errors import InputError
+from neurocause.settings import Settings
+from neurocause.study.execution.cluster import on_cluster
+
+T = TypeVar("T")
+_LOST_WORKERS = 2  # that are replaced before a run gives up
+_JOBS_PER_GPU = 4
+# Seeds, thread counts and the working folder belong to a process, so it runs one task at a time.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def run_tasks(
+    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], count: int, label: str, settings: Settings
+) -> list[T]:
+    """Call `function` with each of `count` argument tuples, and return the results in order.
+
+    Every task gets the same number of threads wherever it runs, so `jobs` and `scheduler` never change a result.
+    """
+    if not count:
+        return []
+    tasks = ((function, Path.cwd(), settings.threads, *each) for each in arguments)
+    if settings.scheduler:
+        results = on_cluster(_as_task, tasks, settings)
+    else:
+        results = _on_this_machine(tasks, 1 if count == 1 else _jobs(settings))
+    return list(tracked(results, count, label, settings))
+
+
+def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
+    """Every worker loads its own copy of CUDA, so by default only a few of a large machine's cores start one."""
+    if settings.jobs or all(getattr(estimator, "device", "cpu") == "cpu" for estimator in estimators):
+        return settings
+    return settings.model_copy(update={"jobs": min(_jobs(settings), _JOBS_PER_GPU)})
+
+
+def tracked(results: Iterable[T], count: int, label: str, settings: Settings) -> Iterator[T]:
+    """Show progress on standard error: a bar in a terminal, a line in a log."""
+    console = Console(stderr=True, quiet=not settings.progress)
+    if not console.is_terminal:
+        console.print(f"{label} ({count})", markup=False, highlight=False)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        yield from progress.track(results, total=count, description=label)
+
+
+def _jobs(settings: Settings) -> int:
+    return settings.jobs or max(1, joblib.cpu_count() // settings.threads)
+
+
+def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
+    unfinished: deque[tuple[Any, ...]] = deque()
+
+    def handed_out(again: list[tuple[Any, ...]]) -> Iterator[Any]:
+        for task in chain(again, tasks):
+            if not any(task is known for known in again):
+                unfinished.append(task)
+            yield joblib.delayed(_as_task)(*task)
+
+    for _ in range(_LOST_WORKERS + 1):
+        with joblib.parallel_config("loky", initializer=_start_worker, initargs=(os.getpid(),)):
+            # Arrays go through pipes: a shared-memory file would outlive a killed job, with participants' data in it.
+            pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)
+        try:
+            for result in pool(handed_out(list(unfinished))):
+                unfinished.popleft()
+                yield result
+            return
+        except BrokenExecutor:
+            continue
+    raise InputError(
+        "Worker processes keep being killed, most likely for lack of memory. Run the same command with fewer "
+        "--jobs; finished work is kept."
+    )
+
+
+def _start_worker(parent: int) -> None:
+    """A worker leaves when its parent is killed; it would otherwise go on for minutes."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    gc.freeze()  # a worker may collect garbage every second, and need not search torch for it
+
+
+def _as_task(function: Callable[..., T], folder: Path, threads: int, *arguments: Any) -> T:
+    with _ONE_AT_A_TIME:
+        before = torch.get_num_threads()
+        torch.set_num_threads(threads)
+        try:
+            # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
+            with chdir(folder), threadpool_limits(threads):
+                return function(*arguments)
+        finally:
+            torch.set_num_threads(before)

@@ -1,0 +1,1 @@
+"""What an evaluation makes of its trials: tables, probes, the audit and explanations."""

@@ -1,0 +1,188 @@
+"""What an evaluation did to prevent a false result, and what the reader should know. It names no participant."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
+from neurocause.errors import some
+from neurocause.evaluation.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.models.confounders import comparable, passed_over
+from neurocause.models.targets import Targets
+from neurocause.participants import participant_weights
+from neurocause.study.findings import probes
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.training_rows import TrainingRows
+from neurocause.study.fitting.trials import Outcome, Trial, by_part
+
+Finding = tuple[str, str, str, str]
+COLUMNS = ["check", "level", "subject", "finding"]
+WARNING, NOTE = "warning", "note"
+_TELLING_AUC = 0.6
+_TELLING_DROP = 0.05
+
+
+def audit_table(
+    bench: Bench,
+    trials: Sequence[Trial],
+    outcomes: Sequence[Outcome],
+    probed: pd.DataFrame,
+    subgroups: pd.DataFrame,
+    auc: float,
+) -> pd.DataFrame:
+    """Warnings first. `auc` is the primary pipeline's."""
+    cohort, fits = bench.cohort, list(by_part(trials, outcomes))
+    findings = [
+        *_inseparable(bench, [part for part, _ in fits]),
+        *_copies(cohort, [(part.pipeline.fields(cohort), own.left_out) for part, own in fits]),
+        *_twins(cohort, bench.rows.groups),
+        *_gaps(cohort),
+        *_label_sources(cohort),
+        *_adjustment(cohort, bench.rows, bench.settings.adjust),
+        *(_probe(cohort, row) for row in probed.itertuples()),
+        *_subgroups(subgroups, auc),
+        *_mismatches([own for part, own in fits if part.split == "external"]),
+        *_summaries(bench),
+    ]
+    table = pd.DataFrame(findings, columns=COLUMNS).drop_duplicates()
+    return table.sort_values("level", ascending=False, kind="stable", ignore_index=True)
+
+
+def inseparable(cohort: Cohort) -> dict[str, str]:
+    """A warning for each confounder from which the diagnosis cannot be separated."""
+    warnings = {}
+    for name, cells in cohort.confounders.items():
+        if len(groups := comparable(cells, cohort.labels, cohort.weights)) > 1:
+            sides = " against ".join("/".join(cohort.schema.classes[label] for label in group) for group in groups)
+            warnings[str(name)] = (
+                f"The diagnosis and {name} cannot be separated: {sides} hardly ever share a value of it. No "
+                f"adjustment can help, and the result may only reflect {name}."
+            )
+    return warnings
+
+
+def _inseparable(bench: Bench, fits: Sequence[Trial]) -> Iterator[Finding]:
+    """A confounder can be inseparable among a fold's training rows, and not in the cohort."""
+    warnings = inseparable(bench.cohort)
+    for rows in {fit.rows.train.tobytes(): fit.rows.train for fit in fits}.values():
+        for name in bench.rows[rows].passed_over:
+            finding = f"In some training folds the diagnosis and {name} cannot be separated, so those are not adjusted."
+            warnings.setdefault(name, finding)
+    return (("inseparable", WARNING, name, finding) for name, finding in warnings.items())
+
+
+def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iterator[Finding]:
+    """Each fit has the fields that it was offered, and those that it left out."""
+    offered, left_out = (Counter(name for fit in fits for name in fit[side]) for side in (0, 1))
+    keep, drop = (f'"Role": "{role}" in the JSON file' for role in ("feature", "ignore"))
+    for name, count in left_out.items():
+        if count == offered[name]:
+            yield "label_copy", WARNING, name, f"It all but gives the diagnosis, so it was left out. {keep} keeps it."
+        else:
+            finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
+            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+    spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests}
+    record = cohort.rows[[name for name in offered if name not in spared]]
+    for name in label_copies(record, cohort.labels, cohort.weights, SUSPECT):
+        finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
+        yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+
+
+def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
+    ids = pd.Series(cohort.participants).groupby(groups).nunique()
+    if twins := int(ids[ids > 1].sum()):
+        finding = f"{twins} ids share a scan, or a near copy of one, with another id. They were kept in one fold."
+        yield "duplicate_scan", WARNING, "scans", f"{finding} private.html lists them."
+
+
+def _gaps(cohort: Cohort) -> Iterator[Finding]:
+    present = cohort.rows.filter([*cohort.schema.record_columns, *SCAN_COLUMNS]).notna()
+    for name, rates in telling_gaps(present, cohort.labels, cohort.weights).iterrows():
+        listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
+        yield (
+            "missingness",
+            WARNING,
+            str(name),
+            f"Whether it is recorded goes with the diagnosis: it is for {listing}. The default pipelines are built "
+            "not to learn from gaps, but those who lack it may differ in other ways.",
+        )
+
+
+def _label_sources(cohort: Cohort) -> Iterator[Finding]:
+    for name, column in cohort.schema.columns.items():
+        if column.role == "label_source":
+            yield "label_source", NOTE, name, f"Not used as a feature: {column.reason}."
+
+
+def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
+    skipped = passed_over(table := cohort.confounders, rows.labels, participant_weights(rows.groups))
+    if not (names := ", ".join(table.columns.drop(skipped))):
+        return
+    if not adjusted:
+        yield "adjustment", WARNING, names, "Not used as a feature, but the results are not adjusted for it."
+        return
+    targets = Targets.of(rows.labels, rows.groups, confounders=rows.confounders)
+    size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(rows.groups))
+    yield (
+        "adjustment",
+        WARNING if size < people / 2 else NOTE,
+        names,
+        f"Adjusted for within each training fold, and never a feature. The effective sample size is {size:.0f} of "
+        f"{people} participants.",
+    )
+
+
+def _probe(cohort: Cohort, row: Any) -> Finding:
+    auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
+    gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
+    if row.probe == probes.SHUFFLED:
+        finding = (
+            f"With the labels shuffled, the primary pipeline has {auc}; p = {row.p_value:.3g} for its real result."
+        )
+        return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
+    if row.probe == probes.RECORD_ALONE:
+        verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
+        finding = f"The record alone gives {auc}. Fold by fold, the primary pipeline differs by {gain}.{verdict}"
+        return "added_value", NOTE, "What the scans add", finding
+    if row.probe == probes.NO_TESTS:
+        finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; by fold they add {gain}."
+        return (
+            "cognitive_tests",
+            WARNING if row.gain >= _TELLING_DROP else NOTE,
+            some(cohort.schema.cognitive_tests),
+            finding,
+        )
+    telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
+    finding = f"By itself it predicts the diagnosis with {auc}."
+    return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding
+
+
+def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
+    for by, rows in subgroups[subgroups["split"] != "external"].groupby("by", sort=False):
+        is_matched = rows["group"].str.startswith("matched")
+        for row in rows[is_matched].to_dict("records"):
+            finding = (
+                f"With the classes matched for {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
+                f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
+            )
+            yield "matched", WARNING if auc - row["auc"] >= _TELLING_DROP else NOTE, str(by), finding
+        if len(own := rows.loc[~is_matched, "auc"]):
+            finding = f"In the {len(own)} groups that are large enough, the AUC is {own.min():.2f} to {own.max():.2f}."
+            yield "subgroups", NOTE, str(by), finding
+
+
+def _mismatches(external: Sequence[Outcome]) -> Iterator[Finding]:
+    for check, name, finding in (mismatch for outcome in external for mismatch in outcome.mismatches):
+        yield check, WARNING, name, f"In the external cohort: {finding}"
+
+
+def _summaries(bench: Bench) -> Iterator[Finding]:
+    for summaries in bench.inputs.summaries[:1]:
+        if people := int(np.count_nonzero(summaries.withheld)):
+            finding = f"In {people} rows they may state the diagnosis. Those sentences were withheld from the models."
+            yield "diagnosis_in_notes", WARNING, NOTES, finding
+        yield "summaries", NOTE, "Summaries", summaries.account()

@@ -1,0 +1,1 @@
+"""Fitting pipelines to training rows, and testing them on others."""

@@ -1,0 +1,55 @@
+"""A cohort, and perhaps an external one, ready for pipelines to be fitted and tested."""
+
+import numpy as np
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.labels import are_stages
+from neurocause.evaluation.likeness import near_copies
+from neurocause.evaluation.overlap import require_disjoint
+from neurocause.participants import class_shares, participant_weights
+from neurocause.settings import Settings
+from neurocause.study.execution.cache import Cache
+from neurocause.study.fitting.evidence import MAX_EMBEDDED, class_contrasts, evenly
+from neurocause.study.fitting.inputs import Inputs
+from neurocause.study.fitting.recipe import Recipe
+from neurocause.study.fitting.training_rows import TrainingRows
+from neurocause.study.per_visit import extraction
+from neurocause.study.plans.pipelines import Pipeline
+
+
+class Bench:
+    def __init__(self, cohort: Cohort, external: Cohort | None, settings: Settings) -> None:
+        self.cohort, self.external, self.settings = cohort, external, settings
+        self.cache, grid = Cache(settings, "training"), extraction.grid_for(cohort, settings)
+        self.inputs = Inputs(cohort, cohort.schema, grid, settings)
+        self.outside = Inputs(external, cohort.schema, grid, settings) if external else self.inputs
+        self.rows = TrainingRows.of(cohort, self.inputs.fingerprints, settings)
+        self.contrasts = class_contrasts(len(cohort.schema.classes), are_stages(cohort.schema.classes))
+        self._recipes: dict[str, Recipe] = {}
+        if external:
+            require_disjoint(cohort, external, self._external_twins())
+
+    def recipe(self, pipeline: Pipeline) -> Recipe:
+        if repr(pipeline) not in self._recipes:
+            self._recipes[repr(pipeline)] = Recipe.of(pipeline, self.cohort, self.settings)
+        return self._recipes[repr(pipeline)]
+
+    def tested(self, split: str) -> Inputs:
+        return self.outside if split == "external" else self.inputs
+
+    def embedded_rows(self, pipeline: Pipeline) -> np.ndarray:
+        rows = np.flatnonzero(self.recipe(pipeline).rows(self.cohort))
+        return rows[evenly(len(rows), MAX_EMBEDDED)]
+
+    def common_shares(self, split: str) -> np.ndarray | None:
+        """Leaving a site out moves the training shares against that site's, and pooled folds would be ranked by that.
+        So there, every fold's probabilities are stated at the whole cohort's shares."""
+        if split == "external" or not self.settings.leave_site_out:
+            return None
+        return class_shares(self.rows.labels, participant_weights(self.rows.groups))
+
+    def _external_twins(self) -> np.ndarray:
+        ours, theirs, count = self.inputs.fingerprints, self.outside.fingerprints, len(self.cohort.rows)
+        pairs = [near_copies(np.vstack([ours[name], theirs[name]])) for name in ours if name in theirs]
+        pairs = np.sort(np.vstack([np.zeros((0, 2), dtype=int), *pairs]), axis=1).tolist()
+        return np.array([other - count for one, other in pairs if one < count <= other], dtype=int)

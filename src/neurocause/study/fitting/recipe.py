@@ -1,0 +1,137 @@
+"""A pipeline with its settings resolved, and what is fitted to its inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import NOTES
+from neurocause.cohort.labels import are_stages
+from neurocause.connectivity.base import Connectivity
+from neurocause.connectivity.tangent import Tangent
+from neurocause.evaluation.leaks import label_copies, safe_to_tell, telling_words
+from neurocause.files import json_hash
+from neurocause.imaging.grid import Grid
+from neurocause.models.base import Classifier
+from neurocause.models.network_inputs import edge_features
+from neurocause.models.targets import Checkpoint
+from neurocause.models.visits import Visits
+from neurocause.settings import Settings
+from neurocause.study.catalogue import build
+from neurocause.study.fitting.training_rows import TrainingRows
+from neurocause.study.fitting.verdicts import Verdicts
+from neurocause.study.per_visit import extraction
+from neurocause.study.per_visit.writing import Writer
+from neurocause.study.plans.pipelines import Pipeline
+
+_FILE_SETTINGS = ("rules", "language_model")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Whatever looks at more than one participant, or at a label, happens in `fit`, on training rows alone."""
+
+    pipeline: Pipeline
+    classifier: Classifier
+    fields: list[str]
+    connectivity: Connectivity | None
+    grid: Grid | None
+    writer: Writer | None
+    declared: list[str]  # fields that the user vouches for, even if they give the label away
+    untold: list[str]  # copies of the label, kept from a language model before any fold is drawn
+
+    @classmethod
+    def of(cls, pipeline: Pipeline, cohort: Cohort, settings: Settings) -> "Recipe":
+        fields = pipeline.fields(cohort)
+        return cls(
+            pipeline,
+            build(pipeline.model, settings, pipeline.changes, staged=are_stages(cohort.schema.classes)),
+            fields,
+            build(pipeline.method, settings) if pipeline.method else None,
+            extraction.grid_for(cohort, settings) if pipeline.kind.needs == "volume" else None,
+            Writer.of(settings) if pipeline.kind.reads("summary") else None,
+            [name for name in fields if name in cohort.schema.declared_features],
+            sorted(set(fields) - set(safe_to_tell(cohort, fields))) if settings.llm else [],
+        )
+
+    def description(self) -> dict[str, Any]:
+        """The resolved settings, for run.json."""
+        return {
+            "model": self.classifier.get_params(),
+            "method": self.connectivity and self.connectivity.get_params(),
+            "grid": self.grid and self.grid.shape,
+            "fields": self.fields,
+            "llm": self.writer and self.writer.llm,
+            "prompt": self.writer and self.writer.llm and json_hash(self.writer.prompt),
+        }
+
+    @property
+    def key(self) -> str:
+        """Equal for recipes that fit the same thing, whatever their names."""
+        named = [Path(value) for name in _FILE_SETTINGS if (value := getattr(self.classifier, name, ""))]
+        files = [file for path in named for file in [path, *sorted(path.glob("*"))] if file.is_file()]
+        versions = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        kinds = type(self.classifier).__name__, self.pipeline.kind.needs, self.pipeline.method
+        return json_hash([kinds, self.description(), self.grid, self.declared, self.untold, versions])
+
+    def rows(self, cohort: Cohort) -> np.ndarray:
+        return self.pipeline.rows(cohort, self.fields)
+
+    def fit(
+        self, visits: Visits, rows: TrainingRows, checkpoint: Checkpoint | None = None
+    ) -> tuple["Recipe", np.ndarray]:
+        """A fitted copy, without the fields that give the label away; and each row's held-out log odds."""
+        targets = replace(rows.targets(self.classifier), checkpoint=checkpoint)
+        copies = label_copies(visits.record, targets.labels, targets.weights)
+        if visits.summaries and NOTES in self.fields:
+            notes = pd.Series([" ".join(s.text for s in told if s.column == NOTES) for told in visits.summaries])
+            copies += [NOTES] * bool(telling_words(notes, targets.labels, targets.weights))
+        fields = [name for name in self.fields if name in self.declared or name not in copies]
+        fitted = replace(self, classifier=clone(self.classifier), fields=fields)
+        if isinstance(self.connectivity, Tangent) and visits.networks is not None:
+            scanned = visits.has_network
+            reference = Tangent().fit_covariances(visits.networks[scanned], targets.weights[scanned])
+            fitted = replace(fitted, connectivity=reference)
+        held_out = fitted.classifier.fit_targets(fitted.features(visits), targets)
+        return fitted, np.where((fitted.inputs_used(visits) != "")[:, None], held_out, np.nan)
+
+    def predict(self, visits: Visits) -> Verdicts:
+        probabilities, sets = self.classifier.predict_sets(self.features(visits))
+        return Verdicts(probabilities, sets, self.classifier.shares_, self.inputs_used(visits).tolist())
+
+    def can_predict(self, visits: Visits) -> np.ndarray:
+        """Which rows have enough for the fitted model."""
+        kind = self.pipeline.kind
+        return (self.inputs_used(visits) != "") & (visits.has_volume | (kind.needs != "volume" or kind.flexible))
+
+    def inputs_used(self, visits: Visits) -> np.ndarray:
+        """For each row, which of the fitted model's inputs it has, such as `t1w+record`."""
+        has = {self.pipeline.visual: visits.has_volume, "timeseries": visits.has_network}
+        if fields := getattr(self.classifier, "fields_", None):
+            has["record"] = ~np.isnan(fields.matrix(visits.record)).all(axis=1)
+        vocabulary = getattr(self.classifier, "vocabulary_", None)
+        if vocabulary and vocabulary.note_sentences and visits.summaries:
+            has[NOTES] = np.array([any(s.column == NOTES for s in told) for told in visits.summaries])
+        return np.array(["+".join(name for name in has if has[name][row]) for row in range(len(visits))], dtype=str)
+
+    def features(self, visits: Visits) -> Any:
+        """What the classifier takes."""
+        kind, networks = self.pipeline.kind, visits.networks
+        if networks is not None and isinstance(self.connectivity, Tangent):
+            networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
+        if networks is not None and self.connectivity is not None and kind.needs == "network":
+            return edge_features(networks, self.connectivity.directed) if kind.flat else networks
+        record = visits.record[[name for name in self.fields if name != NOTES]]
+        if kind.flat:
+            return record if kind.needs == "record" else visits.volumes
+        summaries = visits.summaries and [[s for s in told if s.column in self.fields] for told in visits.summaries]
+        return Visits(record, summaries, visits.volumes, networks)
+
+
+def fields_of(recipes: Sequence[Recipe]) -> list[str]:
+    return list(dict.fromkeys(name for recipe in recipes for name in recipe.fields))

@@ -1,0 +1,147 @@
+"""What depends on one scan alone: computed once, in parallel, through the cache."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurocause.cohort.cohort import Cohort, Scan
+from neurocause.cohort.columns import VOLUME_COLUMNS
+from neurocause.cohort.series import missing_regions
+from neurocause.connectivity.base import Connectivity, Network
+from neurocause.connectivity.tangent import Tangent
+from neurocause.errors import InputError
+from neurocause.evaluation.likeness import series_fingerprints, volume_fingerprint
+from neurocause.imaging.grid import PAPER_SHAPE, Grid
+from neurocause.settings import Settings
+from neurocause.stacks import Stack
+from neurocause.study.execution.cache import Arrays, Cache, read_entry, write_entry
+from neurocause.study.execution.parallel import run_tasks
+
+_SCANS_PER_GPU_TASK = 256
+
+
+def grid_for(cohort: Cohort, settings: Settings) -> Grid | None:
+    if (view := cohort.schema.field_of_view) is None:
+        return None
+    return Grid(view, PAPER_SHAPE) if settings.preset == "paper" else Grid.for_laptop(view)
+
+
+def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> Stack:
+    """(rows, *grid.shape), read from the cache as they are needed."""
+    entries = _Entries.of(cohort, column, partial(_resample, grid), Cache(settings, "imaging"), asdict(grid))
+    entries.fill("Volumes", settings)
+    return Stack(entries.volume, np.where(cohort.has(column), np.arange(len(cohort.rows)), -1), grid.shape)
+
+
+def networks(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Iterator[tuple[int, Network]]:
+    """By row position. Weights are NaN for a missing region; for `tangent` they are the covariances."""
+    key = type(estimator).__name__, estimator.get_params()
+    entries = _Entries.of(cohort, "timeseries", partial(_connect, estimator), Cache(settings, "connectivity"), key)
+    if getattr(estimator, "device", "cpu") == "cpu":
+        entries.fill(f"Networks, {key[0]}", settings)
+    else:
+        entries.fill(f"Networks, {key[0]}", settings.model_copy(update={"jobs": 1}), _SCANS_PER_GPU_TASK)
+    return ((row, Network(**entries[row])) for row in entries.scans)
+
+
+def matrices(cohort: Cohort, estimator: Connectivity, regions: int, settings: Settings) -> np.ndarray:
+    """(rows, regions, regions); all NaN for a row with no series."""
+    stack = np.full((len(cohort.rows), regions, regions), np.nan, dtype=np.float32)
+    for row, network in networks(cohort, estimator, settings):
+        stack[row] = network.weights
+    return stack
+
+
+def fingerprints(cohort: Cohort, grid: Grid | None, settings: Settings) -> dict[str, np.ndarray]:
+    """(rows, length) under each scan column's name, and a second kind for series; NaN for a row with no such scan."""
+    found: dict[str, dict[int, np.ndarray]] = {}
+    for column in VOLUME_COLUMNS:
+        if grid and cohort.has(column).any():
+            stack = volumes(cohort, column, grid, settings)
+            found[column] = dict(
+                zip(stack.rows[stack.present], map(volume_fingerprint, stack[stack.present]), strict=True)
+            )
+    if cohort.has("timeseries").any():
+        entries = _Entries.of(cohort, "timeseries", _fingerprint, Cache(settings, "training"), "fingerprint")
+        entries.fill("Fingerprints, in batches", settings, 64)
+        both = {row: entries[row] for row in entries.scans}
+        found["timeseries"], found["opening"] = (
+            {r: e[k] for r, e in both.items()} for k in ("correlations", "opening")
+        )
+    stacks = {}
+    for name, rows in found.items():
+        stacks[name] = np.full((len(cohort.rows), len(next(iter(rows.values())))), np.nan, dtype=np.float32)
+        stacks[name][list(rows)] = list(rows.values())
+    return stacks
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """The cache entries of one column's scans, by row position. One that is lost or damaged is made again."""
+
+    compute: Callable[[Sequence[Scan]], list[Arrays]]
+    scans: dict[int, Scan]
+    paths: dict[int, Path]
+
+    @classmethod
+    def of(cls, cohort: Cohort, column: str, compute: Any, cache: Cache, key: Any) -> "_Entries":
+        scans = {int(row): cohort.rows[column].iloc[row] for row in np.flatnonzero(cohort.has(column))}
+        return cls(compute, scans, {row: cache.path(key, scan.digest) for row, scan in scans.items()})
+
+    def __getitem__(self, row: int) -> Arrays:
+        return read_entry(self.paths[row]) or self._only([row])._computed()[0]
+
+    def volume(self, row: int) -> np.ndarray:
+        return self[row]["volume"]
+
+    def fill(self, label: str, settings: Settings, scans_per_task: int = 1) -> None:
+        waiting = [row for row, path in self.paths.items() if not path.is_file()]
+        starts = range(0, len(waiting), scans_per_task)
+        tasks = ((self._only(waiting[start : start + scans_per_task]),) for start in starts)
+        run_tasks(_Entries._store, tasks, len(starts), label, settings)
+
+    def _only(self, rows: list[int]) -> "_Entries":
+        return _Entries(self.compute, {row: self.scans[row] for row in rows}, {row: self.paths[row] for row in rows})
+
+    def _store(self) -> None:
+        self._computed()
+
+    def _computed(self) -> list[Arrays]:
+        try:
+            entries = self.compute(list(self.scans.values()))
+        except InputError as error:
+            if len(self.scans) > 1:  # again one by one, to name the scan at fault
+                return [self._only([row])._computed()[0] for row in self.scans]
+            place = f"{next(iter(self.scans.values())).path}: "
+            raise InputError(place + str(error).removeprefix(place)) from None
+        for path, entry in zip(self.paths.values(), entries, strict=True):
+            write_entry(path, entry)
+        return entries
+
+
+def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
+    return [{"volume": grid.resample(*scan.volume())} for scan in scans]
+
+
+def _fingerprint(scans: Sequence[Scan]) -> list[Arrays]:
+    return [series_fingerprints(scan.series()) for scan in scans]
+
+
+def _connect(estimator: Connectivity, scans: Sequence[Scan]) -> list[Arrays]:
+    series = [scan.series() for scan in scans]
+    if isinstance(estimator, Tangent):
+        found = [Network.undirected(matrix, np.zeros(matrix.shape, bool)) for matrix in estimator.covariances(series)]
+    else:
+        found = estimator.estimate(series)
+    return [
+        {
+            "weights": np.where(missing | missing[:, None], np.nan, network.weights).astype(np.float32),
+            "edges": network.edges,
+            "confidence": network.confidence.astype(np.float32),
+        }
+        for network, missing in zip(found, map(missing_regions, series), strict=True)
+    ]

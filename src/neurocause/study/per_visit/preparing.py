@@ -1,0 +1,88 @@
+"""From a cohort with scans that await preprocessing to one whose scans are all ready."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort, Scan, Schema
+from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.cohort.raw import RawScan
+from neurocause.cohort.scans import MEAN_FD, WAITING, plan, scans_in, with_files
+from neurocause.errors import raise_problems
+from neurocause.imaging.atlas import fetch_aal
+from neurocause.imaging.quality import Finding
+from neurocause.settings import Settings
+from neurocause.study.execution.cache import Cache
+from neurocause.study.execution.parallel import run_tasks
+from neurocause.study.per_visit.scan_entries import Visit
+from neurocause.study.per_visit.scan_tasks import Outcome, prepare_visit
+
+MEAN_FD_DESCRIPTION = Description.of(FIELDS[MEAN_FD].entry())
+
+
+def prepare(
+    cohort: Cohort, columns: Sequence[str], settings: Settings, like: Schema | None = None
+) -> tuple[Cohort, list[Finding]]:
+    """Preprocess what waits in `columns`, and leave out the scans that fail. Also returns what was found in each."""
+    cohort = replace(cohort, preprocessing=cohort.preprocessing.overridden_by(settings.preprocessing))
+    settings = settings.model_copy(update=cohort.reading)
+    waiting = {name: scans for name in columns if (scans := scans_in(cohort, name, RawScan))}
+    plans = {name: made for name in waiting if (made := plan(cohort, name, like))}
+    if not plans:
+        return cohort, []
+    if "timeseries" in plans and plans["timeseries"].atlas is None:
+        plans["timeseries"] = replace(plans["timeseries"], atlas=fetch_aal())
+
+    visits = []
+    for row in sorted({row for scans in waiting.values() for row in scans}):
+        own = {name: waiting[name][row] for name in ("timeseries", "bold", "t1w") if row in waiting.get(name, {})}
+        bold, made = own.get("timeseries") or own.get("bold"), plans[next(iter(own))]
+        t1 = own["t1w"].paths[0] if "t1w" in own else bold and bold.anatomy
+        visits.append(Visit(row, tuple(own), t1, bold, made.atlas, made.settings, settings.max_missing_regions))
+    cache = Cache(settings, "imaging")
+    done = run_tasks(prepare_visit, ((visit, cache) for visit in visits), len(visits), "Preprocessing", settings)
+    outcomes = {visit.row: outcome for visit, outcome in zip(visits, done, strict=True)}
+    raise_problems(f"{cohort.path}, row {row}, {text}" for row, each in outcomes.items() for text in each.problems)
+
+    findings = [finding for outcome in done for finding in outcome.findings]
+    cohort = _without_failures(cohort, findings)
+    for name in waiting:
+        files = {row: scan.path for row, scan in scans_in(cohort, name, Scan).items()}
+        files |= {row: outcome.files[name].absolute() for row, outcome in outcomes.items() if name in outcome.files}
+        cells = pd.Series(files, name=name, dtype=object).reindex(cohort.rows.index).dropna()
+        cohort = with_files(cohort, cells, like, settings)
+    schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
+    remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
+    return _with_mean_fd(replace(cohort, schema=schema, remarks=remarks), outcomes), findings
+
+
+def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
+    """A visit loses its BOLD only if every run fails."""
+    passed = {(finding.row, finding.column) for finding in findings if not finding.verdict.reason}
+    failed = [finding for finding in findings if finding.verdict.reason]
+    for column in ("t1w", "bold"):
+        lost = [each for each in failed if each.column == column and (each.row, column) not in passed]
+        cohort = cohort.noting({each.row: f"{column}: {each.verdict.reason}" for each in lost})
+    if dropped := sum((finding.row, finding.column) in passed for finding in failed):
+        remark = f"Runs that failed quality control, in visits whose other runs are used: {dropped}."
+        cohort = cohort.remarking(remark)
+    return cohort
+
+
+def _with_mean_fd(cohort: Cohort, outcomes: dict[int, Outcome]) -> Cohort:
+    """Values that the table already has are kept."""
+    measured = pd.Series({row: outcome.mean_fd for row, outcome in outcomes.items()}, dtype=float).dropna()
+    column = Column(role="confounder", reason="head motion", numeric=True, described=MEAN_FD_DESCRIPTION)
+    if cohort.has(MEAN_FD).any():
+        given = cohort.schema.columns[MEAN_FD]
+        if not given.numeric:
+            return cohort
+        measured = cohort.rows[MEAN_FD].fillna(measured)
+        column = given if given.described.role else column
+    if measured.empty:
+        return cohort
+    schema = replace(cohort.schema, columns=cohort.schema.columns | {MEAN_FD: column})
+    return replace(cohort, rows=cohort.rows.assign(**{MEAN_FD: measured}), schema=schema)

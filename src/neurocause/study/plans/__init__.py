@@ -1,0 +1,1 @@
+"""Which pipelines a request runs, and on which rows."""

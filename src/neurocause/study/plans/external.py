@@ -1,0 +1,45 @@
+"""A second cohort, on which a model of the first is tested."""
+
+from dataclasses import replace
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.errors import InputError
+from neurocause.settings import Settings
+from neurocause.study.per_visit.opening import CohortSource, open_cohort
+from neurocause.study.plans.pipelines import Pipeline, parts, scan_columns
+from neurocause.study.plans.planning import labelled
+
+NOT_SHARED = "not recorded in the external cohort"
+
+
+def open_external(source: CohortSource, cohort: Cohort, pipelines: list[Pipeline], settings: Settings) -> Cohort:
+    """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes."""
+    outside = labelled(open_cohort(source, settings, scan_columns(pipelines), like=cohort.schema), None, settings)
+    classes = cohort.schema.classes
+    others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
+    outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
+    return replace(outside, schema=replace(outside.schema, classes=classes))
+
+
+def unshared_columns(cohort: Cohort, outside: Cohort, named: list[Pipeline]) -> list[str]:
+    """The fields and scans that the external cohort lacks, apart from scans that a `named` pipeline must have."""
+    needed = {name for pipeline in named for name in pipeline.scan_columns[:1]}
+    scans = [name for name in SCAN_COLUMNS if cohort.has(name).any() and name not in needed]
+    return [name for name in [*cohort.schema.record_columns, *scans] if not outside.has(name).any()]
+
+
+def require_testable(cohort: Cohort, outside: Cohort, pipelines: list[Pipeline]) -> None:
+    for pipeline in pipelines:
+        rows = pipeline.rows(outside, pipeline.fields(cohort))
+        if len(outside.rows) and not rows.any():
+            raise InputError(
+                f"{outside.path}: {pipeline.name} needs {parts([pipeline])[0].scan_columns[0]}, and no row has any "
+                "that is usable. Add it, or choose another --model."
+            )
+        if len(set(outside.labels[rows])) < 2:
+            raise InputError(
+                f"{outside.path}, column diagnosis: two or more of the training classes "
+                f"({', '.join(cohort.schema.classes)}) are needed here. Name the classes alike in both tables, or "
+                "use `predict`."
+            )

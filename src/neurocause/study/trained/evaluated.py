@@ -1,0 +1,113 @@
+"""An evaluation's folder, read back so that `train --from` can fit exactly what was evaluated."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.errors import InputError, some
+from neurocause.files import json_hash, read_own_tsv
+from neurocause.participants import prediction_weights
+from neurocause.settings import Settings
+from neurocause.study.fitting.recipe import Recipe
+from neurocause.study.per_visit.opening import CohortSource
+from neurocause.study.plans import external
+from neurocause.study.plans.pipelines import Pipeline
+from neurocause.study.plans.planning import choose_pipelines, open_for, served
+from neurocause.study.plans.sweeps import with_sweeps
+
+# These say where the work is done, or give a consent that must be given each time.
+_OF_THIS_RUN = {
+    "jobs",
+    "scheduler",
+    "device",
+    "threads",
+    "cache",
+    "progress",
+    "allow_remote_llm",
+    "llm_url",
+    "llm_prompt",
+}
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    """`run` is the folder's run.json."""
+
+    folder: Path
+    run: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Evaluated":
+        for name in ("run.json", "evaluation.json"):  # the second is the demo's
+            try:
+                if (run := json.loads((folder / name).read_bytes()))["command"] == "evaluate":
+                    return cls(folder, run)
+            except (OSError, ValueError, KeyError, TypeError):
+                continue
+        raise InputError(f"{folder}: this is not a folder that `neurocause evaluate` wrote. Correct --from.")
+
+    def settings(self, asked: Settings) -> Settings:
+        """The evaluation's, on this run's machine."""
+        stored = {name: value for name, value in self.run["settings"].items() if name != "allow_remote_llm"}
+        own = {name: getattr(asked, name) for name in asked.model_fields_set}
+        settings = Settings.load(**stored | {"device": "auto"} | {k: v for k, v in own.items() if k in _OF_THIS_RUN})
+        if differing := [name for name, value in own.items() if getattr(settings, name) != value]:
+            raise InputError(
+                f"--from repeats the evaluation's settings, but {some(differing)} differs here. Leave it out."
+            )
+        return settings
+
+    def plan(self, source: CohortSource, name: str | None, settings: Settings) -> tuple[Cohort, Pipeline]:
+        """The same rows, and the pipeline called `name`, by default the primary one."""
+        request = self.run["request"]
+        cohort = open_for(source, request["models"], request["methods"], self.run["classes"], settings)
+        before = self.run["inputs"]["cohort"]
+        if changed := [part for part in before | cohort.hashes if before.get(part) != cohort.hashes.get(part)]:
+            raise InputError(
+                f"{cohort.path} is not the cohort that {self.folder} evaluated: its {some(changed)} changed. "
+                "Evaluate it again, or train without --from."
+            )
+        cohort = cohort.ignoring(request["unshared_columns"], external.NOT_SHARED)
+        pipelines = choose_pipelines(cohort, request["models"], request["methods"], settings)
+        pipelines = with_sweeps(pipelines, request["sweeps"], settings)
+        wanted = (name or self.run["primary"]).strip().lower()
+        chosen = [p for p in pipelines if p.name == wanted] or [
+            p for p in pipelines if p.model == wanted and not p.changes
+        ]
+        if len(chosen) != 1:
+            raise InputError(
+                f"{self.folder} did not evaluate {wanted}. Choose from: {', '.join(p.name for p in pipelines)}."
+            )
+        return served(cohort, pipelines), chosen[0]
+
+    def require_same(self, pipeline: Pipeline, recipes: list[Recipe]) -> None:
+        """Another release may have other defaults, and a prompt file is not in the settings."""
+
+        def comparable(description: dict[str, Any]) -> str:
+            return json_hash({k: v | {"device": ""} if isinstance(v, dict) else v for k, v in description.items()})
+
+        stored = self.run["pipelines"]
+        same_members = stored[pipeline.name].get("members", []) == [member.name for member in pipeline.members]
+        if not same_members or any(comparable(stored[r.pipeline.name]) != comparable(r.description()) for r in recipes):
+            raise InputError(
+                f"{pipeline.name} would not be fitted as in {self.folder}: the release of neurocause or the "
+                "--llm-prompt differs. Give the same prompt, or evaluate again."
+            )
+
+    def performance(self, pipeline: Pipeline) -> dict[str, pd.DataFrame]:
+        """The pipeline's metrics, and its confusion shares (row = diagnosis) in the internal test."""
+        try:
+            metrics, rows = (read_own_tsv(self.folder / f"{name}.tsv") for name in ("metrics", "predictions"))
+            metrics = metrics[metrics["pipeline"] == pipeline.name].drop(columns="pipeline")
+            metrics = metrics.astype(dict.fromkeys(["value", "ci_low", "ci_high"], float) | {"participants": int})
+            rows = rows[(rows["pipeline"] == pipeline.name) & (rows["split"] != "external")]
+            weights = prediction_weights(rows)
+            confusion = pd.crosstab(rows["diagnosis"], rows["predicted"], weights, aggfunc="sum", normalize="index")
+        except (OSError, ValueError, KeyError) as error:
+            raise InputError(f"{self.folder}: its tables cannot be read ({error}). Evaluate again.") from None
+        classes = self.run["classes"]
+        return {"metrics": metrics, "confusion": confusion.reindex(index=classes, columns=classes, fill_value=0.0)}
