@@ -48,7 +48,8 @@ def planted_connections() -> dict[str, Any]:
 def false_alarms(cohort: Any, method: str, shuffles: int) -> float:
     """The share of shuffles of the labels in which any connection is significant."""
     bench, random = Bench(cohort, None, Settings()), np.random.default_rng(0)
-    networks = bench.inputs.visits(bench.recipe(*choose_pipelines(cohort, f"{method}+svm", None, Settings()))).networks
+    recipe = bench.recipe(*choose_pipelines(cohort, f"{method}+svm", None, Settings()))
+    networks = np.asarray(bench.inputs.visits(recipe).networks)
     covariates = design(cohort.confounders.join(cohort.rows.filter(["age"])))
     shuffle, weights = Shuffler(bench.rows.groups, site_strata(cohort)), participant_weights(bench.rows.groups)
     coding, alarms = np.arange(len(cohort.schema.classes), dtype=float)[:, None], 0

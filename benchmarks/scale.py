@@ -1,6 +1,6 @@
 """Time and memory on large simulated cohorts, and with two workers. Run it on a quiet machine.
 
-python benchmarks/scale.py [networks|volumes|workers|start]
+python benchmarks/scale.py [networks|volumes|workers|projection|start]
 
 Memory is the peak of the sum over the command's processes, sampled five times a second. It needs Linux.
 """
@@ -13,18 +13,19 @@ import time
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import nibabel
 import numpy as np
 import pandas as pd
 import psutil
 from common import command, median_seconds, remembered, show, timed
+from distributed import LocalCluster
 
 from neurocause.simulate import t1
 
-# Few epochs and folds, to finish in minutes. With more, the steps that grow in proportion would weigh more still.
-CONFIG = "folds = 2\n[braingan]\nepochs = 9\n[hgnn]\nepochs = 2\ninner_folds = 2\n[mediad]\nepochs = 1\ninner_folds = 2"
+# Few epochs and networks, to finish in minutes. With more, the steps that grow in proportion would weigh more still.
+CONFIG = "[braingan]\nepochs = 9\n[hgnn]\nepochs = 2\ninner_folds = 2\n[mediad]\nepochs = 1\ninner_folds = 2"
+PEOPLE = 214
 
 
 def write_cohort(folder: Path, column: str, people: int) -> Path:
@@ -46,15 +47,18 @@ def write_cohort(folder: Path, column: str, people: int) -> Path:
 
 
 def watched(arguments: list[str]) -> dict[str, float]:
-    started, peak = time.perf_counter(), 0
+    """`own` figures are those of the command's first process, which no worker relieves."""
+    started, peak, own_peak, own_seconds = time.perf_counter(), 0, 0, 0.0
     process = psutil.Popen(arguments, stdout=subprocess.DEVNULL)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+            sizes = [each.memory_info().rss for each in [process, *process.children(recursive=True)]]
+            peak, own_peak, own_seconds = max(peak, sum(sizes)), max(own_peak, sizes[0]), sum(process.cpu_times()[:2])
         time.sleep(0.2)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, arguments)
-    return {"seconds": time.perf_counter() - started, "peak GB": peak / 1e9}
+    seconds = time.perf_counter() - started
+    return {"seconds": seconds, "peak GB": peak / 1e9, "own seconds": own_seconds, "own GB": own_peak / 1e9}
 
 
 def measure(column: str, people: int, config: str, *arguments: object) -> dict[str, float]:
@@ -66,30 +70,47 @@ def measure(column: str, people: int, config: str, *arguments: object) -> dict[s
         return watched(command(*arguments, table, "--out", folder / "out", "--config", folder / "c.toml"))
 
 
-def growth(column: str, model: str, people: int) -> None:
-    runs: dict[Any, Any] = {
-        count: remembered(
-            f"scale/{column}-{count}", partial(measure, column, count, CONFIG, "evaluate", "--model", model)
-        )
+def on_dask(count: int, people: int, config: str) -> dict[str, float]:
+    """`connectivity` on new workers. The scheduler runs in this process."""
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=count, **options) as cluster:
+        before = time.process_time()
+        found = measure("timeseries", people, config, "connectivity", "--scheduler", cluster.scheduler_address)
+        return found | {"scheduler seconds": time.process_time() - before}
+
+
+def growth(column: str, people: int) -> None:
+    runs = {
+        count: remembered(f"scale/{column}-{count}", partial(measure, column, count, CONFIG, "evaluate"))
         for count in (people, 10 * people)
     }
     table = pd.DataFrame(runs)
-    show(f"evaluate --model {model}", table.assign(ratio=table[10 * people] / table[people]).T, 2)
+    show(f"evaluate on {column}", table.assign(ratio=table[10 * people] / table[people]).T, 2)
 
 
-def workers(people: int = 214) -> None:
-    """With the default Brain GAN. The projection takes the cost per person to be that of one worker here."""
-    runs = {
-        jobs: remembered(
-            f"scale/jobs-{jobs}", partial(measure, "timeseries", people, "", "connectivity", "--jobs", jobs)
-        )
-        for jobs in (1, 2)
-    }
-    one, two = (runs[jobs]["seconds"] for jobs in (1, 2))
-    show(f"connectivity, {people} people: two workers are {one / two:.2f} times as fast", pd.DataFrame(runs).T, 2)
-    shared, serial = (seconds * 50_000 / people / 60 for seconds in (2 * (one - two), 2 * two - one))
+def with_workers(kind: str, count: int) -> dict[str, float]:
+    """With the default Brain GAN."""
+    local = partial(measure, "timeseries", PEOPLE, "", "connectivity", "--jobs", count)
+    return remembered(f"scale/{kind}-{count}", local if kind == "joblib" else partial(on_dask, count, PEOPLE, ""))
+
+
+def workers() -> None:
+    table = pd.DataFrame({kind: {n: with_workers(kind, n)["seconds"] for n in (1, 2)} for kind in ("joblib", "dask")}).T
+    show(f"connectivity on {PEOPLE} people, seconds by workers", table.assign(ratio=table[1] / table[2]), 2)
+
+
+def projection(people: int = 50_000, count: int = 100) -> None:
+    """What lies outside the workers is a line through two sizes of cohort. It does not depend on the epochs."""
+    small, large = (
+        pd.Series(remembered(f"scale/outside-{size}", partial(on_dask, 2, size, CONFIG)))
+        for size in (PEOPLE, 10 * PEOPLE)
+    )
+    outside = small + (large - small) * (people - PEOPLE) / (9 * PEOPLE)
+    per_person = with_workers("dask", 1)["seconds"] / PEOPLE
     print(
-        f"Projected for 50,000 people on 100 workers: {shared / 100:.0f} min in them, and at most {serial:.0f} outside."
+        f"A projection for {people:,} people on {count} workers, at {per_person:.2f} s each: "
+        f"{per_person * people / count / 60:.0f} min in the workers, {outside['own seconds'] / 60:.0f} min and "
+        f"{outside['own GB']:.0f} GB in the command, and {outside['scheduler seconds'] / 60:.0f} min in the scheduler."
     )
 
 
@@ -98,11 +119,7 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        "networks": partial(growth, "timeseries", "hgnn", 214),
-        "volumes": partial(growth, "t1w", "mediad", 200),
-        "workers": workers,
-        "start": start,
-    }
+    parts = {"networks": partial(growth, "timeseries", PEOPLE), "volumes": partial(growth, "t1w", 200)}
+    parts |= {part.__name__: part for part in (workers, projection, start)}
     for chosen in sys.argv[1:] or parts:
         parts[chosen]()

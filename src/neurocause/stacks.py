@@ -15,18 +15,19 @@ _VALUES_PER_BLOCK = 2**22
 
 @dataclass(frozen=True)
 class Stack:
-    """Indexed like an array's first axis. `read` gives a row by its number in `rows`; −1 is a row of zeros."""
+    """Indexed like an array's first axis. `read` gives a row by its number in `rows`; −1 is a row of `blank`."""
 
     read: Callable[[int], np.ndarray]
     rows: np.ndarray
     row_shape: tuple[int, ...]
+    blank: float = 0
 
     @classmethod
-    def of(cls, values: Any) -> "Stack":
+    def of(cls, values: Any, present: np.ndarray | bool = True, blank: float = 0) -> "Stack":
         if isinstance(values, Stack):
             return values
         array = np.asarray(values)
-        return cls(array.__getitem__, np.arange(len(array)), array.shape[1:])
+        return cls(array.__getitem__, np.where(present, np.arange(len(array)), -1), array.shape[1:], blank)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -40,32 +41,38 @@ class Stack:
         return len(self.rows)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (self.read(row) if row >= 0 else np.zeros(self.row_shape, np.float16) for row in self.rows)
+        return (self.read(row) if row >= 0 else np.full(self.row_shape, self.blank, np.float16) for row in self.rows)
 
     def __getitem__(self, index: Any) -> "Stack":
         return replace(self, rows=self.rows[index])
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
-        return np.array(list(self), dtype=dtype).reshape(self.shape)
+        array = np.empty(self.shape, dtype or self._dtype())
+        for position, row in enumerate(self):
+            array[position] = row
+        return array
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Stack":
         """`function` is applied to a present row each time that it is read."""
         shape = function(np.zeros(self.row_shape, np.float16)).shape
-        return Stack(lambda row: function(self.read(row)), self.rows, shape)
+        return Stack(lambda row: function(self.read(row)), self.rows, shape, self.blank)
 
     def stored(self) -> "Stack":
         """The same rows at half precision, computed now and read from a temporary file."""
         spool = _Spool(self[self.present], np.float16)
         rows = np.where(self.present, self.present.cumsum() - 1, -1)
-        return Stack(lambda row: spool.read(row, 0, spool.width).reshape(self.row_shape), rows, self.row_shape)
+        return replace(self, read=lambda row: spool.read(row, 0, spool.width).reshape(self.row_shape), rows=rows)
 
     def column_blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Every row's values, flattened, a few columns at a time."""
-        spool = _Spool(self, np.result_type(*{row.dtype for row in self[self.present][:1]}, np.float16))
+        spool = _Spool(self, self._dtype())
         step = max(1, _VALUES_PER_BLOCK // len(self))
         for start in range(0, spool.width, step):
             stop = min(start + step, spool.width)
             yield slice(start, stop), np.stack([spool.read(row, start, stop) for row in range(len(self))])
+
+    def _dtype(self) -> np.dtype:
+        return np.result_type(*(row.dtype for row in self[self.present][:1]), np.float16)
 
 
 class _Spool:

@@ -1,5 +1,6 @@
 """Output folders, the cache, and what `connectivity` writes."""
 
+import pickle
 import shutil
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from making import chain, changed, linear_series, read, records, series_cohort, 
 from neurocause import InputError, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.pearson import Pearson
 from neurocause.study.execution.parallel import run_tasks
+from neurocause.study.fitting.bench import Bench
+from neurocause.study.plans.pipelines import Pipeline
 
 
 def contents(folder):
@@ -71,6 +74,14 @@ def test_a_file_that_changes_during_a_run_is_not_cached_as_the_old_one(simulated
         shutil.copy(other.path, one.path)
     with pytest.raises(InputError, match=r"sim0-0001\S+ it has changed"):
         evaluate(cohort, models=model, settings=changed(quick, cache=tmp_path / "cache"))
+
+
+def test_a_fit_is_sent_no_networks_and_reads_them_from_the_cache(tmp_path, quick):
+    series = [linear_series(chain(60), 80, seed) for seed in range(12)]
+    bench = Bench(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 6)), None, quick)
+    sent = pickle.dumps(bench.inputs.visits(bench.recipe(Pipeline("svm", "pearson"))))
+    assert len(sent) < 60 * 60 * 4
+    np.testing.assert_allclose(pickle.loads(sent).networks, Pearson().transform(series), atol=1e-6)
 
 
 def test_networks_are_written_with_names_and_row_as_source(tmp_path, quick):

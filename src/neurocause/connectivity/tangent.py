@@ -43,16 +43,20 @@ class Tangent(Connectivity):
     def fit_covariances(self, covariances: np.ndarray, weights: np.ndarray | None = None) -> Self:
         if len(covariances) < 2:
             raise InputError("tangent compares scans with their mean, so it needs two or more. Use partial.")
-        covariances = _completed(covariances)
-        mean = _apply(np.exp, np.average(_apply(np.log, covariances), axis=0, weights=weights))
+        # Scan by scan, so that a large cohort needs no copies of its covariances.
+        shares = np.ones(len(covariances)) if weights is None else weights
+        scans = list(zip(covariances, shares / shares.sum(), strict=True))
+        mean = _apply(np.exp, np.asarray(sum(share * _apply(np.log, _completed(own)) for own, share in scans)))
         for _ in range(_MAX_STEPS):
             root, whitening = _apply(np.sqrt, mean), _apply(lambda e: e**-0.5, mean)
-            values, vectors = np.linalg.eigh(whitening @ covariances @ whitening)
-            logs = (vectors * np.log(values)[:, None]) @ vectors.mT
-            pull = np.average(logs, axis=0, weights=weights)
+            pull, curvature = np.zeros_like(mean), 0.0
+            for own, share in scans:
+                values, vectors = np.linalg.eigh(whitening @ _completed(own) @ whitening)
+                half_spread = np.log(values[-1] / values[0]) / 2 + 1e-9
+                pull += share * (vectors * np.log(values)) @ vectors.T
+                curvature += share * half_spread / np.tanh(half_spread)
             # A full step overshoots when scans lie far apart; this is Bini and Iannazzo's (2013) length.
-            half_spread = np.log(values[:, -1] / values[:, 0]) / 2 + 1e-9
-            step = 2 / (1 + np.average(half_spread / np.tanh(half_spread), weights=weights))
+            step = 2 / (1 + curvature)
             mean = root @ _apply(np.exp, step * pull) @ root
             if np.sqrt(np.mean(pull**2)) < _TOLERANCE:
                 break
@@ -61,8 +65,11 @@ class Tangent(Connectivity):
 
     def project(self, covariances: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
-        tangents = _apply(np.log, self.whitening_ @ _completed(covariances) @ self.whitening_)
-        return np.where(np.isnan(covariances), np.nan, tangents)
+        tangents = np.array(covariances, dtype=np.float64)
+        for own in tangents:
+            tangent = _apply(np.log, self.whitening_ @ _completed(own) @ self.whitening_)
+            np.copyto(own, tangent, where=~np.isnan(own))
+        return tangents
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "whitening_")

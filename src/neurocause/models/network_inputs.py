@@ -7,6 +7,7 @@ import torch
 
 from neurocause.models.neural.net import Batch
 from neurocause.models.scaling import Scaling
+from neurocause.stacks import Stack
 
 
 def edge_features(networks: np.ndarray, directed: bool) -> np.ndarray:
@@ -32,17 +33,19 @@ class GraphInputs:
     degree: float
 
     @classmethod
-    def fit(cls, networks: np.ndarray, weights: np.ndarray) -> "GraphInputs":
-        degree = np.average(np.nansum(np.abs(networks), axis=2).mean(axis=1), weights=weights)
-        return cls(Scaling.fit(networks + networks.mT, weights, pooled=True), max(float(degree), 1e-12))
+    def fit(cls, networks: np.ndarray | Stack, weights: np.ndarray) -> "GraphInputs":
+        degree = np.average([np.nansum(np.abs(own), axis=1).mean() for own in networks], weights=weights)
+        couplings = Stack.of(networks).mapped(lambda own: own + own.T)
+        return cls(Scaling.fit(couplings, weights, pooled=True), max(float(degree), 1e-12))
 
     @property
     def regions(self) -> int:
         return len(self.coupling.mean)
 
-    def __call__(self, networks: np.ndarray) -> Batch:
+    def __call__(self, networks: np.ndarray | Stack) -> Batch:
         """An edge's feature is its pair's standardised coupling, tilted by which way the pair leans."""
-        lean = Scaling(np.zeros_like(self.coupling.mean), self.coupling.spread)(networks - networks.mT)
-        features = self.coupling(networks + networks.mT) + lean
-        graph = np.nan_to_num(networks) / self.degree
-        return {"edges": torch.tensor(features, dtype=torch.float32), "graph": torch.tensor(graph, dtype=torch.float32)}
+        lean = Scaling(np.zeros_like(self.coupling.mean), self.coupling.spread)
+        edges, graph = np.empty((2, *networks.shape), np.float32)
+        for row, own in enumerate(networks):
+            edges[row], graph[row] = self.coupling(own + own.T) + lean(own - own.T), np.nan_to_num(own) / self.degree
+        return {"edges": torch.from_numpy(edges), "graph": torch.from_numpy(graph)}

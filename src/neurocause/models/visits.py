@@ -17,18 +17,19 @@ class Visits:
     record     numeric and categorical fields; NaN is missing
     summaries  sentences about the record
     volumes    (visits, x, y, z), as a `Stack` or an array that is all zero where there is no scan
-    networks   (visits, regions, regions); all NaN where there is none
+    networks   (visits, regions, regions), likewise; all NaN where there is none
     """
 
     record: pd.DataFrame
     summaries: list[list[Sentence]] | None = None
     volumes: Stack | None = None
-    networks: np.ndarray | None = None
+    networks: Stack | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(array := self.volumes, np.ndarray):
-            rows = np.where(array.any(axis=(1, 2, 3)), np.arange(len(array)), -1)
-            object.__setattr__(self, "volumes", Stack(array.__getitem__, rows, array.shape[1:]))
+        if isinstance(volumes := self.volumes, np.ndarray):
+            object.__setattr__(self, "volumes", Stack.of(volumes, volumes.any(axis=(1, 2, 3))))
+        if isinstance(networks := self.networks, np.ndarray):
+            object.__setattr__(self, "networks", Stack.of(networks, ~np.isnan(networks).all(axis=(1, 2)), np.nan))
 
     def __len__(self) -> int:
         return len(self.record)
@@ -43,7 +44,7 @@ class Visits:
 
     @property
     def has_network(self) -> np.ndarray:
-        return np.zeros(len(self), dtype=bool) if self.networks is None else ~np.isnan(self.networks).all(axis=(1, 2))
+        return np.zeros(len(self), dtype=bool) if self.networks is None else self.networks.present
 
     def without_field(self, name: str) -> "Visits":
         """As if a field, or the notes, had not been recorded."""

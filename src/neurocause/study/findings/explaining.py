@@ -87,9 +87,8 @@ def _connections(
 ) -> None:
     cohort, recipe = bench.cohort, bench.recipe(pipeline)
     rows, regions, classes = cohort.has("timeseries"), cohort.schema.regions, cohort.schema.classes
-    networks, labels, groups = bench.inputs.visits(recipe).networks, cohort.labels[rows], bench.rows.groups[rows]
-    assert networks is not None
-    networks, weights = networks if rows.all() else networks[rows], participant_weights(groups)
+    labels, groups = cohort.labels[rows], bench.rows.groups[rows]
+    networks, weights = np.asarray(bench.inputs.visits(recipe)[rows].networks), participant_weights(groups)
     if isinstance(recipe.connectivity, Tangent):
         networks = Tangent().fit_covariances(networks, weights).project(networks)
     covariates = cohort.confounders.join(cohort.rows.drop(columns=cohort.confounders.columns).filter(["age"]))[rows]

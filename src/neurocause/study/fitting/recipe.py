@@ -22,6 +22,7 @@ from neurocause.models.network_inputs import edge_features
 from neurocause.models.targets import Checkpoint
 from neurocause.models.visits import Visits
 from neurocause.settings import Settings
+from neurocause.stacks import Stack
 from neurocause.study.catalogue import build
 from neurocause.study.fitting.training_rows import TrainingRows
 from neurocause.study.fitting.verdicts import Verdicts
@@ -95,7 +96,7 @@ class Recipe:
         fitted = replace(self, classifier=clone(self.classifier), fields=fields)
         if isinstance(self.connectivity, Tangent) and visits.networks is not None:
             scanned = visits.has_network
-            reference = Tangent().fit_covariances(visits.networks[scanned], targets.weights[scanned])
+            reference = Tangent().fit_covariances(np.asarray(visits.networks[scanned]), targets.weights[scanned])
             fitted = replace(fitted, connectivity=reference)
         held_out = fitted.classifier.fit_targets(fitted.features(visits), targets)
         return fitted, np.where((fitted.inputs_used(visits) != "")[:, None], held_out, np.nan)
@@ -122,10 +123,14 @@ class Recipe:
     def features(self, visits: Visits) -> Any:
         """What the classifier takes."""
         kind, networks = self.pipeline.kind, visits.networks
-        if networks is not None and isinstance(self.connectivity, Tangent):
-            networks = (self.connectivity.project(networks) * (1 - np.eye(networks.shape[1]))).astype(np.float32)
-        if networks is not None and self.connectivity is not None and kind.needs == "network":
-            return edge_features(networks, self.connectivity.directed) if kind.flat else networks
+        if networks is not None and self.connectivity is not None:
+            weights = np.asarray(networks, np.float32)
+            if isinstance(self.connectivity, Tangent):
+                for own in weights:  # in place, as a large cohort's copies would fill the memory
+                    own[:] = self.connectivity.project(own[None])[0] * (1 - np.eye(len(own)))
+            if kind.needs == "network":
+                return edge_features(weights, self.connectivity.directed) if kind.flat else weights
+            networks = Stack.of(weights, networks.present, np.nan)
         record = visits.record[[name for name in self.fields if name != NOTES]]
         if kind.flat:
             return record if kind.needs == "record" else visits.volumes

@@ -34,26 +34,19 @@ def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> Stac
     """(rows, *grid.shape), read from the cache as they are needed."""
     entries = _Entries.of(cohort, column, partial(_resample, grid), Cache(settings, "imaging"), asdict(grid))
     entries.fill("Volumes", settings)
-    return Stack(entries.volume, np.where(cohort.has(column), np.arange(len(cohort.rows)), -1), grid.shape)
+    return Stack(partial(entries.array, "volume"), _positions(cohort, column), grid.shape)
 
 
 def networks(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Iterator[tuple[int, Network]]:
     """By row position. Weights are NaN for a missing region; for `tangent` they are the covariances."""
-    key = type(estimator).__name__, estimator.get_params()
-    entries = _Entries.of(cohort, "timeseries", partial(_connect, estimator), Cache(settings, "connectivity"), key)
-    if getattr(estimator, "device", "cpu") == "cpu":
-        entries.fill(f"Networks, {key[0]}", settings)
-    else:
-        entries.fill(f"Networks, {key[0]}", settings.model_copy(update={"jobs": 1}), _SCANS_PER_GPU_TASK)
+    entries = _network_entries(cohort, estimator, settings)
     return ((row, Network(**entries[row])) for row in entries.scans)
 
 
-def matrices(cohort: Cohort, estimator: Connectivity, regions: int, settings: Settings) -> np.ndarray:
-    """(rows, regions, regions); all NaN for a row with no series."""
-    stack = np.full((len(cohort.rows), regions, regions), np.nan, dtype=np.float32)
-    for row, network in networks(cohort, estimator, settings):
-        stack[row] = network.weights
-    return stack
+def matrices(cohort: Cohort, estimator: Connectivity, regions: int, settings: Settings) -> Stack:
+    """The networks' (rows, regions, regions) weights, read from the cache as they are needed."""
+    entries = _network_entries(cohort, estimator, settings)
+    return Stack(partial(entries.array, "weights"), _positions(cohort, "timeseries"), (regions, regions), np.nan)
 
 
 def fingerprints(cohort: Cohort, grid: Grid | None, settings: Settings) -> dict[str, np.ndarray]:
@@ -95,8 +88,8 @@ class _Entries:
     def __getitem__(self, row: int) -> Arrays:
         return read_entry(self.paths[row]) or self._only([row])._computed()[0]
 
-    def volume(self, row: int) -> np.ndarray:
-        return self[row]["volume"]
+    def array(self, name: str, row: int) -> np.ndarray:
+        return self[row][name]
 
     def fill(self, label: str, settings: Settings, scans_per_task: int = 1) -> None:
         waiting = [row for row, path in self.paths.items() if not path.is_file()]
@@ -121,6 +114,20 @@ class _Entries:
         for path, entry in zip(self.paths.values(), entries, strict=True):
             write_entry(path, entry)
         return entries
+
+
+def _positions(cohort: Cohort, column: str) -> np.ndarray:
+    return np.where(cohort.has(column), np.arange(len(cohort.rows)), -1)
+
+
+def _network_entries(cohort: Cohort, estimator: Connectivity, settings: Settings) -> _Entries:
+    key = type(estimator).__name__, estimator.get_params()
+    entries = _Entries.of(cohort, "timeseries", partial(_connect, estimator), Cache(settings, "connectivity"), key)
+    if getattr(estimator, "device", "cpu") == "cpu":
+        entries.fill(f"Networks, {key[0]}", settings)
+    else:
+        entries.fill(f"Networks, {key[0]}", settings.model_copy(update={"jobs": 1}), _SCANS_PER_GPU_TASK)
+    return entries
 
 
 def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
