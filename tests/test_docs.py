@@ -19,15 +19,8 @@ PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").r
 
 
 def blocks(language):
-    return [
-        code
-        for page in PAGES
-        for code in [
-            code
-            for kind, code in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
-            if kind == language
-        ]
-    ]
+    found = (block for page in PAGES for block in re.findall(r"```(\w*)\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    return [code for kind, code in found if kind == language]
 
 
 def test_the_python_examples_run(tmp_path, monkeypatch):
@@ -104,3 +97,9 @@ def test_every_method_model_and_setting_is_documented():
     text = "".join(page.read_text("utf-8") for page in PAGES)
     names = {*METHODS, *MODELS, *Settings.model_fields} - {"estimators", "columns", "preprocessing"}
     assert not [name for name in names if f"`{name}`" not in text]
+
+
+def test_the_files_that_the_architecture_names_exist():
+    names = re.findall(r"`([\w/]+(?:\.py|/))`", (ROOT / "docs" / "architecture.md").read_text("utf-8"))
+    assert len(names) > 15
+    assert not [name for name in names if not (any((ROOT / "src").rglob(name)) or (ROOT / name).exists())]

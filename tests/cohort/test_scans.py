@@ -137,6 +137,16 @@ def test_truncated_misplaced_and_four_dimensional_volumes_are_listed(tmp_path):
         load_cohort(table)
 
 
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_preprocessed_volume_needs_known_sides_too(tmp_path, mirrored):
+    image = nibabel.Nifti1Image(np.random.default_rng(0).random((8, 8, 8)), np.eye(4) if mirrored else None)
+    if mirrored:
+        image.header.set_qform(np.diag([-1, 1, 1, 1]), 1)
+    nibabel.save(image, tmp_path / "a.nii")
+    with pytest.raises(InputError, match="left and right"):
+        load_cohort(write_cohort(tmp_path, {"participant_id": ["a"], "t1w": "a.nii"}, {"t1w": {"Preprocessed": True}}))
+
+
 def test_a_frame_of_empty_cells_is_censored_not_deleted(tmp_path):
     FRAME.reindex(FRAME.index.where(FRAME.index != 9, -1)).to_csv(tmp_path / "s.csv", index=False)
     values = read_series(tmp_path / "s.csv").values

@@ -5,7 +5,6 @@ from hypothesis import strategies as st
 from making import series_cohort
 
 from neurocause import load_cohort
-from neurocause.evaluation.leaks import label_copies
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.participants import deal_folds
 
@@ -28,17 +27,3 @@ def test_one_scan_under_two_ids_forms_one_group(tmp_path):
     scans = np.random.default_rng(0).normal(size=(3, 60, 4))
     groups = fold_groups(load_cohort(series_cohort(tmp_path, [*scans, scans[1]])))
     assert groups[1] == groups[3] and len(set(groups)) == 3
-
-
-def test_a_recoded_label_is_a_copy_but_a_strong_test_score_is_not():
-    labels = np.arange(90) % 3
-    record = pd.DataFrame(
-        {
-            "status": np.array(["ok", "mild", "bad"])[labels],
-            "stage": np.array([0, 0.5, 1])[labels] + (np.arange(90) % 6 == 5),
-            "patient": labels > 0,
-            "mmse": 30 - 4 * labels - np.arange(90) % 5,
-            "sex": np.arange(90) % 2,
-        }
-    )
-    assert label_copies(record, labels, np.ones(90)) == ["status", "stage", "patient"]

@@ -14,8 +14,8 @@ from neurocause.models.references import Clinical
 from neurocause.models.regression import softmax_regression
 
 CLASSIFIERS = {
-    "logistic": lambda: Logistic(),
-    "svm": lambda: SVM(),
+    "logistic": Logistic,
+    "svm": SVM,
     "rf": lambda: Forest(trees=60),
     "hgnn": lambda: HGNN(inner_folds=2),
     "hgnn-paper": lambda: HGNN(**PAPER | {"epochs": 25, "inner_folds": 2}),

@@ -12,8 +12,6 @@ from playwright.sync_api import sync_playwright
 from neurocause import estimate_networks, evaluate, predict, train
 
 HOSTILE = "<img src=x onerror=alert(1)> $\\frac$"
-
-
 NAME = "Plantedname"
 
 

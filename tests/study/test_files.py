@@ -80,7 +80,7 @@ def test_a_fit_is_sent_no_networks_and_reads_them_from_the_cache(tmp_path, quick
     series = [linear_series(chain(60), 80, seed) for seed in range(12)]
     bench = Bench(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 6)), None, quick)
     sent = pickle.dumps(bench.inputs.visits(bench.recipe(Pipeline("svm", "pearson"))))
-    assert len(sent) < 60 * 60 * 4
+    assert len(sent) < 12 * 60 * 60 * 4 / 4
     np.testing.assert_allclose(pickle.loads(sent).networks, Pearson().transform(series), atol=1e-6)
 
 

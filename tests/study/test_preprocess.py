@@ -13,15 +13,12 @@ from typer.testing import CliRunner
 
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
 from neurocause.cli.main import app
-from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.preparation import Preparation
 from neurocause.imaging.motion import COLUMNS, framewise_displacement
 from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
 from neurocause.study.per_visit import scan_entries
 from neurocause.study.per_visit.opening import open_cohort
 from neurocause.study.preprocess import preprocess
-from neurocause.study.trained.model import KINDS
 
 ALIGNED = {"bold": {"Preprocessed": True}}
 FMRIPREP = "sub-1_task-rest_run-{}_space-MNI152NLin2009cAsym_res-2_desc-preproc_bold.nii.gz"
@@ -210,9 +207,7 @@ def test_runs_are_joined_without_the_one_that_moves_and_changed_confounds_count(
         load_cohort(table, asking(quick, atlas=atlas))
 
 
-def test_a_model_carries_its_preprocessing_and_refuses_another(tmp_path, atlas, quick, monkeypatch):
-    for kind in (Preparation, Preprocessing, Atlas):
-        monkeypatch.setitem(KINDS, kind.__name__, kind)
+def test_a_model_carries_its_preprocessing_and_refuses_another(tmp_path, atlas, quick):
     rows = pd.DataFrame({"participant_id": [f"p{n}" for n in range(14)], "diagnosis": ["CN", "AD"] * 7, "tr": 2})
     rows["bold"] = [write_run(tmp_path / f"{n}.nii", n, linked=n % 2).name for n in range(14)]
     old, new = write_cohort(tmp_path, rows[:12], ALIGNED), write_cohort(tmp_path, rows[12:], ALIGNED, "new.tsv")

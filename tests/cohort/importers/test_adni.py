@@ -4,7 +4,6 @@ from cohort.importers.studies import Imported, dicom, frame, ida_scan, merged_vi
 
 from neurocause import InputError, load_cohort
 from neurocause.cohort.importers.dates import parse_days
-from neurocause.cohort.importers.scanners import scan_kind
 
 
 def adni(tmp_path, rows=None, out="out", **options):
@@ -224,15 +223,3 @@ def test_dates_that_can_mean_one_thing_are_read(cells):
 @pytest.mark.parametrize("cells", [["3/4/2011"], ["25/03/11"], ["25/3/2011", "3/25/2011"], ["2011-04-03", "3/25/2011"]])
 def test_dates_that_can_mean_two_things_are_not(cells):
     assert parse_days(pd.Series(cells), "here", None)[1]
-
-
-@pytest.mark.parametrize(
-    ("kind", "descriptions"),
-    [
-        ("t1w", ["MP-RAGE", "Accelerated_Sag_IR-FSPGR", "MT1__N3m", "MPR-R; GradWarp; B1 Correction", "3DT1_TFE"]),
-        ("bold", ["Axial MB rsfMRI (Eyes Open)", "Axial_fcMRI", "Extended_Resting_State_fMRI"]),
-        (None, ["MoCoSeries", "MPR; N3; Mask", "Sagittal 3D FLAIR", "B1-Calibration Body", "Axial DTI", "T1 post"]),
-    ],
-)
-def test_a_series_is_known_by_its_description(kind, descriptions):
-    assert set(map(scan_kind, descriptions)) == {kind}

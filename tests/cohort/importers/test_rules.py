@@ -1,12 +1,10 @@
 """Rules that all importers share."""
 
-import nibabel
-import numpy as np
 import pandas as pd
 import pytest
 from making import write_cohort
 
-from neurocause import InputError, import_cohort, load_cohort
+from neurocause import import_cohort, load_cohort
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.progression import label_progression
 from neurocause.cohort.importers.scanners import preference, scan_kind
@@ -47,19 +45,20 @@ def test_scans_far_apart_do_not_share_a_row():
 
 
 @pytest.mark.parametrize(
-    ("description", "kind"),
+    ("kind", "descriptions"),
     [
-        ("Axial rsfMRI (Eyes Open) -phase P to A", "bold"),
-        ("Resting_Phase", None),
-        ("T1 MPRAGE +C", None),
-        ("T1_MPRAGE_postcontrast", None),
-        ("MPRAGE_Phase", None),
-        ("cor mpr", None),
-        ("MPR; GradWarp; N3", "t1w"),
+        ("t1w", ["MP-RAGE", "Accelerated_Sag_IR-FSPGR", "MT1__N3m", "MPR-R; GradWarp; B1 Correction", "3DT1_TFE"]),
+        ("bold", ["Axial rsfMRI (Eyes Open) -phase P to A", "Axial_fcMRI", "Extended_Resting_State_fMRI"]),
+        (None, ["MoCoSeries", "MPR; N3; Mask", "Sagittal 3D FLAIR", "B1-Calibration Body", "Axial DTI", "T1 post"]),
+        (None, ["Resting_Phase", "T1 MPRAGE +C", "T1_MPRAGE_postcontrast", "MPRAGE_Phase", "cor mpr"]),
     ],
 )
-def test_a_series_is_known_by_its_description(description, kind):
-    assert scan_kind(description) == kind and preference("MPRAGE") < preference("MPRAGE_MPR_Cor")
+def test_a_series_is_known_by_its_description(kind, descriptions):
+    assert set(map(scan_kind, descriptions)) == {kind}
+
+
+def test_an_original_is_preferred_to_its_reformat():
+    assert preference("MPRAGE") < preference("MPRAGE_MPR_Cor")
 
 
 def test_a_session_without_a_diagnosis_does_not_borrow_a_later_one(tmp_path):
@@ -73,13 +72,3 @@ def test_a_session_without_a_diagnosis_does_not_borrow_a_later_one(tmp_path):
         0,
     ]
     assert import_cohort("bids", tmp_path / "in", tmp_path / "b").rows["session_id"].tolist() == ["ses-2"]
-
-
-@pytest.mark.parametrize("mirrored", [False, True])
-def test_a_preprocessed_volume_needs_known_sides_too(tmp_path, mirrored):
-    image = nibabel.Nifti1Image(np.random.default_rng(0).random((8, 8, 8)), np.eye(4) if mirrored else None)
-    if mirrored:
-        image.header.set_qform(np.diag([-1, 1, 1, 1]), 1)
-    nibabel.save(image, tmp_path / "a.nii")
-    with pytest.raises(InputError, match="left and right"):
-        load_cohort(write_cohort(tmp_path, {"participant_id": ["a"], "t1w": "a.nii"}, {"t1w": {"Preprocessed": True}}))

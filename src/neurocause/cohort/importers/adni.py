@@ -6,10 +6,7 @@ import pandas as pd
 
 from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers import adni_images
-from neurocause.cohort.importers.adni_codes import (
-    KEPT,
-    MISSING,
-)
+from neurocause.cohort.importers.adni_codes import KEPT, MISSING
 from neurocause.cohort.importers.adni_visits import merged_visits, separate_visits
 from neurocause.cohort.importers.finding import find_tables, not_found, only
 from neurocause.cohort.importers.ledger import Ledger
