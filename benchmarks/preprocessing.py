@@ -88,8 +88,8 @@ def dice(t1: AlignedT1) -> float:
 
 def variants(source: Path, folder: Path, number: int) -> Iterator[Path]:
     """The head as it is, with its voxels turned by 15° (about another axis for each head), and in the order PIR."""
-    yield source
-    with as_image_file(source, 3) as file:
+    with as_image_file(source, 3, folder) as file:
+        yield file
         stored = nibabel.squeeze_image(nibabel.load(file))
         head = nibabel.Nifti1Image(stored.get_fdata(dtype=np.float32), stored.affine)
     sizes, centre = np.diag(head.header.get_zooms()), (np.array(head.shape) - 1) / 2

@@ -1,7 +1,11 @@
-"""The one exception that means "the input is at fault"."""
+"""Whose fault a failure is: the input's, or the machine's."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+
+DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
+_OF_MACHINE = {*DISK_FULL, errno.EROFS, errno.ENAMETOOLONG, errno.EIO, errno.ESTALE, errno.ENOMEM, errno.EMFILE}
 
 
 class InputError(ValueError):
@@ -15,6 +19,11 @@ class InputError(ValueError):
         if len(self.problems) == 1:
             return self.problems[0]
         return "\n  - ".join([f"{len(self.problems)} problems:", *self.problems])
+
+
+def is_machines_fault(error: BaseException) -> bool:
+    """Whether a file could not be reached or written, whatever it holds."""
+    return isinstance(error, FileNotFoundError | PermissionError) or getattr(error, "errno", None) in _OF_MACHINE
 
 
 def raise_problems(problems: Iterable[str]) -> None:

@@ -16,6 +16,7 @@ from bs4 import UnicodeDammit
 
 from neurocause.errors import InputError
 
+SCRATCH = ".scratch-"  # how the name of a temporary folder begins
 _FORMULA = re.compile(r"\s*[=+\-@](?![\d.]*$)")
 
 

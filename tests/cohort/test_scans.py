@@ -1,6 +1,8 @@
+import errno
 import gzip
 import json
 import tracemalloc
+from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -205,6 +207,27 @@ def test_what_is_too_large_is_refused_without_being_read(tmp_path, column, name,
 
     # scipy unpacks a block of a compressed .mat file to find its header; the numbers would take 128 MB.
     assert peak_bytes(load) < (60e6 if name == "s.mat" else 8e6)
+
+
+def test_a_cell_array_that_unpacks_past_the_limit_is_refused_without_being_read(tmp_path, monkeypatch):
+    cells = np.empty(3, dtype=object)
+    cells[:] = [np.ones((40_000, 1))] * 3
+    scipy.io.savemat(
+        tmp_path / "s.mat", {"names": np.array([*"abc"], dtype=object), "data": cells}, do_compression=True
+    )
+    assert read_series(tmp_path / "s.mat").values.shape == (40_000, 3)
+    monkeypatch.setattr("neurocause.cohort.formats.series.MAX_BYTES", 900_000)
+    monkeypatch.delattr(scipy.io, "loadmat")
+    with pytest.raises(InputError, match="larger than the limit"):
+        read_series(tmp_path / "s.mat")
+
+
+@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE, errno.ENOENT])
+def test_a_failing_file_system_is_an_error_and_no_exclusion(tmp_path, monkeypatch, code):
+    table = write_cohort(tmp_path, {"participant_id": ["a"], "bold": [save_run(tmp_path / "run.nii").name]})
+    monkeypatch.setattr(nibabel, "load", Mock(side_effect=OSError(code, "no answer")))
+    with pytest.raises(InputError, match=r"cannot be opened \(no answer"):
+        load_cohort(table)
 
 
 def test_screening_keeps_no_series_in_memory(tmp_path):

@@ -1,4 +1,5 @@
 import locale
+from contextlib import ExitStack
 
 import nibabel
 import numpy as np
@@ -8,6 +9,7 @@ from nibabel.affines import apply_affine
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from nilearn import datasets, image
 
+from neurocause import InputError
 from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.brain import without_bias
 from neurocause.imaging.dicom import as_image_file
@@ -100,7 +102,8 @@ def test_a_head_is_put_where_it_came_from_and_loses_its_skull(aligned):
 )
 def test_left_stays_left_in_every_format_and_axis_order(head, aligned, tmp_path, name, write):
     write(head, tmp_path / name)
-    t1 = preprocess_t1(tmp_path / name)
+    with as_image_file(tmp_path / name, 3, tmp_path) as file:
+        t1 = preprocess_t1(file)
     left, right = Volume(t1.brain, T1_GRID.affine).at(np.array([MARKER, MARKER * (-1, 1, 1)]))
     assert left < 0.4 and right > 0.9
     assert np.corrcoef(t1.brain.ravel(), aligned.brain.ravel())[0, 1] > 0.98
@@ -136,12 +139,28 @@ def test_a_dicom_folder_must_hold_one_whole_series(head, tmp_path):
     (tmp_path / "text").mkdir()
     (tmp_path / "text" / "a.dcm").write_text("not an image")
     for folder, message in [(gap, "slices are missing"), (two, "2 series"), (tmp_path / "text", "no DICOM image")]:
-        with pytest.raises(FailedScan, match=message):
-            preprocess_t1(folder)
+        with pytest.raises(FailedScan, match=message), as_image_file(folder, 3, tmp_path):
+            pass
+
+
+def test_a_full_disk_or_a_killed_converter_is_not_blamed_on_the_scan(head, tmp_path, monkeypatch):
+    resource = pytest.importorskip("resource")
+    folder = write_dicom(head.slicer[8:56, 8:56, 30:40], tmp_path / "scan")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large"), ExitStack() as stack:
+        stack.callback(resource.setrlimit, resource.RLIMIT_FSIZE, limits)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+        stack.enter_context(as_image_file(folder, 3, tmp_path))
+
+    (doomed := tmp_path / "doomed").write_text("#!/bin/sh\nkill -9 $$")
+    doomed.chmod(0o700)
+    monkeypatch.setattr("dcm2niix.bin", doomed)
+    with pytest.raises(InputError, match="stopped from outside"), as_image_file(folder, 3, tmp_path):
+        pass
 
 
 def test_a_dicom_run_comes_out_in_order_with_its_repetition_time(head, tmp_path):
-    with as_image_file(write_dicom(head.slicer[24:40, 24:40, 30:40], tmp_path / "run", volumes=6), 4) as file:
+    with as_image_file(write_dicom(head.slicer[24:40, 24:40, 30:40], tmp_path / "run", volumes=6), 4, tmp_path) as file:
         means = nibabel.load(file).get_fdata().mean(axis=(0, 1, 2))
         assert '"RepetitionTime": 3' in file.with_suffix(".json").read_text()
     np.testing.assert_allclose(means - means[0], range(6), atol=1e-6)

@@ -66,21 +66,22 @@ def test_the_cache_is_private_reused_and_never_stale(tmp_path, quick, monkeypatc
 
 
 @pytest.mark.parametrize("model", ["voxels", "pearson+svm"])
-def test_a_file_that_changes_during_a_run_is_not_cached_as_the_old_one(simulated, quick, tmp_path, model):
+@pytest.mark.parametrize("change", [shutil.copy, lambda _, path: path.unlink()])
+def test_a_file_that_changes_during_a_run_is_not_cached_as_the_old_one(simulated, quick, tmp_path, model, change):
     shutil.copytree(simulated.parent, tmp_path / "cohort")
     cohort = load_cohort(tmp_path / "cohort" / simulated.name)
     for column in ("t1w", "timeseries"):
         one, other = cohort.rows[column][:2]
-        shutil.copy(other.path, one.path)
+        change(other.path, one.path)
     with pytest.raises(InputError, match=r"sim0-0001\S+ it has changed"):
         evaluate(cohort, models=model, settings=changed(quick, cache=tmp_path / "cache"))
 
 
 def test_a_fit_is_sent_no_networks_and_reads_them_from_the_cache(tmp_path, quick):
-    series = [linear_series(chain(60), 80, seed) for seed in range(12)]
-    bench = Bench(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 6)), None, quick)
+    series = [linear_series(chain(60), 80, seed) for seed in range(10)]
+    bench = Bench(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 5)), None, quick)
     sent = pickle.dumps(bench.inputs.visits(bench.recipe(Pipeline("svm", "pearson"))))
-    assert len(sent) < 12 * 60 * 60 * 4 / 4
+    assert len(sent) < 10 * 60 * 60 * 4 / 4
     np.testing.assert_allclose(pickle.loads(sent).networks, Pearson().transform(series), atol=1e-6)
 
 

@@ -1,6 +1,5 @@
 """The program. Each command imports its workflow when it runs, so that `--help` answers at once."""
 
-import errno
 import gc
 import io
 import sys
@@ -12,11 +11,9 @@ import neurocause as api
 from neurocause.cli import analyses, cohorts
 from neurocause.cli import options as o
 from neurocause.cli.importing import import_command
-from neurocause.errors import InputError
+from neurocause.errors import DISK_FULL, InputError, is_machines_fault
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-_DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-_ENVIRONMENT_FAULTS = {*_DISK_FULL, errno.EACCES, errno.EROFS, errno.ENAMETOOLONG, errno.ENOENT, errno.ESTALE}
 
 
 def _print_version(wanted: bool) -> None:
@@ -63,15 +60,20 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except (InputError, OSError) as error:
-        if isinstance(error, OSError) and error.errno not in _ENVIRONMENT_FAULTS:
+    except InputError as error:
+        _stop(str(error))
+    except OSError as error:
+        if not is_machines_fault(error):
             raise
-        is_full = isinstance(error, OSError) and error.errno in _DISK_FULL
-        remedy = ". Make room (`neurocause cache` shows what it takes) and run the same command; finished work is kept."
-        print(f"Error: {error}{remedy * is_full}", file=sys.stderr)
-        sys.exit(2)
+        remedy = "Make room (`neurocause cache` shows what it takes)" if error.errno in DISK_FULL else "Correct that"
+        _stop(f"{error}. {remedy} and run the same command; finished work is kept.")
     finally:
         gc.freeze()  # or Python's last collection spends a second on torch's objects
+
+
+def _stop(message: str) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(2)
 
 
 if __name__ == "__main__":

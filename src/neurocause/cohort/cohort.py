@@ -1,15 +1,17 @@
 """A checked cohort, with a record of who was left out and why."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from neurocause.cohort.columns import SCAN_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.cohort.labels import choose_classes
@@ -19,6 +21,7 @@ from neurocause.files import array_hash
 from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
 
+T = TypeVar("T")
 KEYS = ["participant_id", "session_id"]
 _MAX_CODES = 10
 _CODED = r"(.*_)?(site|scanner|cent(er|re)|batch)(id|no|code|_.*)?|naccadc"
@@ -65,24 +68,22 @@ class Scan:
 
     def series(self) -> np.ndarray:
         """Time by region, with regions in the cohort's order."""
-        values = self.arranged(read_series(self.path).values)
-        self._require_unchanged(array_hash(values))
-        return values
+        return self._as_screened(lambda path: self.arranged(read_series(path).values), array_hash)
 
     def volume(self) -> tuple[np.ndarray, np.ndarray]:
         """The voxels and their affine."""
-        voxels, affine = read_volume(self.path)
-        self._require_unchanged(volume_hash(voxels, affine))
-        return voxels, affine
+        return self._as_screened(read_volume, lambda volume: volume_hash(*volume))
 
     def arranged(self, stored: np.ndarray) -> np.ndarray:
         values = stored.T if self.transposed else stored
         return values[:, list(self.region_order)] if values.shape[1] == len(self.region_order) else values
 
-    def _require_unchanged(self, digest: str) -> None:
+    def _as_screened(self, read: Callable[[Path], T], digest: Callable[[T], str]) -> T:
         """Results are cached under the digest, so they must come from the numbers that it stands for."""
-        if digest != self.digest:
-            raise InputError(f"{self.path}: it has changed since the cohort was read. Run the command again.")
+        with suppress(FailedScan, FileNotFoundError), reading_scan():
+            if digest(found := read(self.path)) == self.digest:
+                return found
+        raise InputError(f"{self.path}: it has changed or gone since the cohort was read. Run the command again.")
 
 
 @dataclass(frozen=True, repr=False)

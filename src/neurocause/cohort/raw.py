@@ -95,7 +95,7 @@ def _inspect(found: Screening, row: int, path: Path, check: Callable[[Path], T],
     except InputError as error:
         found.complain(row, path, str(error).rstrip("."))
     except OSError as error:
-        found.complain(row, path, f"cannot be opened ({error.strerror}). Correct that, or empty the cell")
+        found.complain(row, path, f"cannot be opened ({error.strerror or error}). Correct that, or empty the cell")
     return None
 
 

@@ -5,6 +5,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -13,41 +14,64 @@ import nibabel
 
 from neurocause.cohort.formats.headers import MIN_SLICES, FailedScan, files_of, reading_scan
 from neurocause.errors import InputError
+from neurocause.files import SCRATCH
 
 MAX_BYTES = 8 * 10**9
+_STOPPED = (1, 2, 9, 15)  # SIGHUP, SIGINT, SIGKILL and SIGTERM
 _GAPS = re.compile(r"missing images|interslice distance varies|slice positions repeated, but", re.IGNORECASE)
 
 
 def require_one_scans_size(folder: Path) -> None:
-    if sum(file.stat().st_size for file in files_of(folder)) > MAX_BYTES:
+    if _size(folder) > MAX_BYTES:
         raise FailedScan(f"the DICOM folder is larger than the limit of {MAX_BYTES // 10**9} GB")
 
 
 @contextmanager
-def as_image_file(path: Path, dimensions: int) -> Iterator[Path]:
-    """A file stays as it is. A folder's one series of that many dimensions is converted, with its BIDS sidecar."""
+def as_image_file(path: Path, dimensions: int, scratch: Path) -> Iterator[Path]:
+    """A file stays as it is. A folder's one series of that many dimensions is converted, with its BIDS sidecar, in a
+    temporary folder under `scratch`."""
     if not path.is_dir():
         yield path
         return
-    with tempfile.TemporaryDirectory(prefix="neurocause-") as name:
-        # The folder is the working directory, so its name is never parsed. `-g i` ignores the user's defaults.
-        command = [dcm2niix.bin, "-g", "i", "-b", "y", "-z", "n", "-f", "series%s", "-o", name, "."]
-        done = subprocess.run(command, cwd=path, capture_output=True, text=True, errors="replace", check=False)
-        converted = sorted(Path(name).glob("*.nii"))
-        if _GAPS.search(done.stdout + done.stderr):
-            raise FailedScan("slices are missing from the DICOM folder")
-        if not converted:
-            raise FailedScan("the folder holds no DICOM image that can be converted")
-        if done.returncode:
-            raise FailedScan("some files in the DICOM folder are truncated or damaged")
-        series = [file for file in converted if _has_dimensions(file, dimensions)]
-        if len(series) != 1:
-            raise FailedScan(f"the DICOM folder holds {len(series)} series of {dimensions} dimensions, not one")
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=scratch.absolute()) as name:
         try:
-            yield series[0]
-        except InputError as error:
-            # These headers could not be read beforehand, and one of them must not stop a long run.
-            raise FailedScan(str(error).rstrip(".")) from None
+            file = _converted(path, dimensions, Path(name))
+            try:
+                yield file
+            except InputError as error:
+                # These headers could not be read beforehand, and one of them must not stop a long run.
+                raise FailedScan(str(error).rstrip(".")) from None
+        except FailedScan:
+            _require_room(Path(name), _size(path))
+            raise
+
+
+def _converted(source: Path, dimensions: int, folder: Path) -> Path:
+    # The source is the working directory, so its name is never parsed. `-g i` ignores the user's defaults.
+    command = [dcm2niix.bin, "-g", "i", "-b", "y", "-z", "n", "-f", "series%s", "-o", folder, "."]
+    done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
+    if -done.returncode in _STOPPED:
+        raise InputError("dcm2niix was stopped from outside, perhaps for lack of memory. Run the same command again.")
+    if _GAPS.search(done.stdout + done.stderr):
+        raise FailedScan("slices are missing from the DICOM folder")
+    if not (converted := sorted(folder.glob("*.nii"))):
+        raise FailedScan("the folder holds no DICOM image that can be converted")
+    if done.returncode:
+        raise FailedScan("some files in the DICOM folder are truncated or damaged")
+    series = [file for file in converted if _has_dimensions(file, dimensions)]
+    if len(series) != 1:
+        raise FailedScan(f"the DICOM folder holds {len(series)} series of {dimensions} dimensions, not one")
+    return series[0]
+
+
+def _require_room(folder: Path, size: int) -> None:
+    """dcm2niix fails on a full disk as it does on a bad scan. Writing as much ourselves raises the real error."""
+    with (folder / "room").open("wb") as file:
+        file.writelines(repeat(bytes(2**20), 1 + size // 2**20))
+
+
+def _size(folder: Path) -> int:
+    return sum(file.stat().st_size for file in files_of(folder))
 
 
 def _has_dimensions(path: Path, dimensions: int) -> bool:

@@ -14,7 +14,6 @@ from neurocause.cohort.formats.volumes import finite_voxels
 from neurocause.imaging import motion
 from neurocause.imaging.atlas import labels_on
 from neurocause.imaging.cleaning import amplitudes, clean
-from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.overlay import overlay
 from neurocause.imaging.registration import AFFINE, RIGID, SCALED, Fit, Stage, register, stretch
 from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures
@@ -35,12 +34,11 @@ Anatomy = tuple[np.ndarray, np.ndarray]
 def preprocess_raw_run(
     path: Path, tr: float | None, anatomy: Anatomy | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
 ) -> Run:
-    with as_image_file(path, 4) as file:
-        image = open_bold(file, settings.drop_volumes)
-        timing = read_timing(file, image, tr, True, settings)
-        notes = [ASSUMED_SIDES] * is_unoriented(image) + ["slice timing was not corrected"] * (not timing.slice_times)
-        with reading_scan():
-            volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
+    image = open_bold(path, settings.drop_volumes)
+    timing = read_timing(path, image, tr, True, settings)
+    notes = [ASSUMED_SIDES] * is_unoriented(image) + ["slice timing was not corrected"] * (not timing.slice_times)
+    with reading_scan():
+        volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
     # Motion is estimated first, because shifting slices in time blends the positions of neighbouring volumes.
     matrices = motion.realign(volumes, affine_of(image))
     correct_slice_timing(volumes, timing)

@@ -12,7 +12,6 @@ from scipy.spatial.transform import Rotation
 from neurocause.cohort.formats.headers import FailedScan, affine_of, is_unoriented, open_volume, reading_scan
 from neurocause.cohort.formats.volumes import finite_voxels
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
-from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.overlay import overlay
 from neurocause.imaging.registration import AFFINE, SCALED, Stage, register, stretch
 from neurocause.imaging.template import T1_GRID, template
@@ -40,12 +39,10 @@ class AlignedT1:
 
 def preprocess_t1(path: Path) -> AlignedT1:
     """Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for `quality`."""
-    with as_image_file(path, 3) as file:
-        image = open_volume(file)
-        with reading_scan():
-            voxels = finite_voxels(image).reshape(image.shape[:3])
-        unoriented = is_unoriented(image)
-        head = _canonical(Volume(voxels, affine_of(image)))
+    image = open_volume(path)
+    with reading_scan():
+        voxels = finite_voxels(image).reshape(image.shape[:3])
+    unoriented, head = is_unoriented(image), _canonical(Volume(voxels, affine_of(image)))
     del voxels
     if np.ptp(head.voxels) == 0:
         raise FailedScan("the volume is blank")

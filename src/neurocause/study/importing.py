@@ -16,7 +16,7 @@ from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.errors import InputError, some
-from neurocause.files import file_hash, read_text, write_json, write_text, write_tsv
+from neurocause.files import SCRATCH, file_hash, read_text, write_json, write_text, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.outputs import OutputFolder
 
@@ -69,7 +69,7 @@ def import_cohort(
             show_terms(text)
         source, options = fetched.table, replace(options, images=fetched.images)
 
-    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder.path) as scratch:
+    with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder.path) as scratch:
         ledger = Ledger(Path(scratch))
         rows = _READERS[kind](Path(source or ""), options, ledger)
     if kind != "bids":  # tables are found by their columns, so one that was passed over should be noticed

@@ -13,7 +13,7 @@ from nibabel.spatialimages import HeaderDataError
 
 from neurocause.cohort.formats.volumes import require_orientation, require_within_limits
 from neurocause.cohort.series import MIN_TIME_POINTS
-from neurocause.errors import InputError
+from neurocause.errors import InputError, is_machines_fault
 
 MIN_SLICES = 8
 _SUFFIXES = (".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz", ".mgz", ".mgh")
@@ -30,9 +30,9 @@ class FailedScan(Exception):
 def reading_scan() -> Iterator[None]:
     try:
         yield
-    except (InputError, PermissionError):
-        raise
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, ImageFileError, HeaderDataError):
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, ImageFileError, HeaderDataError) as error:
+        if isinstance(error, InputError) or is_machines_fault(error):
+            raise
         raise FailedScan(_DAMAGED) from None
 
 

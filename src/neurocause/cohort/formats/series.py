@@ -3,6 +3,8 @@
 import csv
 import math
 import re
+import struct
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from neurocause.files import read_text
 SUFFIXES = (".tsv", ".csv", ".txt", ".1d", ".npy", ".mat")
 MAX_BYTES = 500_000_000
 _SPARE_LINES = 20  # for titles, a header and a column of row numbers
+_COMPRESSED = 15  # MATLAB's miCOMPRESSED
 _MAX_LINE = 4_000_000
 _CONN_NUISANCE = re.compile(
     r"gr[ae]y matter|white matter|csf|realignment|scrubbing|qc_.*|effect of .*", flags=re.IGNORECASE
@@ -35,8 +38,7 @@ def read_series(path: Path) -> Series:
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"the format is not known. Use one of {', '.join(SUFFIXES)}")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB. Supply region averages")
+    _limit_bytes(path.stat().st_size)
     if suffix == ".npy":
         series = Series(np.load(path, mmap_mode="r"))
     else:
@@ -58,6 +60,23 @@ def _require_within_limits(*shape: int) -> None:
         )
 
 
+def _limit_bytes(size: int) -> None:
+    if size > MAX_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_BYTES // 10**6} MB. Supply region averages")
+
+
+def _unpacked_size(path: Path) -> int:
+    """From the tags of a MATLAB file's compressed variables. A cell array's shape says nothing of its size."""
+    with path.open("rb") as file:
+        order, total = {b"IM": "<II", b"MI": ">II"}.get(file.read(128)[126:]), 0
+        while order and len(tag := file.read(8)) == 8:
+            (kind, size), start = struct.unpack(order, tag), file.tell()
+            if kind == _COMPRESSED:
+                total += struct.unpack(order, zlib.decompressobj().decompress(file.read(1024), 8))[1]
+            file.seek(start + size)
+    return total
+
+
 def _measure_text(path: Path) -> None:
     """Stops at the first line that passes a limit, holding one line at a time."""
     rows = width = 0
@@ -74,6 +93,7 @@ def _read_mat(path: Path) -> Series:
     try:
         for _, shape, _ in scipy.io.whosmat(path):
             _require_within_limits(shape[0] if shape else 1, math.prod(shape[1:]))
+        _limit_bytes(_unpacked_size(path))
         variables = scipy.io.loadmat(path, squeeze_me=True)
     except NotImplementedError:
         raise InputError("it is a MATLAB v7.3 file. Save it with the option -v7") from None

@@ -17,7 +17,7 @@ import platformdirs
 
 import neurocause
 from neurocause.errors import InputError
-from neurocause.files import atomic, json_hash
+from neurocause.files import SCRATCH, atomic, json_hash
 from neurocause.settings import Settings
 
 Arrays = dict[str, np.ndarray]
@@ -29,7 +29,7 @@ _SECTIONS = {
     "summaries": ("summaries",),
     "training": ("",),
 }
-_ENTRY = re.compile(r"([0-9a-f]{64}|\.\d+-[0-9a-f]{8})\.(npz|nii\.gz|tsv)")  # or a killed run's draft
+_ENTRY = re.compile(r"([0-9a-f]{64}|\.\d+-[0-9a-f]{8})\.(npz|nii\.gz|tsv)")
 
 
 def cache_folder(settings: Settings) -> Path:
@@ -41,7 +41,9 @@ class Cache:
 
     def __init__(self, settings: Settings, section: str) -> None:
         self.folder = cache_folder(settings) / section
-        self.code = code_hash(section)
+        self.threads = settings.threads
+        # Sums are rounded by how they are split among threads. A language model's replies are too dear to ask twice.
+        self.made_by = code_hash(section), section == "summaries" or self.threads
         try:
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -49,7 +51,7 @@ class Cache:
             raise InputError(f"Cannot make the cache folder ({error}). Choose another with --cache.") from None
 
     def path(self, *key: Any) -> Path:
-        return self.folder / f"{json_hash([self.code, *key])}.npz"
+        return self.folder / f"{json_hash([self.made_by, *key])}.npz"
 
 
 def read_entry(path: Path) -> Arrays | None:
@@ -85,8 +87,15 @@ def clear_cache(settings: Settings | None = None) -> int:
 
 
 def _entries(settings: Settings | None) -> dict[str, list[Path]]:
-    folder = cache_folder(settings or Settings())
-    return {name: [path for path in (folder / name).glob("*") if _ENTRY.fullmatch(path.name)] for name in _SECTIONS}
+    """With what a killed run left: its drafts, and the scans that it was converting."""
+    found = {}
+    for section in _SECTIONS:
+        folder = cache_folder(settings or Settings()) / section
+        found[section] = [
+            *filter(lambda path: _ENTRY.fullmatch(path.name), folder.glob("*")),
+            *folder.glob(f"{SCRATCH}*/*"),
+        ]
+    return found
 
 
 @functools.cache

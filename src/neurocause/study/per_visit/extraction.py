@@ -1,7 +1,7 @@
 """What depends on one scan alone: computed once, in parallel, through the cache."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from neurocause.imaging.grid import PAPER_SHAPE, Grid
 from neurocause.settings import Settings
 from neurocause.stacks import Stack
 from neurocause.study.execution.cache import Arrays, Cache, read_entry, write_entry
-from neurocause.study.execution.parallel import run_tasks
+from neurocause.study.execution.parallel import run_tasks, using_threads
 
 _SCANS_PER_GPU_TASK = 256
 
@@ -79,14 +79,18 @@ class _Entries:
     compute: Callable[[Sequence[Scan]], list[Arrays]]
     scans: dict[int, Scan]
     paths: dict[int, Path]
+    threads: int
 
     @classmethod
     def of(cls, cohort: Cohort, column: str, compute: Any, cache: Cache, key: Any) -> "_Entries":
         scans = {int(row): cohort.rows[column].iloc[row] for row in np.flatnonzero(cohort.has(column))}
-        return cls(compute, scans, {row: cache.path(key, scan.digest) for row, scan in scans.items()})
+        return cls(compute, scans, {row: cache.path(key, scan.digest) for row, scan in scans.items()}, cache.threads)
 
     def __getitem__(self, row: int) -> Arrays:
-        return read_entry(self.paths[row]) or self._only([row])._computed()[0]
+        if entry := read_entry(self.paths[row]):
+            return entry
+        with using_threads(self.threads):
+            return self._only([row])._computed()[0]
 
     def array(self, name: str, row: int) -> np.ndarray:
         return self[row][name]
@@ -98,7 +102,7 @@ class _Entries:
         run_tasks(_Entries._store, tasks, len(starts), label, settings)
 
     def _only(self, rows: list[int]) -> "_Entries":
-        return _Entries(self.compute, {row: self.scans[row] for row in rows}, {row: self.paths[row] for row in rows})
+        return replace(self, scans={r: self.scans[r] for r in rows}, paths={r: self.paths[r] for r in rows})
 
     def _store(self) -> None:
         self._computed()

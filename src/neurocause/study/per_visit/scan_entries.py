@@ -19,7 +19,7 @@ from neurocause.cohort.formats.volumes import read_volume
 from neurocause.cohort.preparation import RAW
 from neurocause.cohort.raw import RawScan
 from neurocause.files import atomic, file_hash
-from neurocause.imaging.dicom import require_one_scans_size
+from neurocause.imaging.dicom import as_image_file, require_one_scans_size
 from neurocause.imaging.mni_bold import preprocess_mni_run
 from neurocause.imaging.raw_bold import Anatomy, preprocess_raw_run
 from neurocause.imaging.t1 import preprocess_t1
@@ -48,7 +48,8 @@ def t1_entry(path: Path, cache: Cache) -> tuple[Path, Arrays]:
     """Where the entry lies, and what it holds. The aligned volume is a file of its own, `t1_file`."""
     entry = read_entry(place := cache.path("t1w", _content(path), version("dcm2niix")))
     if not entry or not _is_intact(entry, cache):
-        t1 = preprocess_t1(path)
+        with as_image_file(path, 3, cache.folder) as file:
+            t1 = preprocess_t1(file)
         steps = (t1.brain / _T1_STEP).round().clip(0, np.iinfo(np.int16).max).astype(np.int16)
         keep_file(content := nifti_bytes(steps, T1_GRID.affine, _T1_STEP), NIFTI, cache)
         entry = _entry(t1.measures, t1.notes, t1.picture, to_scan=t1.to_scan, volume=np.array(_sha(content)))
@@ -84,7 +85,8 @@ def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, ca
     wanted = visit.atlas, "bold" in visit.columns, visit.settings
     if scan.route == RAW:
         anatomy: Anatomy | None = (read_volume(t1_file(t1, cache))[0], t1["to_scan"]) if t1 else None
-        run = preprocess_raw_run(path, scan.tr, anatomy, *wanted)
+        with as_image_file(path, 4, cache.folder) as file:
+            run = preprocess_raw_run(file, scan.tr, anatomy, *wanted)
     else:
         run = preprocess_mni_run(path, scan.tr, *wanted)
     arrays = {"series": run.series, "coverage": run.coverage}
