@@ -10,16 +10,24 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from making import changed, read, records, write_cohort
 
 from neurocause import InputError, cache_contents, clear_cache, evaluate
+from neurocause.models.neural.training import Training
 from neurocause.study.catalogue import build
 from neurocause.study.execution import resuming
+from neurocause.study.execution.cluster import on_cluster
 from neurocause.study.execution.parallel import run_tasks, sharing_gpu
 from neurocause.study.fitting.recipe import Recipe
 from neurocause.study.outputs import OutputFolder
 
 MODELS = "pearson+hgnn,voxels,clinical"
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
+}
 
 
 @pytest.fixture(scope="module")
@@ -48,6 +56,7 @@ def test_only_what_changed_or_was_damaged_is_fitted_again(tmp_path, quick, fits)
     assert refitted(rows) == 6
     assert refitted(rows.assign(score=rows["score"] + 1e-9)) == 3
     assert refitted(rows.assign(site=[*"aaab"] * 15)) == refitted(rows, adjust=False) == refitted(rows, seed=1) == 6
+    assert refitted(rows, threads=2) == 6
     assert refitted(rows, estimators={"clinical": {"inner_folds": 2}}) == 3
     assert refitted(rows, decision="most-probable") == 0
 
@@ -121,8 +130,7 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
 ):
     from distributed import LocalCluster
 
-    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster:
         settings = changed(quick, cache=tmp_path / "cache", scheduler=cluster.scheduler_address)
         pd.testing.assert_frame_equal(evaluate(simulated, models=MODELS, settings=settings).predictions, plain)
         assert not fits
@@ -130,6 +138,32 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
         few = write_cohort(tmp_path, records()[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 59))
         with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
             evaluate(few, models="clinical", settings=settings)
+
+
+def test_a_scheduler_that_stops_between_two_results_is_named(quick, monkeypatch):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr("neurocause.study.execution.cluster._CONNECT_SECONDS", 2)
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK) as cluster:
+        results = on_cluster(abs, ((n,) for n in range(50)), changed(quick, scheduler=cluster.scheduler_address))
+        assert next(results) == 0
+    with pytest.raises(InputError, match="the scheduler stopped"):
+        list(results)
+
+
+def test_a_batch_that_had_to_shrink_is_reported_also_from_the_cache(simulated, quick, tmp_path, monkeypatch):
+    step, settings = Training._step, changed(quick, cache=tmp_path / "cache")
+
+    def cramped(training, rows):
+        if training.batch_size > 8:
+            raise torch.OutOfMemoryError
+        return step(training, rows)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Training, "_step", cramped)
+        evaluate(simulated, models="pearson+hgnn", settings=settings)
+    audit = evaluate(simulated, models="pearson+hgnn,clinical", settings=settings).audit
+    assert "batch size of 8, not 32" in audit.query("check == 'batch_size'")["finding"].item()
 
 
 def test_a_gpu_may_be_on_the_workers_alone_and_few_local_ones_share_it(quick, monkeypatch):
@@ -161,5 +195,7 @@ def test_clearing_the_cache_deletes_its_entries_and_nothing_else(tmp_path, quick
     settings = changed(quick, cache=tmp_path / "cache")
     evaluate(write_cohort(tmp_path, records()), models="clinical", settings=settings)
     (mine := settings.cache / "training" / "mine.npz").touch()
-    assert cache_contents(settings)["entries"].sum() == 3 + 1 == clear_cache(settings)
+    (converting := settings.cache / "imaging" / ".scratch-killed").mkdir(parents=True)
+    (converting / "series1.nii").touch()
+    assert cache_contents(settings)["entries"].sum() == 3 + 1 + 1 == clear_cache(settings)
     assert [path for path in settings.cache.rglob("*") if path.is_file()] == [mine]

@@ -67,11 +67,12 @@ def train(
     trained = _fit(bench, pipeline, recipes, evaluated.performance(pipeline) if evaluated else {})
     if folder:
         unadjusted = {name for recipe in recipes for name in bench.rows[recipe.rows(cohort)].passed_over}
+        shrunk = [f"{recipe.pipeline.name}: {recipe.shrinking}" for recipe in trained.recipes if recipe.shrinking]
         details = {
             "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
             "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
             "adjusted_for": [name for name in bench.rows.confounders if name not in unadjusted],
-            "warnings": list(audit.inseparable(cohort).values()),
+            "warnings": [*audit.inseparable(cohort).values(), *shrunk],
             "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
             "performance": trained.performance["metrics"].to_dict("records") if evaluated else None,
             "classes": trained.classes,
@@ -107,7 +108,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
 
     tasks = []
     for recipe, rows in zip(recipes, masks, strict=True):
-        key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key, settings.threads
+        key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key
         path = bench.cache.path(key, array_hash(bench.inputs.digests(recipe)[rows]))
         tasks.append((path, partial(arguments, recipe, rows)))
     workers = sharing_gpu(settings, [recipe.classifier for recipe in recipes])

@@ -69,8 +69,10 @@ class NeuralClassifier(Classifier):
 
     def _gradients(self, data: Data, count: int, contrast: np.ndarray) -> dict[str, Attribution]:
         totals: dict[str, Any] = defaultdict(float)
+        # In full precision and with the inputs' gradients, a batch that fitted a GPU in training may not now.
+        size = self.batch_size_ if resolve_device(self.device).type == "cpu" else 1
         for net in self._nets():
-            for batch in batches(net.eval(), data, np.arange(count), self.batch_size_):
+            for batch in batches(net.eval(), data, np.arange(count), size):
                 inputs = {name: batch[name].float().requires_grad_() for name in _ATTRIBUTED if name in batch}
                 with torch.enable_grad(), exact_arithmetic():
                     scores = net(batch | inputs)

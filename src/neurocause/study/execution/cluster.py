@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,9 +30,11 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
         places: dict[Any, int] = {}
         numbered, shared = enumerate(tasks), (Path(marker.name), code_hash("training"))
         while True:
-            room = _TASKS_PER_WORKER * max(len(client.nthreads()), 2) - len(places)
+            with _connected(client):
+                room = _TASKS_PER_WORKER * max(len(client.nthreads()), 2) - len(places)
             for place, task in islice(numbered, max(room, 0)):
-                running.add(future := client.submit(_Task(function, task, *shared), pure=False))
+                with _connected(client):
+                    running.add(future := client.submit(_Task(function, task, *shared), pure=False))
                 places[future] = place
             if not places:
                 return
@@ -39,13 +42,27 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
             try:
                 results[places.pop(future)] = future.result()
             except (distributed.KilledWorker, distributed.CancelledError) as error:
-                raise InputError(
-                    f"The cluster lost a task ({type(error).__name__}): the scheduler stopped, or its workers keep "
-                    "being killed. Check their memory and run the same command; finished work is kept."
-                ) from None
+                raise _lost(error) from None
             while due in results:
                 yield results.pop(due)
                 due += 1
+
+
+@contextmanager
+def _connected(client: Any) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # what a closed client raises has no class of its own in older releases
+        if client.status == "running" and not isinstance(error, OSError):
+            raise
+        raise _lost(error) from None
+
+
+def _lost(error: BaseException) -> InputError:
+    return InputError(
+        f"The cluster lost a task ({type(error).__name__}): the scheduler stopped, or its workers keep being killed. "
+        "Check their memory and run the same command; finished work is kept."
+    )
 
 
 class _Task:

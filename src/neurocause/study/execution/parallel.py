@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import chdir
+from contextlib import chdir, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -38,6 +38,7 @@ def run_tasks(
     """
     if not count:
         return []
+    torch.cuda.empty_cache()  # what this process reserved for an earlier step, the workers may need
     tasks = ((function, Path.cwd(), settings.threads, *each) for each in arguments)
     if settings.scheduler:
         results = on_cluster(_as_task, tasks, settings)
@@ -51,6 +52,18 @@ def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
     if settings.jobs or all(getattr(estimator, "device", "cpu") == "cpu" for estimator in estimators):
         return settings
     return settings.model_copy(update={"jobs": min(_jobs(settings), _JOBS_PER_GPU)})
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    with _ONE_AT_A_TIME:
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        try:
+            with threadpool_limits(count):
+                yield
+        finally:
+            torch.set_num_threads(before)
 
 
 def tracked(results: Iterable[T], count: int, label: str, settings: Settings) -> Iterator[T]:
@@ -106,12 +119,9 @@ def _start_worker(parent: int) -> None:
 
 
 def _as_task(function: Callable[..., T], folder: Path, threads: int, *arguments: Any) -> T:
-    with _ONE_AT_A_TIME:
-        before = torch.get_num_threads()
-        torch.set_num_threads(threads)
-        try:
-            # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
-            with chdir(folder), threadpool_limits(threads):
-                return function(*arguments)
-        finally:
-            torch.set_num_threads(before)
+    try:
+        # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
+        with using_threads(threads), chdir(folder):
+            return function(*arguments)
+    except torch.OutOfMemoryError:
+        raise InputError("The GPU's memory ran out. Run the same command with fewer --jobs, or --device cpu.") from None

@@ -46,6 +46,7 @@ def audit_table(
         *(_probe(cohort, row) for row in probed.itertuples()),
         *_subgroups(subgroups, auc),
         *_mismatches([own for part, own in fits if part.split == "external"]),
+        *(("batch_size", WARNING, part.pipeline.name, own.shrinking) for part, own in fits if own.shrinking),
         *_summaries(bench),
     ]
     table = pd.DataFrame(findings, columns=COLUMNS).drop_duplicates()

@@ -80,6 +80,12 @@ class Recipe:
         kinds = type(self.classifier).__name__, self.pipeline.kind.needs, self.pipeline.method
         return json_hash([kinds, self.description(), self.grid, self.declared, self.untold, versions])
 
+    @property
+    def shrinking(self) -> str:
+        """A warning, if the fitted classifier had to train with a smaller batch than it was asked to."""
+        asked, used = (getattr(self.classifier, name, None) for name in ("batch_size", "batch_size_"))
+        return f"The GPU's memory ran out, so it trained with a batch size of {used}, not {asked}." * (asked != used)
+
     def rows(self, cohort: Cohort) -> np.ndarray:
         return self.pipeline.rows(cohort, self.fields)
 

@@ -39,6 +39,7 @@ class Outcome:
     history: list[dict[str, list[float]]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
     mismatches: list[tuple[str, ...]] = field(default_factory=list)
+    shrinking: str = ""
     evidence: Evidence | None = None
     members: list["Outcome"] = field(default_factory=list)
     weights: np.ndarray | None = None
@@ -81,7 +82,7 @@ class Trial:
         own = bench.inputs.digests(recipe)
         read = [own[self.rows.train], bench.tested(self.split).digests(recipe)[self.rows.test]]
         read += [own, bench.contrasts] * (recipe.key in self.explained)
-        return bench.cache.path(recipe.key, self._known().key, array_hash(*read), self.split, bench.settings.threads)
+        return bench.cache.path(recipe.key, self._known().key, array_hash(*read), self.split)
 
     def arguments(self) -> tuple[Any, ...]:
         """Those of `_fit_and_test`."""
@@ -156,5 +157,6 @@ def _fit_and_test(
         history=getattr(fitted.classifier, "history_", []),
         left_out=[name for name in recipe.fields if name not in fitted.fields],
         mismatches=[mismatch[:3] for mismatch in field_mismatches(tested.record, fitted)],
+        shrinking=fitted.shrinking,
         evidence=Evidence.gather(fitted, tested, *explaining) if explaining and len(tested) else None,
     )

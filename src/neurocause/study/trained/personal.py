@@ -13,7 +13,7 @@ from neurocause.files import write_text
 from neurocause.models.visits import Visits
 from neurocause.report.person import Reasons, person_page
 from neurocause.settings import Settings
-from neurocause.study.execution.parallel import run_tasks
+from neurocause.study.execution.parallel import run_tasks, sharing_gpu
 from neurocause.study.fitting.evidence import field_shifts, scan_attributions
 from neurocause.study.trained.model import Model, Prediction
 
@@ -35,7 +35,8 @@ def write_personal_pages(model: Model, prediction: Prediction, folder: Path, set
         )
         for part in (slice(start, start + _ROWS_PER_TASK) for start in starts)
     )
-    run_tasks(_write_pages, tasks, len(starts), "Explanations", settings)
+    workers = sharing_gpu(settings, [recipe.classifier for recipe in model.recipes])
+    run_tasks(_write_pages, tasks, len(starts), "Explanations", workers)
 
 
 def reasons_for(model: Model, visits: list[Visits], towards: int) -> Reasons:
