@@ -46,6 +46,12 @@ def timed(arguments: list[str]) -> float:
     return time.perf_counter() - started
 
 
+def contents(folder: Path) -> dict[Path, bytes]:
+    """A result folder's files, without the drafts of a killed run."""
+    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return {path: (folder / path).read_bytes() for path in files if not path.parts[0].startswith(".")}
+
+
 def median_seconds(work: Callable[[], object], repeats: int) -> float:
     """After one run to warm up."""
     times = []

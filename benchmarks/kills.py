@@ -14,18 +14,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import command, timed
+from common import command, contents, timed
 
 from neurocause import simulate_cohort
 from neurocause.study.execution.cache import read_entry
 
 RUNS, KILLS = 2, 10
 CONFIG = 'folds = 2\ncognitive_tests = "use"\n[hgnn]\nepochs = 40\npatience = 40\ninner_folds = 2'
-
-
-def contents(folder: Path) -> dict[Path, bytes]:
-    files = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
-    return {path: (folder / path).read_bytes() for path in files if not path.parts[0].startswith(".")}
 
 
 if __name__ == "__main__":

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as reference
+from statsmodels.stats.proportion import proportion_confint
 
 from neurocause.evaluation.metrics import scores, summarise
 
@@ -70,6 +72,31 @@ def test_repeats_are_averaged_and_do_not_narrow_the_interval():
 def test_the_interval_matches_the_closed_form_for_chance_auc():
     auc = summary(table(np.arange(400) % 2, np.random.default_rng(0).random(400))).loc["auc"]
     assert auc["ci_high"] - auc["ci_low"] == pytest.approx(2 * 1.96 * (401 / (12 * 200 * 200)) ** 0.5, rel=0.08)
+
+
+def test_a_proportion_gets_wilsons_interval():
+    truth, called = np.repeat([0, 1], [200, 20]), np.repeat([0.1, 0.9, 0.1, 0.9], [190, 10, 3, 17])
+    found = summary(table(truth, called))[["ci_low", "ci_high"]]
+    np.testing.assert_allclose(found.loc["sensitivity"], proportion_confint(17, 20, method="wilson"), atol=0.01)
+    np.testing.assert_allclose(found.loc["specificity"], proportion_confint(190, 200, method="wilson"), atol=0.003)
+
+
+@pytest.mark.parametrize("separation", [1, 2.4])
+def test_intervals_hold_the_true_value_also_with_a_small_class(separation):
+    random, truth, held = np.random.default_rng(0), np.repeat([0, 1], [50, 10]), []
+    recall, auc = stats.norm.cdf(separation / 2), stats.norm.cdf(separation / 2**0.5)
+    true = pd.Series({"auc": auc, "balanced_accuracy": recall, "sensitivity": recall})
+    for _ in range(200):
+        score = stats.norm.cdf(random.normal(separation * (truth - 0.5)))
+        found = summarise(table(truth, score), ["CN", "AD"], 0, 200).set_index("metric").loc[true.index]
+        held.append(true.between(found["ci_low"], found["ci_high"]))
+    assert np.mean(held, axis=0).min() >= 0.9
+
+
+@given(st.lists(st.sampled_from([0.1, 0.4, 0.9]), min_size=4, max_size=12))
+def test_every_interval_has_a_width_and_holds_its_value(score):
+    found = summarise(table(np.arange(len(score)) % 2, np.array(score)), ["CN", "AD"], 0, 100)
+    assert found.eval("0 <= ci_low <= value <= ci_high <= 1 and ci_high - ci_low > 0.1").all()
 
 
 def test_a_perfect_score_on_few_people_is_not_certain():

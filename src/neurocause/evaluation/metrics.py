@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from neurocause.evaluation.intervals import interval
 from neurocause.participants import participant_weights
 
 METRICS = ["auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
@@ -21,13 +22,11 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int, resa
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
         values = resampled_scores(rows, classes, seed, resamples)
-        # If each class is all right or all wrong, resampling gives a point; Clopper and Pearson's bound widens it.
-        bound = 0.025 ** (1 / rows.groupby("diagnosis")["participant_id"].nunique().min())
+        sizes = rows.groupby("diagnosis")["participant_id"].nunique().to_numpy()
         for metric in METRICS:
-            low, high = np.nanpercentile(values[metric][1:], [2.5, 97.5])
-            if high - low < 1e-9:
-                low, high = low * bound, 1 - (1 - high) * bound
-            lines.append((pipeline, split, metric, values[metric][0], low, high, rows["participant_id"].nunique()))
+            value = values[metric][0]
+            low, high = interval(metric, value, np.nanvar(values[metric][1:]), sizes)
+            lines.append((pipeline, split, metric, value, low, high, rows["participant_id"].nunique()))
     return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
 
 

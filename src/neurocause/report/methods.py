@@ -71,8 +71,8 @@ def _training(result: Evaluation) -> Iterator[str]:
 def _statistics(result: Evaluation) -> Iterator[str]:
     averaged = ", averaged over classes against the rest" if len(result.cohort.schema.classes) > 2 else ""
     yield (
-        f"The AUC was computed on pooled test predictions{averaged}, with 95% intervals from {RESAMPLES:,} resamples "
-        "of participants."
+        f"The AUC was computed on pooled test predictions{averaged}, with 95% Wilson intervals whose variance "
+        f"came from {RESAMPLES:,} resamples of participants."
     )
     names = {
         "corrected t-test": "Nadeau and Bengio's corrected t-test over folds",
