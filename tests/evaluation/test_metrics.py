@@ -74,11 +74,29 @@ def test_the_interval_matches_the_closed_form_for_chance_auc():
     assert auc["ci_high"] - auc["ci_low"] == pytest.approx(2 * 1.96 * (401 / (12 * 200 * 200)) ** 0.5, rel=0.08)
 
 
-def test_a_proportion_gets_wilsons_interval():
-    truth, called = np.repeat([0, 1], [200, 20]), np.repeat([0.1, 0.9, 0.1, 0.9], [190, 10, 3, 17])
-    found = summary(table(truth, called))[["ci_low", "ci_high"]]
-    np.testing.assert_allclose(found.loc["sensitivity"], proportion_confint(17, 20, method="wilson"), atol=0.01)
-    np.testing.assert_allclose(found.loc["specificity"], proportion_confint(190, 200, method="wilson"), atol=0.003)
+@pytest.mark.parametrize(("right", "wrong", "missed", "found"), [(190, 10, 3, 17), (200, 0, 0, 5), (100, 0, 90, 10)])
+def test_a_proportion_gets_wilsons_interval(right, wrong, missed, found):
+    counts = [right, wrong, missed, found]
+    ours = summary(table(np.repeat([0, 0, 1, 1], counts), np.repeat([0.1, 0.9, 0.1, 0.9], counts)))
+    shares = {"sensitivity": (found, missed), "specificity": (right, wrong), "precision": (found, wrong)}
+    for metric, (hits, misses) in shares.items():
+        expected = proportion_confint(hits, hits + misses, method="wilson")
+        np.testing.assert_allclose(ours.loc[metric, ["ci_low", "ci_high"]], expected, atol=0.015)
+
+
+def test_one_miss_in_five_repeats_is_no_surer_than_none():
+    truth = np.repeat([0, 1], [50, 10])
+    repeats = [table(truth, truth * 0.9, repeat=repeat) for repeat in range(4)]
+    missing = table(truth, truth * 0.9 * (np.arange(60) < 59), repeat=4)
+    assert (summary(pd.concat([*repeats, missing]))["ci_low"] <= summary(pd.concat(repeats))["ci_low"]).all()
+
+
+def test_a_tiny_third_class_does_not_hide_a_good_auc():
+    truth, classes = np.repeat([0, 1, 2], [200, 2, 200]), ["CN", "MCI", "AD"]
+    scores = np.random.default_rng(0).normal(1.5 * np.eye(3)[truth])
+    rows = table(truth * 0, scores[:, 0]).assign(diagnosis=np.take(classes, truth), p_CN=scores[:, 0])
+    rows = rows.assign(predicted=np.take(classes, scores.argmax(axis=1)), p_MCI=scores[:, 1], p_AD=scores[:, 2])
+    assert 0.55 < summarise(rows, classes, 0).set_index("metric")["ci_low"]["auc"] < 0.75
 
 
 @pytest.mark.parametrize("separation", [1, 2.4])

@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neurocause.evaluation.metrics import RESAMPLES, pooled_auc, resampled_scores
+from neurocause.evaluation.intervals import degrees_of_freedom
+from neurocause.evaluation.metrics import pooled_auc, resampled_scores
 
 COLUMNS = ["pipeline", "against", "split", "participants", "difference", "ci_low", "ci_high", "test", "p_value"]
 _VISIT = ["participant_id", "session_id", "repeat"]
@@ -44,10 +45,8 @@ def difference(one: pd.DataFrame, other: pd.DataFrame, classes: Sequence[str], s
     differences, people, weights = np.reshape(folds, (-1, 3)).T
     if not folds or weights.sum() ** 2 / (weights**2).sum() < _MIN_FOLDS:
         ours, theirs = (resampled_scores(rows, classes, seed)["auc"] for rows in (one, other))
-        resampled = (ours - theirs)[1:]
-        beyond = min((resampled <= 0).sum(), (resampled >= 0).sum())
-        p_value = min(1, 2 * (beyond + 1) / (RESAMPLES + 1))
-        return ours[0] - theirs[0], *np.nanpercentile(resampled, [2.5, 97.5]), "paired bootstrap", p_value
+        freedom = degrees_of_freedom(one.groupby("diagnosis")["participant_id"].nunique().to_numpy())
+        return _t_test(ours[0] - theirs[0], np.nanstd((ours - theirs)[1:]), freedom, "paired bootstrap")
     tested = np.average(people, weights=weights) / one["participant_id"].nunique()
     tested = 0.2 if one["split"].iloc[0] == "holdout" else tested  # a hold-out tests a fifth of the cohort
     return corrected_t_test(differences, weights, tested / (1 - tested))
@@ -57,9 +56,13 @@ def corrected_t_test(
     differences: np.ndarray, weights: np.ndarray, test_to_training: float
 ) -> tuple[float, float, float, str, float]:
     mean, count = np.average(differences, weights=weights), weights.sum() ** 2 / (weights**2).sum()
-    error = max(np.sqrt((1 / count + test_to_training) * np.cov(differences, aweights=weights)), 1e-12)
-    margin, p_value = stats.t.ppf(0.975, count - 1) * error, 2 * stats.t.sf(abs(mean) / error, count - 1)
-    return mean, max(mean - margin, -1), min(mean + margin, 1), "corrected t-test", p_value
+    error = np.sqrt((1 / count + test_to_training) * np.cov(differences, aweights=weights))
+    return _t_test(mean, error, count - 1, "corrected t-test")
+
+
+def _t_test(mean: float, error: float, freedom: float, name: str) -> tuple[float, float, float, str, float]:
+    margin, p_value = stats.t.ppf(0.975, freedom) * error, 2 * stats.t.sf(abs(mean) / max(error, 1e-12), freedom)
+    return mean, max(mean - margin, -1), min(mean + margin, 1), name, p_value
 
 
 def holm(p_values: pd.Series) -> pd.Series:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.evaluation.intervals import interval
-from neurocause.participants import participant_weights
+from neurocause.participants import participant_weights, prediction_weights
 
 METRICS = ["auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
 RESAMPLES = 2000
@@ -22,10 +22,12 @@ def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int, resa
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
         values = resampled_scores(rows, classes, seed, resamples)
-        sizes = rows.groupby("diagnosis")["participant_id"].nunique().to_numpy()
+        members = rows.groupby("diagnosis")["participant_id"].nunique().reindex(classes, fill_value=0).to_numpy()
+        weights = prediction_weights(rows) / rows["repeat"].nunique()
+        calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
         for metric in METRICS:
             value = values[metric][0]
-            low, high = interval(metric, value, np.nanvar(values[metric][1:]), sizes)
+            low, high = interval(metric, value, np.nanvar(values[metric][1:]), members, calls)
             lines.append((pipeline, split, metric, value, low, high, rows["participant_id"].nunique()))
     return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
 

@@ -8,8 +8,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
-from neurocause.participants import prediction_weights
+from neurocause.participants import participant_weights, prediction_weights
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
 
 _LINES = [(colour, dashes) for dashes in ("-", "--") for colour in (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")]
@@ -66,14 +67,13 @@ def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Fi
 
 def reliability_plot(rows: pd.DataFrame, positive: str) -> Figure:
     """How often a class turns out true, by the probability that it was given; with Wilson's 95% intervals."""
-    weights = 1 / rows.groupby("participant_id")["diagnosis"].transform("size").to_numpy()
+    weights = participant_weights(rows["participant_id"].to_numpy(dtype=str))
     bins = reliability(rows[f"p_{positive}"].to_numpy(), (rows["diagnosis"] == positive).to_numpy(), weights)
-    share, spread = bins["observed"], 1.96**2 / bins["weight"]
-    centre, margin = share + spread / 2, np.sqrt(spread * (share * (1 - share) + spread / 4))
     figure, axes = panel(3.3, 3.3)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
-    axes.vlines(bins["predicted"], (centre - margin) / (1 + spread), (centre + margin) / (1 + spread), BLUE, lw=1)
-    axes.plot(bins["predicted"], share, "o-", color=BLUE, markersize=4)
+    low, high = wilson(bins["observed"], bins["weight"])
+    axes.vlines(bins["predicted"], low, high, BLUE, lw=1)
+    axes.plot(bins["predicted"], bins["observed"], "o-", color=BLUE, markersize=4)
     axes.set(title=positive, xlabel="Predicted probability", ylabel="Observed share", aspect="equal")
     return figure
 
