@@ -1,5 +1,8 @@
 """Tasks on the workers of a Dask scheduler, which must see the same files and run the same neurocause."""
 
+import ctypes
+import os
+import platform
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +15,7 @@ from neurocause.settings import Settings
 from neurocause.study.execution.cache import Cache, code_hash
 
 _CONNECT_SECONDS = 15
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
 _TASKS_PER_WORKER = 2  # more would only hold their inputs in memory
 
 
@@ -41,7 +45,7 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
             future = next(running)
             try:
                 results[places.pop(future)] = future.result()
-            except (distributed.KilledWorker, distributed.CancelledError) as error:
+            except (distributed.KilledWorker, distributed.CancelledError, distributed.comm.CommClosedError) as error:
                 raise _lost(error) from None
             while due in results:
                 yield results.pop(due)
@@ -80,4 +84,16 @@ class _Task:
             raise InputError(
                 f"A worker cannot read {self.marker.parent}. Put --cache and the cohort on a shared file system."
             ) from None
+        _keep_freed_memory()
         return self.function(*self.arguments)
+
+
+def _keep_freed_memory() -> None:
+    """Dask has glibc hand each freed array back to the system, which makes training nearly three times as slow.
+
+    These are the values that glibc would otherwise reach by itself.
+    """
+    if "MALLOC_TRIM_THRESHOLD_" in os.environ and platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**26)
