@@ -2,7 +2,6 @@ import errno
 import gzip
 import json
 import tracemalloc
-from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -222,10 +221,18 @@ def test_a_cell_array_that_unpacks_past_the_limit_is_refused_without_being_read(
         read_series(tmp_path / "s.mat")
 
 
-@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE, errno.ENOENT])
-def test_a_failing_file_system_is_an_error_and_no_exclusion(tmp_path, monkeypatch, code):
-    table = write_cohort(tmp_path, {"participant_id": ["a"], "bold": [save_run(tmp_path / "run.nii").name]})
-    monkeypatch.setattr(nibabel, "load", Mock(side_effect=OSError(code, "no answer")))
+@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE, errno.EACCES])
+@pytest.mark.parametrize(("name", "unreadable"), [("run.nii", "run.nii"), ("run.img", "run.hdr")])
+def test_a_failing_file_system_is_an_error_and_no_exclusion(tmp_path, monkeypatch, code, name, unreadable):
+    table, works = write_cohort(tmp_path, {"participant_id": ["a"], "bold": [save_run(tmp_path / name).name]}), open
+
+    def failing(file, *arguments, **options):
+        if str(file).endswith(unreadable):
+            raise OSError(code, "no answer")
+        return works(file, *arguments, **options)
+
+    for opener in ("builtins.open", "io.open"):
+        monkeypatch.setattr(opener, failing)
     with pytest.raises(InputError, match=r"cannot be opened \(no answer"):
         load_cohort(table)
 

@@ -5,7 +5,7 @@ import pytest
 from making import changed, edited, records, shortcut, write_cohort
 from sklearn.metrics import roc_auc_score
 
-from neurocause import InputError, check, evaluate
+from neurocause import InputError, check, evaluate, load_model, train
 from neurocause.report.headline import headline
 
 
@@ -37,6 +37,8 @@ def test_a_site_that_is_the_diagnosis_cannot_be_separated(tmp_path, quick):
     assert result.audit.iloc[0][["check", "level", "subject"]].tolist() == ["inseparable", "warning", "site"]
     assert "cannot be separated from site" in headline(result)[0]
     assert any("cannot be separated" in remark for remark in check(table).remarks)
+    train(table, tmp_path / "model", settings=quick)
+    assert "cannot be separated" in load_model(tmp_path / "model").predict(table, quick).warnings[-1]
     with pytest.raises(InputError, match="one site only"):
         evaluate(table, settings=changed(quick, leave_site_out=True))
 

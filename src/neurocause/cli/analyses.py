@@ -128,6 +128,8 @@ def train(
     trained = api.train(
         cohort, out, model=model, method=method, classes=classes, evaluation=evaluation, settings=settings
     )
+    for warning in trained.warnings:
+        print(f"Warning: {warning}")
     print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.fields:

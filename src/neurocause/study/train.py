@@ -67,12 +67,11 @@ def train(
     trained = _fit(bench, pipeline, recipes, evaluated.performance(pipeline) if evaluated else {})
     if folder:
         unadjusted = {name for recipe in recipes for name in bench.rows[recipe.rows(cohort)].passed_over}
-        shrunk = [f"{recipe.pipeline.name}: {recipe.shrinking}" for recipe in trained.recipes if recipe.shrinking]
         details = {
             "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
             "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
             "adjusted_for": [name for name in bench.rows.confounders if name not in unadjusted],
-            "warnings": [*audit.inseparable(cohort).values(), *shrunk],
+            "warnings": trained.warnings,
             "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
             "performance": trained.performance["metrics"].to_dict("records") if evaluated else None,
             "classes": trained.classes,
@@ -119,6 +118,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
     targets = bench.rows.targets(ensemble)
     if pipeline.members:
         ensemble.fit_members(side_by_side(list(zip(masks, held_out, strict=True))), targets)
+    shrunk = [f"{recipe.pipeline.name}: {recipe.shrinking}" for recipe in fitted if recipe.shrinking]
     return Model(
         pipeline,
         list(fitted),
@@ -129,6 +129,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
         settings.decision,
         cohort.simulated,
         performance,
+        [*audit.inseparable(cohort).values(), *shrunk],
     )
 
 

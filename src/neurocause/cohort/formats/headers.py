@@ -84,6 +84,7 @@ def open_image(path: Path) -> Any:
     if not path.name.lower().endswith(_SUFFIXES):
         raise InputError("the format is not known. Use NIfTI, Analyze or MGZ; for DICOM, name the folder")
     with reading_scan():
+        _require_readable(path)
         image: Any = nibabel.load(path)
     require_within_limits(image.shape)
     if image.get_data_dtype().kind not in "fiu":
@@ -93,6 +94,14 @@ def open_image(path: Path) -> Any:
     if not data.is_file() or (not data.suffix.lower().endswith("gz") and data.stat().st_size < needed):
         raise FailedScan(_DAMAGED)
     return image
+
+
+def _require_readable(path: Path) -> None:
+    """nibabel takes a header that the system cannot read for one of an unknown format."""
+    is_data = path.name.lower().endswith((".img", ".img.gz"))
+    header = Path(nibabel.AnalyzeImage.filespec_to_file_map(path)["header"].filename or "") if is_data else path
+    with (header if header.exists() else path).open("rb") as file:
+        file.read(1)
 
 
 def _size(image: Any) -> str:

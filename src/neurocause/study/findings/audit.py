@@ -33,8 +33,9 @@ def audit_table(
     probed: pd.DataFrame,
     subgroups: pd.DataFrame,
     auc: float,
+    shrunk: Sequence[tuple[str, str]],
 ) -> pd.DataFrame:
-    """Warnings first. `auc` is the primary pipeline's."""
+    """Warnings first. `auc` is the primary pipeline's; `shrunk` names the fits, probes too, whose batch shrank."""
     cohort, fits = bench.cohort, list(by_part(trials, outcomes))
     findings = [
         *_inseparable(bench, [part for part, _ in fits]),
@@ -46,7 +47,7 @@ def audit_table(
         *(_probe(cohort, row) for row in probed.itertuples()),
         *_subgroups(subgroups, auc),
         *_mismatches([own for part, own in fits if part.split == "external"]),
-        *(("batch_size", WARNING, part.pipeline.name, own.shrinking) for part, own in fits if own.shrinking),
+        *(("batch_size", WARNING, *each) for each in shrunk),
         *_summaries(bench),
     ]
     table = pd.DataFrame(findings, columns=COLUMNS).drop_duplicates()

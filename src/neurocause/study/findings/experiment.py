@@ -19,7 +19,7 @@ from neurocause.files import array_hash
 from neurocause.study.findings import audit, probes
 from neurocause.study.findings.explaining import Anatomy, explain, explained_parts
 from neurocause.study.fitting.bench import Bench
-from neurocause.study.fitting.trials import Outcome, Trial, run_trials
+from neurocause.study.fitting.trials import Outcome, Trial, by_part, run_trials
 from neurocause.study.plans.pipelines import REFERENCES, Pipeline
 
 
@@ -79,7 +79,7 @@ class Experiment:
 
     def carry_out(self, with_files: bool) -> dict[str, Any]:
         bench, settings, primary = self.bench, self.bench.settings, self.pipelines[0].name
-        classes, done = bench.cohort.schema.classes, iter(run_trials(self.all_trials, settings))
+        classes, done = bench.cohort.schema.classes, iter(everything := run_trials(self.all_trials, settings))
         outcomes = [next(done) for _ in self.trials]
         predictions = pd.concat(map(Trial.predictions, self.trials, outcomes), ignore_index=True)
         ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
@@ -96,7 +96,12 @@ class Experiment:
             "curves": _curves(self.trials, outcomes),
         }
         auc = tables["metrics"].query("metric == 'auc'")["value"].iloc[0]
-        tables["audit"] = audit.audit_table(bench, self.trials, outcomes, tables["probes"], tables["subgroups"], auc)
+        shrunk = [
+            (part.pipeline.name, own.shrinking) for part, own in by_part(self.all_trials, everything) if own.shrinking
+        ]
+        tables["audit"] = audit.audit_table(
+            bench, self.trials, outcomes, tables["probes"], tables["subgroups"], auc, shrunk
+        )
         explanation = explain(bench, self.trials, outcomes, self.anatomy)
         tables["explanations"] = explanation.tables | _ensemble_weights(self.trials, outcomes)
         if not with_files:

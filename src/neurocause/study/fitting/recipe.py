@@ -84,7 +84,10 @@ class Recipe:
     def shrinking(self) -> str:
         """A warning, if the fitted classifier had to train with a smaller batch than it was asked to."""
         asked, used = (getattr(self.classifier, name, None) for name in ("batch_size", "batch_size_"))
-        return f"The GPU's memory ran out, so it trained with a batch size of {used}, not {asked}." * (asked != used)
+        return (asked != used) * (
+            f"The GPU's memory ran out, so it trained with a batch size of {used}, not {asked}. To repeat that "
+            "anywhere, set batch_size; to try again, use fewer --jobs and a new --cache."
+        )
 
     def rows(self, cohort: Cohort) -> np.ndarray:
         return self.pipeline.rows(cohort, self.fields)

@@ -50,7 +50,7 @@ class Model:
     """A fitted pipeline with its preprocessing, and the schema by which it reads new cohorts.
 
     `recipes` are the fitted parts: one, or an `ensemble`'s members. `performance` holds the tables `metrics` and
-    `classes` of the evaluation that it was trained from, if any.
+    `classes` of the evaluation that it was trained from, if any. `warnings` are about its training.
     """
 
     pipeline: Pipeline
@@ -62,6 +62,7 @@ class Model:
     decision: str
     simulated: bool
     performance: dict[str, pd.DataFrame]
+    warnings: Sequence[str] = ()
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {', '.join(self.classes)}>"
@@ -122,6 +123,7 @@ class Model:
         warnings = [f"{m.field}: {m.finding}" + f" ({m.values})" * bool(m.values) for m in dict.fromkeys(mismatches)]
         if strangers := int((table["unusual"] != "").sum()):
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
+        warnings += [f"From training: {warning}" for warning in self.warnings]
         warnings += ["The model was trained on simulated data."] * self.simulated
         return Prediction(table.sort_index().reset_index(drop=True), served, warnings, expected, recipes, inputs)
 

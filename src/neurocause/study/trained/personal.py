@@ -18,13 +18,14 @@ from neurocause.study.fitting.evidence import field_shifts, scan_attributions
 from neurocause.study.trained.model import Model, Prediction
 
 _ROWS_PER_TASK = 8
+_MAX_TASKS = 200  # each carries the model, and the place of every scan in the cache
 
 
 def write_personal_pages(model: Model, prediction: Prediction, folder: Path, settings: Settings) -> None:
     """The pages explain the predicted class against the first class, or the last against it if that is predicted."""
     model, inputs = replace(model, recipes=prediction.recipes), prediction.inputs
     places = inputs.cohort.rows.index.get_indexer(prediction.cohort.rows.index.sort_values())
-    starts = range(0, len(places), _ROWS_PER_TASK)
+    starts = range(0, len(places), max(_ROWS_PER_TASK, len(places) // _MAX_TASKS))
     tasks = (
         (
             model,
@@ -33,7 +34,7 @@ def write_personal_pages(model: Model, prediction: Prediction, folder: Path, set
             prediction.prevalence,
             folder,
         )
-        for part in (slice(start, start + _ROWS_PER_TASK) for start in starts)
+        for part in (slice(start, start + starts.step) for start in starts)
     )
     workers = sharing_gpu(settings, [recipe.classifier for recipe in model.recipes])
     run_tasks(_write_pages, tasks, len(starts), "Explanations", workers)
