@@ -71,12 +71,12 @@ def measure(column: str, people: int, config: str, *arguments: object) -> dict[s
 
 
 def on_dask(count: int, people: int, config: str) -> dict[str, float]:
-    """`connectivity` on new workers. The scheduler runs in this process."""
+    """`connectivity` on new workers. The scheduler runs in this process's other threads."""
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=count, **options) as cluster:
-        before = time.process_time()
+        before = time.process_time() - time.thread_time()
         found = measure("timeseries", people, config, "connectivity", "--scheduler", cluster.scheduler_address)
-        return found | {"scheduler seconds": time.process_time() - before}
+        return found | {"scheduler seconds": time.process_time() - time.thread_time() - before}
 
 
 def growth(column: str, people: int) -> None:
