@@ -2,6 +2,7 @@
 
 import errno
 import os
+import platform
 import signal
 import subprocess
 import sys
@@ -138,6 +139,22 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
         few = write_cohort(tmp_path, records()[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 59))
         with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
             evaluate(few, models="clinical", settings=settings)
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that Dask sets to trim memory")
+def test_a_dask_worker_reuses_freed_memory(quick):
+    from distributed import LocalCluster
+
+    def page_faults():
+        import resource
+
+        before = resource.getrusage(resource.RUSAGE_THREAD).ru_minflt
+        for _ in range(200):
+            np.ones(3 * 2**17)
+        return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
+
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster:
+        assert next(on_cluster(page_faults, iter([()]), changed(quick, scheduler=cluster.scheduler_address))) < 5000
 
 
 def test_a_scheduler_that_stops_between_two_results_is_named(quick, monkeypatch):
