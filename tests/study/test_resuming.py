@@ -154,7 +154,7 @@ def test_a_dask_worker_reuses_freed_memory(quick):
         return resource.getrusage(resource.RUSAGE_THREAD).ru_minflt - before
 
     with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster:
-        assert next(on_cluster(page_faults, iter([()]), changed(quick, scheduler=cluster.scheduler_address))) < 5000
+        assert run_tasks(page_faults, [()], 1, "", changed(quick, scheduler=cluster.scheduler_address))[0] < 5000
 
 
 def test_a_scheduler_that_stops_between_two_results_is_named(quick, monkeypatch):
