@@ -2,7 +2,8 @@
 
 python benchmarks/intervals.py
 
-The classes' scores are simulated: normal, and 1, 2.4 or 3.3 deviations apart.
+The classes' scores are simulated: normal, and 1, 2.4 or 3.3 deviations apart; or 5 apart, with 5% or 20% of the
+patients scoring like the first class.
 """
 
 from itertools import product
@@ -15,24 +16,30 @@ from scipy.special import softmax
 from neurocause.evaluation.metrics import METRICS, resampled_scores, summarise
 
 SIZES = [(10, 10), (50, 10), (135, 30), (135, 70, 30)]
+SCORES = [(1, 0), (2.4, 0), (3.3, 0), (5, 0.05), (5, 0.2)]  # separation, and the share who look healthy
 COHORTS, RESAMPLES = 400, 400
 
 
-def predictions(sizes: np.ndarray, separation: float, random: np.random.Generator) -> pd.DataFrame:
+def predictions(sizes: np.ndarray, separation: float, look_healthy: float, random: np.random.Generator) -> pd.DataFrame:
     classes = np.arange(len(sizes))
     truth = np.repeat(classes, sizes)
-    shares = softmax(-((random.normal(separation * truth)[:, None] - separation * classes) ** 2) / 2, axis=1)
+    looks = truth * (random.random(len(truth)) >= look_healthy)
+    shares = softmax(-((random.normal(separation * looks)[:, None] - separation * classes) ** 2) / 2, axis=1)
     rows = pd.DataFrame(shares).add_prefix("p_").assign(pipeline="any", split="cv", repeat=1)
     return rows.assign(participant_id=rows.index, diagnosis=truth.astype(str), predicted=shares.argmax(1).astype(str))
 
 
-def coverage(sizes: tuple[int, ...], separation: float) -> pd.DataFrame:
+def coverage(sizes: tuple[int, ...], separation: float, look_healthy: float) -> pd.DataFrame:
     random, classes, held = np.random.default_rng(0), [*map(str, range(len(sizes)))], []
     true = np.ravel(
-        [*resampled_scores(predictions(5000 * np.array(sizes), separation, random), classes, 0, 0).values()]
+        [
+            *resampled_scores(
+                predictions(5000 * np.array(sizes), separation, look_healthy, random), classes, 0, 0
+            ).values()
+        ]
     )
     for seed in range(COHORTS):
-        rows = predictions(np.array(sizes), separation, random)
+        rows = predictions(np.array(sizes), separation, look_healthy, random)
         ours = summarise(rows, classes, seed, RESAMPLES)[["ci_low", "ci_high"]].to_numpy().T
         resampled = np.array([*resampled_scores(rows, classes, seed, RESAMPLES).values()])[:, 1:]
         plain = np.percentile(resampled, [2.5, 97.5], axis=1)
@@ -41,6 +48,6 @@ def coverage(sizes: tuple[int, ...], separation: float) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    table = pd.concat({f"{sizes} {gap}": coverage(sizes, gap) for sizes, gap in product(SIZES, (1, 2.4, 3.3))})
+    table = pd.concat({f"{sizes} {kind}": coverage(sizes, *kind) for sizes, kind in product(SIZES, SCORES)})
     show("By class sizes and separation", table, 2)
     show("Over those", table.groupby(level=1).agg(["min", "mean"]).stack(), 2)

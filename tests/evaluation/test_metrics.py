@@ -99,16 +99,20 @@ def test_a_tiny_third_class_does_not_hide_a_good_auc():
     assert 0.55 < summarise(rows, classes, 0).set_index("metric")["ci_low"]["auc"] < 0.75
 
 
-@pytest.mark.parametrize("separation", [1, 2.4])
-def test_intervals_hold_the_true_value_also_with_a_small_class(separation):
-    random, truth, held = np.random.default_rng(0), np.repeat([0, 1], [50, 10]), []
-    recall, auc = stats.norm.cdf(separation / 2), stats.norm.cdf(separation / 2**0.5)
-    true = pd.Series({"auc": auc, "balanced_accuracy": recall, "sensitivity": recall})
+@pytest.mark.parametrize(("patients", "separation", "look_healthy"), [(10, 1, 0), (10, 2.4, 0), (30, 5, 0.05)])
+def test_intervals_hold_the_true_value_also_with_a_small_class(patients, separation, look_healthy):
+    random, truth, held = np.random.default_rng(0), np.repeat([0, 1], [5 * patients, patients]), []
+    specificity = stats.norm.cdf(separation / 2)
+    recall = (1 - look_healthy) * specificity + look_healthy * (1 - specificity)
+    auc = (1 - look_healthy) * stats.norm.cdf(separation / 2**0.5) + look_healthy / 2
+    true = pd.Series({"auc": auc, "balanced_accuracy": (recall + specificity) / 2, "sensitivity": recall})
     for _ in range(200):
-        score = stats.norm.cdf(random.normal(separation * (truth - 0.5)))
+        looks_ill = truth * (random.random(len(truth)) >= look_healthy)
+        score = stats.norm.cdf(random.normal(separation * (looks_ill - 0.5)))
         found = summarise(table(truth, score), ["CN", "AD"], 0, 200).set_index("metric").loc[true.index]
         held.append(true.between(found["ci_low"], found["ci_high"]))
-    assert np.mean(held, axis=0).min() >= 0.9
+    # Wilson's interval for ten people covers only 92% at some values, and 200 cohorts add a standard error of 2%.
+    assert np.mean(held, axis=0).min() >= 0.88
 
 
 @given(st.lists(st.sampled_from([0.1, 0.4, 0.9]), min_size=4, max_size=12))

@@ -52,6 +52,31 @@ def test_only_a_really_better_pipeline_is_called_better(folds):
     assert table["ci_low"]["worse"] < stats.norm.cdf(2**0.5) - stats.norm.cdf(0.3 / 2**0.5) < table["ci_high"]["worse"]
 
 
+def test_a_single_splits_comparison_has_delongs_error():
+    random, labels = np.random.default_rng(0), np.repeat([0, 1], [60, 8])
+    scores = {"a": random.normal(labels), "b": random.normal(labels / 2)}
+    ahead = [each[labels == 1, None] > each[labels == 0] for each in scores.values()]
+    gains = ahead[0] * 1.0 - ahead[1]
+    error = (gains.mean(axis=1).var() / 8 + gains.mean(axis=0).var() / 60) ** 0.5
+    found = compare(pd.concat(predictions(scores[name], labels, name, 1) for name in "ab"), "a", CLASSES, 0).iloc[0]
+    assert found["test"] == "paired bootstrap"
+    assert found[["ci_low", "ci_high"]].tolist() == pytest.approx(
+        stats.t.interval(0.95, 7, gains.mean(), error), abs=0.015
+    )
+    assert found["p_value"] == pytest.approx(2 * stats.t.sf(abs(gains.mean()) / error, 7), rel=0.1)
+
+
+@pytest.mark.parametrize(("pairs", "folds", "chance"), [(1, 1, 1 / 2), (2, 1, 1 / 6), (6, 1, 1 / 924), (5, 5, 1 / 32)])
+def test_few_people_without_any_spread_prove_no_more_than_luck_could(pairs, folds, chance):
+    """`chance` is that of a perfect order within each fold."""
+    labels = np.arange(2 * pairs) % 2
+    scores = {"perfect": labels - 0.5, "constant": labels * 0.0, "twin": labels - 0.4}
+    rows = pd.concat(predictions(score, labels, name, folds) for name, score in scores.items())
+    found = compare(rows, "perfect", CLASSES, 0).set_index("against")
+    assert found["p_value"]["constant"] > chance and found["p_value"]["twin"] == 1
+    assert (found["ci_high"] - found["ci_low"] > 0.5).all()
+
+
 def test_reliability_and_predictive_values_are_those_of_scikit_learn():
     random = np.random.default_rng(0)
     scores = random.normal(size=500)

@@ -2,7 +2,8 @@
 
 Folds share most of their training rows, so their scores are not independent. Nadeau and Bengio's (2003) t-test
 allows for that: the variance of the mean of J differences is (1/J + test size / training size) · s². A single
-split has no such spread to measure, so there participants are resampled.
+split has no such spread to measure, so there participants are resampled. Few people can show no spread by chance, so
+neither test takes a variance below what one unseen person per class would add.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neurocause.evaluation.intervals import degrees_of_freedom
+from neurocause.evaluation.intervals import unseen
 from neurocause.evaluation.metrics import pooled_auc, resampled_scores
 
 COLUMNS = ["pipeline", "against", "split", "participants", "difference", "ci_low", "ci_high", "test", "p_value"]
@@ -45,24 +46,32 @@ def difference(one: pd.DataFrame, other: pd.DataFrame, classes: Sequence[str], s
     differences, people, weights = np.reshape(folds, (-1, 3)).T
     if not folds or weights.sum() ** 2 / (weights**2).sum() < _MIN_FOLDS:
         ours, theirs = (resampled_scores(rows, classes, seed)["auc"] for rows in (one, other))
-        freedom = degrees_of_freedom(one.groupby("diagnosis")["participant_id"].nunique().to_numpy())
-        return _t_test(ours[0] - theirs[0], np.nanstd((ours - theirs)[1:]), freedom, "paired bootstrap")
+        members = _members(one)
+        variance = max(np.nanvar((ours - theirs)[1:]), unseen(members)[1])
+        # Among more than two classes, a tiny one can move the mean only so far.
+        freedom = max(members.min() - 1, 1 if len(members) == 2 else 4)
+        return _t_test(ours[0] - theirs[0], variance, freedom, "paired bootstrap")
     tested = np.average(people, weights=weights) / one["participant_id"].nunique()
     tested = 0.2 if one["split"].iloc[0] == "holdout" else tested  # a hold-out tests a fifth of the cohort
-    return corrected_t_test(differences, weights, tested / (1 - tested))
+    in_scored_fold = one.groupby(["repeat", "fold"])["diagnosis"].transform("nunique") > 1
+    return corrected_t_test(differences, weights, tested / (1 - tested), unseen(_members(one[in_scored_fold]))[1])
 
 
 def corrected_t_test(
-    differences: np.ndarray, weights: np.ndarray, test_to_training: float
+    differences: np.ndarray, weights: np.ndarray, test_to_training: float, least_variance: float = 0
 ) -> tuple[float, float, float, str, float]:
     mean, count = np.average(differences, weights=weights), weights.sum() ** 2 / (weights**2).sum()
-    error = np.sqrt((1 / count + test_to_training) * np.cov(differences, aweights=weights))
-    return _t_test(mean, error, count - 1, "corrected t-test")
+    variance = (1 / count + test_to_training) * np.cov(differences, aweights=weights)
+    return _t_test(mean, max(variance, least_variance), count - 1, "corrected t-test")
 
 
-def _t_test(mean: float, error: float, freedom: float, name: str) -> tuple[float, float, float, str, float]:
-    margin, p_value = stats.t.ppf(0.975, freedom) * error, 2 * stats.t.sf(abs(mean) / max(error, 1e-12), freedom)
+def _t_test(mean: float, variance: float, freedom: float, name: str) -> tuple[float, float, float, str, float]:
+    margin, p_value = stats.t.ppf(0.975, freedom) * variance**0.5, 2 * stats.t.sf(abs(mean) / variance**0.5, freedom)
     return mean, max(mean - margin, -1), min(mean + margin, 1), name, p_value
+
+
+def _members(rows: pd.DataFrame) -> np.ndarray:
+    return rows.groupby("diagnosis")["participant_id"].nunique().to_numpy()
 
 
 def holm(p_values: pd.Series) -> pd.Series:
