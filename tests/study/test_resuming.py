@@ -15,6 +15,7 @@ import torch
 from making import changed, read, records, write_cohort
 
 from neurocause import InputError, cache_contents, clear_cache, evaluate
+from neurocause.models.hgnn import HGNN
 from neurocause.models.neural.training import Training
 from neurocause.study.catalogue import build
 from neurocause.study.execution import resuming
@@ -181,6 +182,22 @@ def test_a_batch_that_had_to_shrink_is_reported_also_from_the_cache(simulated, q
         evaluate(simulated, models="pearson+hgnn", settings=settings)
     audit = evaluate(simulated, models="pearson+hgnn,clinical", settings=settings).audit
     assert "batch size of 8, not 32" in audit.query("check == 'batch_size'")["finding"].item()
+
+
+def test_a_batch_that_shrinks_late_gives_the_fit_of_that_batch_size(monkeypatch):
+    networks, labels = np.random.default_rng(0).normal(size=(40, 4, 4)), np.arange(40) % 2
+    step, members = Training._step, []
+
+    def cramped(training, rows):
+        members.extend([training] * (training not in members))
+        if len(members) == 2:
+            raise torch.OutOfMemoryError
+        return step(training, rows)
+
+    asked = HGNN(batch_size=8, epochs=2, inner_folds=2).fit(networks, labels)
+    monkeypatch.setattr(Training, "_step", cramped)
+    shrunk = HGNN(batch_size=16, epochs=2, inner_folds=2).fit(networks, labels)
+    np.testing.assert_array_equal(shrunk.predict_proba(networks), asked.predict_proba(networks))
 
 
 def test_a_gpu_may_be_on_the_workers_alone_and_few_local_ones_share_it(quick, monkeypatch):

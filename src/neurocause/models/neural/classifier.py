@@ -105,7 +105,8 @@ class NeuralClassifier(Classifier):
             except torch.OutOfMemoryError:
                 if progress["batch_size"] == 1:
                     raise InputError("One scan does not fit in the GPU's memory. Use --device cpu.") from None
-                progress |= {"current": None, "batch_size": progress["batch_size"] // 2}
+                # All start again, so that the fit is one that a setting can repeat.
+                progress = {"done": [], "current": None, "batch_size": progress["batch_size"] // 2}
         members = [Trained(**member) for member in progress["done"]]
         self.members_ = [{name: values.numpy() for name, values in member.weights.items()} for member in members]
         self.history_, self.batch_size_ = [member.history for member in members], progress["batch_size"]

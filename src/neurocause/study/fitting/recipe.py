@@ -85,8 +85,8 @@ class Recipe:
         """A warning, if the fitted classifier had to train with a smaller batch than it was asked to."""
         asked, used = (getattr(self.classifier, name, None) for name in ("batch_size", "batch_size_"))
         return (asked != used) * (
-            f"The GPU's memory ran out, so it trained with a batch size of {used}, not {asked}. To repeat that "
-            "anywhere, set batch_size; to try again, use fewer --jobs and a new --cache."
+            f"The GPU's memory ran out, so a fit used a batch size of {used}, not {asked}. To give every fit the "
+            "same, set batch_size; to try again, use fewer --jobs and a new --cache."
         )
 
     def rows(self, cohort: Cohort) -> np.ndarray:
