@@ -3,9 +3,14 @@
 import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-_OF_MACHINE = {*DISK_FULL, errno.EROFS, errno.ENAMETOOLONG, errno.EIO, errno.ESTALE, errno.ENOMEM, errno.EMFILE}
+_OF_CONTENTS = {
+    None,
+    errno.EINVAL,
+    errno.EOVERFLOW,
+}  # a library's own complaint, or a seek to a damaged header's offset
 
 
 class InputError(ValueError):
@@ -23,7 +28,11 @@ class InputError(ValueError):
 
 def is_machines_fault(error: BaseException) -> bool:
     """Whether a file could not be reached or written, whatever it holds."""
-    return isinstance(error, FileNotFoundError | PermissionError) or getattr(error, "errno", None) in _OF_MACHINE
+    return isinstance(error, FileNotFoundError | PermissionError) or getattr(error, "errno", None) not in _OF_CONTENTS
+
+
+def changed_meanwhile(path: Path) -> InputError:
+    return InputError(f"{path}: it has changed or gone since the cohort was read. Run the command again.")
 
 
 def raise_problems(problems: Iterable[str]) -> None:

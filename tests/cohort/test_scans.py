@@ -221,7 +221,7 @@ def test_a_cell_array_that_unpacks_past_the_limit_is_refused_without_being_read(
         read_series(tmp_path / "s.mat")
 
 
-@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE, errno.EACCES])
+@pytest.mark.parametrize("code", [errno.EIO, errno.ESTALE, errno.EACCES, errno.ETIMEDOUT, errno.ENOTCONN])
 @pytest.mark.parametrize(("name", "unreadable"), [("run.nii", "run.nii"), ("run.img", "run.hdr")])
 def test_a_failing_file_system_is_an_error_and_no_exclusion(tmp_path, monkeypatch, code, name, unreadable):
     table, works = write_cohort(tmp_path, {"participant_id": ["a"], "bold": [save_run(tmp_path / name).name]}), open

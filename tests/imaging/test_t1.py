@@ -152,11 +152,12 @@ def test_a_full_disk_or_a_killed_converter_is_not_blamed_on_the_scan(head, tmp_p
         resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
         stack.enter_context(as_image_file(folder, 3, tmp_path))
 
-    (doomed := tmp_path / "doomed").write_text("#!/bin/sh\nkill -9 $$")
-    doomed.chmod(0o700)
+    (doomed := tmp_path / "doomed").touch(0o700)
     monkeypatch.setattr("dcm2niix.bin", doomed)
-    with pytest.raises(InputError, match="stopped from outside"), as_image_file(folder, 3, tmp_path):
-        pass
+    for end in ("kill -KILL $$", "kill -USR1 $$", "exit 6", "exit 127"):
+        doomed.write_text(f"#!/bin/sh\n{end}")
+        with pytest.raises(InputError, match="stopped or could not work"), as_image_file(folder, 3, tmp_path):
+            pass
 
 
 def test_a_dicom_run_comes_out_in_order_with_its_repetition_time(head, tmp_path):

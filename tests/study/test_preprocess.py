@@ -5,7 +5,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from making import read, write_cohort
+from making import changed, read, write_cohort
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
 from raw_scans import write_atlas, write_participant
@@ -18,6 +18,7 @@ from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
 from neurocause.study.per_visit import scan_entries
 from neurocause.study.per_visit.opening import open_cohort
+from neurocause.study.per_visit.preparing import prepare
 from neurocause.study.preprocess import preprocess
 
 ALIGNED = {"bold": {"Preprocessed": True}}
@@ -118,6 +119,38 @@ def test_a_changed_sidecar_or_a_damaged_volume_is_not_served_from_the_cache(raw,
         volume.write_bytes(volume.read_bytes()[:-100])
     with pytest.raises(pytest.fail.Exception, match="processed again"):
         open_cohort(table, settings, None)
+
+
+@pytest.mark.parametrize("step", ["preprocess_t1", "preprocess_mni_run"])
+def test_a_scan_that_is_replaced_during_its_preprocessing_is_not_cached(raw, tmp_path, atlas, monkeypatch, step):
+    column, works = "t1w" if step == "preprocess_t1" else "bold", getattr(scan_entries, step)
+    scan = write_run(tmp_path / "scan.nii")
+    if column == "t1w":
+        nibabel.save(nibabel.load(raw[0].parent / read(raw[0])["t1w"][0]), scan)
+    table = write_cohort(
+        tmp_path, {"participant_id": ["a"], column: [scan.name]}, ALIGNED if column == "bold" else None
+    )
+
+    def replacing(*arguments):
+        scan.write_bytes(scan.read_bytes()[:-4] + b"else")
+        return works(*arguments)
+
+    monkeypatch.setattr(scan_entries, step, replacing)
+    with pytest.raises(InputError, match="changed or gone"):
+        open_cohort(table, changed(asking(raw[1], atlas=atlas), cache=tmp_path / "cache"), None)
+    assert not list((tmp_path / "cache").rglob("*.npz"))
+
+
+@pytest.mark.parametrize("column", ["t1w", "bold"])
+@pytest.mark.parametrize(("name", "spoilt"), [("a.nii", "a.nii"), ("a.nii.gz", "a.nii.gz"), ("a.hdr", "a.img")])
+def test_a_scan_that_is_spoilt_after_the_cohort_was_read_is_not_excluded(tmp_path, atlas, quick, column, name, spoilt):
+    run = nibabel.load(write_run(tmp_path / "run.nii"))
+    nibabel.save(run.slicer[..., 0] if column == "t1w" else run, tmp_path / name)
+    rows, settings = {"participant_id": ["a"], column: [name]}, asking(quick, atlas=atlas)
+    cohort = load_cohort(write_cohort(tmp_path, rows, ALIGNED if column == "bold" else None), settings=settings)
+    (tmp_path / spoilt).write_bytes((tmp_path / spoilt).read_bytes()[:2000])
+    with pytest.raises(InputError, match="changed or gone"):
+        prepare(cohort, ["t1w", "timeseries"], settings)
 
 
 @pytest.fixture

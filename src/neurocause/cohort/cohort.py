@@ -16,7 +16,7 @@ from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.cohort.labels import choose_classes
 from neurocause.cohort.preparation import Preparation
-from neurocause.errors import InputError
+from neurocause.errors import changed_meanwhile
 from neurocause.files import array_hash
 from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
@@ -83,7 +83,7 @@ class Scan:
         with suppress(FailedScan, FileNotFoundError), reading_scan():
             if digest(found := read(self.path)) == self.digest:
                 return found
-        raise InputError(f"{self.path}: it has changed or gone since the cohort was read. Run the command again.")
+        raise changed_meanwhile(self.path)
 
 
 @dataclass(frozen=True, repr=False)

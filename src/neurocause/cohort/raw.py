@@ -1,23 +1,25 @@
 """Scans that await preprocessing. Only their headers are read here."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
 
 from neurocause.cohort.formats.fmriprep import is_fmriprep, require_confounds
-from neurocause.cohort.formats.headers import FailedScan, open_bold, open_volume
+from neurocause.cohort.formats.headers import FailedScan, files_of, open_bold, open_volume
 from neurocause.cohort.formats.timing import is_repetition_time, read_timing
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import ALIGNED, FMRIPREP, RAW
 from neurocause.cohort.screening import NO_FILE, Screening
-from neurocause.errors import InputError
+from neurocause.errors import InputError, changed_meanwhile
 from neurocause.files import json_hash
 from neurocause.scan_settings import Preprocessing
 
 T = TypeVar("T")
+Stamp = tuple[tuple[int, int], ...]  # the size and time of each of a scan's files, or of its DICOM folder
 MNI_BRAIN = FieldOfView((-73.0, -107.0, -62.0), (73.0, 74.0, 82.0))
 _MIN_SHARE_OF_ATLAS = 0.3
 
@@ -29,7 +31,16 @@ class RawScan:
     paths: tuple[Path, ...]
     route: str = RAW
     tr: float | None = None
-    anatomy: Path | None = None
+    anatomy: "RawScan | None" = None
+    stamps: tuple[Stamp, ...] = field(default=(), compare=False, repr=False)
+
+    def stamped(self) -> "RawScan":
+        return replace(self, stamps=tuple(map(_stamp, self.paths)))
+
+    def require_unchanged(self) -> None:
+        for path, stamp in zip(self.paths, self.stamps, strict=True):
+            if _stamp(path) != stamp:
+                raise changed_meanwhile(path)
 
     @property
     def digest(self) -> str:
@@ -42,7 +53,7 @@ def screen_raw_t1(table: Path, cells: pd.Series) -> Screening:
     for row, cell in zip(cells.index, cells, strict=True):
         path = found.locate(cell)
         if _inspect(found, row, path, open_volume) is not None:
-            found.scans[row] = RawScan((path,))
+            found.scans[row] = RawScan((path,)).stamped()
     return found
 
 
@@ -58,7 +69,7 @@ def screen_bold(
             found.complain(row, Path(cell), "its runs must be distinct, and all from fMRIPrep or none. Correct it")
             continue
         route = routes.pop()
-        t1 = anatomy[row].paths[0] if row in anatomy and route == RAW else None
+        t1 = anatomy.get(row) if route == RAW else None
         scan = RawScan(paths, route, _stated_tr(found, row, rows), t1)
 
         def check(path: Path, scan: RawScan = scan) -> FieldOfView:
@@ -70,7 +81,7 @@ def screen_bold(
 
         runs = [run for path in paths if (run := _inspect(found, row, path, check, dicom=route == RAW)) is not None]
         if runs:
-            found.scans[row] = scan
+            found.scans[row] = scan.stamped()
             found.exclusions.pop(row, None)  # its other runs go on
             views[row] = [run for run in runs if isinstance(run, FieldOfView) and route != RAW]
     return found, views
@@ -97,6 +108,14 @@ def _inspect(found: Screening, row: int, path: Path, check: Callable[[Path], T],
     except OSError as error:
         found.complain(row, path, f"cannot be opened ({error.strerror or error}). Correct that, or empty the cell")
     return None
+
+
+def _stamp(path: Path) -> Stamp:
+    """Empty for a scan that cannot be opened."""
+    with suppress(FailedScan, InputError, OSError):
+        parts = [path] if path.is_dir() else files_of(path)
+        return tuple((found.st_size, found.st_mtime_ns) for found in map(Path.stat, parts))
+    return ()
 
 
 def _stated_tr(found: Screening, row: int, rows: pd.DataFrame) -> float | None:

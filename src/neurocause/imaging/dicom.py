@@ -1,6 +1,7 @@
 """A DICOM folder as a NIfTI file, through dcm2niix."""
 
 import re
+import signal
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -17,7 +18,9 @@ from neurocause.errors import InputError
 from neurocause.files import SCRATCH
 
 MAX_BYTES = 8 * 10**9
-_STOPPED = (1, 2, 9, 15)  # SIGHUP, SIGINT, SIGKILL and SIGTERM
+# The exit statuses that a folder's contents can cause. A crash's is minus its signal.
+_VERDICTS = (0, 1, 2, 4, 8, 10)
+_CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE)
 _GAPS = re.compile(r"missing images|interslice distance varies|slice positions repeated, but", re.IGNORECASE)
 
 
@@ -50,8 +53,14 @@ def _converted(source: Path, dimensions: int, folder: Path) -> Path:
     # The source is the working directory, so its name is never parsed. `-g i` ignores the user's defaults.
     command = [dcm2niix.bin, "-g", "i", "-b", "y", "-z", "n", "-f", "series%s", "-o", folder, "."]
     done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
-    if -done.returncode in _STOPPED:
-        raise InputError("dcm2niix was stopped from outside, perhaps for lack of memory. Run the same command again.")
+    if done.returncode in _CRASHES:
+        raise FailedScan("dcm2niix crashed on the DICOM folder")
+    if done.returncode not in _VERDICTS:
+        _require_room(folder, _size(source))
+        raise InputError(
+            f"dcm2niix was stopped or could not work (status {done.returncode}), perhaps for lack of memory. "
+            "Run the same command again."
+        )
     if _GAPS.search(done.stdout + done.stderr):
         raise FailedScan("slices are missing from the DICOM folder")
     if not (converted := sorted(folder.glob("*.nii"))):

@@ -40,7 +40,7 @@ def prepare(
     for row in sorted({row for scans in waiting.values() for row in scans}):
         own = {name: waiting[name][row] for name in ("timeseries", "bold", "t1w") if row in waiting.get(name, {})}
         bold, made = own.get("timeseries") or own.get("bold"), plans[next(iter(own))]
-        t1 = own["t1w"].paths[0] if "t1w" in own else bold and bold.anatomy
+        t1 = own.get("t1w") or (bold and bold.anatomy)
         visits.append(Visit(row, tuple(own), t1, bold, made.atlas, made.settings, settings.max_missing_regions))
     cache = Cache(settings, "imaging")
     done = run_tasks(prepare_visit, ((visit, cache) for visit in visits), len(visits), "Preprocessing", settings)

@@ -1,4 +1,7 @@
-"""Preprocessed T1 scans and runs as cache entries, named for the contents of their files and the settings."""
+"""Preprocessed T1 scans and runs as cache entries, named for the contents of their files and the settings.
+
+The files are hashed again before an entry is written, or one that was replaced meanwhile would lend it a false name.
+"""
 
 import gzip
 import hashlib
@@ -18,6 +21,7 @@ from neurocause.cohort.formats.timing import read_sidecars
 from neurocause.cohort.formats.volumes import read_volume
 from neurocause.cohort.preparation import RAW
 from neurocause.cohort.raw import RawScan
+from neurocause.errors import changed_meanwhile
 from neurocause.files import atomic, file_hash
 from neurocause.imaging.dicom import as_image_file, require_one_scans_size
 from neurocause.imaging.mni_bold import preprocess_mni_run
@@ -37,7 +41,7 @@ class Visit:
 
     row: int
     columns: tuple[str, ...]
-    t1: Path | None
+    t1: RawScan | None
     bold: RawScan | None
     atlas: Atlas | None
     settings: Preprocessing
@@ -46,10 +50,12 @@ class Visit:
 
 def t1_entry(path: Path, cache: Cache) -> tuple[Path, Arrays]:
     """Where the entry lies, and what it holds. The aligned volume is a file of its own, `t1_file`."""
-    entry = read_entry(place := cache.path("t1w", _content(path), version("dcm2niix")))
+    entry = read_entry(place := cache.path("t1w", key := _content(path), version("dcm2niix")))
     if not entry or not _is_intact(entry, cache):
         with as_image_file(path, 3, cache.folder) as file:
             t1 = preprocess_t1(file)
+        if _content(path) != key:
+            raise changed_meanwhile(path)
         steps = (t1.brain / _T1_STEP).round().clip(0, np.iinfo(np.int16).max).astype(np.int16)
         keep_file(content := nifti_bytes(steps, T1_GRID.affine, _T1_STEP), NIFTI, cache)
         entry = _entry(t1.measures, t1.notes, t1.picture, to_scan=t1.to_scan, volume=np.array(_sha(content)))
@@ -59,9 +65,12 @@ def t1_entry(path: Path, cache: Cache) -> tuple[Path, Arrays]:
 
 def run_entry(visit: Visit, path: Path, t1: Arrays | None, cache: Cache) -> tuple[Path, Arrays]:
     assert visit.bold is not None
-    place = cache.path("bold", _run_key(visit, visit.bold, path, t1), version("dcm2niix"))
+    place = cache.path("bold", key := _run_key(visit, visit.bold, path, t1), version("dcm2niix"))
     if not (entry := read_entry(place)):
-        write_entry(place, entry := _computed_run(visit, visit.bold, path, t1, cache))
+        entry = _computed_run(visit, visit.bold, path, t1, cache)
+        if _run_key(visit, visit.bold, path, t1) != key:
+            raise changed_meanwhile(path)
+        write_entry(place, entry)
     return place, entry
 
 

@@ -40,7 +40,9 @@ class Outcome:
 def prepare_visit(visit: Visit, cache: Cache) -> Outcome:
     outcome, t1 = Outcome(), None
     if visit.t1:
-        finding, t1 = _t1(visit, visit.t1, cache)
+        finding, t1 = _t1(visit, visit.t1.paths[0], cache)
+        if not t1:
+            visit.t1.require_unchanged()
         if "t1w" in visit.columns:
             outcome.findings.append(finding)
             outcome.files |= {"t1w": t1_file(t1, cache)} if t1 else {}
@@ -49,10 +51,12 @@ def prepare_visit(visit: Visit, cache: Cache) -> Outcome:
         try:
             finding, run = _run(visit, number, path, t1, cache)
         except InputError as error:
-            outcome.problems.append(f"column bold: {path}: {str(error).rstrip('.')}.")
+            outcome.problems.append(f"column bold: {path}: {str(error).removeprefix(f'{path}: ').rstrip('.')}.")
             continue
         outcome.findings.append(finding)
         runs += [run] if run else []
+    if visit.bold and len(runs) < len(visit.bold.paths):
+        visit.bold.require_unchanged()
     if runs and visit.atlas:
         text = _series_text(runs, visit.atlas, visit.settings)
         outcome.files["timeseries"] = keep_file(text.encode(), ".tsv", cache)
