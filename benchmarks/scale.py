@@ -25,7 +25,7 @@ from neurocause.simulate import t1
 
 # Few epochs and networks, to finish in minutes. With more, the steps that grow in proportion would weigh more still.
 CONFIG = "[braingan]\nepochs = 9\n[hgnn]\nepochs = 2\ninner_folds = 2\n[mediad]\nepochs = 1\ninner_folds = 2"
-PEOPLE = 214
+PEOPLE, TURNS = 214, 3
 
 
 def write_cohort(folder: Path, column: str, people: int) -> Path:
@@ -88,15 +88,19 @@ def growth(column: str, people: int) -> None:
     show(f"evaluate on {column}", table.assign(ratio=table[10 * people] / table[people]).T, 2)
 
 
-def with_workers(kind: str, count: int) -> dict[str, float]:
-    """With the default Brain GAN."""
+def with_workers(kind: str, count: int, turn: int) -> float:
+    """Seconds, with the default Brain GAN."""
     local = partial(measure, "timeseries", PEOPLE, "", "connectivity", "--jobs", count)
-    return remembered(f"scale/{kind}-{count}", local if kind == "joblib" else partial(on_dask, count, PEOPLE, ""))
+    run = local if kind == "joblib" else partial(on_dask, count, PEOPLE, "")
+    return remembered(f"scale/{kind}-{count}-{turn}", run)["seconds"]
 
 
 def workers() -> None:
-    table = pd.DataFrame({kind: {n: with_workers(kind, n)["seconds"] for n in (1, 2)} for kind in ("joblib", "dask")}).T
-    show(f"connectivity on {PEOPLE} people, seconds by workers", table.assign(ratio=table[1] / table[2]), 2)
+    """One worker and two take turns, since a shared machine's speed drifts."""
+    for kind in ("joblib", "dask"):
+        table = pd.DataFrame([{count: with_workers(kind, count, turn) for count in (1, 2)} for turn in range(TURNS)])
+        table["ratio"] = table[1] / table[2]
+        show(f"connectivity on {PEOPLE} people, seconds by {kind} workers", table.agg(["median", "min", "max"]), 2)
 
 
 def projection(people: int = 50_000, count: int = 100) -> None:
@@ -106,7 +110,7 @@ def projection(people: int = 50_000, count: int = 100) -> None:
         for size in (PEOPLE, 10 * PEOPLE)
     )
     outside = small + (large - small) * (people - PEOPLE) / (9 * PEOPLE)
-    per_person = with_workers("dask", 1)["seconds"] / PEOPLE
+    per_person = np.median([with_workers("dask", 1, turn) for turn in range(TURNS)]) / PEOPLE
     print(
         f"A projection for {people:,} people on {count} workers, at {per_person:.2f} s each: "
         f"{per_person * people / count / 60:.0f} min in the workers, {outside['own seconds'] / 60:.0f} min and "
