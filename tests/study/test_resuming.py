@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -96,7 +97,9 @@ def test_killed_runs_and_two_at_once_end_with_the_same_predictions(simulated, pl
             tmp_path / out,
             *options,
         ]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        # As a shell's background job, pytest ignores SIGINT, and the command would inherit that.
+        interruptible = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        return subprocess.Popen(command, stdout=subprocess.DEVNULL, preexec_fn=interruptible)
 
     for stop, section in [(signal.SIGINT, "imaging"), (signal.SIGKILL, "connectivity")]:
         run = started("one")
