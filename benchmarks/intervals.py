@@ -31,13 +31,8 @@ def predictions(sizes: np.ndarray, separation: float, look_healthy: float, rando
 
 def coverage(sizes: tuple[int, ...], separation: float, look_healthy: float) -> pd.DataFrame:
     random, classes, held = np.random.default_rng(0), [*map(str, range(len(sizes)))], []
-    true = np.ravel(
-        [
-            *resampled_scores(
-                predictions(5000 * np.array(sizes), separation, look_healthy, random), classes, 0, 0
-            ).values()
-        ]
-    )
+    population = predictions(5000 * np.array(sizes), separation, look_healthy, random)
+    true = np.ravel([*resampled_scores(population, classes, 0, 0).values()])
     for seed in range(COHORTS):
         rows = predictions(np.array(sizes), separation, look_healthy, random)
         ours = summarise(rows, classes, seed, RESAMPLES)[["ci_low", "ci_high"]].to_numpy().T

@@ -6,11 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 DISK_FULL = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
-_OF_CONTENTS = {
-    None,
-    errno.EINVAL,
-    errno.EOVERFLOW,
-}  # a library's own complaint, or a seek to a damaged header's offset
+# A library's own complaint has no number; the others come from a seek to a damaged header's offset.
+_OF_CONTENTS = {None, errno.EINVAL, errno.EOVERFLOW}
 
 
 class InputError(ValueError):

@@ -106,13 +106,12 @@ def test_intervals_hold_the_true_value_also_with_a_small_class(patients, separat
     recall = (1 - look_healthy) * specificity + look_healthy * (1 - specificity)
     auc = (1 - look_healthy) * stats.norm.cdf(separation / 2**0.5) + look_healthy / 2
     true = pd.Series({"auc": auc, "balanced_accuracy": (recall + specificity) / 2, "sensitivity": recall})
-    for _ in range(200):
-        looks_ill = truth * (random.random(len(truth)) >= look_healthy)
+    for chances in np.random.default_rng(1).random((200, len(truth))):
+        looks_ill = truth * (chances >= look_healthy)
         score = stats.norm.cdf(random.normal(separation * (looks_ill - 0.5)))
         found = summarise(table(truth, score), ["CN", "AD"], 0, 200).set_index("metric").loc[true.index]
         held.append(true.between(found["ci_low"], found["ci_high"]))
-    # Wilson's interval for ten people covers only 92% at some values, and 200 cohorts add a standard error of 2%.
-    assert np.mean(held, axis=0).min() >= 0.88
+    assert np.mean(held, axis=0).min() >= 0.9
 
 
 @given(st.lists(st.sampled_from([0.1, 0.4, 0.9]), min_size=4, max_size=12))
