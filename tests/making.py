@@ -1,10 +1,11 @@
 """Small simulated inputs that several test modules use."""
 
 import json
-import shutil
 
 import numpy as np
 import pandas as pd
+
+USE_NOTES = {"notes": {"Role": "feature"}}
 
 
 def write_cohort(folder, rows, descriptions=None, name="participants.tsv"):
@@ -19,14 +20,15 @@ def read(path):
     return pd.read_csv(path, sep="\t", dtype={"participant_id": str, "session_id": str})
 
 
-def edited(table, folder, change):
+def edited(table, folder, change, descriptions=None):
     """A copy of a cohort's table, changed, that names the same files."""
     rows = read(table)
     for column in {"t1w", "timeseries"} & set(rows):
         rows[column] = [str(table.parent / name) for name in rows[column]]
     copy = write_cohort(folder, change(rows))
-    if table.with_suffix(".json").exists():
-        shutil.copy(table.with_suffix(".json"), copy.with_suffix(".json"))
+    described = json.loads(table.with_suffix(".json").read_text()) if table.with_suffix(".json").exists() else {}
+    if described := described | (descriptions or {}):
+        copy.with_suffix(".json").write_text(json.dumps(described))
     return copy
 
 

@@ -40,7 +40,8 @@ class Settings(BaseModel):
     cognitive_tests: Literal["compare", "use", "omit"] = "compare"
     permutations: Annotated[int, Field(ge=0, le=10_000)] = 0
     explain: bool = True
-    decision: Literal["balanced", "most-probable"] = "balanced"
+    decision: Literal["most-probable", "balanced"] = "most-probable"
+    allow_shift: list[str] = []
 
     columns: dict[str, str] = {}
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"

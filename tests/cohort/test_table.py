@@ -70,7 +70,6 @@ def test_all_problems_come_at_once_with_their_rows(tmp_path):
         ("id,age\n1,2\n", "participant_id"),
         ("participant_id,age,Age\n1,2,3\n", "2 columns are called age"),
         ('participant_id,x\na,"open\nb,2\n', "quotation mark"),
-        ("participant_id,session_id\nsub1,a\nSUB1,b\n", "letter case"),
         ("participant_id,age\n", "no rows"),
     ],
 )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurocause import load_cohort
-from neurocause.evaluation.leaks import label_copies, telling_gaps, telling_words
+from neurocause.evaluation.leaks import label_copies, telling_gaps
 from neurocause.evaluation.likeness import Typical, inferred_sites, near_copies, series_fingerprints
 from neurocause.participants import deal_folds
 
@@ -47,11 +47,7 @@ def test_in_oasis_the_cdr_is_a_copy_and_the_mmse_is_not(shared, classes):
         assert label_copies(record[rows], cohort.labels[rows], np.ones(rows.sum())) == ["stage"]
 
 
-def test_a_diagnosis_in_another_language_and_a_telling_gap_are_found():
-    notes = pd.Series(
-        [f"Wohnt allein {row}. {['Gesund', 'Leicht', 'Schwer'][label]}" for row, label in enumerate(LABELS)]
-    )
-    assert telling_words(notes, LABELS, ONES) == ["gesund", "leicht", "schwer"]
+def test_a_telling_gap_is_found():
     present = pd.DataFrame(
         {"telling": (LABELS > 0) | (np.arange(90) < 45), "random": np.arange(90) < 45, "whole": True}
     )

@@ -7,6 +7,7 @@ from scipy import stats
 from sklearn import metrics as reference
 from statsmodels.stats.proportion import proportion_confint
 
+from neurocause.evaluation.auc import estimate_auc
 from neurocause.evaluation.metrics import scores, summarise
 
 
@@ -27,7 +28,7 @@ def table(truth, score, ids=None, repeat=1):
 
 
 def summary(rows):
-    return summarise(rows, ["CN", "AD"], 0).set_index("metric")[["value", "ci_low", "ci_high"]]
+    return summarise(rows, ["CN", "AD"], "AD", 0).set_index("metric")[["value", "ci_low", "ci_high"]]
 
 
 @given(st.integers(0, 10_000), st.integers(2, 4))
@@ -51,8 +52,31 @@ def test_weighted_metrics_equal_scikit_learn(seed, classes):
         ),
         "f1": reference.f1_score(truth, predicted, **options),
     }
-    found = scores(truth, predicted, probabilities, weights[None])
+    found = scores(truth, predicted, weights[None], 1 if classes == 2 else None)
+    rows = pd.DataFrame(probabilities).add_prefix("p_").assign(diagnosis=truth.astype(str), weight=weights, repeat=1)
+    found["auc"] = [estimate_auc(rows.assign(participant_id=rows.index), [*map(str, range(classes))]).value]
     assert {name: values[0] for name, values in found.items()} == pytest.approx(expected)
+
+
+def test_the_scale_of_each_folds_model_does_not_lower_the_auc():
+    truth, fold = np.arange(200) % 2, np.arange(200) // 40
+    score = np.random.default_rng(0).normal(2 * truth)
+    expected = np.mean([reference.roc_auc_score(truth[fold == k], score[fold == k]) for k in range(5)])
+    rows = table(truth, (score + fold) * (1 + fold)).assign(block=fold)
+    assert summary(rows)["value"]["auc"] == pytest.approx(expected)
+
+
+def test_identical_twins_count_as_one_in_an_interval():
+    rows = table(np.arange(300) % 2, np.random.default_rng(0).random(300)).assign(group=np.arange(300))
+    twins = pd.concat([rows, rows.assign(participant_id=rows["participant_id"] + "b")])
+    np.testing.assert_allclose(summary(twins)[:3], summary(rows)[:3], atol=0.004)
+
+
+def test_without_a_positive_class_metrics_are_means_over_both():
+    rows = table(np.repeat([0, 0, 1, 1], [90, 10, 20, 20]), np.repeat([0.1, 0.9, 0.1, 0.9], [90, 10, 20, 20]))
+    found = summarise(rows, ["CN", "AD"], None, 0).set_index("metric")
+    assert found["value"][["sensitivity", "specificity"]].tolist() == pytest.approx([0.7, 0.7])
+    assert set(found["positive_class"]) == {""}
 
 
 def test_more_visits_change_neither_a_value_nor_its_interval():
@@ -96,7 +120,7 @@ def test_a_tiny_third_class_does_not_hide_a_good_auc():
     scores = np.random.default_rng(0).normal(1.5 * np.eye(3)[truth])
     rows = table(truth * 0, scores[:, 0]).assign(diagnosis=np.take(classes, truth), p_CN=scores[:, 0])
     rows = rows.assign(predicted=np.take(classes, scores.argmax(axis=1)), p_MCI=scores[:, 1], p_AD=scores[:, 2])
-    assert 0.55 < summarise(rows, classes, 0).set_index("metric")["ci_low"]["auc"] < 0.75
+    assert 0.55 < summarise(rows, classes, None, 0).set_index("metric")["ci_low"]["auc"] < 0.75
 
 
 @pytest.mark.parametrize(("patients", "separation", "look_healthy"), [(10, 1, 0), (10, 2.4, 0), (30, 5, 0.05)])
@@ -109,14 +133,14 @@ def test_intervals_hold_the_true_value_also_with_a_small_class(patients, separat
     for chances in np.random.default_rng(1).random((200, len(truth))):
         looks_ill = truth * (chances >= look_healthy)
         score = stats.norm.cdf(random.normal(separation * (looks_ill - 0.5)))
-        found = summarise(table(truth, score), ["CN", "AD"], 0, 200).set_index("metric").loc[true.index]
+        found = summarise(table(truth, score), ["CN", "AD"], "AD", 0, 200).set_index("metric").loc[true.index]
         held.append(true.between(found["ci_low"], found["ci_high"]))
     assert np.mean(held, axis=0).min() >= 0.9
 
 
 @given(st.lists(st.sampled_from([0.1, 0.4, 0.9]), min_size=4, max_size=12))
 def test_every_interval_has_a_width_and_holds_its_value(score):
-    found = summarise(table(np.arange(len(score)) % 2, np.array(score)), ["CN", "AD"], 0, 100)
+    found = summarise(table(np.arange(len(score)) % 2, np.array(score)), ["CN", "AD"], "AD", 0, 100)
     assert found.eval("0 <= ci_low <= value <= ci_high <= 1 and ci_high - ci_low > 0.1").all()
 
 

@@ -8,10 +8,12 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_score
 from statsmodels.stats.multitest import multipletests
 
-from neurocause.evaluation.comparisons import compare, corrected_t_test, holm
-from neurocause.evaluation.metrics import pooled_auc
+from neurocause.evaluation.auc import estimate_auc
+from neurocause.evaluation.comparisons import compare, holm
+from neurocause.evaluation.metrics import auc_with_interval
 from neurocause.evaluation.permutation import Shuffler
 from neurocause.evaluation.reliability import class_results, reliability
+from neurocause.evaluation.stability import instability
 from neurocause.evaluation.subgroups import matched
 
 CLASSES = ["CN", "AD"]
@@ -31,13 +33,42 @@ def test_holms_correction_is_that_of_statsmodels(p_values):
     np.testing.assert_allclose(holm(pd.Series(p_values)), multipletests(p_values, method="holm")[1])
 
 
-def test_the_corrected_test_is_students_with_a_wider_error():
-    differences = np.random.default_rng(0).normal(0.02, 0.03, 10)
-    plain = stats.ttest_1samp(differences, 0)
-    assert corrected_t_test(differences, np.ones(10), 0)[-1] == pytest.approx(plain.pvalue)
-    assert corrected_t_test(differences, np.ones(10), 0.25)[-1] == pytest.approx(
-        2 * stats.t.sf(plain.statistic / 3.5**0.5, 9)
-    )
+def cross_validated(features, labels, random):
+    """The difference of the classes' means as a classifier, with five folds inside five."""
+
+    def scores(fit, test):
+        own = features[fit]
+        return features[test] @ (own[labels[fit] == 1].mean(axis=0) - own[labels[fit] == 0].mean(axis=0))
+
+    rows = np.arange(len(labels))
+    fold, tested, held_out = rows // 2 % 5, np.zeros(len(rows)), np.full((5, len(rows), 1), np.nan)
+    for k in range(5):
+        train, inner = rows[fold != k], random.permutation(np.arange((fold != k).sum() // 2) % 5).repeat(2)
+        tested[fold == k] = scores(train, rows[fold == k])
+        for j in range(5):
+            held_out[k, train[inner == j], 0] = scores(train[inner != j], train[inner == j])
+    return predictions(tested, labels).assign(block=fold, instability=instability(held_out, labels, 0.8))
+
+
+@pytest.mark.parametrize(("count", "width", "distance"), [(60, 5, 0), (200, 30, 0), (200, 5, 1.2), (100, 100, 2)])
+def test_under_cross_validation_an_interval_holds_the_mean_auc_and_is_no_wider_than_that_needs(count, width, distance):
+    random, labels = np.random.default_rng(0), np.arange(count) % 2
+    draws = (random.normal(size=(count, width)) + labels[:, None] * distance / width**0.5 for _ in range(300))
+    auc, low, high = np.transpose([auc_with_interval(cross_validated(x, labels, random), CLASSES) for x in draws])
+    true = auc.mean() if distance else 0.5
+    assert abs(auc.mean() - true) < 0.01 and ((low <= true) & (true <= high)).mean() >= 0.92
+    assert (high - low).mean() < 1.2 * 2 * 1.96 * auc.std()
+
+
+def test_a_gap_of_a_tenth_is_found_in_200_people_and_none_where_there_is_none():
+    random, labels, found = np.random.default_rng(0), np.arange(200) % 2, []
+    for _ in range(200):
+        first, second, twin = (random.normal(size=(200, 1)) + labels[:, None] * size for size in (0.74, 0.94, 0.74))
+        inputs = {"first": first, "both": np.hstack([first, second]), "twin": twin}  # AUCs of 0.70, 0.80 and 0.70
+        rows = pd.concat(cross_validated(x, labels, random).assign(pipeline=name) for name, x in inputs.items())
+        found.append(compare(rows, "first", CLASSES)["p_value"].to_numpy() < 0.05)
+    power, false_positives = np.mean(found, axis=0)
+    assert power >= 0.7 and false_positives <= 0.07
 
 
 @pytest.mark.parametrize("folds", [5, 1])
@@ -47,7 +78,7 @@ def test_only_a_really_better_pipeline_is_called_better(folds):
     rows = pd.concat(
         predictions(random.normal(size * (labels - 0.5)), labels, name, folds) for name, size in effects.items()
     )
-    table = compare(rows, "a", CLASSES, seed=0).set_index("against")
+    table = compare(rows, "a", CLASSES).set_index("against")
     assert table["p_corrected"]["worse"] < 0.05 < table["p_corrected"]["equal"]
     assert table["ci_low"]["worse"] < stats.norm.cdf(2**0.5) - stats.norm.cdf(0.3 / 2**0.5) < table["ci_high"]["worse"]
 
@@ -58,8 +89,8 @@ def test_a_single_splits_comparison_has_delongs_error():
     ahead = [each[labels == 1, None] > each[labels == 0] for each in scores.values()]
     gains = ahead[0] * 1.0 - ahead[1]
     error = (gains.mean(axis=1).var() / 8 + gains.mean(axis=0).var() / 60) ** 0.5
-    found = compare(pd.concat(predictions(scores[name], labels, name, 1) for name in "ab"), "a", CLASSES, 0).iloc[0]
-    assert found["test"] == "paired bootstrap"
+    found = compare(pd.concat(predictions(scores[name], labels, name, 1) for name in "ab"), "a", CLASSES).iloc[0]
+    assert found["test"] == "paired DeLong"
     assert found[["ci_low", "ci_high"]].tolist() == pytest.approx(
         stats.t.interval(0.95, 7, gains.mean(), error), abs=0.015
     )
@@ -71,8 +102,8 @@ def test_few_people_without_any_spread_prove_no_more_than_luck_could(pairs, fold
     """`chance` is that of a perfect order within each fold."""
     labels = np.arange(2 * pairs) % 2
     scores = {"perfect": labels - 0.5, "constant": labels * 0.0, "twin": labels - 0.4}
-    rows = pd.concat(predictions(score, labels, name, folds) for name, score in scores.items())
-    found = compare(rows, "perfect", CLASSES, 0).set_index("against")
+    rows = pd.concat(predictions(score, labels, name, folds) for name, score in scores.items()).eval("block = fold")
+    found = compare(rows, "perfect", CLASSES).set_index("against")
     assert found["p_value"]["constant"] > chance and found["p_value"]["twin"] == 1
     assert (found["ci_high"] - found["ci_low"] > 0.5).all()
 
@@ -94,8 +125,8 @@ def test_matching_leaves_nothing_to_a_score_that_is_only_age():
     labels = np.arange(600) % 2
     band = np.floor(np.random.default_rng(0).normal(1.5 * labels))
     rows = predictions(band, labels)
-    assert pooled_auc(rows, CLASSES) > 0.8
-    assert pooled_auc(matched(rows, pd.Series(band)), CLASSES) == pytest.approx(0.5)
+    assert estimate_auc(rows, CLASSES).value > 0.8
+    assert estimate_auc(matched(rows, pd.Series(band)), CLASSES).value == pytest.approx(0.5)
 
 
 @given(st.integers(0, 999))
@@ -115,4 +146,4 @@ def test_tiny_folds_do_not_outvote_a_large_one():
         predictions(np.where((fold > 0) == flag, good, -good), labels, name).assign(fold=fold)
         for name, flag in [("a", True), ("b", False)]
     ]
-    assert compare(pd.concat(rows), "a", CLASSES, seed=0)["ci_high"].item() < 0
+    assert compare(pd.concat(rows), "a", CLASSES)["ci_high"].item() < 0

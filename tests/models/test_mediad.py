@@ -9,7 +9,7 @@ from neurocause.models.mediad.attention import Tokens, encoder
 from neurocause.models.mediad.classifier import PAPER, MediAD
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CaaM, CausalFusion, consistency_loss
-from neurocause.models.mediad.textual import Vocabulary
+from neurocause.models.mediad.textual import Vocabulary, digest
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence
@@ -57,7 +57,7 @@ def test_a_prediction_is_the_same_alone_and_in_any_order(fitted):
 def test_an_unseen_category_counts_as_missing(fitted):
     new, _ = visits(3, 1)
     unseen, absent = (
-        Visits(r, new.summaries, new.volumes) for r in (new.record.assign(sex="X"), new.record[["score"]])
+        Visits(r, new.summaries, new.volumes) for r in (new.record.assign(sex="X"), new.record.assign(sex=None))
     )
     np.testing.assert_array_equal(fitted.predict_proba(unseen), fitted.predict_proba(absent))
 
@@ -132,7 +132,7 @@ def test_recomputing_the_cnn_in_parts_gives_the_same_gradient(monkeypatch):
 def test_the_vocabulary_holds_no_word_of_a_few_participants():
     summaries = [[Sentence("job", "", "Job is astronaut." if row < 8 else "Job is none.")] for row in range(14)]
     groups = np.array([0] * 8 + [1, 2, 3, 4, 5, 6])
-    assert Vocabulary.fit(summaries, Targets.of(groups % 2, groups)).known == ["is", "job", "none"]
+    assert Vocabulary.fit(summaries, Targets.of(groups % 2, groups)).known == [*map(digest, ["is", "job", "none"])]
 
 
 def test_a_network_and_a_note_each_carry_a_signal():

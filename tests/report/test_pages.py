@@ -97,7 +97,7 @@ def test_warnings_come_first_and_the_methods_say_what_ran(browser, reports):
     page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
     text, methods = page.inner_text("body"), page.inner_text("#methods")
     assert text.index("2 ids share a scan") < text.index("braingan+hgnn told")
-    assert all(part in methods for part in ("23 participants", "3-fold", "was braingan+hgnn", "corrected t-test"))
+    assert all(part in methods for part in ("23 participants", "3-fold", "was braingan+hgnn", "paired test"))
     assert "shuffles" not in methods and "external" not in methods
 
 

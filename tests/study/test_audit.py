@@ -1,8 +1,10 @@
+import re
+
 import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from making import changed, edited, records, shortcut, write_cohort
+from making import USE_NOTES, changed, edited, records, shortcut, write_cohort
 from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, check, evaluate, load_model, train
@@ -26,8 +28,8 @@ def test_by_default_a_site_shortcut_is_named_and_does_not_reach_new_sites(tmp_pa
     assert default.metric("auc", split="external")["value"] > 0.8 > plain.metric("auc", split="external")["value"]
     assert default.probes.set_index("probe")["auc"]["site alone"] == pytest.approx(0.9, abs=0.06)
     assert findings(default, "alone")["level"]["site"] == "warning"
-    size = int(findings(default, "adjustment")["finding"]["site"].split()[-4])
-    assert size == pytest.approx(4 * 200 * 0.9 * 0.1, rel=0.15)
+    percent = int(re.search(r"(\d+)%", findings(default, "adjustment")["finding"]["site"])[1])
+    assert percent == pytest.approx(400 * 0.9 * 0.1, rel=0.15)
     assert "not adjusted" in findings(plain, "adjustment")["finding"]["site"]
 
 
@@ -59,9 +61,9 @@ def test_a_result_that_is_only_age_or_only_a_cognitive_test_is_shown_up(tmp_path
     result = evaluate(write_cohort(tmp_path, older), models="clinical", settings=settings)
     assert result.metric("auc")["value"] > 0.7 > 0.6 > result.subgroups.query("by == 'age'")["auc"].item()
     assert findings(result, "matched")["level"]["age"] == findings(result, "alone")["level"]["age"] == "warning"
-    assert result.subgroups.query("by == 'sex'")["participants"].sum() == 200
+    assert result.subgroups.query("by == 'sex' and group != 'matched'")["participants"].sum() == 200
 
-    table = write_cohort(tmp_path, records(200).rename(columns={"score": "MMSE"}))
+    table = write_cohort(tmp_path, records(200).eval("score = score + 20").rename(columns={"score": "MMSE"}))
     result = evaluate(table, models="clinical", settings=settings)
     without = result.probes.set_index("probe")["auc"]["without cognitive tests"]
     assert findings(result, "cognitive_tests")["level"]["mmse"] == "warning" and set(
@@ -93,23 +95,37 @@ def test_a_scan_saved_again_stays_in_one_fold_and_is_refused_as_external(simulat
     result = evaluate(doubled, models="voxels", settings=changed(quick, repeats=3))
     folds = result.predictions.pivot(index="repeat", columns="participant_id", values="fold")
     assert folds["twin"].equals(folds["sim0-0001"]) and "2 ids" in findings(result, "duplicate_scan")["finding"].item()
-    assert result.probes["probe"].tolist() == ["site alone", "age alone", "sex alone", "the record alone"]
+    assert result.probes["probe"].tolist() == [
+        "site alone",
+        "age alone",
+        "sex alone",
+        "the record alone",
+        "with the record",
+    ]
     training = edited(simulated, tmp_path / "b", lambda rows: rows[:18])
     external = edited(doubled, tmp_path / "c", lambda rows: rows[18:])
     with pytest.raises(InputError, match="scans of twin are also"):
         evaluate(training, models="voxels", external=external, settings=quick)
 
 
-def test_notes_that_give_the_diagnosis_in_a_code_are_left_out(simulated, quick, tmp_path):
-    code = {"CN": "green", "MCI": "amber", "AD": "red"}
-    table = edited(
-        simulated, tmp_path, lambda r: r.assign(notes="Folder " + r["diagnosis"].map(code) + " " + r["bmi"].astype(str))
+def test_notes_are_used_only_when_declared_and_then_audited(simulated, quick, tmp_path):
+    words = {"CN": "健康对照", "MCI": "lievä muistihäiriö", "AD": "takes ebixa"}
+
+    def with_notes(rows):
+        return rows.assign(notes="Seen by Dr Okonkwo, " + rows["diagnosis"].map(words))
+
+    plain = evaluate(edited(simulated, tmp_path / "a", with_notes), models="mediad", settings=changed(quick, folds=2))
+    assert not plain.predictions["inputs"].str.contains("notes").any() and "notes alone" not in set(
+        plain.probes["probe"]
     )
-    result = evaluate(table, models="mediad", settings=changed(quick, holdout=True))
-    assert (
-        list(findings(result, "label_copy").index) == ["notes"]
-        and not result.predictions["inputs"].str.contains("notes").any()
-    )
+    table = edited(simulated, tmp_path / "b", with_notes, USE_NOTES)
+    declared = evaluate(table, models="mediad", settings=changed(quick, folds=2))
+    assert declared.predictions["inputs"].str.contains("notes").all()
+    assert declared.probes.set_index("probe")["auc"]["notes alone"] == 1
+    assert "notes alone give an AUC of 1.00" in headline(declared)[0]
+    train(table, tmp_path / "model", model="mediad", settings=quick)
+    stored = "".join(path.read_text().casefold() for path in (tmp_path / "model").glob("*.json"))
+    assert not re.search("okonkwo|ebixa|muisti|健康", stored)
 
 
 def test_sites_with_unlike_classes_do_not_drag_a_left_out_sites_result_below_chance(tmp_path, quick):
@@ -131,10 +147,12 @@ def test_a_fold_with_hardly_any_overlap_is_still_adjusted(tmp_path, quick):
     assert result.predictions["p_AD"].between(0.1, 0.9).mean() > 0.9
 
 
-def test_a_field_that_nearly_gives_the_label_is_named(tmp_path, quick):
+def test_a_known_measure_that_nearly_gives_the_label_is_used_and_named(tmp_path, quick):
     rows = records(200, effect=0)
-    rows["earlier"] = np.where(np.arange(200) < 20, rows["diagnosis"][::-1], rows["diagnosis"])
-    assert list(findings(evaluate(write_cohort(tmp_path, rows), settings=quick), "near_copy").index) == ["earlier"]
+    rows["amyloid"] = (rows["diagnosis"] == "AD") != (np.arange(200) < 20)
+    result = evaluate(write_cohort(tmp_path, rows), settings=quick)
+    assert list(findings(result, "near_copy").index) == ["amyloid"] and result.metric("auc")["value"] > 0.85
+    assert "weighs most: amyloid." in headline(result)[0]
 
 
 def test_repeated_holdouts_with_small_sites_have_subgroups(tmp_path, quick):

@@ -4,7 +4,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import pytest
-from making import changed, edited, read, records, series_cohort, write_cohort
+from making import USE_NOTES, changed, edited, read, records, series_cohort, write_cohort
 from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, evaluate, load_cohort
@@ -25,7 +25,7 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     predictions = read(out / "predictions.tsv")
     assert list(predictions) == [
         *("participant_id", "session_id", "pipeline", "split", "repeat", "fold", "diagnosis", "predicted"),
-        *("p_CN", "p_MCI", "p_AD", "prediction_set", "inputs"),
+        *("p_CN", "p_MCI", "p_AD", "prediction_set", "inputs", "predicted_balanced"),
     ]
     assert set(predictions["pipeline"]) >= {
         "mediad",
@@ -41,10 +41,15 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     assert run["primary"] == result.primary == "ensemble" and "cdr" not in run["pipelines"]["mediad"]["fields"]
 
 
+def auc_within_folds(rows, name):
+    folds = [(fold["diagnosis"] == name, fold[f"p_{name}"]) for _, fold in rows.groupby("fold")]
+    return np.average([roc_auc_score(*fold) for fold in folds], weights=[sum(own) * sum(~own) for own, _ in folds])
+
+
 def test_the_written_auc_follows_from_the_written_predictions(default_run):
     predictions, metrics = (read(default_run[1] / name) for name in ("predictions.tsv", "metrics.tsv"))
     for name, rows in predictions.groupby("pipeline"):
-        expected = np.mean([roc_auc_score(rows["diagnosis"] == c, rows[f"p_{c}"]) for c in ("CN", "MCI", "AD")])
+        expected = np.mean([auc_within_folds(rows, name) for name in ("CN", "MCI", "AD")])
         assert metrics.set_index(["pipeline", "metric"])["value"][name, "auc"] == pytest.approx(expected, abs=1e-7)
 
 
@@ -55,7 +60,7 @@ def test_nothing_about_a_test_row_reaches_the_training(simulated, quick, tmp_pat
     victim, donor = np.flatnonzero(folds[0].test)[:2]
 
     def corrupt(rows):
-        rows.loc[victim, ["diagnosis", "age", "sex"]] = "AD" if rows["diagnosis"][victim] == "CN" else "CN", 900, "new"
+        rows.loc[victim, ["diagnosis", "age", "sex"]] = "AD" if rows["diagnosis"][victim] == "CN" else "CN", 119, "new"
         rows.loc[victim, ["site", "t1w", "timeseries"]] = "new", *rows.loc[donor, ["t1w", "timeseries"]]
         return rows
 
@@ -212,7 +217,7 @@ def test_mediad_also_tests_those_who_lack_a_scan(simulated, quick, tmp_path):
 
 def test_a_diagnosis_in_the_notes_changes_no_prediction(simulated, quick, tmp_path):
     settings = changed(quick, holdout=True)
-    silent = edited(simulated, tmp_path / "a", lambda rows: rows.assign(notes="Walks daily."))
+    silent = edited(simulated, tmp_path / "a", lambda rows: rows.assign(notes="Walks daily."), USE_NOTES)
     telling = edited(
         silent,
         tmp_path / "b",

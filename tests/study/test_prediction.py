@@ -4,10 +4,11 @@ import pytest
 from making import changed, edited, read, records, write_cohort
 
 from neurocause import InputError, evaluate, load_model, predict, train
+from neurocause.cohort.cohort import Schema
 from neurocause.study.trained.personal import reasons_for
 from neurocause.study.trained.prevalence import parse_prevalence
 
-CLASSES, SHARES = ["CN", "MCI", "AD"], np.array([0.5, 0.3, 0.2])
+SCHEMA, SHARES = Schema({}, ["CN", "MCI", "AD"]), np.array([0.5, 0.3, 0.2])
 
 
 @pytest.mark.parametrize(
@@ -20,7 +21,7 @@ CLASSES, SHARES = ["CN", "MCI", "AD"], np.array([0.5, 0.3, 0.2])
     ],
 )
 def test_a_prevalence_is_read_in_each_of_its_forms(given, expected):
-    np.testing.assert_allclose(parse_prevalence(given, CLASSES, SHARES), expected)
+    np.testing.assert_allclose(parse_prevalence(given, SCHEMA, SHARES), expected)
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ def test_a_prevalence_is_read_in_each_of_its_forms(given, expected):
 )
 def test_an_impossible_prevalence_is_refused(given):
     with pytest.raises(InputError):
-        parse_prevalence(given, CLASSES, SHARES)
+        parse_prevalence(given, SCHEMA, SHARES)
 
 
 def test_train_from_fits_what_was_evaluated_and_keeps_its_performance(tmp_path, quick):
@@ -48,8 +49,10 @@ def test_train_from_fits_what_was_evaluated_and_keeps_its_performance(tmp_path, 
 
     rare = predict(tmp_path / "m", external, tmp_path / "p", prevalence=0.1, settings=quick).table
     np.testing.assert_allclose(rare["p_AD"] / rare["p_CN"], found["p_AD"] / found["p_CN"] / 9)
-    assert rare["prediction_set"].equals(found["prediction_set"])
-    sensitivity, specificity = (result.metric(name)["value"] for name in ("sensitivity", "specificity"))
+    assert rare["predicted_balanced"].equals(found["predicted_balanced"])
+    assert (rare["predicted"] == "AD").equals(rare["p_AD"] > 0.5)
+    balanced = result.operating_points.query("pipeline == 'clinical' and split == 'cv' and decision == 'balanced'")
+    sensitivity, specificity = balanced.set_index("metric")["value"][["sensitivity", "specificity"]]
     ppv = 0.1 * sensitivity / (0.1 * sensitivity + 0.9 * (1 - specificity))
     assert read(tmp_path / "p" / "predictive_values.tsv")["ppv"][1] == pytest.approx(ppv)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from making import read
+from making import edited, read
 
 from neurocause import InputError, load_model
 
@@ -31,3 +31,12 @@ def test_a_version_one_model_keeps_its_preprocessing_and_performance():
     made = load_model(STORED / "preprocessing").schema.prepared["timeseries"]
     assert (made.routes, made.settings.smoothing_mm, made.atlas.names) == (["raw"], 6, [*"123456"])
     assert load_model(STORED / "ensemble").performance["confusion"].sum(axis=1).tolist() == pytest.approx([1, 1, 1])
+
+
+def test_a_version_one_model_decides_and_refuses_as_a_new_one_does(quick, tmp_path):
+    table, model = STORED / "cohort" / "participants.tsv", load_model(STORED / "tangent+svm")
+    found = model.predict(table, quick).table
+    assert found["predicted_balanced"].equals(read(STORED / "tangent+svm" / "expected.tsv")["predicted"])
+    assert ("p_" + found["predicted"]).equals(found.filter(regex="^p_").idxmax(axis=1))
+    with pytest.raises(InputError, match="column age"):
+        load_model(STORED / "clinical").predict(edited(table, tmp_path, lambda r: r.assign(age=r["age"] * 12)), quick)

@@ -142,7 +142,7 @@ def test_a_dask_cluster_gives_the_single_machines_results_and_survives_a_lost_wo
         assert run_tasks(mortal_task(), [(n, tmp_path) for n in range(9)], 9, "", settings) == [*range(9)]
         few = write_cohort(tmp_path, records()[["participant_id", "diagnosis"]].assign(x=[1] + [None] * 59))
         with pytest.raises(InputError, match="No usable clinical field"):  # raised on a worker
-            evaluate(few, models="clinical", settings=settings)
+            evaluate(few, models="chebconv", settings=settings)
 
 
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="it is glibc that Dask sets to trim memory")

@@ -105,7 +105,7 @@ def test_a_statement_of_the_diagnosis_is_withheld_and_counted(statement):
 )
 def test_dates_and_ids_are_blanked(date):
     assert cleared(f"SUB-17 fell on {date}, MRN 8841723, BP 130/80").sentences == [
-        "[id] fell on [date], MRN [id], BP 130/80"
+        "[id] fell on [date], MRN [contact], BP 130/80"
     ]
 
 

@@ -11,9 +11,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from making import edited, read, write_cohort
+from making import USE_NOTES, edited, read, write_cohort
 
 from neurocause import InputError, load_model, summarize, train
+from neurocause.models.mediad.textual import digest
+from neurocause.summaries.server import server_replies
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROW = {
@@ -33,7 +35,7 @@ class Mock(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.requests.append(request | {"key": self.headers["Authorization"]})
+        self.server.requests.append(request | {"key": self.headers["Authorization"], "headers": str(self.headers)})
         field, value = [*re.findall(r'"(.*?)"', request["messages"][-1]["content"]), "", ""][:2]
         step = self.server.script.pop() if self.server.script else (f"The participant's {field} is {value}.", "stop")
         status, (text, reason) = (step, ("", "")) if isinstance(step, int) else (200, step)
@@ -61,7 +63,7 @@ def mock():
 @pytest.fixture
 def summary(tmp_path, quick):
     def write(url, llm="mock", notes=None, **changes):
-        table = write_cohort(tmp_path, ROW | {"notes": notes}, DESCRIPTIONS)
+        table = write_cohort(tmp_path, ROW | {"notes": notes}, DESCRIPTIONS | USE_NOTES)
         settings = quick.model_copy(update={"llm": llm, "llm_url": url, "cache": tmp_path / "cache", **changes})
         return summarize(table, settings=settings).table.iloc[0]
 
@@ -85,6 +87,43 @@ def test_prompts_hold_no_id_date_label_or_label_source(mock, summary, monkeypatc
     assert "74 years" in sent and "fell on" in sent and row["withheld"] == 2
     assert not re.search("secret|2021|March|MCI|(?i:cdr)|0\\.5", sent)
     assert {request["key"] for request in mock.requests} == {"Bearer k3y"}
+
+
+def test_what_is_meant_for_openai_goes_to_no_other_server(mock, summary, monkeypatch):
+    monkeypatch.delenv("NEUROCAUSE_LLM_KEY", raising=False)
+    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+        monkeypatch.setenv(f"OPENAI_{name}", "for-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Authorization: Bearer for-openai\nX-Team: for-openai")
+    summary(mock.url)
+    assert mock.requests and not any("for-openai" in request["headers"] for request in mock.requests)
+
+
+@pytest.mark.parametrize(
+    ("url", "key"),
+    [
+        ("https://api.openai.com/v1", "for-openai"),
+        ("https://eu.api.openai.com/v1", "for-openai"),
+        ("http://api.openai.com/v1", "none"),
+        ("https://api.openai.com.example.org/v1", "none"),
+        ("https://notapi.openai.com/v1", "none"),
+    ],
+)
+def test_openais_key_is_for_its_own_address(url, key, quick, monkeypatch):
+    """With no chat to send, no connection is made."""
+    import openai
+
+    keys, client = [], openai.OpenAI
+    monkeypatch.delenv("NEUROCAUSE_LLM_KEY", raising=False)
+    monkeypatch.setenv("OPENAI_API_KEY", "for-openai")
+    monkeypatch.setattr(openai, "OpenAI", lambda **given: keys.append(given["api_key"]) or client(**given))
+    assert not list(server_replies("m", url, quick.model_copy(update={"allow_remote_llm": True}), []))
+    assert keys == [key]
+
+
+def test_names_and_contact_details_reach_no_prompt(mock, summary):
+    summary(mock.url, notes="Mrs. Edith Kowalczyk lives at 14 Elm Road, Leeds, tel 0113 496 0123. Walks daily.")
+    sent = json.dumps([request["messages"] for request in mock.requests])
+    assert "Walks daily" in sent and not re.search("Edith|Kowalczyk|Elm|Leeds|0113|496", sent)
 
 
 def test_busy_and_failing_servers_are_retried_and_replies_are_cached(mock, summary):
@@ -140,14 +179,16 @@ def test_the_prompt_file_can_be_replaced(mock, summary, tmp_path):
 
 
 def test_a_saved_model_makes_new_summaries_the_same_way_and_keeps_no_rare_word(mock, simulated, quick, tmp_path):
-    table = edited(simulated, tmp_path, lambda rows: rows.assign(notes=["Keeps axolotls"] + ["Walks daily"] * 23))
+    table = edited(
+        simulated, tmp_path, lambda rows: rows.assign(notes=["Keeps axolotls"] + ["Swims daily"] * 23), USE_NOTES
+    )
     train(
         table, tmp_path / "model", model="mediad", settings=quick.model_copy(update={"llm": "m", "llm_url": mock.url})
     )
     stored = (tmp_path / "model" / "model.json").read_text()
-    assert "walks" in stored and "axolotls" not in stored
+    assert digest("swims") in stored and not re.search(f"(?i)swims|axolotls|{digest('axolotls')}", stored)
     mock.requests.clear()
-    new = edited(table, tmp_path / "new", lambda rows: rows[1:3].assign(age=101, notes=["Walks daily", None]))
+    new = edited(table, tmp_path / "new", lambda rows: rows[1:3].assign(age=101, notes=["Swims daily", None]))
     prediction = load_model(tmp_path / "model").predict(new, quick).table
     assert [request["messages"][-1]["content"] for request in mock.requests] == ['Field: "Age"; value: "101 years"']
     assert prediction["inputs"].str.endswith("+notes").tolist() == [True, False]

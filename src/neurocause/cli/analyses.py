@@ -134,6 +134,11 @@ def train(
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.fields:
         print(f"It reads the fields {', '.join(trained.fields)}.")
+    print(
+        f"Given someone's data, it shows whether they were in its training cohort with an AUC of "
+        f"{trained.membership_auc:.2f} (0.50 shows nothing).\n"
+        "Only you can read the folder. Share it only with those who may have the data."
+    )
 
 
 def predict(

@@ -22,11 +22,20 @@ def simulate(
     print(f"Simulated {participants} participants: {table}")
 
 
-def check(context: typer.Context, cohort: o.Cohort, classes: o.Classes = None, config: o.Config = None) -> None:
-    """Show who and what would be used or left out, and why."""
+def check(
+    context: typer.Context,
+    cohort: o.Cohort,
+    classes: o.Classes = None,
+    write_descriptions: Annotated[
+        bool, typer.Option("--write-descriptions", help="Draft the JSON file beside the table. None is overwritten.")
+    ] = False,
+    config: o.Config = None,
+) -> None:
+    """Show who and what would be used or left out and why, and what must be settled first."""
     from neurocause.cli.printing import show_cohort
 
-    show_cohort(api.check(cohort, classes=classes, settings=o.settings_of(context)))
+    settings = o.settings_of(context)
+    show_cohort(api.check(cohort, classes=classes, write_descriptions=write_descriptions, settings=settings))
 
 
 def preprocess(

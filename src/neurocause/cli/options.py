@@ -25,7 +25,7 @@ Models = Annotated[
         "The default follows from the cohort's columns."
     ),
 ]
-Classes = Annotated[str | None, Option(help="Use only these diagnoses, such as CN,AD.")]
+Classes = Annotated[str | None, Option(help="Use only these diagnoses, the healthy one first: CN,AD.")]
 
 Seed = Annotated[int | None, Option(help="Seed of every random choice (default 0).", rich_help_panel=_GENERAL)]
 Jobs = Annotated[int | None, Option(help="Tasks at once (default: one per core).", rich_help_panel=_GENERAL)]

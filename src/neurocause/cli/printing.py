@@ -37,7 +37,7 @@ def show_cohort(cohort: Cohort) -> None:
     show_table("Sites", overview.site_table(cohort))
     show_table("Columns", overview.column_table(cohort))
     show_table("Left out", cohort.excluded.rename_axis("row").reset_index())
-    for remark in [*cohort.remarks, *["No one is left out."] * cohort.excluded.empty]:
+    for remark in [*(["No one is left out."] if cohort.excluded.empty else []), *cohort.remarks]:
         say(remark)
 
 
@@ -56,7 +56,7 @@ def show_evaluation(result: Evaluation, out: Path) -> None:
     for finding in result.audit[result.audit["level"] == "warning"].itertuples():
         say(f"Warning, {finding.subject}: {finding.finding}")
     for note in result.audit.query(
-        "level == 'note' and check in ['summaries', 'adjustment', 'permutation']"
+        "level == 'note' and check in ['summaries', 'adjustment', 'permutation', 'scan_length', 'groups']"
     ).itertuples():
         say(f"{note.subject}: {note.finding}")
     say("\n".join([*headline(result), f"Report: {out / 'report.html'}"]))

@@ -10,21 +10,23 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import SCAN_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.columns import SCAN_COLUMNS, TRAITS, Column, is_cognitive_test
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.formats.timing import repetition_times
 from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
-from neurocause.cohort.labels import choose_classes
+from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
 from neurocause.cohort.preparation import Preparation
+from neurocause.cohort.questions import Question
+from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import changed_meanwhile
-from neurocause.files import array_hash
+from neurocause.files import array_hash, json_hash
 from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
 
 T = TypeVar("T")
 KEYS = ["participant_id", "session_id"]
 _MAX_CODES = 10
-_CODED = r"(.*_)?(site|scanner|cent(er|re)|batch)(id|no|code|_.*)?|naccadc"
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,58 @@ class Schema:
     regions_named: bool = False
     field_of_view: FieldOfView | None = None
     prepared: dict[str, Preparation] = field(default_factory=dict)  # by column, for those that neurocause made
+    stated_reference: str | None = None  # the first of --classes, where the names do not say who is healthy
+
+    @property
+    def levels(self) -> dict[str, str]:
+        """What the classes mean."""
+        return self.columns["diagnosis"].described.levels if "diagnosis" in self.columns else {}
+
+    @property
+    def reference(self) -> str | None:
+        """The healthy class, or the earliest stage; None if nothing says which that is."""
+        return self.stated_reference or healthiest(self.classes, self.levels)
+
+    @property
+    def positive(self) -> str | None:
+        """The patients, if there are two classes and it is known which they are."""
+        if len(self.classes) != 2 or self.reference is None:
+            return None
+        return next(name for name in self.classes if name != self.reference)
+
+    @property
+    def staged(self) -> bool:
+        return are_stages(self.classes, self.levels)
+
+    @property
+    def ordered(self) -> bool:
+        """Whether the order of the classes means anything: it may be only the alphabet's."""
+        are_numbers = all(re.fullmatch(r"-?[\d.]+", name) for name in self.classes)
+        return bool(len(self.classes) <= 2 or self.staged or self.levels or self.stated_reference or are_numbers)
+
+    @property
+    def site(self) -> str | None:
+        """The column of sites, under any usual name."""
+        named = [name for name in self.with_role("confounder") if kind_of(name) == "site"]
+        return "site" if "site" in named else next(iter(named), None)
+
+    def trait(self, trait: str) -> str | None:
+        """The column that holds `age` or `sex`: the one with that Role, or else the one with the plainest name."""
+        declared = [name for name, column in self.columns.items() if column.described.role == trait]
+        usable = [name for name in self.columns if kind_of(name) == trait and self.columns[name].reason != "empty"]
+        named = sorted(usable, key=lambda name: (trait not in name, not self.columns[name].numeric, len(name)))
+        return next(iter([*declared, *named]), None)
+
+    @property
+    def demographics(self) -> list[str]:
+        return [name for name in map(self.trait, TRAITS) if name]
+
+    def with_role(self, role: str) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role == role]
 
     @property
     def features(self) -> list[str]:
-        return [name for name, column in self.columns.items() if column.role == "feature"]
+        return self.with_role("feature")
 
     @property
     def record_columns(self) -> list[str]:
@@ -53,8 +103,8 @@ class Schema:
 
     @property
     def declared_features(self) -> list[str]:
-        """The columns that the user has vouched for with `Role: feature`."""
-        return [name for name, column in self.columns.items() if column.described.role == "feature"]
+        """The columns that the user has vouched for with a Role."""
+        return [name for name, column in self.columns.items() if column.described.role in ("feature", *TRAITS)]
 
 
 @dataclass(frozen=True)
@@ -65,6 +115,13 @@ class Scan:
     digest: str
     transposed: bool = False
     region_order: tuple[int, ...] = ()
+    time_points: int = 0
+    censored: tuple[int, ...] = ()
+
+    @property
+    def usable(self) -> np.ndarray:
+        """A series' time points that are not censored."""
+        return ~np.isin(np.arange(self.time_points), self.censored)
 
     def series(self) -> np.ndarray:
         """Time by region, with regions in the cohort's order."""
@@ -103,6 +160,7 @@ class Cohort:
     reading: dict[str, Any]  # the settings by which the table was read
     simulated: bool = False
     preprocessing: Preprocessing = field(default_factory=Preprocessing)  # as asked for when the table was read
+    questions: tuple[Question, ...] = ()  # about its ids and files; `check` adds those about its fields
 
     def __repr__(self) -> str:
         return f"<Cohort {self.path.name}: {len(self.rows)} rows, {len(self.excluded)} exclusions>"
@@ -122,15 +180,37 @@ class Cohort:
 
     @property
     def confounders(self) -> pd.DataFrame:
-        """The confounders' columns. Numbers that are only codes, such as a centre's, become categories."""
+        """The confounders' columns, and the series' repetition time where it varies. Numbers that are only codes,
+        such as a centre's, become categories."""
         columns = {}
         for name, column in self.schema.columns.items():
             if column.role == "confounder" and self.has(name).any():
                 cells = self.rows[name]
                 is_code = column.numeric and (cells.dropna() % 1 == 0).all()
-                is_code = is_code and (cells.nunique() <= _MAX_CODES or re.fullmatch(_CODED, name))
+                is_code = is_code and (cells.nunique() <= _MAX_CODES or kind_of(name) in ("site", "batch"))
                 columns[name] = cells.map("{:.0f}".format, na_action="ignore").astype(object) if is_code else cells
+        if (times := self.repetition_times).round(1).nunique() > 1:
+            columns["tr"] = times.map("{:.1f}".format, na_action="ignore").astype(object)
         return pd.DataFrame(columns, index=self.rows.index)
+
+    @property
+    def sites(self) -> pd.Series:
+        """NaN where none is given."""
+        return self.confounders.get(self.schema.site or "", pd.Series(np.nan, self.rows.index, dtype=object))
+
+    @property
+    def repetition_times(self) -> pd.Series:
+        """In seconds, for the rows that have a series and state one."""
+        names = sorted((name for name in self.rows if kind_of(name) == "repetition time"), key=len)
+        stated = self.rows.reindex(columns=names or ["tr"]).iloc[:, 0]
+        return repetition_times(stated).where(self.has("timeseries"))
+
+    @property
+    def rows_digest(self) -> str:
+        """Of who is in it, with the values that are trained on."""
+        names = [*KEYS, "diagnosis", *self.schema.record_columns, *self.confounders.columns.drop("tr", errors="ignore")]
+        scans = [self.has(name).tolist() for name in SCAN_COLUMNS]
+        return json_hash([self.rows.reindex(columns=names).to_csv(index=False, float_format="%.6g"), scans])
 
     def has(self, column: str) -> np.ndarray:
         """Which rows have a usable value in a column."""
@@ -168,10 +248,10 @@ class Cohort:
         cohort = self.without(~self.has("diagnosis"), "no diagnosis")
         if classes is None:
             return cohort
-        chosen = choose_classes(classes, self.schema.classes)
+        chosen, reference = arrange_chosen(choose_classes(classes, self.schema.classes), self.schema.levels)
         others = ~cohort.rows["diagnosis"].isin(chosen).to_numpy()
         cohort = cohort.without(others, f"diagnosis is not one of {', '.join(chosen)}")
-        return replace(cohort, schema=replace(self.schema, classes=chosen))
+        return replace(cohort, schema=replace(self.schema, classes=chosen, stated_reference=reference))
 
 
 def visit_name(participant: str, session: str) -> str:

@@ -1,15 +1,18 @@
 """The role that a column has, by its description, its name or its cells."""
 
-import re
-
+import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from neurocause.cohort.descriptions import Description
+from neurocause.cohort.identifiers import counts_people, links_participants
+from neurocause.cohort.vocabulary import MEASURED, kind_of, names_a_test, usual_range
 
 VOLUME_COLUMNS = ("t1w", "bold")
 SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")
 NOTES = "notes"
+TRAITS = ("age", "sex")
+_DECLARED = "Role in the JSON file"
 
 # Columns whose name fixes their role, with the reason that `check` shows.
 _RESERVED = {
@@ -19,48 +22,27 @@ _RESERVED = {
     "site": ("confounder", "site or scanner"),
     "t1w": ("input", "T1 volume"),
     "timeseries": ("input", "region series"),
-    NOTES: ("text", "goes into the summary, less any statement of the diagnosis"),
     "bold": ("input", "4D scan: gives region series, or the visual input"),
     "tr": ("ignore", "acquisition setting"),
 }
-_BY_NAME = [
-    ("confounder", "the name marks a site or scanner", r"(site|scanner|cent(er|re))(id|name|code|no|_.*)?|naccadc"),
-    (
-        "confounder",
-        "the name marks head motion",
-        r"(func_)?(mean_?(fd|framewise_displacement)|(fd|framewise_displacement)_?mean)(_power|_jenkinson|_mm)?",
-    ),
-    (
-        "label_source",
-        "Clinical Dementia Rating, which defines the label",
-        r".*cdr.*|cdglobal|cdsob|cd(memory|orient|judge|commun|home|care)|.*dementia_?rating.*"
-        r"|memory|orient|judgment|commun|homehobb|perscare|comport",
-    ),
-    (
-        "label_source",
-        "the name marks a diagnosis or its code",
-        r".*dx|.*diagnos.*|(research|study|clinical|subject)group"
-        r"|(.*_)?(dx\w*|diag\w*|icd\d*|dsm\w*|label|class|group|outcome|target|dement\w*|convert\w*)(_.*)?"
-        r"|(is|has)_(ad|mci|cn)|ad|mci|normcog|impnomci|probad|possad|cogstat"
-        r"|nacc(udsd|alzd|alzp|etpr|tmci|mci\w*|norm|idem)",
-    ),
-    (
-        "identifier",
-        "the name marks an identifier",
-        r"(.*_)?(id|uid|uuid|guid|mrn|rid|ptid|naccid|imageuid|name|surname|initials|e_?mail|phone|address)(_bl)?"
-        r"|id_.*|(sub|subj|subject|participant|patient|record|study|case|image|scan|row)_?(id|no|nr|num|number|code)?"
-        r"|index|unnamed.*|(oasis|adni|mri|visit|session)id|subjectkey",
-    ),
-    ("ignore", "a date", r"(.*_)?((exam|visit|vis|scan|birth|user)?date\d?|dob|acq_time)(_.*)?"),
-]
-_COGNITIVE_TEST = (
-    r".*(mmse|moca|adas|ravlt|cvlt|hvlt|fcsrt|cerad|rbans|fluency|mini_?mental|logical_?mem|digit_?(span|symbol)).*"
-    r"|(.*_)?(mmscore|faq\w*|trails?(_?(a|b|making))?|tmt_?[ab]?|trabscor|traascor|logimem|memunits|ldeltotal|limmtotal"
-    r"|avlt|craft\w*|animals|veg|vegetables|boston|bnt\w*|naming|mint(tots)?|wais|wms|digitscor|digi[fb]|dig(for|bac)ct"
-    r"|stroop|clock|recall|m?pacc\w*|ecog(pt|sp)\w*|ace_?(r|iii|3)|[fvp]?iq|cognition|cognitive_(score|test))\d*(_.*)?"
-)
+_BY_KIND = {
+    "rating": ("label_source", "a dementia rating, which defines the label"),
+    "diagnosis": ("label_source", "the name marks a diagnosis, its code or its history"),
+    "treatment": ("label_source", "the name marks treatment or care that follows from the diagnosis"),
+    "follow-up": ("label_source", "the name marks what was learnt at follow-up"),
+    "motion": ("confounder", "the name marks head motion"),
+    "site": ("confounder", "the name marks a site"),
+    "batch": ("confounder", "the name marks a scanner, batch or study"),
+    "repetition time": ("ignore", "acquisition setting"),
+    "date": ("ignore", "the name marks when or how the data were collected"),
+    "personal": ("identifier", "the name marks a person's name or contact details"),
+    "identifier": ("identifier", "the name marks an identifier"),
+}
 _DATE = r"\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3,9})[-/.]\d{1,4}.*|\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
+_DATE_AS_NUMBER = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 _FILE = r".*\.(nii|gz|mgz|img|hdr|dcm|npy|mat|1d|tsv|csv|txt|zip)"
+_CODE = r"\S*\d\S*"
+_MAX_CATEGORIES = 10
 
 
 class Column(BaseModel):
@@ -75,33 +57,56 @@ class Column(BaseModel):
 
 
 def assign_role(name: str, cells: pd.Series, numeric: bool, described: Description) -> tuple[str, str]:
-    """A column's role and the reason for it. `cells` holds one recorded value per participant."""
+    """A column's role and the reason for it. `cells` are the recorded ones, indexed by participant."""
+    if name == NOTES:
+        if described.role == "feature":
+            return "text", "goes into the summary, less any statement of the diagnosis"
+        return described.role or "ignore", 'free text can give the diagnosis away; "Role": "feature" uses it'
     if name in _RESERVED:
         role, reason = _RESERVED[name]
-        can_be_dropped = role in ("input", "text") and described.role not in (None, "feature")
-        return (str(described.role), "Role in the JSON file") if can_be_dropped else (role, reason)
+        can_be_dropped = role == "input" and described.role not in (None, "feature")
+        return (str(described.role), _DECLARED) if can_be_dropped else (role, reason)
     if described.role:
-        return described.role, "Role in the JSON file"
-    for role, reason, pattern in _BY_NAME:
-        if re.fullmatch(pattern, _words(name)):
-            return role, reason
-    if cells.empty:
+        return "feature" if described.role in TRAITS else described.role, _DECLARED
+    kind = kind_of(name)
+    role, reason = _BY_KIND.get(kind) or _role_by_cells(cells, numeric, described, kind)
+    is_code = kind in ("identifier", "relatives") or (not kind and cells.str.fullmatch(_CODE).all())
+    if (role == "identifier" or kind == "relatives") and is_code and links_participants(cells):
+        return "group", "an identifier that participants share, so they stay in one fold"
+    return role, reason
+
+
+def _role_by_cells(cells: pd.Series, numeric: bool, described: Description, kind: str) -> tuple[str, str]:
+    people = cells.groupby(level=0).first()
+    if people.empty:
         return "ignore", "empty"
-    if not numeric and not described.levels:
-        if cells.str.fullmatch(_DATE).mean() > 0.5:
+    if kind == "relatives" and people.nunique() > 2 and not described.levels:
+        return _BY_KIND["identifier"]
+    if numeric and kind not in MEASURED:
+        if people.str.fullmatch(_DATE_AS_NUMBER).all():
             return "ignore", "a date"
-        if cells.str.fullmatch(_FILE, case=False).mean() > 0.5:
+        if any(counts_people(pd.to_numeric(each, errors="coerce").to_numpy(np.float64)) for each in (people, cells)):
+            return "identifier", "a running number"
+    if not numeric and not described.levels:
+        if people.str.fullmatch(_DATE).mean() > 0.5:
+            return "ignore", "a date"
+        if people.str.fullmatch(_FILE, case=False).mean() > 0.5:
             return "ignore", "file names"
-        if cells.nunique() > max(10, len(cells) / 2):
+        if people.nunique() > max(_MAX_CATEGORIES, len(people) / 2):
             return "identifier", "text that differs for most participants"
+        if not kind and people.str.fullmatch(_CODE).all() and people.nunique() > max(_MAX_CATEGORIES, len(people) / 8):
+            return "identifier", "codes that few participants share"
     return "feature", "clinical field"
 
 
 def is_cognitive_test(name: str, column: Column) -> bool:
     """Whether a column scores cognition or daily function, which a clinician sees when making the diagnosis."""
     marked = column.described.cognitivetest
-    return bool(re.fullmatch(_COGNITIVE_TEST, _words(name))) if marked is None else marked
+    return names_a_test(name) if marked is None else marked
 
 
-def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+def possible_range(name: str, column: Column) -> tuple[float, float] | None:
+    """The column's Range, or that of a usual measure. Units such as months or z-scores put it on another scale."""
+    usual_units = ("", "year", "yr", "y", "point", "score", "second", "sec", "kg/m2", "kg/m^2", "kg/m²")
+    on_usual_scale = column.described.units.casefold().rstrip("s") in usual_units
+    return column.described.range or (usual_range(name) if on_usual_scale else None)

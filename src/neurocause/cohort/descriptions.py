@@ -1,16 +1,24 @@
 """The JSON file beside a table, which describes its columns with BIDS's keys and ours."""
 
 import json
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterator, Mapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from neurocause.cohort.formats.rows import column_key
 from neurocause.errors import InputError, raise_problems
 from neurocause.files import read_text
 from neurocause.settings import reworded
+
+_KEYS = ("Description", "Units", "Levels", "Missing", "Role", "Preprocessed", "CognitiveTest", "Range", "Spelling")
+_OTHER_KEYS = ("longname", "termurl", "derivative", "preprocessing", "minimum", "maximum")
+# Keys that a user may expect to have an effect, and those that do have it.
+_INSTEAD = {"navalues": "Missing", "na": "Missing", "ignore": "Role", "exclude": "Role", "min": "Range", "max": "Range"}
+_ALIKE = 0.75
 
 
 class Description(BaseModel):
@@ -22,13 +30,18 @@ class Description(BaseModel):
     units: str = ""
     levels: dict[str, str] = {}
     missing: list[str] = []
-    role: Literal["feature", "confounder", "label_source", "ignore"] | None = None
+    role: Literal["feature", "confounder", "label_source", "ignore", "group", "age", "sex"] | None = None
     preprocessed: bool = False
     cognitivetest: bool | None = None  # "CognitiveTest" in the file; without it, the name decides
+    # Not in the repr, from which stored evaluations have a hash.
+    range: tuple[float, float] | None = Field(None, repr=False)
+    spelling: Literal["exact", "loose"] | None = Field(None, repr=False)
 
     @classmethod
     def of(cls, entry: Any) -> "Description":
         keys = {k.casefold(): v for k, v in entry.items()} if isinstance(entry, dict) else {"description": entry}
+        if "minimum" in keys or "maximum" in keys:  # BIDS's keys for it
+            keys.setdefault("range", (keys.get("minimum", "-inf"), keys.get("maximum", "inf")))
         return cls(**keys)
 
     def entry(self) -> dict[str, Any]:
@@ -51,7 +64,15 @@ class Description(BaseModel):
     def _codes(cls, codes: Any) -> Any:
         return list(codes) if isinstance(codes, list | dict) else [codes]
 
-    @field_validator("role", mode="before")
+    @field_validator("range")
+    @classmethod
+    def _ascending(cls, limits: tuple[float, float] | None) -> tuple[float, float] | None:
+        if limits and not limits[0] <= limits[1]:
+            raise ValueError("give the lowest possible value, then the highest")
+        # JSON has no infinity.
+        return limits and (max(limits[0], -1e300), min(limits[1], 1e300))
+
+    @field_validator("role", "spelling", mode="before")
     @classmethod
     def _any_spelling(cls, role: Any) -> Any:
         return column_key(role) if isinstance(role, str) else role
@@ -77,11 +98,53 @@ def read_entries(path: Path, renames: Mapping[str, str]) -> dict[str, Any]:
 
 def read_descriptions(path: Path, renames: Mapping[str, str], present: Collection[str]) -> dict[str, Description]:
     descriptions, problems = {}, list[str]()
-    for name, entry in read_entries(path, renames).items():
+    entries = read_entries(path, renames)
+    for name, entry in entries.items():
         if name in present:
+            problems += [f"{path}: {name}.{problem}" for problem in _misspelt_keys(entry)]
             try:
                 descriptions[name] = Description.of(entry)
             except ValidationError as error:
                 problems += reworded(error, f"{path}: {name}.", Description).problems
+        elif meant := [column for column in present if column not in entries and _nearly_match(name, column)]:
+            problems.append(
+                f"{path}: the table has no column {name}, but has {meant[0]}. Rename the entry or, if that is "
+                f'another column, add "{meant[0]}": {{}}.'
+            )
     raise_problems(problems)
     return descriptions
+
+
+def _misspelt_keys(entry: Any) -> Iterator[str]:
+    """BIDS allows any other key, so only those that resemble ours are mistakes."""
+    for key in entry if isinstance(entry, dict) else ():
+        typed = _letters(key)
+        if key.casefold() in (*map(str.casefold, _KEYS), *_OTHER_KEYS):
+            continue
+        alike = [ours for ours in _KEYS if _similarity(typed, ours.casefold()) >= _ALIKE]
+        alike += [ours for ours in ("Missing", "Range", "Levels", "Role") if ours.casefold() in typed]
+        if meant := _INSTEAD.get(typed) or next(iter(alike), None):
+            yield f'{key} is not a key, and would have no effect. Did you mean "{meant}"?'
+
+
+def _nearly_match(entry: str, column: str) -> bool:
+    """A slip, or words added or left off. `adas11` and `adas13`, or `trails_a` and `trails_b`, are two columns."""
+    if column in ("participant_id", "session_id"):
+        return False
+    ours, theirs = (re.findall(r"[^\W\d_]+|\d+", name) for name in (entry, column))
+    if _letters(entry) == _letters(column):
+        return True
+    differing = set(ours) ^ set(theirs)
+    if len(ours) != len(theirs):
+        return differing <= {"score", "total", "code", "years", "yrs", "bl", "baseline", "at", "scan", "visit", "id"}
+    is_variant = any(word.isdigit() or len(word) < 3 or word in ("left", "right") for word in differing)
+    is_transposed = sorted(_letters(entry)) == sorted(_letters(column))
+    return not is_variant and (is_transposed or _similarity(entry, column) >= 0.8)
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+def _similarity(one: str, other: str) -> float:
+    return SequenceMatcher(None, one, other).ratio()

@@ -1,18 +1,21 @@
 """From a table on disk to a checked cohort."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
-from neurocause.cohort.columns import NOTES, SCAN_COLUMNS, Column, assign_role
+from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
 from neurocause.cohort.descriptions import Description, column_renames, read_descriptions, read_entries
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID, read_table
-from neurocause.cohort.labels import order_classes, stage
+from neurocause.cohort.identifiers import identity_key, placeholder
+from neurocause.cohort.labels import order_classes
+from neurocause.cohort.questions import Question
 from neurocause.cohort.scans import with_scans
+from neurocause.cohort.vocabulary import stage
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import file_hash, json_hash
 from neurocause.settings import Settings
@@ -47,6 +50,9 @@ def load_cohort(
         raise InputError(*problems, *error.problems) from None
 
     table["session_id"] = values.sessions(table)
+    spelling = descriptions.get(ID, Description()).spelling
+    if spelling == "loose":
+        table[ID] = table[ID].groupby(table[ID].map(identity_key)).transform("min")
     table = table.sort_values(KEYS)
     problems += _identity_problems(path, table)
     columns, cells = {}, {}
@@ -55,8 +61,13 @@ def load_cohort(
         columns[name], cells[name], found = _read_column(path, table, name, described, like)
         problems += found
     rows = pd.DataFrame(cells, index=table.index)
-    levels = list(columns["diagnosis"].described.levels) if "diagnosis" in columns else []
+    levels = columns["diagnosis"].described.levels if "diagnosis" in columns else {}
     schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
+    hashes = {"table": file_hash(path), "descriptions": json_hash(descriptions)}
+    if limits := {
+        name: (each.range, each.spelling) for name, each in descriptions.items() if each.range or each.spelling
+    }:
+        hashes["ranges and spellings"] = json_hash(limits)
 
     cohort = Cohort(
         path=path,
@@ -64,10 +75,11 @@ def load_cohort(
         schema=schema,
         excluded=rows.loc[[], KEYS].assign(reason=pd.Series(dtype=str)),
         remarks=(),
-        hashes={"table": file_hash(path), "descriptions": json_hash(descriptions)},
+        hashes=hashes,
         reading=settings.model_dump(include={"columns", "series_layout", "max_missing_regions"}),
         simulated=columns[ID].described.description == SIMULATED,
         preprocessing=settings.preprocessing,
+        questions=(*_spelling_questions(rows, spelling), *_group_questions(rows, schema)),
     )
     scans = [settings.visual_input, "timeseries"] if scans is None else scans
     try:
@@ -90,13 +102,27 @@ def _identity_problems(path: Path, table: pd.DataFrame) -> list[str]:
                 f"{path}, rows {some(sorted(twins.index))}: duplicate rows for {twins[ID].iloc[0]}. "
                 "Delete the repeats, or give each visit its own session_id."
             )
-    for _, spellings in table[ID].drop_duplicates().groupby(table[ID].str.casefold()):
-        if len(spellings) > 1:
-            problems.append(
-                f"{path}, rows {some(spellings.index)}, column {ID}: {some(spellings)} differ only in "
-                "letter case. Spell one participant one way."
-            )
     return problems
+
+
+def _spelling_questions(rows: pd.DataFrame, spelling: str | None) -> Iterator[Question]:
+    ids = rows[ID].drop_duplicates()
+    alike = [" and ".join(same) for same in ids.groupby(ids.map(identity_key)).agg(list) if len(same) > 1]
+    if alike and not spelling:
+        answers = {"If they are one person": {"Spelling": "loose"}, "If they are not": {"Spelling": "exact"}}
+        yield Question(ID, f"{some(alike, 3)} differ only in padding, prefix or letter case.", answers)
+
+
+def _group_questions(rows: pd.DataFrame, schema: Schema) -> Iterator[Question]:
+    for name in schema.with_role("group"):
+        described = schema.columns[name].described
+        if not described.role and (value := placeholder(rows.set_index(ID)[name].dropna())):
+            answers: dict[str, dict[str, object]] = {
+                "If it means that they have no group": {"Missing": [*described.missing, value]},
+                "If they are one group": {"Role": "group"},
+                "If the column does not link people": {"Role": "ignore"},
+            }
+            yield Question(name, f"far more participants share {value!r} than any other value.", answers)
 
 
 def _read_column(
@@ -111,10 +137,10 @@ def _read_column(
         described = trained.described.model_copy(update={"missing": missing})
     cells = values.recorded(table[name], described)
     numeric = values.is_numeric(cells, described)
-    role, reason = assign_role(name, cells.groupby(table[ID]).first(), numeric, described)
-    if trained:
+    role, reason = assign_role(name, cells.set_axis(table[ID][cells.index]), numeric, described)
+    if trained and not (role == "group" and trained.role != "feature"):
         role, reason, numeric = trained.role, trained.reason, trained.numeric
-    elif like and (role == "feature" or name == NOTES):
+    elif like and role in ("feature", "text"):
         role, reason = "ignore", "not in the training cohort"
     numeric = numeric and role in ("feature", "confounder") and name != "site"
     column = Column(role=role, reason=reason, numeric=numeric, described=described)

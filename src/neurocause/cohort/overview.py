@@ -12,31 +12,30 @@ _MIN_NAMED = 3
 
 def class_table(cohort: Cohort) -> pd.DataFrame:
     """Participants and rows per class, with age and sex where they are recorded."""
-    lines = []
+    lines, age, sex = [], cohort.schema.trait("age"), cohort.schema.trait("sex")
     for name in cohort.schema.classes:
         rows = cohort.rows[cohort.rows["diagnosis"] == name]
         people = rows.groupby("participant_id")
         line: dict[str, object] = {"class": name, "participants": people.ngroups, "rows": len(rows)}
-        if "age" in rows and cohort.schema.columns["age"].numeric:
-            ages = people["age"].mean().dropna()
-            line["age, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
-        if "sex" in cohort.schema.features and "sex" in rows:
+        if age and cohort.schema.columns[age].numeric:
+            ages = people[age].mean().dropna()
+            line[f"{age}, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
+        if sex and sex in cohort.schema.features:
             # A value that hardly anyone has may be a stray name.
-            everyone = cohort.rows.groupby("participant_id")["sex"].first().value_counts()
-            sexes = (
-                people["sex"].first().map(lambda sex, n=everyone: sex if n[sex] >= _MIN_NAMED else "other", "ignore")
-            )
-            counts = sexes.value_counts().sort_index()
-            line["sex"] = some(f"{sex}: {count}" for sex, count in counts.items())
+            everyone = cohort.rows.groupby("participant_id")[sex].first().value_counts()
+            named = {value: f"{value:g}" if isinstance(value, float) else value for value in everyone.index}
+            named |= dict.fromkeys(everyone.index[everyone < _MIN_NAMED], "other")
+            counts = people[sex].first().map(named).value_counts().sort_index()
+            line[sex] = some(f"{value}: {count}" for value, count in counts.items())
         lines.append(line)
     return pd.DataFrame(lines)
 
 
 def site_table(cohort: Cohort) -> pd.DataFrame:
     """Participants per site, and per class within it."""
-    if not cohort.has("site").any():
+    if cohort.sites.isna().all():
         return pd.DataFrame()
-    rows = cohort.rows.assign(site=cohort.rows["site"].fillna("(not given)"))
+    rows = cohort.rows.assign(site=cohort.sites.fillna("(not given)"))
     counts = {"participants": rows.groupby("site")["participant_id"].nunique()}
     for name in cohort.schema.classes:
         counts[name] = rows[rows["diagnosis"] == name].groupby("site")["participant_id"].nunique()

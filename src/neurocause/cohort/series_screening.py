@@ -12,6 +12,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Scan, Schema
 from neurocause.cohort.formats.atlas import AAL_REGIONS
 from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.region_order import MIN_REGIONS, correlations, pattern, reordered_scans
 from neurocause.cohort.screening import Screening, commonest
 from neurocause.cohort.series import (
     MAX_REGIONS,
@@ -35,19 +36,23 @@ class _Summary:
     shape: tuple[int, ...]
     names: tuple[str, ...]
     digest: str
-    frames: int
+    censored: tuple[int, ...]
     missing: np.ndarray
     copies: tuple[int, int] | None
+    pattern: np.ndarray | None
 
     @classmethod
     def of(cls, values: np.ndarray, names: Sequence[str] | None = None) -> "_Summary":
+        missing = missing_regions(values)
+        has_pattern = MIN_REGIONS <= (~missing).sum() <= MAX_REGIONS
         return cls(
             values.shape,
             tuple(map(sys.intern, names or ())),
             array_hash(values),
-            int((~censored_frames(values)).sum()),
-            missing_regions(values),
+            tuple(np.flatnonzero(censored_frames(values)).tolist()),
+            missing,
             identical_regions(values) if values.shape[1] <= MAX_REGIONS else None,
+            pattern(correlations(values)) if has_pattern else None,
         )
 
 
@@ -80,7 +85,7 @@ def screen_series(
         )
     expected_names = regions if named else list(header or [])
 
-    gaps, as_stored = Counter[str](), tuple(range(count))
+    gaps, as_stored, patterns = Counter[str](), tuple(range(count)), {}
     for row, summary in summaries.items():
         path, shape = found.locate(cells[row]), summary.shape[:: -1 if row in transposed else 1]
         if problem := _mismatch(shape, summary.names, count, expected_names, "the model has" if known else "most have"):
@@ -94,11 +99,20 @@ def screen_series(
         if reason := _unusable(summary, regions, settings.max_missing_regions):
             found.exclusions[row] = f"timeseries: {reason}"
             continue
-        found.scans[row] = replace(scan, digest=summary.digest)
+        found.scans[row] = replace(scan, digest=summary.digest, time_points=summary.shape[0], censored=summary.censored)
+        if summary.pattern is not None:
+            patterns[row] = summary.pattern
         gaps.update(regions[position] for position in np.flatnonzero(summary.missing))
     if gaps:
         listing = some(f"{region} in {number}" for region, number in gaps.most_common())
         found.remarks.append(f"Flat or empty regions count as missing for that scan: {listing}.")
+    is_checked = not known and "timeseries" not in settings.allow_shift
+    if is_checked and (rows := reordered_scans(patterns, lambda row: found.scans[row].series())):
+        found.problems.append(
+            f"{table}, rows {some(rows)}, column timeseries: by their correlations, these files have their regions in "
+            "another order than the rest. Put them in one order, or give every file a header of region names. If "
+            'the order is right, set allow_shift = ["timeseries"] in a config file.'
+        )
     return found, regions, named
 
 
@@ -149,7 +163,7 @@ def _mismatch(shape: tuple[int, ...], names: tuple[str, ...], count: int, expect
 
 
 def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:
-    frames, missing = series.frames, int(series.missing.sum())
+    frames, missing = series.shape[0] - len(series.censored), int(series.missing.sum())
     if frames < MIN_TIME_POINTS:
         return f"{frames} usable time points; at least {MIN_TIME_POINTS} are needed"
     if missing > max_missing * len(regions) or len(regions) - missing < 2:

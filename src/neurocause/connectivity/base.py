@@ -58,8 +58,8 @@ class Connectivity(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Sequence[np.ndarray]) -> np.ndarray:
-        """Weights, of shape (scans, regions, regions)."""
-        return np.stack([network.weights for network in self.estimate(X)])
+        """Weights, of shape (scans, regions, regions). Those of a missing region are NaN."""
+        return np.stack([known_weights(network, series) for network, series in zip(self.estimate(X), X, strict=True)])
 
     def estimate(self, X: Sequence[np.ndarray]) -> list[Network]:
         """Weights, selected edges and direction confidence of each scan."""
@@ -76,6 +76,12 @@ class Connectivity(TransformerMixin, BaseEstimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
+
+
+def known_weights(network: Network, series: np.ndarray) -> np.ndarray:
+    """With NaN for a region that the series lacks, which a classifier would otherwise take for one with no links."""
+    missing = rules.missing_regions(np.asarray(series, dtype=np.float64))
+    return np.where(missing | missing[:, None], np.nan, network.weights)
 
 
 def standardise_all(X: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:

@@ -1,6 +1,6 @@
-"""A metric's 95% interval, from its variance over resamples.
+"""A metric's 95% interval, from its variance.
 
-The resamples' own percentiles would miss the true value far too often where a class is small.
+Symmetric and percentile intervals miss the true value too often where a class is small.
 """
 
 from typing import Any
@@ -10,21 +10,31 @@ import numpy as np
 _NORMAL = 1.959964
 
 
-def interval(metric: str, value: float, variance: float, members: np.ndarray, calls: np.ndarray) -> tuple[Any, Any]:
-    """Wilson's, for a proportion of as many trials as would have this variance.
+def auc_interval(value: float, variance: float, members: np.ndarray) -> tuple[Any, Any]:
+    """Wilson's, for a proportion with this variance. `members` counts each class's participants."""
+    loss, doubt = unseen(members[members > 0])
+    low, high = wilson(value, (value * (1 - value) + loss) / (variance + doubt))
+    surest = wilson(1, loss / doubt)[0]  # nothing is surer than a perfect result
+    return min(low, surest), max(high, 1 - surest)
 
-    `members` and `calls` count, for each class, the participants who are in it and those who were put in it.
+
+def share_interval(
+    metric: str,
+    value: float,
+    variance: float,
+    widening: float,
+    members: np.ndarray,
+    calls: np.ndarray,
+    positive: int | None,
+) -> tuple[Any, Any]:
+    """The same for a metric of decisions, whose variance is then multiplied by `widening`.
+
+    `calls` counts the participants who were put in each class.
     """
-    spread = value * (1 - value)
-    if metric == "auc":
-        loss, doubt = unseen(members[members > 0])
-        low, high = wilson(value, (spread + loss) / (variance + doubt))
-        surest = wilson(1, loss / doubt)[0]  # nothing is surer than a perfect result
-        return min(low, surest), max(high, 1 - surest)
-    trials = _most_trials(metric, members, calls)
+    spread, trials = value * (1 - value), _most_trials(metric, members, calls, positive)
     if min(spread, variance) > 1e-14:
         trials = min(trials, spread / variance)
-    return wilson(value, max(trials, 1))
+    return wilson(value, max(trials / widening, 1))
 
 
 def wilson(share: Any, trials: Any) -> tuple[Any, Any]:
@@ -43,13 +53,13 @@ def unseen(members: np.ndarray) -> tuple[float, float]:
     return reach.sum() / 2, (reach**2).sum() / 3
 
 
-def _most_trials(metric: str, members: np.ndarray, calls: np.ndarray) -> float:
+def _most_trials(metric: str, members: np.ndarray, calls: np.ndarray, positive: int | None) -> float:
     """The people behind a metric. A class that happens to be all right has no variance, but is no less uncertain."""
     total = members.sum()
     if metric == "accuracy":
         return total
     sizes = {"specificity": total - members, "precision": calls, "f1": members + calls}.get(metric, members)
-    if len(members) == 2 and metric != "balanced_accuracy":
-        return sizes[1]
+    if positive is not None and metric != "balanced_accuracy":
+        return sizes[positive]
     sizes = np.maximum(sizes[members > 0], 1)
     return len(sizes) ** 2 / (1 / sizes).sum()

@@ -1,22 +1,29 @@
 """Finding the label among the features: under another name or coding, or in which of them are recorded."""
 
-import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
-from scipy import stats
-from sklearn.tree import DecisionTreeClassifier
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.vocabulary import MEASURED, kind_of
+from neurocause.evaluation.joint_leaks import joint_copies
+from neurocause.evaluation.separation import Separation, is_commonest
 from neurocause.models.gaps import presence_rates
 
 _MIN_ROWS = 10
 _MAX_CODES_PER_CLASS = 3
 _PURITY, SUSPECT = 0.97, 0.85
 _PURITY_OF_CLASSES = 0.93  # for a column with no more codes than classes, such as an earlier diagnosis
-# A good test score comes close to the diagnosis too, so a column of many numbers has to be all but flawless.
-_PURITY_OF_NUMBERS = 0.995
 _ALPHA = 0.05
+
+
+def leaking_fields(
+    record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, declared: Collection[str] = ()
+) -> list[str]:
+    """The fields that give the label away, alone or with a few others. Those that are `declared` features stay."""
+    copies = label_copies(record.drop(columns=list(declared), errors="ignore"), labels, weights)
+    return copies + joint_copies(record.drop(columns=copies), labels, weights, declared)
 
 
 def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, purity: float = _PURITY) -> list[str]:
@@ -25,19 +32,6 @@ def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, 
     So a coarser copy, such as "patient" for MCI and AD, counts too.
     """
     return [str(name) for name, cells in record.items() if _is_copy(cells, labels, weights, purity)]
-
-
-def telling_words(texts: pd.Series, labels: np.ndarray, weights: np.ndarray) -> list[str]:
-    """The words that all but tell some class from all others: a diagnosis in any language or code."""
-    users = (
-        texts.reset_index(drop=True).map(lambda text: [*set(re.findall(r"\w+", text.casefold()))]).explode().dropna()
-    )
-    return [
-        str(word)
-        for word, rows in users.groupby(users).groups.items()
-        if len(rows) >= _MIN_ROWS / 2
-        and _tells_a_class(np.isin(np.arange(len(labels)), rows) * 1, labels, weights, _PURITY)
-    ]
 
 
 def telling_gaps(present: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
@@ -49,21 +43,34 @@ def telling_gaps(present: pd.DataFrame, labels: np.ndarray, weights: np.ndarray)
 
 def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray, purity: float) -> bool:
     recorded = cells.notna().to_numpy()
-    if _tells_a_class(recorded.astype(int), labels, weights, purity):
+    if not recorded.all() and _tells_a_class(recorded.astype(int), labels, weights, purity):
         return True
-    codes, labels, weights = pd.factorize(cells[recorded])[0], labels[recorded], weights[recorded]
-    classes, count = len(set(labels)), codes.max(initial=0) + 1
-    if classes < 2:
+    values, labels, weights = cells.to_numpy()[recorded], labels[recorded], weights[recorded]
+    codes, classes = pd.factorize(values)[0], np.unique(labels)
+    if len(classes) < 2:
         return False
-    if count <= min(_MAX_CODES_PER_CLASS * classes, len(codes) / 4):
-        return _tells_a_class(codes, labels, weights, min(purity, _PURITY_OF_CLASSES) if count <= classes else purity)
+    count, is_measure = codes.max() + 1, kind_of(str(cells.name)) in MEASURED
+    if count <= min(_MAX_CODES_PER_CLASS * len(classes), len(codes) / 4):
+        is_like_label = count <= len(classes) and not is_measure
+        return _tells_a_class(codes, labels, weights, min(purity, _PURITY_OF_CLASSES) if is_like_label else purity)
     if not pd.api.types.is_numeric_dtype(cells):
         # Many wordings of a few diagnoses. Those that are used once would fit any label.
-        common = pd.Series(weights).groupby(codes).transform("sum").to_numpy() >= 3
+        common = np.bincount(codes, weights)[codes] >= 3
         return common.mean() > 0.5 and _tells_a_class(codes[common], labels[common], weights[common], purity)
-    ranks = stats.rankdata(cells[recorded])[:, None]
-    ranges = DecisionTreeClassifier(max_leaf_nodes=classes, class_weight="balanced", random_state=0).fit(ranks, labels)
-    return len(codes) >= 4 * _MIN_ROWS and _tells_a_class(ranges.apply(ranks), labels, weights, _PURITY_OF_NUMBERS)
+    if len(codes) >= 4 * _MIN_ROWS and _tells_a_class(is_commonest(codes).astype(int), labels, weights, _PURITY):
+        return True
+    return any(_stands_apart(values.astype(float), labels, weights, label, is_measure) for label in classes)
+
+
+def _stands_apart(values: np.ndarray, labels: np.ndarray, weights: np.ndarray, label: int, is_measure: bool) -> bool:
+    """From each other class. A test's ceiling or a marker's skew can sharpen its edge, so those need a flawless one."""
+    for other in np.setdiff1d(labels, [label]):
+        rows = (labels == label) | (labels == other)
+        found = Separation.of(values[rows], labels[rows] == label, weights[rows])
+        is_sharp = found.has_sharp_edge() and (not is_measure or (found.error < 0.003 and found.people >= 150))
+        if not (found.has_wide_gap or is_sharp):
+            return False
+    return True
 
 
 def _tells_a_class(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, purity: float) -> bool:
@@ -80,11 +87,7 @@ def _tells_a_class(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, p
     )
 
 
-def safe_to_tell(cohort: Cohort, fields: list[str]) -> list[str]:
-    """The fields less those that, over the whole cohort, are the label under another name."""
-    if not cohort.has("diagnosis").any():
-        return fields
-    known = cohort.labelled()
-    suspects = known.rows[[name for name in fields if name not in cohort.schema.declared_features]]
-    copies = label_copies(suspects, known.labels, known.weights)
-    return [name for name in fields if name not in copies]
+def leaks_among(cohort: Cohort, rows: np.ndarray | slice = slice(None)) -> list[str]:
+    """The features of a labelled cohort that training on these rows would leave out."""
+    record = cohort.rows[cohort.schema.features][rows]
+    return leaking_fields(record, cohort.labels[rows], cohort.weights[rows], cohort.schema.declared_features)

@@ -10,11 +10,11 @@ from sklearn.decomposition import PCA
 from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 
+from neurocause.cohort.region_order import fixed_sample, pattern
 from neurocause.cohort.series import MIN_TIME_POINTS, missing_regions
 from neurocause.connectivity.base import correlation, frames, standardise_all
 from neurocause.models.scaling import Scaling
 
-_LENGTH = 2048
 _MIN_LENGTH = 25  # in fewer dimensions, strangers can lie close by chance
 _NEIGHBOURS = 6
 _NEAR = 0.25
@@ -23,7 +23,7 @@ _AXES, _MAX_SITES, _MIN_SITE = 6, 4, 10
 
 
 def volume_fingerprint(volume: np.ndarray) -> np.ndarray:
-    return _sample(volume)
+    return fixed_sample(volume)
 
 
 def series_fingerprints(series: np.ndarray) -> dict[str, np.ndarray]:
@@ -32,8 +32,8 @@ def series_fingerprints(series: np.ndarray) -> dict[str, np.ndarray]:
     standard[:, present] = standardise_all([series])[0][0]
     opening = frames(standard)[:MIN_TIME_POINTS]
     return {
-        "correlations": _sample(correlation(standard)[np.triu_indices(len(present), 1)]),
-        "opening": _sample((opening - opening.mean(axis=0)) / (opening.std(axis=0) + 1e-9)),
+        "correlations": pattern(correlation(standard)),
+        "opening": fixed_sample((opening - opening.mean(axis=0)) / (opening.std(axis=0) + 1e-9)),
     }
 
 
@@ -87,11 +87,3 @@ class Typical:
 def _log_distances(scaling: Scaling, fingerprints: np.ndarray) -> np.ndarray:
     recorded = np.maximum((~np.isnan(fingerprints)).sum(axis=1), 1)
     return np.log((scaling(fingerprints) ** 2).sum(axis=1) / recorded + 1e-12)
-
-
-def _sample(values: np.ndarray) -> np.ndarray:
-    """Steps of the golden ratio spread evenly over any shape, and are the same in every release."""
-    if values.size <= _LENGTH:
-        return values.ravel().astype(np.float32)
-    places = (np.arange(_LENGTH) * (5**0.5 - 1) / 2 % 1 * values.size).astype(int)
-    return values.ravel()[places].astype(np.float32)

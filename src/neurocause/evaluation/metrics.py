@@ -1,82 +1,105 @@
-"""Metrics in which a participant counts once, with intervals from resampling participants.
+"""Metrics in which a participant counts once, with their intervals.
 
-With two classes the later one is "positive". With more, each metric is the mean over classes of one
-class against the rest. A metric is computed on a repeat's pooled predictions, then averaged over repeats.
+With a `positive` class, sensitivity and its kin are that class's. Without one, each is the mean over classes of one
+class against the rest. A metric is computed for each repeat, then averaged. auc.py lists the columns that are read.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from neurocause.evaluation.intervals import interval
-from neurocause.participants import participant_weights, prediction_weights
+from neurocause.evaluation.auc import estimate_auc, groups_of
+from neurocause.evaluation.intervals import auc_interval, share_interval
+from neurocause.participants import prediction_weights
 
-METRICS = ["auc", "balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
+OF_DECISIONS = ["balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
+METRICS = ["auc", *OF_DECISIONS]
+COLUMNS = ["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants", "positive_class"]
 RESAMPLES = 2000
 _WEIGHTS_AT_ONCE = 2**19
 
+Estimate = tuple[float, float, float]  # a value and its 95% interval
 
-def summarise(predictions: pd.DataFrame, classes: Sequence[str], seed: int, resamples: int = RESAMPLES) -> pd.DataFrame:
-    """A row per pipeline, split and metric, with its 95% interval."""
+
+def summarise(
+    predictions: pd.DataFrame, classes: Sequence[str], positive: str | None, seed: int, resamples: int = RESAMPLES
+) -> pd.DataFrame:
+    """A row per pipeline, split and metric."""
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
-        values = resampled_scores(rows, classes, seed, resamples)
-        members = rows.groupby("diagnosis")["participant_id"].nunique().reindex(classes, fill_value=0).to_numpy()
-        weights = prediction_weights(rows) / rows["repeat"].nunique()
-        calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
-        for metric in METRICS:
-            value = values[metric][0]
-            low, high = interval(metric, value, np.nanvar(values[metric][1:]), members, calls)
-            lines.append((pipeline, split, metric, value, low, high, rows["participant_id"].nunique()))
-    return pd.DataFrame(lines, columns=["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants"])
+        found = {"auc": auc_with_interval(rows, classes), **_of_decisions(rows, classes, positive, seed, resamples)}
+        people = rows["participant_id"].nunique()
+        lines += [(pipeline, split, metric, *found[metric], people, positive or "") for metric in METRICS]
+    return pd.DataFrame(lines, columns=COLUMNS)
+
+
+def auc_with_interval(rows: pd.DataFrame, classes: Sequence[str]) -> Estimate:
+    estimate = estimate_auc(rows, classes)
+    return estimate.value, *auc_interval(estimate.value, estimate.variance * _widening(rows), _members(rows, classes))
+
+
+def instability_of(rows: pd.DataFrame) -> float:
+    return float(rows["instability"].mean()) if "instability" in rows else 0.0
+
+
+def _of_decisions(
+    rows: pd.DataFrame, classes: Sequence[str], positive: str | None, seed: int, resamples: int
+) -> dict[str, Estimate]:
+    values, members = resampled_scores(rows, classes, positive, seed, resamples), _members(rows, classes)
+    weights = prediction_weights(rows) / rows["repeat"].nunique()
+    calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
+    place, widening, found = classes.index(positive) if positive else None, _widening(rows), {}
+    for metric, (value, *resampled) in values.items():
+        variance = float(np.nanvar(resampled))
+        found[metric] = value, *share_interval(metric, value, variance, widening, members, calls, place)
+    return found
+
+
+def _widening(rows: pd.DataFrame) -> float:
+    """The factor on a variance for the chance in training, and for its being estimated from few groups."""
+    freedom = max(groups_of(rows).nunique() - 1, 1)
+    return (1 + instability_of(rows)) * (stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)) ** 2
+
+
+def _members(rows: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:
+    return rows.groupby("diagnosis")["participant_id"].nunique().reindex(classes, fill_value=0).to_numpy()
 
 
 def resampled_scores(
-    rows: pd.DataFrame, classes: Sequence[str], seed: int, resamples: int = RESAMPLES
+    rows: pd.DataFrame, classes: Sequence[str], positive: str | None, seed: int, resamples: int = RESAMPLES
 ) -> dict[str, np.ndarray]:
-    """Each metric for one pipeline's predictions: first as observed, then in each resample.
-
-    A column `weight`, if there is one, multiplies the rows' weights.
-    """
-    diagnoses = rows.groupby("participant_id")["diagnosis"]
+    """Each metric of one pipeline's decisions: first as observed, then in each resample of its groups."""
+    groups = groups_of(rows)
+    diagnoses = rows["diagnosis"].groupby(groups)
     # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
     strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
-    random, repeats = np.random.default_rng(seed), [repeat for _, repeat in rows.groupby("repeat")]
-    owners = [strata.index.get_indexer(repeat["participant_id"]) for repeat in repeats]
-    cells = list(strata.groupby(strata).indices.values())
+    owners, cells = strata.index.get_indexer(pd.Index(groups)), list(strata.groupby(strata).indices.values())
+    truth, predicted = (pd.Index(classes).get_indexer(pd.Index(rows[name])) for name in ("diagnosis", "predicted"))
+    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    repeats, place = rows.groupby("repeat").indices.values(), classes.index(positive) if positive else None
 
     def mean_scores(counts: np.ndarray) -> np.ndarray:
-        each = [_row_scores(repeat, classes, counts[:, own]) for repeat, own in zip(repeats, owners, strict=True)]
-        return np.mean([[found[metric] for metric in METRICS] for found in each], axis=0)
+        each = [scores(truth[own], predicted[own], counts[:, owners[own]] * weights[own], place) for own in repeats]
+        return np.mean([[found[metric] for metric in OF_DECISIONS] for found in each], axis=0)
 
-    results = [mean_scores(np.ones((1, len(strata))))]
+    results, random = [mean_scores(np.ones((1, len(strata))))], np.random.default_rng(seed)
     step = max(1, _WEIGHTS_AT_ONCE // len(strata))
     for size in np.diff([*range(0, resamples, step), resamples]):
         counts = np.empty((size, len(strata)))
         for members in cells:
             counts[:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), size)
         results.append(mean_scores(counts))
-    return dict(zip(METRICS, np.hstack(results), strict=True))
-
-
-def pooled_auc(rows: pd.DataFrame, classes: Sequence[str]) -> float:
-    """Of one repeat's predictions."""
-    return float(_row_scores(rows, classes, np.ones((1, len(rows))))["auc"][0])
-
-
-def _row_scores(rows: pd.DataFrame, classes: Sequence[str], counts: np.ndarray) -> dict[str, np.ndarray]:
-    weights = participant_weights(rows["participant_id"].to_numpy(dtype=str)) * np.asarray(rows.get("weight", 1))
-    truth, predicted = (pd.Index(classes).get_indexer(rows[name]) for name in ("diagnosis", "predicted"))
-    return scores(truth, predicted, rows[[f"p_{name}" for name in classes]].to_numpy(), counts * weights)
+    return dict(zip(OF_DECISIONS, np.hstack(results), strict=True))
 
 
 def scores(
-    truth: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray, weights: np.ndarray
+    truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, positive: int | None
 ) -> dict[str, np.ndarray]:
     """Each metric under each line of (resamples, rows) weights. Classes with no member are not scored."""
     present = np.unique(truth)
-    scored = present[1:] if probabilities.shape[1] == 2 else present
+    scored = present if positive is None else [positive]
     actual, called = truth[:, None] == present, predicted[:, None] == present
     hits, members, calls = weights @ (actual & called), weights @ actual, weights @ called
     total = weights.sum(axis=1, keepdims=True)
@@ -89,18 +112,7 @@ def scores(
             "f1": 2 * hits / (members + calls),
         }
         return {
-            "auc": np.mean([auc(truth == k, probabilities[:, k], weights) for k in scored], axis=0),
             "balanced_accuracy": per_class["recall"].mean(axis=1),
             "accuracy": hits.sum(axis=1) / total[:, 0],
             **{name: values[:, np.isin(present, scored)].mean(axis=1) for name, values in per_class.items()},
         }
-
-
-def auc(positive: np.ndarray, score: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The weighted share of (positive, negative) pairs in the right order; a tie counts half."""
-    order = score.argsort()
-    starts = np.unique(score[order], return_index=True)[1]
-    positives = np.add.reduceat((weights * positive)[:, order], starts, axis=1)
-    negatives = np.add.reduceat((weights * ~positive)[:, order], starts, axis=1)
-    beaten = negatives.cumsum(axis=1) - negatives / 2
-    return (positives * beaten).sum(axis=1) / (positives.sum(axis=1) * negatives.sum(axis=1))

@@ -1,4 +1,4 @@
-"""Rows that must not lie on both sides of a split: those of one participant, and those that share a scan."""
+"""Rows that must not lie on both sides of a split: those of one participant or group, and those that share a scan."""
 
 import numpy as np
 import pandas as pd
@@ -6,12 +6,26 @@ from scipy import sparse
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.identifiers import identity_key
 from neurocause.errors import raise_problems, some
 
 
-def fold_groups(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
+def people(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
     """A number per row, shared by the rows of one participant, by the very same scan, and by (pairs, 2) `twins`."""
-    keys = pd.concat([cohort.rows["participant_id"], *(_digests(cohort, column) for column in SCAN_COLUMNS)])
+    return _linked(cohort, [], twins)
+
+
+def fold_groups(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
+    """The same, and also shared by the rows with one value of a `group` column."""
+    return _linked(cohort, [_group_keys(cohort, name) for name in cohort.schema.with_role("group")], twins)
+
+
+def _group_keys(cohort: Cohort, name: str) -> pd.Series:
+    return cohort.rows[name].dropna().map(lambda cell: f"{name}\n{identity_key(cell)}")
+
+
+def _linked(cohort: Cohort, more_keys: list[pd.Series], twins: np.ndarray | None) -> np.ndarray:
+    keys = pd.concat([cohort.rows["participant_id"], *(_digests(cohort, name) for name in SCAN_COLUMNS), *more_keys])
     rows = pd.Series(cohort.rows.index.get_indexer(keys.index))
     links = np.column_stack([rows, rows.groupby(keys.to_numpy()).transform("first")])
     links = links if twins is None else np.vstack([links, twins])
@@ -20,14 +34,13 @@ def fold_groups(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
 
 
 def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> None:
-    """Refuse an external cohort that shares a participant or a scan with the training cohort.
+    """Refuse an external cohort that shares a participant, a group or a scan with the training cohort.
 
     `twins` are the positions of its rows that have a near copy of a training scan.
     """
 
     def identities(cohort: Cohort) -> pd.Series:
-        # A spreadsheet drops leading zeros, and BIDS adds a prefix.
-        return cohort.rows["participant_id"].str.casefold().str.removeprefix("sub-").str.lstrip("0")
+        return cohort.rows["participant_id"].map(identity_key)
 
     ids = external.rows["participant_id"]
     problems = []
@@ -36,6 +49,14 @@ def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> N
             f"{external.path} shares {len(shared)} participants with the training cohort ({some(shared)}). "
             "Remove them from one table or, if they are different people, give them different ids."
         )
+    for name in training.schema.with_role("group") + external.schema.with_role("group"):
+        if name in training.rows and name in external.rows and not len(shared):
+            keys = _group_keys(external, name)
+            if len(related := ids[keys.index[keys.isin(_group_keys(training, name))]].unique()):
+                problems.append(
+                    f"{external.path}: {some(related)} share their {name} with people in the training cohort. Remove "
+                    "them from one table or, if the groups are different ones, number them differently."
+                )
     copied = external.rows.index[twins]
     for column in SCAN_COLUMNS:
         digests = _digests(external, column)

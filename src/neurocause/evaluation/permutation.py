@@ -27,4 +27,4 @@ class Shuffler:
 
 def site_strata(cohort: Cohort) -> np.ndarray:
     """A number per row. Labels are shuffled within these, so that their tie to the site is kept."""
-    return pd.factorize(cohort.rows["site"])[0] if "site" in cohort.rows else np.zeros(len(cohort.rows), dtype=int)
+    return pd.factorize(cohort.sites)[0]

@@ -28,7 +28,10 @@ def class_results(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataF
         for name in classes
         if (rows["diagnosis"] == name).any()
     ]
-    return pd.DataFrame(lines).groupby(["pipeline", "split", "class"], sort=False).mean().reset_index()
+    table = pd.DataFrame(lines).groupby(["pipeline", "split", "class"], sort=False).mean()
+    people = predictions.groupby(["pipeline", "split", "diagnosis"])["participant_id"].nunique()
+    table.insert(0, "participants", people.reindex(table.index).to_numpy())
+    return table.reset_index()
 
 
 def _one_class(rows: pd.DataFrame, name: str) -> dict[str, float]:
@@ -41,7 +44,6 @@ def _one_class(rows: pd.DataFrame, name: str) -> dict[str, float]:
         return float(np.average(event[among], weights=weights[among])) if among.any() else np.nan
 
     return {
-        "participants": weights @ actual,
         "prevalence": np.average(actual, weights=weights),
         "sensitivity": share(called, actual),
         "specificity": share(~called, ~actual),

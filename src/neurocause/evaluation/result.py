@@ -13,7 +13,8 @@ class Evaluation:
     """The tables that `evaluate` writes, under their files' names; docs/outputs.md describes each.
 
     `pipelines` has each pipeline's `role` (primary, reference, variant or other); `curves` has its losses by
-    epoch; `explanations` holds the tables of that folder.
+    epoch; `fields` has the share of the primary pipeline's fits that `used` each field; `explanations` holds
+    the tables of that folder.
     """
 
     cohort: Cohort
@@ -22,12 +23,14 @@ class Evaluation:
     pipelines: pd.DataFrame
     predictions: pd.DataFrame
     metrics: pd.DataFrame
+    operating_points: pd.DataFrame
     classes: pd.DataFrame
     comparisons: pd.DataFrame
     probes: pd.DataFrame
     subgroups: pd.DataFrame
     audit: pd.DataFrame
     curves: pd.DataFrame
+    fields: pd.DataFrame
     explanations: dict[str, pd.DataFrame]
 
     def __repr__(self) -> str:

@@ -44,12 +44,13 @@ def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[
     """A fold per site, in alphabetical order. Whoever was seen there is not trained on, wherever else they went."""
     if settings.holdout or settings.repeats > 1:
         raise InputError("--leave-site-out has one fold per site, so it takes neither --holdout nor --repeats.")
-    if not cohort.has("site").all() or cohort.rows["site"].nunique() < 2:
-        gaps = f" Rows {some(cohort.rows.index[~cohort.has('site')])} have none." * (not cohort.has("site").all())
+    unplaced = cohort.rows.index[cohort.sites.isna()]
+    if len(unplaced) or cohort.sites.nunique() < 2:
+        gaps = f" Rows {some(unplaced)} have none." if len(unplaced) else ""
         raise InputError(
             f"{cohort.path}, column site: --leave-site-out needs two or more sites, and one for every row.{gaps}"
         )
-    sites = pd.factorize(cohort.rows["site"], sort=True)[0]
+    sites = pd.factorize(cohort.sites, sort=True)[0]
     return [Fold(1, k + 1, ~np.isin(groups, groups[sites == k]), sites == k) for k in range(sites.max() + 1)]
 
 
@@ -64,8 +65,10 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str)
     groups, labels = fold_groups(cohort)[rows], cohort.labels[rows]
     reasons = cohort.excluded["reason"].value_counts()
     left_out = f" Left out: {some((f'{n} ({why})' for why, n in reasons.items()), 3)}." if len(reasons) else ""
+    linked = cohort.schema.with_role("group")
+    counted = f"groups of participants (by {some(linked)})" if linked else "participants"
     raise_problems(
-        f"{cohort.path}, column diagnosis: class {name} has {count} usable participants, too few for {purpose}, "
+        f"{cohort.path}, column diagnosis: class {name} has {count} usable {counted}, too few for {purpose}, "
         f"which needs {minimum}. Add participants, use fewer --folds, or leave it out with --classes.{left_out}"
         for label, name in enumerate(classes)
         if (count := len(set(groups[labels == label]))) < minimum

@@ -1,32 +1,39 @@
-"""A pipeline's results within each site and sex, and among people matched by age or by site."""
+"""A pipeline's results within each site and sex, and among people matched by age, sex or site."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
-from neurocause.evaluation.metrics import summarise
+from neurocause.evaluation.metrics import auc_with_interval, resampled_scores
 from neurocause.participants import prediction_weights
 
 COLUMNS = ["by", "group", "split", "participants", "auc", "ci_low", "ci_high", "balanced_accuracy"]
-AGE_BAND = 5  # years
+MATCHED = "matched"
+TELLING_CHANGE = 0.05
+_AGE_BAND = 5  # years
 _MIN_PER_CLASS = 5  # fewer would be noise, and would describe individuals
+_MIN_WITHIN_FOLDS = 20  # people of a class; fewer have too few others in their own fold to be compared with
 
 
-def subgroup_results(predictions: pd.DataFrame, cohort: Cohort, seed: int) -> pd.DataFrame:
-    """For one pipeline's predictions on `cohort`."""
-    traits = [name for name in ("site", "sex", "gender", "age") if cohort.has(name).any()]
-    rows = predictions.merge(cohort.rows[[*KEYS, *traits]], on=KEYS)
-    lines = []
-    for by, group, members in _subgroups(rows, traits):
+def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """For one pipeline's predictions on `cohort`. Where the classes cannot be matched, the figures are NaN."""
+    classes, split = cohort.schema.classes, predictions["split"].iloc[0]
+    lines: list[tuple[object, ...]] = []
+    for by, group, members in _subgroups(predictions.reset_index(drop=True), cohort):
         people = members.groupby("diagnosis")["participant_id"].nunique()
         members = members[members["diagnosis"].isin(people.index[people >= _MIN_PER_CLASS])]
         members = members[members.groupby("repeat")["diagnosis"].transform("nunique") > 1]
         if len(members):
-            metrics = summarise(members, cohort.schema.classes, seed, resamples=500).set_index("metric")
-            auc = metrics.loc["auc", ["split", "participants", "value", "ci_low", "ci_high"]]
-            lines.append((by, group, *auc, metrics["value"]["balanced_accuracy"]))
+            if people[people >= _MIN_PER_CLASS].min() < _MIN_WITHIN_FOLDS:
+                members = members.assign(block=0)
+            accuracy = resampled_scores(members, classes, None, 0, resamples=0)["balanced_accuracy"][0]
+            lines.append(
+                (by, group, split, members["participant_id"].nunique(), *auc_with_interval(members, classes), accuracy)
+            )
+        elif by == "age" and predictions.groupby("diagnosis")["participant_id"].nunique().min() >= 4 * _MIN_PER_CLASS:
+            lines.append((by, group, split, 0, *[np.nan] * 4))
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
@@ -40,10 +47,25 @@ def matched(rows: pd.DataFrame, strata: pd.Series) -> pd.DataFrame:
     return cells.drop(columns="weight").merge(factors).query("weight > 0")
 
 
-def _subgroups(rows: pd.DataFrame, traits: Sequence[str]) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    if "age" in traits and pd.api.types.is_numeric_dtype(rows["age"]):
-        yield "age", f"matched in {AGE_BAND}-year bands", matched(rows, np.floor(rows["age"] / AGE_BAND))
-    if "site" in traits and rows["site"].nunique() > 1:
-        yield "site", "matched", matched(rows, rows["site"])
-    for by in (name for name in traits if name != "age" and rows[name].nunique() > 1):
-        yield from ((by, str(group), members) for group, members in rows.groupby(by))
+def _subgroups(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    places = pd.MultiIndex.from_frame(cohort.rows[KEYS]).get_indexer(pd.MultiIndex.from_frame(rows[KEYS]))
+    named = {trait: name for trait in ("age", "sex") if (name := cohort.schema.trait(trait))}
+    columns = {trait: cohort.rows[name] for trait, name in named.items()} | {"site": cohort.sites}
+    traits = {by: cells.iloc[places].reset_index(drop=True) for by, cells in columns.items()}
+    traits = {by: cells for by, cells in traits.items() if cells.nunique() > 1}
+    for by, cells in traits.items():
+        title, strata = _age_bands(cells) if by == "age" else (MATCHED, cells)
+        yield by, title, matched(rows, strata)
+    for by in (by for by in ("site", "sex") if by in traits):
+        for value, members in rows.groupby(traits[by]):
+            yield by, f"{value:g}" if isinstance(value, float) else str(value), members
+
+
+def _age_bands(cells: pd.Series) -> tuple[str, pd.Series]:
+    """Ages in other units than years, or transformed, are banded by their spread."""
+    ages = pd.to_numeric(cells.map(lambda age: str(age).replace(",", "."), na_action="ignore"), errors="coerce")
+    if ages.count() < cells.count() / 2:
+        return MATCHED, cells
+    if ages.min() >= 0 and ages.max() <= 120 and ages.std() >= _AGE_BAND:
+        return f"{MATCHED} in {_AGE_BAND}-year bands", np.floor(ages / _AGE_BAND)
+    return f"{MATCHED} in bands of half a standard deviation", np.floor(2 * ages / ages.std())

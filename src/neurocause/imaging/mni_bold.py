@@ -69,7 +69,7 @@ def preprocess_mni_run(
         nuisance = np.arange(count)[:, None] if confounds is None else confounds
         values[mapped] = amplitudes(voxels, nuisance, kept, tr, settings)
         spread = mean.holding(values.reshape(shape, order="F"))
-    return Run(series, coverage, parameters, spread, measures, overlay(mean if has_brightness else extent))
+    return Run(series, coverage, parameters, spread, measures, overlay(mean if has_brightness else extent), tr=tr)
 
 
 def _volumes(path: Path) -> Iterator[np.ndarray]:

@@ -81,7 +81,7 @@ def preprocess_raw_run(
         spread.voxels[~grid.voxels] = 0
     measures = {"fit": fit.score, "stretch": stretch(fit.matrix), **motion_measures(parameters, displacement, kept)}
     notes += ["registered to the template directly, with no T1"] * (anatomy is None)
-    return Run(series, coverage, parameters, spread, measures, overlay(in_mni), notes)
+    return Run(series, coverage, parameters, spread, measures, overlay(in_mni), notes, timing.tr)
 
 
 def correct_slice_timing(volumes: np.ndarray, timing: Timing) -> None:

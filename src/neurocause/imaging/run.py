@@ -26,6 +26,7 @@ class Run:
     measures: dict[str, float]
     picture: bytes
     notes: list[str] = field(default_factory=list)
+    tr: float | None = None
 
 
 def averaging(labels: np.ndarray, regions: int) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """What every classifier shares."""
 
 from collections.abc import Iterator, Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,8 @@ from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from neurocause.cohort.labels import are_stages, order_classes
+from neurocause.errors import InputError, some
 from neurocause.models.calibration import Calibrations, has_part
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
@@ -33,6 +35,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     inner_folds: int
     random_state: int
+    # What `fit` learns beyond `fit_targets`: each class's place among the stages, and the columns of X.
+    places_: np.ndarray | None = None
+    layout_: tuple[list[Any], tuple[int, ...]] | None = None
+    always_ordinal: ClassVar[bool] = False
+
+    @property
+    def is_ordinal(self) -> bool:
+        """Whether it takes the classes for stages in order."""
+        return self.always_ordinal or getattr(self, "ordinal", False)
 
     def fit(
         self,
@@ -48,12 +59,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         stratified folds. `confounders` are numeric or categorical columns to adjust for.
         """
         classes, labels = np.unique(np.asarray(y), return_inverse=True)
-        self.fit_targets(X, Targets.of(labels, groups, splits, confounders, self.inner_folds, self.random_state))
-        self.classes_ = classes
+        places = _stages(y, classes) if self.is_ordinal and len(classes) > 2 else np.arange(len(classes))
+        if len(labels) != len(X):
+            raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
+        targets = Targets.of(places[labels], groups, splits, confounders, self.inner_folds, self.random_state)
+        self.fit_targets(X, targets)
+        # Only now, as the fit itself predicts from parts of its input.
+        self.classes_, self.places_, self.layout_ = classes, places, _layout(X)
         return self
 
     def fit_targets(self, X: Any, targets: Targets) -> np.ndarray:
         """Fit, and return each row's log odds from when it was held out (NaN if it never was)."""
+        self.places_ = self.layout_ = None
         self.shares_, self.classes_ = targets.shares, np.arange(len(targets.shares))
         scores, *views = self._fit(X, targets)
         self.calibrations_ = Calibrations.fit(scores, views, targets)
@@ -71,17 +88,35 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         if not len(X):
             return np.zeros((0, len(self.classes_))), np.zeros((0, len(self.classes_)), dtype=bool)
-        scores = self._scores(X)
+        scores = self._scores(self._as_fitted(X))
         probabilities = self.calibrations_(scores)
-        return probabilities, probabilities >= [own.thresholds for own in self.calibrations_.of_rows(scores)]
+        sets = probabilities >= [own.thresholds for own in self.calibrations_.of_rows(scores)]
+        return self._by_class(probabilities), self._by_class(sets)
 
     def log_odds(self, X: Any) -> np.ndarray:
         """log(probability / training share). Quicker than `predict_proba`, as rounding may depend on the batch."""
-        return self._log_odds(self._scores(X, batched=True))
+        return self._by_class(self._log_odds(self._scores(self._as_fitted(X), batched=True)))
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
         """For the log odds weighted by `contrast`, by input: `features`, or `volumes` and `edges`."""
         raise NotImplementedError
+
+    def _by_class(self, values: np.ndarray) -> np.ndarray:
+        """From the order of the stages to that of `classes_`, which scikit-learn expects to be sorted."""
+        return values if self.places_ is None else values[:, self.places_]
+
+    def _as_fitted(self, X: Any) -> Any:
+        """Columns are matched by name where both fits and X have names, and otherwise by number."""
+        if self.layout_ is None:
+            return X
+        (names, shape), (own_names, own_shape) = self.layout_, _layout(X)
+        if names and own_names:
+            if lacking := [name for name in names if name not in own_names]:
+                raise InputError(f"X lacks the columns {some(lacking)}. Add them, with NaN if they were not recorded.")
+            return X[names] if isinstance(X, pd.DataFrame) else X
+        if own_shape != shape:
+            raise InputError(f"The rows of X have shape {own_shape}, but the model was fitted to {shape}.")
+        return X
 
     def _log_odds(self, scores: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(self.calibrations_(scores), 1e-12) / self.shares_)
@@ -93,3 +128,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any, batched: bool = False) -> np.ndarray:
         """(rows, parts, classes)."""
         raise NotImplementedError
+
+
+def _layout(X: Any) -> tuple[list[Any], tuple[int, ...]]:
+    """The names of the columns, if they have any, and the shape of a row."""
+    table = getattr(X, "record", X)
+    shape = X.shape if hasattr(X, "shape") else np.shape(X)
+    return list(table.columns) if isinstance(table, pd.DataFrame) else [], tuple(shape[1:])
+
+
+def _stages(y: Any, classes: np.ndarray) -> np.ndarray:
+    """Each of the sorted classes' place in the order of severity."""
+    if getattr(getattr(y, "dtype", None), "ordered", False):
+        order = [name for name in y.dtype.categories if name in classes]
+    elif not isinstance(classes[0], str):
+        order = list(classes)
+    elif are_stages(list(classes), {}):
+        order = order_classes(classes, {})
+    else:
+        raise InputError(
+            f"An ordinal model needs the order of {some(classes)}. Give y as numbers, or as an ordered Categorical."
+        )
+    return np.array([order.index(name) for name in classes])

@@ -22,13 +22,14 @@ class Ensemble(Classifier):
     inner_folds: Folds = 5
     random_state: int = 0
 
-    def fit_members(self, X: np.ndarray, targets: Targets, combinations: np.ndarray | None = None) -> None:
+    def fit_members(self, X: np.ndarray, targets: Targets, combinations: np.ndarray | None = None) -> np.ndarray:
         """Also weigh each of the (combinations, members) masks by itself, for rows that lack the other members.
-        By default that is every combination."""
-        self.fit_targets(X, targets)
+        By default that is every combination. Returns the rows' own log odds."""
+        log_odds = self.fit_targets(X, targets)
         masks = np.array([*product([False, True], repeat=X.shape[1])]) if combinations is None else combinations
         views = (np.where(mask[:, None], X, np.nan) for mask in np.unique(masks, axis=0))
         self.calibrations_ = Calibrations.fit(X, views, targets)
+        return log_odds
 
     def _fit(self, X: np.ndarray, targets: Targets) -> Iterator[np.ndarray]:
         yield X

@@ -20,8 +20,12 @@ class Clinical(Logistic):
     """
 
     def _fit(self, X: pd.DataFrame, targets: Targets) -> Iterator[np.ndarray]:
-        self.fields_ = Fields.fit(X, targets).required()
-        return super()._fit(self.fields_.linear_terms(X), targets)
+        self.fields_ = Fields.fit(X, targets)
+        return super()._fit(self._terms(X), targets)
 
     def _scores(self, X: pd.DataFrame, batched: bool = False) -> np.ndarray:
-        return super()._scores(self.fields_.linear_terms(X))
+        return super()._scores(self._terms(X))
+
+    def _terms(self, X: pd.DataFrame) -> np.ndarray:
+        """With no usable field, everyone gets the classes' shares."""
+        return self.fields_.linear_terms(X) if self.fields_.names else np.zeros((len(X), 1))

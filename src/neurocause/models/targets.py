@@ -43,7 +43,8 @@ class Targets:
         seed: int = 0,
     ) -> "Targets":
         groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
-        splits = [(np.asarray(a), np.asarray(b)) for a, b in splits or inner_splits(labels, groups, folds, seed)]
+        splits = inner_splits(labels, groups, folds, seed) if splits is None else splits
+        splits = [(np.asarray(fit), np.asarray(held)) for fit, held in splits]
         if len(set(labels)) < 2 or not splits:
             raise InputError("Training needs two or more classes, each with two or more participants.")
         weights = participant_weights(groups)

@@ -51,6 +51,12 @@ class Visits:
         summaries = self.summaries and [[s for s in told if s.column != name] for told in self.summaries]
         return replace(self, record=self.record.assign(**{name: np.nan}), summaries=summaries)
 
+    def without_scans(self) -> "Visits":
+        volumes, networks = (
+            each and replace(each, rows=np.full(len(self), -1)) for each in (self.volumes, self.networks)
+        )
+        return replace(self, volumes=volumes, networks=networks)
+
     def __getitem__(self, index: Any) -> "Visits":
         rows = np.arange(len(self))[index]
         return Visits(

@@ -21,7 +21,7 @@ from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
 from neurocause.report.private import private_page
 
 _MAX_PLOTTED = 9
-_TABLES = ("predictions", "metrics", "classes", "comparisons", "probes", "subgroups", "audit")
+_TABLES = ("predictions", "metrics", "operating_points", "classes", "comparisons", "probes", "subgroups", "audit")
 _TITLES = {"auc": "AUC", "f1": "F1"}
 
 
@@ -44,6 +44,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         headline=headline(result),
         primary=result.primary,
         classes=schema.classes,
+        positive=schema.positive,
         decision=result.settings.decision,
         warnings=result.audit[result.audit["level"] == "warning"],
         notes=result.audit[result.audit["level"] == "note"],
@@ -77,12 +78,13 @@ def _split(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, 
         (result.predictions["split"] == split) & result.predictions["pipeline"].isin(plotted)
     ]
     aucs = metrics[metrics["metric"] == "auc"].set_index("pipeline")
-    positives = [name for name in classes[len(classes) == 2 :] if (predictions["diagnosis"] == name).any()]
+    positive, by_fold = result.cohort.schema.positive, not result.settings.leave_site_out
+    positives = [name for name in ([positive] if positive else classes) if (predictions["diagnosis"] == name).any()]
     by_pipeline = dict(iter(predictions.groupby("pipeline", sort=False)))
     kinds: dict[str, dict[Any, Figure]] = {
         "auc": {"all": figures.interval_plot(aucs[pipelines["role"] != "variant"], [result.primary])},
         "sweep": _sweep_plots(aucs, pipelines),
-        "roc": {name: figures.roc_plot(predictions, name) for name in positives},
+        "roc": {name: figures.roc_plot(predictions, name, by_fold) for name in positives},
         "confusion": {name: figures.confusion_plot(rows, classes, str(name)) for name, rows in by_pipeline.items()},
         "reliability": {name: figures.reliability_plot(by_pipeline[result.primary], name) for name in positives},
     }
@@ -97,14 +99,27 @@ def _split(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, 
         "title": f"Results in {scheme(result, split)}",
         "figures": {kind: list(each) for kind, each in named.items()},
         **{name: own(getattr(result, name)) for name in ("comparisons", "classes", "subgroups")},
+        "operating_points": _operating_points(result, split),
         "unequal": aucs["participants"].nunique() > 1,
-        "headers": [_TITLES.get(name, name.replace("_", " ").capitalize()) for name in METRICS],
+        "headers": [_title(name) for name in METRICS],
         "rows": [
             (name, pipelines["role"][name], rows["participants"].iloc[0], rows.to_dict("records"))
             for name, rows in metrics.groupby("pipeline", sort=False)
         ],
         "grid": _method_grid(metrics, pipelines),
     }
+
+
+def _operating_points(result: Evaluation, split: str) -> pd.DataFrame:
+    table = result.operating_points
+    table = table[(table["split"] == split) & (table["pipeline"] == result.primary) & (table["metric"] != "recall")]
+    cells = [f"{row.value:.2f} ({row.ci_low:.2f}–{row.ci_high:.2f})" for row in table.itertuples()]
+    wide = table.assign(cell=cells).pivot_table("cell", "decision", "metric", aggfunc="first", sort=False)
+    return wide.reset_index().rename(columns=_title)
+
+
+def _title(metric: str) -> str:
+    return _TITLES.get(metric, metric.replace("_", " ").capitalize())
 
 
 def _method_grid(metrics: pd.DataFrame, pipelines: pd.DataFrame) -> pd.DataFrame:

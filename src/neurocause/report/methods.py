@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import neurocause
+from neurocause.cohort.columns import NOTES
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
 from neurocause.explain.connections import PERMUTATIONS
@@ -12,10 +13,12 @@ from neurocause.report.headline import listed, scheme
 
 
 def methods_paragraph(result: Evaluation, explanation: Explanation) -> str:
-    return " ".join([*_data(result), *_training(result), *_statistics(result), *_explanations(explanation)])
+    return " ".join(
+        [*_people(result), *_inputs(result), *_training(result), *_statistics(result), *_explanations(explanation)]
+    )
 
 
-def _data(result: Evaluation) -> Iterator[str]:
+def _people(result: Evaluation) -> Iterator[str]:
     cohort = result.cohort
     people = cohort.rows.groupby("diagnosis")["participant_id"].nunique()
     yield (
@@ -23,28 +26,59 @@ def _data(result: Evaluation) -> Iterator[str]:
         f"participants ({', '.join(f'{people[name]} {name}' for name in cohort.schema.classes)}) with neurocause "
         f"{neurocause.__version__}."
     )
+    if (converters := people.sum() - len(set(cohort.participants))) > 0:
+        yield f"Those whose diagnosis changed between visits count in each of their classes ({converters} more)."
     if dropped := len(cohort.excluded.index.difference(cohort.rows.index)):
         yield f"Another {dropped} visits were excluded."
-    if made := list(cohort.schema.prepared):
-        yield f"neurocause preprocessed the scans behind {listed(made)}."
-    used = {name for names in result.predictions["inputs"].unique() for name in names.split("+")}
-    copies = set(result.audit.query("check == 'label_copy'")["subject"])
+    schema, source = cohort.schema, cohort.reading["columns"].get("diagnosis", "diagnosis")
+    described = schema.columns["diagnosis"].described
+    meanings = [
+        f"{name}: {schema.levels[name]}" for name in schema.classes if schema.levels.get(name, name) not in ("", name)
+    ]
+    definition = "; ".join(filter(None, [described.description.rstrip("."), described.units, *meanings]))
+    yield f"The label was the table's column {source}" + (f" ({definition})." if definition else ", as given.")
+    if schema.positive:
+        yield f"The positive class was {schema.positive}."
+
+
+def _inputs(result: Evaluation) -> Iterator[str]:
+    """Those of the primary pipeline."""
+    cohort, ours = result.cohort, result.predictions[result.predictions["pipeline"] == result.primary]
+    used = {name for names in ours["inputs"].unique() for name in names.split("+")}
+    shares = result.fields[result.fields["used"] > 0].set_index("field")["used"].drop(NOTES, errors="ignore")
+    fields = [str(name) if share == 1 else f"{name} in {share:.0%} of folds" for name, share in shares.items()]
     described = {
         "t1w": "T1 volumes",
         "bold": "maps of BOLD amplitude",
         "timeseries": f"series of {len(cohort.schema.regions)} regions",
-        "record": f"clinical fields ({', '.join(name for name in cohort.schema.features if name not in copies)})",
-        "notes": "clinical notes",
+        "record": f"clinical fields ({', '.join(fields)})",
+        NOTES: "clinical notes",
     }
-    yield f"The inputs were {listed([text for name, text in described.items() if name in used])}."
-    if (result.audit["check"] == "summaries").any():
+    yield f"The inputs of {result.primary} were {listed([text for name, text in described.items() if name in used])}."
+    if made := [described[name] for name in cohort.schema.prepared if name in used]:
+        yield f"neurocause made the {listed(made)} from the scans."
+    models = {name.partition("[")[0] for name in result.pipelines["members"].iloc[0] or [result.primary]}
+    if (result.audit["check"] == "summaries").any() and any(name.startswith("mediad") for name in models):
         yield f"Records were also summarised as text by {result.settings.llm or 'a template'}."
+    if "timeseries" in used:
+        yield from result.audit.query("check == 'scan_length'")["finding"]
+    if fields:
+        gaps = cohort.rows[shares.index].isna()
+        yield (
+            f"{gaps.any(axis=1).sum()} visits lacked a value in one or more of these fields. They were kept, and a "
+            "missing value counted as the training mean or was masked, with no indicator of its being missing."
+            if gaps.any(axis=None)
+            else "No value was missing in these fields."
+        )
+    scans = [name for name in ("t1w", "bold", "timeseries") if name in used]
+    if lacking := (~cohort.rows[scans].notna().all(axis=1)).sum():
+        yield f"{lacking} visits lacked a scan, and were predicted only by the models that could do without it."
 
 
 def _training(result: Evaluation) -> Iterator[str]:
     settings, members = result.settings, result.pipelines["members"].iloc[0]
     made_of = f", a weighted sum of the log odds of {listed(members)}" if members else ""
-    yield f"The primary pipeline, fixed beforehand, was {result.primary}{made_of}."
+    yield f"The primary pipeline was {result.primary}{made_of}."
     if settings.preset == "paper":
         yield "Models followed their papers' printed settings."
     external = (
@@ -52,9 +86,15 @@ def _training(result: Evaluation) -> Iterator[str]:
         if result.external
         else ""
     )
+    groups = "".join(f" or {name}" for name in result.cohort.schema.with_role("group"))
     yield (
-        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant on both sides of a "
-        f"split{external}. Scaling, tuning, early stopping and calibration used training rows only."
+        f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant{groups} on both sides of "
+        f"a split{external}. Scaling, tuning and calibration used training rows only."
+    )
+    yield (
+        "The predicted class was the most probable one."
+        if settings.decision == "most-probable"
+        else "The predicted class was the one whose probability most exceeded its share of the training rows."
     )
     adjusted = result.audit.query("check == 'adjustment'")["subject"]
     if settings.adjust and len(adjusted):
@@ -70,18 +110,20 @@ def _training(result: Evaluation) -> Iterator[str]:
 
 def _statistics(result: Evaluation) -> Iterator[str]:
     averaged = ", averaged over classes against the rest" if len(result.cohort.schema.classes) > 2 else ""
-    yield (
-        f"The AUC was computed on pooled test predictions{averaged}, with 95% Wilson intervals whose variance "
-        f"came from {RESAMPLES:,} resamples of participants."
+    settings = result.settings
+    is_single = settings.holdout and settings.repeats == 1
+    where = "on the test predictions" if settings.leave_site_out or is_single else "within each test fold"
+    training = (
+        "" if is_single else " Under cross-validation, variances were enlarged by the measured instability of training."
     )
-    names = {
-        "corrected t-test": "Nadeau and Bengio's corrected t-test over folds",
-        "paired bootstrap": "a paired bootstrap",
-    }
-    if tests := [names[test] for test in result.comparisons["test"].unique()]:
-        yield f"Pipelines were compared by {listed(tests)}, with Holm's correction."
+    yield (
+        f"The AUC was computed {where}{averaged}. The 95% intervals are Wilson's, with DeLong's variance for the "
+        f"AUC and that of {RESAMPLES:,} resamples for other metrics.{training}"
+    )
+    if len(result.comparisons):
+        yield "Pipelines were compared by DeLong's paired test, with Holm's correction."
     if result.settings.permutations:
-        within = " within sites" * bool(result.cohort.has("site").any())
+        within = " within sites" if result.cohort.sites.notna().any() else ""
         yield f"The pipeline was also refitted to {result.settings.permutations} shuffles of the labels{within}."
 
 

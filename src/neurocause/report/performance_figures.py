@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, roc_curve
 
+from neurocause.evaluation.auc import comparable_blocks
 from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
 from neurocause.participants import participant_weights, prediction_weights
@@ -30,19 +31,23 @@ def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str]) -> Figure:
     return figure
 
 
-def roc_plot(predictions: pd.DataFrame, positive: str) -> Figure:
-    """One class against the rest, for each pipeline; curves are averaged over repeats."""
+def roc_plot(predictions: pd.DataFrame, positive: str, by_fold: bool) -> Figure:
+    """One class against the rest, for each pipeline. Curves are averaged as the AUC is, which is their area."""
     figure, axes = panel(3.3, 3.3)
     grid = np.linspace(0, 1, 401)
     for (name, rows), (colour, dashes) in zip(predictions.groupby("pipeline", sort=False), _LINES, strict=False):
         if not (rows["diagnosis"] == positive).any():
             continue
-        curves = []
-        for _, repeat in rows.groupby("repeat"):
-            weights = prediction_weights(repeat)
-            false, true, _ = roc_curve(repeat["diagnosis"] == positive, repeat[f"p_{positive}"], sample_weight=weights)
+        is_positive, weights = (rows["diagnosis"] == positive).to_numpy(), prediction_weights(rows)
+        curves, pairs = [], []
+        for own in comparable_blocks(
+            is_positive, rows.groupby(["repeat", "fold"] if by_fold else "repeat").ngroup().to_numpy()
+        ):
+            false, true, _ = roc_curve(is_positive[own], rows[f"p_{positive}"].iloc[own], sample_weight=weights[own])
             curves.append(np.interp(grid, false, true))
-        axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], dashes, color=colour, linewidth=1.3, label=name)
+            pairs.append((weights[own] @ is_positive[own]) * (weights[own] @ ~is_positive[own]))
+        mean = np.average(curves, axis=0, weights=pairs)
+        axes.plot([0, *grid], [0, *mean], dashes, color=colour, linewidth=1.3, label=name)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     axes.set(title=f"{positive} against the rest", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
     axes.legend(loc="lower right", fontsize=7)
@@ -50,14 +55,15 @@ def roc_plot(predictions: pd.DataFrame, positive: str) -> Figure:
 
 
 def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Figure:
-    """Each cell gives its share of the true class, and its participants per repeat."""
+    """Each cell gives its share of the true class, and its participants if each was tested once."""
     weights = prediction_weights(rows) / rows["repeat"].nunique()
     counts = confusion_matrix(rows["diagnosis"], rows["predicted"], labels=classes, sample_weight=weights)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
+    are_people = rows["participant_id"].is_unique and rows["repeat"].nunique() == 1
     figure, axes = panel(3.3, 3.0)
     axes.pcolormesh(shares, vmin=0, vmax=1, cmap="Blues")
     for (row, column), share in np.ndenumerate(shares):
-        text = f"{share:.0%}\n{round(counts[row, column], 1):g}"
+        text = f"{share:.0%}\n{counts[row, column]:.0f}" if are_people else f"{share:.0%}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color="white" if share > 0.6 else "black")
     axes.set_xticks(np.arange(len(classes)) + 0.5, classes)
     axes.set_yticks(np.arange(len(classes)) + 0.5, classes)

@@ -8,6 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 
+from neurocause.errors import some
 from neurocause.imaging.grid import Grid
 from neurocause.report.brain_figures import overlay_plot
 from neurocause.report.explanation_figures import bar_plot
@@ -32,7 +33,7 @@ class Reasons:
 def person_page(
     row: Mapping[Any, Any], prevalence: Mapping[str, float], towards: str, reasons: Reasons, model: Mapping[str, Any]
 ) -> str:
-    """`row` is the person's line of predictions.tsv."""
+    """`row` is the person's line of predictions.tsv, with the inputs that they are `lacking`."""
     first, figures = next(iter(prevalence)), {}
     with mpl.rc_context(STYLE):
         if len(reasons.fields):
@@ -54,6 +55,8 @@ def person_page(
             model=model["name"],
             others=[n for n in prevalence if n != row["predicted"] and f"|{n}|" in f"|{row['prediction_set']}|"],
             aucs=aucs,
+            lacking=some(row["lacking"]),
+            likeliest=max(prevalence, key=lambda name: row[f"p_{name}"]),
             prevalence=prevalence,
             first=first,
             towards=towards,

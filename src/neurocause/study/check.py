@@ -1,38 +1,79 @@
 """The `check` workflow."""
 
-from pathlib import Path
+from dataclasses import replace
+from itertools import count
+from typing import Any
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.load import load_cohort
+from neurocause.cohort.descriptions import column_renames, read_entries
 from neurocause.errors import InputError
-from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.evaluation.splits import require_enough_for_folds
+from neurocause.files import write_json
 from neurocause.settings import Settings
 from neurocause.study.findings.audit import inseparable
+from neurocause.study.per_visit.opening import CohortSource, loaded
+from neurocause.study.plans.naming import Names
 from neurocause.study.plans.pipelines import parts
 from neurocause.study.plans.planning import choose_pipelines, labelled, served
+from neurocause.study.plans.questions import leaks_by_fold, open_questions, table_questions
 
 
-def check(cohort: str | Path, *, classes: str | None = None, settings: Settings | None = None) -> Cohort:
-    """The cohort as `evaluate` would use it by default. What would stop an evaluation is in its `remarks`."""
+def check(
+    cohort: CohortSource, *, classes: Names = None, write_descriptions: bool = False, settings: Settings | None = None
+) -> Cohort:
+    """The cohort as `evaluate` would use it by default, with the `questions` that must be answered first.
+
+    Those, and whatever else would stop an evaluation, are in its `remarks`. `write_descriptions` drafts the JSON file.
+    """
     settings = settings or Settings()
-    checked = load_cohort(cohort, settings)
-    if not checked.has("diagnosis").any():
-        return checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
+    checked = loaded(cohort, settings, None)
+    if checked.has("diagnosis").any():
+        checked = labelled(checked, classes, settings)
+        questions = open_questions(checked, settings)
+        checked = _planned(checked, settings)
+    else:
+        questions = table_questions(checked)
+        checked = checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
+    if questions:
+        name = checked.path.with_suffix(".json").name
+        listed = [f"Question about {question}" for question in questions]
+        checked = checked.remarking(*listed, f"evaluate and train would stop until the answers are in {name}.")
+    checked = replace(checked, questions=tuple(questions))
+    return checked.remarking(_write_draft(checked)) if write_descriptions else checked
 
-    checked = labelled(checked, classes, settings)
-    fields = checked.schema.record_columns
-    safe = safe_to_tell(checked, fields)
-    remarks = [
-        f"{name} all but gives the diagnosis, so training will leave it out." for name in fields if name not in safe
-    ]
-    remarks += inseparable(checked).values()
+
+def _planned(cohort: Cohort, settings: Settings) -> Cohort:
+    schema, copies = cohort.schema, leaks_by_fold(cohort, settings)[0]
+    remarks = [f"{name} all but gives the diagnosis, so training will leave it out." for name in copies]
+    remarks += inseparable(cohort).values()
+    if schema.positive:
+        remarks.append(f"The positive class is {schema.positive}.")
+    elif len(schema.classes) == 2:
+        remarks.append(
+            "The names do not say who is healthy, so no class is positive. --classes takes the healthy first."
+        )
     try:
-        pipelines = choose_pipelines(checked, None, None, settings)
-        checked = served(checked, pipelines)
+        pipelines = choose_pipelines(cohort, None, None, settings)
+        cohort = served(cohort, pipelines)
         remarks.append(f"evaluate would run {', '.join(pipeline.name for pipeline in pipelines)}.")
         for pipeline in parts(pipelines):
-            require_enough_for_folds(checked, pipeline.rows(checked, pipeline.fields(checked)), settings)
+            require_enough_for_folds(cohort, pipeline.rows(cohort, pipeline.fields(cohort)), settings)
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]
-    return checked.remarking(*remarks)
+    return cohort.remarking(*remarks)
+
+
+def _write_draft(cohort: Cohort) -> str:
+    """An entry for every column, with what the JSON file already says and each question's cautious answer."""
+    wanted = cohort.path.with_suffix(".json")
+    entries: dict[str, Any] = {name: {"Description": ""} for name in cohort.schema.columns if name != "session_id"}
+    entries |= read_entries(wanted, column_renames(cohort.reading["columns"]))
+    for question in cohort.questions:
+        entry, answer = entries.get(question.column, {}), next(iter(question.answers.values()))
+        entry = entry if isinstance(entry, dict) else {"Description": entry}
+        entries[question.column] = {key: value for key, value in entry.items() if key.title() not in answer} | answer
+    drafts = (wanted.with_suffix(f".draft{number if number > 1 else ''}.json") for number in count(1))
+    path = next(draft for draft in drafts if not draft.exists()) if wanted.exists() or wanted.is_symlink() else wanted
+    write_json(path, entries)
+    advice = " It takes the first answer to each question: correct those that are wrong." if cohort.questions else ""
+    return f"Wrote {path}.{advice}" + (f" To use it, put it in place of {wanted.name}." if path != wanted else "")

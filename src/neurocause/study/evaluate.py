@@ -86,6 +86,8 @@ def _write(
     details = {
         "primary": result.primary,
         "classes": cohort.schema.classes,
+        "reference_class": cohort.schema.reference,
+        "rows": cohort.rows_digest,
         "simulated": cohort.simulated,
         "request": request,
         "pipelines": described,

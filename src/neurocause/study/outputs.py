@@ -16,7 +16,7 @@ from filelock import FileLock
 
 import neurocause
 from neurocause.errors import InputError, some
-from neurocause.files import tsv_text, write_json, write_text, write_tsv
+from neurocause.files import atomic, tsv_text, write_json, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.execution.cache import LIBRARIES, cache_folder
 
@@ -27,11 +27,12 @@ _EXCLUDED_COLUMNS = ["participant_id", "reason", "session_id"]
 class OutputFolder:
     """A new or empty folder, or one that the same command wrote. Someone else's files are never touched.
 
-    Results of an earlier run that differ from the new ones move to `earlier/1`, `earlier/2` and so on.
+    Results of an earlier run that differ from the new ones move to `earlier/1`, `earlier/2` and so on. Only its
+    user can read a `private` one.
     """
 
-    def __init__(self, path: str | Path, command: str, settings: Settings) -> None:
-        self.path, self.command, self.settings = Path(path), command, settings
+    def __init__(self, path: str | Path, command: str, settings: Settings, private: bool = False) -> None:
+        self.path, self.command, self.settings, self.private = Path(path), command, settings, private
         self._previous_files()
         try:
             self.path.mkdir(parents=True, exist_ok=True)
@@ -48,6 +49,11 @@ class OutputFolder:
                 write_tsv(draft / "excluded.tsv", excluded[_EXCLUDED_COLUMNS])
             files = sorted(entry.name for entry in draft.iterdir())
             write_json(draft / "run.json", self._record(files, details))
+            if self.private:
+                for file in draft.iterdir():
+                    file.chmod(0o600)
+                with suppress(PermissionError):  # someone else's folder; the files are private all the same
+                    self.path.chmod(0o700)
             previous = self._previous_files()
             if all(_same(self.path / name, draft / name) for name in previous):
                 files = [name for name in files if name not in previous]
@@ -117,7 +123,9 @@ def write_exclusions_beside(folder: Path, excluded: pd.DataFrame) -> None:
     """As `<folder>_excluded.tsv`, or under a numbered name if a file with other content is already there."""
     text, folder = tsv_text(excluded[_EXCLUDED_COLUMNS]), folder.resolve()
     paths = (folder.with_name(f"{folder.name}_excluded{f'_{n}' * (n > 1)}.tsv") for n in count(1))
-    write_text(next(path for path in paths if not path.exists() or path.read_bytes() == text.encode()), text)
+    with atomic(next(path for path in paths if not path.exists() or path.read_bytes() == text.encode())) as draft:
+        draft.touch(mode=0o600)
+        draft.write_bytes(text.encode())
 
 
 def _same(old: Path, new: Path) -> bool:

@@ -2,14 +2,18 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from neurocause.files import file_hash, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.trained.model import Prediction, Prevalence, load_model
+from neurocause.study.trained.model import Model, Prediction, Prevalence, load_model
 from neurocause.study.trained.personal import write_personal_pages
 from neurocause.study.trained.prevalence import predictive_values
 from neurocause.study.trained.store import STRUCTURE
+
+_FEWER = 0.2  # of the rows have an input than in training, past which the measured figures are not theirs
 
 
 def predict(
@@ -37,9 +41,20 @@ def predict(
     }
     with folder.writing(prediction.cohort.excluded, **details) as draft:
         write_tsv(draft / "predictions.tsv", prediction.table)
-        if trained.performance and (prevalence is None or trained.decision == "balanced"):
-            values = predictive_values(trained.performance["confusion"], prediction.prevalence)
+        if (values := _predictive_values(trained, prediction, prevalence is not None)) is not None:
             write_tsv(draft / "predictive_values.tsv", values)
         if explain:
             write_personal_pages(trained, prediction, draft / "explanations", settings)
     return prediction
+
+
+def _predictive_values(model: Model, prediction: Prediction, is_restated: bool) -> pd.DataFrame | None:
+    """Only the balanced decision keeps its measured sensitivities at another prevalence."""
+    recorded = 1 - model.lacking(prediction.cohort).mean()
+    if any(share < model.profile.recorded.get(str(name), 1) - _FEWER for name, share in recorded.items()):
+        return None
+    for rule in ["balanced"] if is_restated else [prediction.decision, "balanced"]:
+        if (confusion := model.performance.get(f"confusion {rule}")) is not None:
+            column = "predicted" if rule == prediction.decision else "predicted_balanced"
+            return predictive_values(confusion, prediction.prevalence).assign(column=column)
+    return None

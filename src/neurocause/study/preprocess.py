@@ -90,7 +90,7 @@ def preprocess(
 
 def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     """New files are copied from the cache. Those that were ready before stay where they are."""
-    rows = ready.rows.sort_index().drop(columns=[*SCAN_COLUMNS, "tr"], errors="ignore")
+    rows = ready.rows.sort_index().drop(columns=list(SCAN_COLUMNS), errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
     entries = read_entries(ready.path.with_suffix(".json"), column_renames(ready.reading["columns"]))

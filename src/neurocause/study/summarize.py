@@ -6,13 +6,15 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
+from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError
-from neurocause.evaluation.leaks import safe_to_tell
+from neurocause.evaluation.leaks import leaks_among
 from neurocause.files import write_tsv
 from neurocause.settings import Settings
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.per_visit.opening import CohortSource, open_cohort
 from neurocause.study.per_visit.writing import Writer
+from neurocause.study.plans.questions import table_questions
 from neurocause.summaries.facts import as_text
 
 
@@ -32,7 +34,9 @@ def summarize(
     writer = Writer.of(settings)
     folder = OutputFolder(out, "summarize", settings) if out is not None else None
     cohort = open_cohort(cohort, settings, scans=[])
-    if not (fields := safe_to_tell(cohort, cohort.schema.record_columns)):
+    require_answers(cohort.path, table_questions(cohort))
+    copies = leaks_among(cohort.labelled()) if cohort.has("diagnosis").any() else []
+    if not (fields := [name for name in cohort.schema.record_columns if name not in copies]):
         raise InputError(f"{cohort.path}: no clinical field or notes to summarise. `neurocause check` shows why.")
     written = writer.write(cohort, cohort.schema, fields, settings)
     table = cohort.rows[KEYS].assign(

@@ -5,18 +5,26 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
-from neurocause.errors import InputError
+from neurocause.errors import InputError, some
+from neurocause.evaluation.membership import membership_auc
+from neurocause.evaluation.shift import Profile
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
 from neurocause.files import array_hash
+from neurocause.models.targets import Checkpoint
+from neurocause.models.visits import Visits
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build
 from neurocause.study.execution.parallel import sharing_gpu
 from neurocause.study.execution.resuming import remembered_tasks
 from neurocause.study.findings import audit
 from neurocause.study.fitting.bench import Bench
+from neurocause.study.fitting.evidence import evenly
 from neurocause.study.fitting.recipe import Recipe, fields_of
+from neurocause.study.fitting.training_rows import TrainingRows
 from neurocause.study.fitting.verdicts import side_by_side
 from neurocause.study.outputs import OutputFolder, write_exclusions_beside
 from neurocause.study.per_visit.opening import CohortSource
@@ -27,6 +35,8 @@ from neurocause.study.trained.evaluated import Evaluated
 from neurocause.study.trained.kinds import KINDS
 from neurocause.study.trained.model import Model, save_model
 from neurocause.study.trained.novelty import Novelty
+
+_ROWS_FOR_MEMBERSHIP = 300
 
 
 def train(
@@ -42,14 +52,14 @@ def train(
     """Fit one pipeline to the whole cohort; by default, the ensemble of those that the cohort allows.
 
     With `evaluation`, a folder that `evaluate` wrote, its primary pipeline (or `model`) is fitted with its rows and
-    settings, and keeps the measured performance. With `out`, the model is saved there. It holds no participant's
-    id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
+    settings, and keeps the measured performance. With `out`, the model is saved there, for this user's eyes only.
+    It holds no participant's id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
     """
     settings, evaluated = settings or Settings(), None if evaluation is None else Evaluated.read(Path(evaluation))
     if evaluated and (method or classes):
         raise InputError("--from repeats the evaluation's method and classes. Name a pipeline with --model only.")
     settings = evaluated.settings(settings) if evaluated else settings
-    folder = OutputFolder(out, "train", settings) if out is not None else None
+    folder = OutputFolder(out, "train", settings, private=True) if out is not None else None
     cohort, pipeline = (
         evaluated.plan(cohort, model, settings) if evaluated else _plan(cohort, model, method, classes, settings)
     )
@@ -61,7 +71,7 @@ def train(
         require_enough(cohort, cohort.has_any(part.needed_columns(cohort)), MIN_PER_CLASS, "training")
 
     bench = Bench(cohort, None, settings)
-    recipes = [bench.recipe(part) for part in pipeline.parts]
+    recipes = [bench.whole_recipe(part) for part in pipeline.parts]
     if evaluated:
         evaluated.require_same(pipeline, recipes)
     trained = _fit(bench, pipeline, recipes, evaluated.performance(pipeline) if evaluated else {})
@@ -69,7 +79,11 @@ def train(
         unadjusted = {name for recipe in recipes for name in bench.rows[recipe.rows(cohort)].passed_over}
         details = {
             "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
-            "left_out_as_label_copies": [name for name in pipeline.fields(cohort) if name not in trained.fields],
+            "left_out_as_label_copies": [
+                name for name in pipeline.fields(cohort) if not any(name in recipe.fields for recipe in trained.recipes)
+            ],
+            "series_cut_to": next((str(recipe.sampling) for recipe in recipes if recipe.sampling), None),
+            "membership_auc": trained.membership_auc,
             "adjusted_for": [name for name in bench.rows.confounders if name not in unadjusted],
             "warnings": trained.warnings,
             "summaries": next((summaries.account() for summaries in bench.inputs.summaries), None),
@@ -107,17 +121,24 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
 
     tasks = []
     for recipe, rows in zip(recipes, masks, strict=True):
-        key = recipe.key, recipe.pipeline, recipe.writer, bench.rows[rows].key
+        key = recipe.key, repr(recipe.sampling), recipe.pipeline, recipe.writer, bench.rows[rows].key
         path = bench.cache.path(key, array_hash(bench.inputs.digests(recipe)[rows]))
         tasks.append((path, partial(arguments, recipe, rows)))
     workers = sharing_gpu(settings, [recipe.classifier for recipe in recipes])
-    done = remembered_tasks(Recipe.fit, tasks, KINDS, f"Training {pipeline.name}", workers)
-    fitted, held_out = zip(*done, strict=True)
+    done = remembered_tasks(_fit_part, tasks, KINDS, f"Training {pipeline.name}", workers)
+    fitted, held_out, as_members = zip(*done, strict=True)
+    if not pipeline.scan_columns and not fields_of(fitted):
+        raise InputError(
+            f"{cohort.path}: {pipeline.name} has no field to go on. Too few participants have a value, or it gives the "
+            f"diagnosis away, in {some(pipeline.fields(cohort))}. `neurocause check` shows how each is used."
+        )
 
     ensemble = build("ensemble", settings)
     targets = bench.rows.targets(ensemble)
     if pipeline.members:
         ensemble.fit_members(side_by_side(list(zip(masks, held_out, strict=True))), targets)
+    # Whoever has the folder has each part, so the most telling one counts.
+    membership = max(map(membership_auc, as_members, held_out, (targets.labels[rows] for rows in masks)))
     shrunk = [f"{recipe.pipeline.name}: {recipe.shrinking}" for recipe in fitted if recipe.shrinking]
     return Model(
         pipeline,
@@ -130,7 +151,19 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
         cohort.simulated,
         performance,
         [*audit.inseparable(cohort).values(), *shrunk],
+        Profile.fit(cohort, fields_of(fitted), pipeline.scan_columns),
+        round(membership, 3),
     )
+
+
+def _fit_part(
+    recipe: Recipe, visits: Visits, rows: TrainingRows, checkpoint: Checkpoint
+) -> tuple[Recipe, np.ndarray, np.ndarray]:
+    """The fitted recipe, its rows' held-out log odds, and those that it gives some of them now; NaN for the others."""
+    fitted, held_out = recipe.fit(visits, rows, checkpoint)
+    as_members, sample = np.full_like(held_out, np.nan), evenly(len(visits), _ROWS_FOR_MEMBERSHIP)
+    as_members[sample] = fitted.classifier.log_odds(fitted.features(visits[sample]))
+    return fitted, held_out, as_members
 
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:
@@ -139,7 +172,7 @@ def _shareable(schema: Schema, fields: list[str]) -> Schema:
     columns = {
         name: column
         if name in [*fields, "diagnosis"]
-        else unused.model_copy(update={"role": column.role.replace("feature", "ignore")})
+        else unused.model_copy(update={"role": "ignore" if column.role in ("feature", "text") else column.role})
         for name, column in schema.columns.items()
     }
     return replace(schema, columns=columns)

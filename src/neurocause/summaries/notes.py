@@ -1,11 +1,12 @@
-"""Free-text notes, cleared of what must not reach a model: the diagnosis, ids and dates."""
+"""Free-text notes, cleared of what must not reach a model: the diagnosis, ids, dates and personal details."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from neurocause.cohort.cohort import Schema
 from neurocause.cohort.columns import NOTES
+from neurocause.summaries.personal import blank_contact_details, blank_names
 
 MAX_SENTENCES = 24
 MAX_CHARACTERS = 500
@@ -55,19 +56,24 @@ def telltale_pattern(schema: Schema) -> re.Pattern[str]:
     return _whole_words([*_DIAGNOSIS, *(re.escape(name) for name in names if re.search(r"[^\W\d]{2}", name))])
 
 
-def clear(text: str, telltale: re.Pattern[str], identifiers: Iterable[str]) -> ClearedNotes:
-    """Withhold every sentence that `telltale` matches, and blank dates and ids in the others.
+def clear(text: str, telltale: re.Pattern[str], identifiers: Collection[str], personal: bool = True) -> ClearedNotes:
+    """Withhold every sentence that `telltale` matches, and blank dates, ids and `personal` details in the others.
 
     A sentence too long to keep whole is dropped, since cutting it could cut off its negation.
     """
     own = _whole_words(re.escape(name) for name in identifiers if len(name) > 2)
     kept, withheld = [], 0
+    # So that no sentence ends between a title and its name.
+    text = re.sub(r"\b(Mrs?|Ms|Mx|Prof|St)\.", r"\1", text) if personal else text
     for sentence in (" ".join(part.split()).strip(" .") for part in _SENTENCE_END.split(text)):
         # Abbreviations hide behind dots ("M.C.I.") and underscores.
         if telltale.search(sentence) or telltale.search(sentence.replace(".", "").replace("_", " ")):
             withheld += 1
         elif re.search(r"\w", sentence):
-            kept.append(_LONG_NUMBER.sub("[id]", _whole_words(_DATES).sub("[date]", own.sub("[id]", sentence))))
+            sentence = own.sub("[id]", sentence)
+            sentence = blank_contact_details(sentence) if personal else sentence
+            sentence = _LONG_NUMBER.sub("[id]", _whole_words(_DATES).sub("[date]", sentence))
+            kept.append(blank_names(sentence, identifiers) if personal else sentence)
     fitting = [sentence for sentence in kept if len(sentence) <= MAX_CHARACTERS][:MAX_SENTENCES]
     return ClearedNotes(fitting, withheld, len(kept) - len(fitting))
 

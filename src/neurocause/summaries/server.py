@@ -4,6 +4,7 @@ import ipaddress
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 from urllib.parse import urlsplit
 
 from neurocause.errors import InputError, needs_extra
@@ -12,6 +13,7 @@ from neurocause.summaries.local import MAX_NEW_TOKENS
 from neurocause.summaries.prompt import Chat
 
 _REQUESTS_AT_ONCE = 4
+_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
 
 
 def require_allowed(url: str, allow_remote: bool) -> None:
@@ -29,13 +31,26 @@ def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat
     require_allowed(url, settings.allow_remote_llm)
     with needs_extra("llm"):
         import openai
+    is_openai = _is_openai(url)
+    key = os.environ.get("NEUROCAUSE_LLM_KEY") or (os.environ.get("OPENAI_API_KEY") if is_openai else None) or "none"
+
+    def keep_ours(request: Any) -> None:
+        """The client adds an organisation, a project and other headers from variables that are meant for OpenAI."""
+        for name in [name for name in request.headers if name.lower() not in _HEADERS]:
+            del request.headers[name]
+        request.headers["Authorization"] = f"Bearer {key}"
+
     client = openai.OpenAI(
         base_url=url,
-        api_key=os.environ.get("NEUROCAUSE_LLM_KEY") or os.environ.get("OPENAI_API_KEY") or "none",
+        api_key=key,
         timeout=settings.llm_timeout,
         max_retries=settings.llm_retries,
         # A proxy or a redirect would carry a loopback request off the machine.
-        http_client=openai.DefaultHttpxClient(trust_env=not _is_loopback(url), follow_redirects=False),
+        http_client=openai.DefaultHttpxClient(
+            trust_env=not _is_loopback(url),
+            follow_redirects=False,
+            event_hooks={"request": [] if is_openai else [keep_ours]},
+        ),
     )
 
     def ask(chat: Chat) -> str:
@@ -51,6 +66,12 @@ def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat
 
     with client, ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         yield from enumerate(pool.map(ask, chats))
+
+
+def _is_openai(url: str) -> bool:
+    """With its regional addresses, such as eu.api.openai.com."""
+    parts = urlsplit(url)
+    return parts.scheme == "https" and f".{parts.hostname}".endswith(".api.openai.com")
 
 
 def _is_loopback(url: str) -> bool:

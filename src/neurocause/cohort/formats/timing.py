@@ -1,12 +1,14 @@
 """When a run's volumes and slices were acquired, from its BIDS sidecars, the table or its header."""
 
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import nibabel
+import pandas as pd
 
 from neurocause.errors import InputError
 from neurocause.files import read_text
@@ -29,6 +31,9 @@ class Timing:
 def read_timing(path: Path, image: Any, stated_tr: float | None, raw: bool, settings: Preprocessing) -> Timing:
     """A scan that is already aligned needs a repetition time only to be filtered."""
     if not raw and not settings.filtered:
+        with suppress(InputError):
+            known = read_sidecars(path).get("RepetitionTime", stated_tr)
+            return Timing(known if is_repetition_time(known) else None)
         return Timing()
     sidecar = read_sidecars(path)
     tr = _repetition_time(sidecar.get("RepetitionTime"), stated_tr, image)
@@ -55,6 +60,14 @@ def read_timing(path: Path, image: Any, stated_tr: float | None, raw: bool, sett
 
 def is_repetition_time(value: object) -> bool:
     return isinstance(value, int | float) and _SHORTEST_TR <= value <= _LONGEST_TR
+
+
+def repetition_times(cells: pd.Series) -> pd.Series:
+    """Seconds, from a table's cells in seconds or milliseconds; NaN where a cell holds neither."""
+    text = cells.astype(object).map(str, na_action="ignore").astype("str")
+    numbers = pd.to_numeric(text.str.replace(",", ".").str.rstrip("msec "), errors="coerce").astype(float)
+    seconds = numbers.where(numbers <= _LONGEST_TR, numbers / 1000)
+    return seconds.where(seconds.between(_SHORTEST_TR, _LONGEST_TR))
 
 
 def read_sidecars(path: Path) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS
-from neurocause.cohort.columns import SCAN_COLUMNS, assign_role
+from neurocause.cohort.columns import NOTES, SCAN_COLUMNS, assign_role
 from neurocause.cohort.descriptions import Description, read_descriptions
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID, read_table
@@ -107,7 +107,7 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
         ledger.remarks.append(f"{capped.sum()} ages written like 89+ were set to that bound.")
         cells = cells.str.removesuffix("+")
     numeric = values.is_numeric(cells, given)
-    role, _ = assign_role(name, cells.groupby(rows[ID]).first(), numeric, given)
+    role, _ = assign_role(name, cells.set_axis(rows[ID][cells.index]), numeric, given)
     rows[name] = cells
     if numeric and role in ("feature", "confounder") and name != "site":
         numbers, problems = values.parse_numbers(cells, name)
@@ -115,7 +115,8 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
             ledger.remarks.append(f"Column {name} has cells that are not plain numbers; `neurocause check` names them.")
         rows[name] = cells if problems else numbers
     # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
-    decided = {"Role": role.replace("identifier", "ignore")} if role not in ("feature", "label", "text") else {}
+    is_decided = role not in ("feature", "label", "text", "group") and name != NOTES
+    decided = {"Role": role.replace("identifier", "ignore")} if is_decided else {}
     return ({"Units": "years"} if name == "age" and numeric else {}) | decided | given.entry()  # BIDS's default unit
 
 

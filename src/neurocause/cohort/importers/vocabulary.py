@@ -24,7 +24,13 @@ class Field:
         """As the JSON file has it."""
         # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
         role = self.role.replace("feature", "")
-        entry = {"Description": self.description, "Units": self.units, "Levels": self.levels, "Role": role}
+        entry: dict[str, Any] = {
+            "Description": self.description,
+            "Units": self.units,
+            "Levels": self.levels,
+            "Role": role,
+        }
+        entry["Range"] = list(self.limits or ())
         mark = {"CognitiveTest": self.cognitive_test} if self.role == "feature" else {}
         return {key: value for key, value in entry.items() if value} | mark
 

@@ -15,7 +15,7 @@ from neurocause.models.volume_inputs import VolumeInputs
 
 @dataclass(eq=False, repr=False)
 class Comparator(NeuralClassifier):
-    """Takes `Visits`. Classes are taken to be in order of severity."""
+    """Takes `Visits`."""
 
     width: PositiveInt = 32
     tissue_maps: bool = True

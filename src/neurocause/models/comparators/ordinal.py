@@ -10,8 +10,12 @@ from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.neural.net import Batch, Net, cross_entropy
 
 
+class _Ordinal(Comparator):
+    always_ordinal = True
+
+
 @dataclass(eq=False, repr=False)
-class ORCNN(Comparator):
+class ORCNN(_Ordinal):
     """K − 1 binary heads ask "is the stage above k?". They share a severity, so their answers are monotone."""
 
     def _build(self) -> Net:
@@ -19,7 +23,7 @@ class ORCNN(Comparator):
 
 
 @dataclass(eq=False, repr=False)
-class ADRank(Comparator):
+class ADRank(_Ordinal):
     """`ORCNN`, plus a loss on each pair in a batch whose severities are not in the order of their stages."""
 
     def _build(self) -> Net:
@@ -27,7 +31,7 @@ class ADRank(Comparator):
 
 
 @dataclass(eq=False, repr=False)
-class CORF(Comparator):
+class CORF(_Ordinal):
     """Soft decision trees on the CNN's features; each leaf holds an ordinal distribution."""
 
     def _build(self) -> Net:
@@ -35,7 +39,7 @@ class CORF(Comparator):
 
 
 @dataclass(eq=False, repr=False)
-class HOPE(Comparator):
+class HOPE(_Ordinal):
     """Cross-entropy, plus: similarity follows label distance, and class prototypes are compact and ordered."""
 
     def _build(self) -> Net:

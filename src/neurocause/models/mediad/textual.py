@@ -1,5 +1,6 @@
 """Section III-D: numeric fields through a linear layer, categories and summary words through embeddings."""
 
+import hashlib
 import re
 import unicodedata
 from collections import defaultdict
@@ -24,9 +25,13 @@ def words(text: str) -> list[str]:
     return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())[:MAX_SENTENCE_WORDS]
 
 
+def digest(word: str) -> str:
+    return hashlib.sha256(word.encode()).hexdigest()[:12]
+
+
 @dataclass(frozen=True)
 class Vocabulary:
-    """The words that several training participants share; any other is "unknown"."""
+    """Digests of the words that several training participants share; any other is "unknown"."""
 
     known: list[str]
     note_sentences: int
@@ -38,7 +43,7 @@ class Vocabulary:
             for word in (word for sentence in summary for word in words(sentence.text)):
                 users[word].add(participant)
         longest = max(sum(sentence.column == NOTES for sentence in summary) for summary in summaries)
-        return cls(sorted(word for word, who in users.items() if len(who) >= MIN_PARTICIPANTS), longest)
+        return cls([digest(word) for word in sorted(users) if len(users[word]) >= MIN_PARTICIPANTS], longest)
 
     def encode(self, summaries: list[list[Sentence]], fields: list[str]) -> np.ndarray:
         """(rows, sentences, words), padded with zeros: a sentence for each field, then those of the notes."""
@@ -48,7 +53,7 @@ class Vocabulary:
             told = {sentence.column: sentence.text for sentence in summary}
             notes = [sentence.text for sentence in summary if sentence.column == NOTES][: self.note_sentences]
             for position, text in enumerate([told.get(name, "") for name in fields] + notes):
-                codes = [number.get(word, _UNKNOWN) for word in words(text)]
+                codes = [number.get(digest(word), _UNKNOWN) for word in words(text)]
                 encoded[row, position, : len(codes)] = codes
         return encoded
 

@@ -11,10 +11,12 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
 from neurocause.errors import some
 from neurocause.evaluation.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.targets import Targets
 from neurocause.participants import participant_weights
 from neurocause.study.findings import probes
+from neurocause.study.findings.shortcuts import LENGTH
 from neurocause.study.fitting.bench import Bench
 from neurocause.study.fitting.training_rows import TrainingRows
 from neurocause.study.fitting.trials import Outcome, Trial, by_part
@@ -23,7 +25,6 @@ Finding = tuple[str, str, str, str]
 COLUMNS = ["check", "level", "subject", "finding"]
 WARNING, NOTE = "warning", "note"
 _TELLING_AUC = 0.6
-_TELLING_DROP = 0.05
 
 
 def audit_table(
@@ -40,11 +41,13 @@ def audit_table(
     findings = [
         *_inseparable(bench, [part for part, _ in fits]),
         *_copies(cohort, [(part.pipeline.fields(cohort), own.left_out) for part, own in fits]),
-        *_twins(cohort, bench.rows.groups),
+        *_twins(cohort, bench.rows.people),
+        *_groups(cohort, bench.rows.groups),
+        *_cuts([part for part, _ in fits if part.pipeline.method]),
         *_gaps(cohort),
         *_label_sources(cohort),
         *_adjustment(cohort, bench.rows, bench.settings.adjust),
-        *(_probe(cohort, row) for row in probed.itertuples()),
+        *_probes(cohort, probed, trials[0].pipeline.name),
         *_subgroups(subgroups, auc),
         *_mismatches([own for part, own in fits if part.split == "external"]),
         *(("batch_size", WARNING, *each) for each in shrunk),
@@ -83,11 +86,12 @@ def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iter
     keep, drop = (f'"Role": "{role}" in the JSON file' for role in ("feature", "ignore"))
     for name, count in left_out.items():
         if count == offered[name]:
-            yield "label_copy", WARNING, name, f"It all but gives the diagnosis, so it was left out. {keep} keeps it."
+            finding = "Alone or with a few other fields it all but gives the diagnosis, so it was left out."
+            yield "label_copy", WARNING, name, f"{finding} {keep} keeps it."
         else:
             finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
             yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
-    spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests}
+    spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests, NOTES}
     record = cohort.rows[[name for name in offered if name not in spared]]
     for name in label_copies(record, cohort.labels, cohort.weights, SUSPECT):
         finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
@@ -99,6 +103,24 @@ def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
     if twins := int(ids[ids > 1].sum()):
         finding = f"{twins} ids share a scan, or a near copy of one, with another id. They were kept in one fold."
         yield "duplicate_scan", WARNING, "scans", f"{finding} private.html lists them."
+
+
+def _groups(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
+    if names := cohort.schema.with_role("group"):
+        finding = (
+            f"The {len(set(cohort.participants))} participants form {len(set(groups))} groups, each kept in one fold."
+        )
+        yield "groups", NOTE, some(names), finding
+
+
+def _cuts(fits: Sequence[Trial]) -> Iterator[Finding]:
+    by_fold = {(fit.split, fit.fold.repeat, fit.fold.number): fit.recipe.sampling for fit in fits}
+    if cuts := Counter(str(sampling) for sampling in by_fold.values() if sampling):
+        listing = "; ".join(f"to {cut} in {count} of {len(by_fold)} folds" for cut, count in cuts.most_common())
+        finding = (
+            f"Series were cut, since how they were sampled went with the diagnosis in the training rows: {listing}."
+        )
+        yield "scan_length", NOTE, "Scan length", finding
 
 
 def _gaps(cohort: Cohort) -> Iterator[Finding]:
@@ -121,24 +143,30 @@ def _label_sources(cohort: Cohort) -> Iterator[Finding]:
 
 
 def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
-    skipped = passed_over(table := cohort.confounders, rows.labels, participant_weights(rows.groups))
+    skipped = passed_over(table := cohort.confounders, rows.labels, participant_weights(rows.people))
     if not (names := ", ".join(table.columns.drop(skipped))):
         return
     if not adjusted:
         yield "adjustment", WARNING, names, "Not used as a feature, but the results are not adjusted for it."
         return
-    targets = Targets.of(rows.labels, rows.groups, confounders=rows.confounders)
-    size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(rows.groups))
+    targets = Targets.of(rows.labels, rows.people, confounders=rows.confounders)
+    size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(rows.people))
     yield (
         "adjustment",
         WARNING if size < people / 2 else NOTE,
         names,
-        f"Adjusted for within each training fold, and never a feature. The effective sample size is {size:.0f} of "
-        f"{people} participants.",
+        f"Adjusted for within each training fold, and never a feature. That leaves {size / people:.0%} of the "
+        f"effective sample size of {people} participants.",
     )
 
 
-def _probe(cohort: Cohort, row: Any) -> Finding:
+def _probes(cohort: Cohort, probed: pd.DataFrame, primary: str) -> Iterator[Finding]:
+    joined = probed[probed["probe"] == probes.WITH_RECORD]
+    model = f"{primary} to it" if len(joined) else f"the scans to it, in {primary},"
+    return (_probe(cohort, row, model) for row in probed.drop(joined.index).itertuples())
+
+
+def _probe(cohort: Cohort, row: Any, added: str) -> Finding:
     auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
     gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
     if row.probe == probes.SHUFFLED:
@@ -148,30 +176,40 @@ def _probe(cohort: Cohort, row: Any) -> Finding:
         return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
     if row.probe == probes.RECORD_ALONE:
         verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
-        finding = f"The record alone gives {auc}. Fold by fold, the primary pipeline differs by {gain}.{verdict}"
+        finding = f"The record alone gives {auc}. Adding {added} changes that by {gain}.{verdict}"
         return "added_value", NOTE, "What the scans add", finding
     if row.probe == probes.NO_TESTS:
-        finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; by fold they add {gain}."
+        finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; they add {gain}."
         return (
             "cognitive_tests",
-            WARNING if row.gain >= _TELLING_DROP else NOTE,
+            WARNING if row.gain >= TELLING_CHANGE else NOTE,
             some(cohort.schema.cognitive_tests),
             finding,
         )
     telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
     finding = f"By itself it predicts the diagnosis with {auc}."
+    if row.probe == f"{LENGTH} alone":
+        telling, finding = False, f"{finding} Where it goes with the diagnosis, series are cut to a common length."
     return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding
 
 
 def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
     for by, rows in subgroups[subgroups["split"] != "external"].groupby("by", sort=False):
-        is_matched = rows["group"].str.startswith("matched")
+        is_matched = rows["group"].str.startswith(MATCHED)
         for row in rows[is_matched].to_dict("records"):
+            if not row["participants"]:
+                yield (
+                    "matched",
+                    WARNING,
+                    str(by),
+                    f"The classes hardly overlap in {by}, so they cannot be matched for it.",
+                )
+                continue
             finding = (
                 f"With the classes matched for {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
                 f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
             )
-            yield "matched", WARNING if auc - row["auc"] >= _TELLING_DROP else NOTE, str(by), finding
+            yield "matched", WARNING if auc - row["auc"] > TELLING_CHANGE else NOTE, str(by), finding
         if len(own := rows.loc[~is_matched, "auc"]):
             finding = f"In the {len(own)} groups that are large enough, the AUC is {own.min():.2f} to {own.max():.2f}."
             yield "subgroups", NOTE, str(by), finding

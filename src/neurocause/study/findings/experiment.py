@@ -1,6 +1,8 @@
 """One evaluation's trials, and the tables and pages that follow from them."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +10,9 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
-from neurocause.errors import InputError
+from neurocause.errors import InputError, some
 from neurocause.evaluation import splits
+from neurocause.evaluation.auc import DESIGN_COLUMNS
 from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.reliability import class_results
@@ -19,7 +22,8 @@ from neurocause.files import array_hash
 from neurocause.study.findings import audit, probes
 from neurocause.study.findings.explaining import Anatomy, explain, explained_parts
 from neurocause.study.fitting.bench import Bench
-from neurocause.study.fitting.trials import Outcome, Trial, by_part, run_trials
+from neurocause.study.fitting.trials import Outcome, Trial, by_part, predictions_of, run_trials
+from neurocause.study.fitting.verdicts import decisions
 from neurocause.study.plans.pipelines import REFERENCES, Pipeline
 
 
@@ -38,7 +42,7 @@ class Experiment:
     def of(cls, bench: Bench, pipelines: list[Pipeline]) -> "Experiment":
         cohort, settings = bench.cohort, bench.settings
         folds, split = splits.make_folds(cohort, bench.rows.groups, settings), "holdout" if settings.holdout else "cv"
-        explained, trials = tuple(bench.recipe(p).key for p in explained_parts(pipelines) if settings.explain), []
+        explained, trials = tuple(bench.recipe(p).key for p in explained_parts(pipelines, settings.explain)), []
         for pipeline in pipelines:
             for fold in folds:
                 trial = Trial(bench, pipeline, split, fold, explained=explained * (fold.repeat == 1))
@@ -47,12 +51,13 @@ class Experiment:
                     raise InputError(
                         f"{cohort.path}: a class is too small for this split. Leave it out with --classes."
                     )
-                trials += [trial] * bool(len(tested))
+                if len(tested):
+                    trials.append(trial)
             if bench.external:
                 everyone = (each.has("participant_id") for each in (cohort, bench.external))
                 trials.append(Trial(bench, pipeline, "external", splits.Fold(1, 1, *everyone)))
         probed = probes.probe_trials(bench, pipelines[0], folds, split, explained)
-        anatomy = Anatomy.of(cohort, bench.inputs.grid) if explained else Anatomy(None, None, [])
+        anatomy = Anatomy.of(cohort, bench.inputs.grid) if settings.explain else Anatomy(None, None, [])
         return cls(bench, pipelines, folds, trials, probed, anatomy)
 
     @property
@@ -67,8 +72,10 @@ class Experiment:
                 c.rows.drop(columns=list(SCAN_COLUMNS), errors="ignore").to_csv(),
                 c.excluded.to_csv(),
                 c.remarks,
-                c.schema.columns,
+                {name: column.model_dump() for name, column in c.schema.columns.items()},
                 c.schema.regions,
+                c.schema.classes,
+                c.schema.reference,
             ]
             for c in (bench.cohort, bench.external)
             if c
@@ -81,19 +88,30 @@ class Experiment:
         bench, settings, primary = self.bench, self.bench.settings, self.pipelines[0].name
         classes, done = bench.cohort.schema.classes, iter(everything := run_trials(self.all_trials, settings))
         outcomes = [next(done) for _ in self.trials]
-        predictions = pd.concat(map(Trial.predictions, self.trials, outcomes), ignore_index=True)
+        runs = groupby(zip(self.trials, outcomes, strict=True), lambda each: (each[0].pipeline.name, each[0].split))
+        predictions = pd.concat([predictions_of(*zip(*run, strict=True)) for _, run in runs], ignore_index=True)
         ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
-        probed = {name: pd.concat([t.predictions(next(done)) for t in ts]) for name, ts in self.probes.items()}
+        probed = {name: predictions_of(trials, [next(done) for _ in trials]) for name, trials in self.probes.items()}
+        fields = _field_use(self.trials, outcomes)
+        if not self.pipelines[0].scan_columns and not fields["used"].any():
+            raise InputError(
+                f"{bench.cohort.path}: {primary} has no field to go on. Too few participants have a value, or it "
+                f"gives the diagnosis away, in {some(fields['field'])}. `neurocause check` shows how each is used."
+            )
+        by_rule = {
+            rule: summarise(predictions.assign(predicted=calls), classes, bench.cohort.schema.positive, settings.seed)
+            for rule, calls in decisions(predictions, classes).items()
+        }
         tables: dict[str, Any] = {
-            "predictions": predictions,
-            "metrics": summarise(predictions, classes, settings.seed),
+            "predictions": predictions.drop(columns=DESIGN_COLUMNS),
+            "metrics": by_rule[settings.decision],
+            "operating_points": _operating_points(by_rule),
             "classes": class_results(predictions, classes),
-            "comparisons": compare(predictions, primary, classes, settings.seed),
+            "comparisons": compare(predictions, primary, classes),
             "probes": probes.probe_table(bench, next(iter(ours.values())), probed, self.folds),
-            "subgroups": pd.concat(
-                subgroup_results(rows, bench.tested(split).cohort, settings.seed) for split, rows in ours.items()
-            ),
+            "subgroups": pd.concat(subgroup_results(rows, bench.tested(split).cohort) for split, rows in ours.items()),
             "curves": _curves(self.trials, outcomes),
+            "fields": fields,
         }
         auc = tables["metrics"].query("metric == 'auc'")["value"].iloc[0]
         shrunk = [
@@ -127,6 +145,22 @@ def pipeline_table(pipelines: list[Pipeline]) -> pd.DataFrame:
     )
 
 
+def _operating_points(by_rule: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(by_rule, names=["decision", None]).reset_index("decision").query("metric != 'auc'")
+    table.insert(2, "decision", table.pop("decision"))
+    return table.reset_index(drop=True)
+
+
+def _field_use(trials: list[Trial], outcomes: list[Outcome]) -> pd.DataFrame:
+    """For each field that the primary pipeline was offered, the share of its folds that used it."""
+    primary, cohort = trials[0].pipeline, trials[0].bench.cohort
+    ours = [own for trial, own in zip(trials, outcomes, strict=True) if trial.pipeline is primary]
+    counts = Counter(name for own in ours for name in {n for fit in own.members or [own] for n in fit.used})
+    return pd.DataFrame(
+        [(name, counts[name] / len(ours)) for name in primary.fields(cohort)], columns=["field", "used"]
+    )
+
+
 def _curves(trials: list[Trial], outcomes: list[Outcome]) -> pd.DataFrame:
     lines = [
         (trial.pipeline.name, f"{run}.{member}", epoch, *losses)
@@ -149,5 +183,5 @@ def _ensemble_weights(trials: list[Trial], outcomes: list[Outcome]) -> dict[str,
 
 def _twins(bench: Bench) -> list[list[str]]:
     """The ids that share a scan, group by group."""
-    ids = bench.cohort.rows[KEYS[0]].groupby(bench.rows.groups).unique()
+    ids = bench.cohort.rows[KEYS[0]].groupby(bench.rows.people).unique()
     return [list(group) for group in ids if len(group) > 1]

@@ -9,6 +9,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
+from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.tangent import Tangent
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
@@ -16,6 +17,7 @@ from neurocause.explain.result import Explanation
 from neurocause.imaging.grid import Grid
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
+from neurocause.study.findings.shortcuts import LENGTH
 from neurocause.study.fitting.bench import Bench
 from neurocause.study.fitting.evidence import Evidence, evenly
 from neurocause.study.fitting.trials import Outcome, Trial, by_part
@@ -46,8 +48,13 @@ class Anatomy:
         return cls(centres, labels, names)
 
 
-def explained_parts(pipelines: Sequence[Pipeline]) -> list[Pipeline]:
-    """The first on networks, the first on volumes, and the primary pipeline's first that reads the record."""
+def explained_parts(pipelines: Sequence[Pipeline], scans: bool) -> list[Pipeline]:
+    """The first on networks, the first on volumes, and the primary pipeline's first that reads the record.
+
+    Its fields are named even if no `scans` are explained, and then by the part that costs least.
+    """
+    if not scans:
+        return sorted((p for p in pipelines[0].parts if p.kind.reads("record")), key=lambda p: not p.kind.flat)[:1]
     everything = parts(pipelines)
     chosen = [[p for p in everything if p.kind.needs == needs][:1] for needs in ("network", "volume")]
     on_record = [p for p in pipelines[0].parts if p.kind.reads("record")][:1]
@@ -85,15 +92,14 @@ def _connections(
     tested: Sequence[np.ndarray],
     anatomy: Anatomy,
 ) -> None:
-    cohort, recipe = bench.cohort, bench.recipe(pipeline)
+    cohort, recipe = bench.cohort, bench.whole_recipe(pipeline)
     rows, regions, classes = cohort.has("timeseries"), cohort.schema.regions, cohort.schema.classes
     labels, groups = cohort.labels[rows], bench.rows.groups[rows]
-    networks, weights = np.asarray(bench.inputs.visits(recipe)[rows].networks), participant_weights(groups)
+    networks = np.asarray(bench.inputs.visits(recipe)[rows].networks)
+    weights = participant_weights(bench.rows.people[rows])
     if isinstance(recipe.connectivity, Tangent):
         networks = Tangent().fit_covariances(networks, weights).project(networks)
-    covariates = cohort.confounders.join(cohort.rows.drop(columns=cohort.confounders.columns).filter(["age"]))[rows]
-    if "age" in covariates and not cohort.schema.columns["age"].numeric and covariates["age"].nunique() > 20:
-        covariates = covariates.drop(columns="age")
+    covariates = _covariates(cohort, recipe.sampling, rows)
     shuffle, random = Shuffler(groups, site_strata(cohort)[rows]), np.random.default_rng(bench.settings.seed)
     coding = np.arange(len(classes))[:, None] if len(bench.contrasts) == 1 else np.eye(len(classes))[:, 1:]
     p_values = connections.corrected_p_values(
@@ -121,8 +127,18 @@ def _connections(
         result.tables["pooling"] = pooling.sort_values(list(levels)[::-1], ascending=False, ignore_index=True)
 
 
+def _covariates(cohort: Cohort, sampling: Sampling, rows: np.ndarray) -> pd.DataFrame:
+    """The confounders, age, and what differences in length are left after cutting."""
+    covariates, age = cohort.confounders[rows], cohort.schema.trait("age")
+    if age and (cohort.schema.columns[age].numeric or cohort.rows[age].nunique() <= 20):
+        covariates[age] = cohort.rows[age][rows]
+    scans = zip(cohort.rows["timeseries"][rows], cohort.repetition_times[rows], strict=True)
+    frames = np.array([sampling.kept(scan.usable, tr)[1].sum() for scan, tr in scans])
+    return covariates.assign(**{LENGTH: frames**-0.5}) if np.ptp(frames) else covariates
+
+
 def _map(result: Explanation, bench: Bench, pipeline: Pipeline, evidence: Sequence[Evidence], anatomy: Anatomy) -> None:
-    recipe = bench.recipe(pipeline)
+    recipe = bench.whole_recipe(pipeline)
     volumes, grid = bench.inputs.visits(recipe).volumes, recipe.grid
     assert volumes is not None and grid is not None
     sample = volumes[volumes.present][evenly(volumes.present.sum(), _SCANS_IN_MEAN)]

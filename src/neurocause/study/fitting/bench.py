@@ -1,11 +1,16 @@
 """A cohort, and perhaps an external one, ready for pipelines to be fitted and tested."""
 
-import numpy as np
+from dataclasses import replace
 
-from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.labels import are_stages
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS, Cohort
+from neurocause.cohort.sampling import Sampling
+from neurocause.evaluation.lengths import common_sampling
 from neurocause.evaluation.likeness import near_copies
-from neurocause.evaluation.overlap import require_disjoint
+from neurocause.evaluation.overlap import fold_groups, require_disjoint
+from neurocause.evaluation.splits import Fold
 from neurocause.participants import class_shares, participant_weights
 from neurocause.settings import Settings
 from neurocause.study.execution.cache import Cache
@@ -24,7 +29,8 @@ class Bench:
         self.inputs = Inputs(cohort, cohort.schema, grid, settings)
         self.outside = Inputs(external, cohort.schema, grid, settings) if external else self.inputs
         self.rows = TrainingRows.of(cohort, self.inputs.fingerprints, settings)
-        self.contrasts = class_contrasts(len(cohort.schema.classes), are_stages(cohort.schema.classes))
+        self.contrasts = class_contrasts(len(cohort.schema.classes), cohort.schema.staged)
+        self._samplings: dict[bytes, Sampling] = {}
         self._recipes: dict[str, Recipe] = {}
         if external:
             require_disjoint(cohort, external, self._external_twins())
@@ -33,6 +39,37 @@ class Bench:
         if repr(pipeline) not in self._recipes:
             self._recipes[repr(pipeline)] = Recipe.of(pipeline, self.cohort, self.settings)
         return self._recipes[repr(pipeline)]
+
+    def recipe_on(self, pipeline: Pipeline, train: np.ndarray, labels: np.ndarray) -> Recipe:
+        """With its series cut as far as these training rows' labels require."""
+        rows = train & self.cohort.has("timeseries")
+        if not (pipeline.method and rows.any()):
+            return self.recipe(pipeline)
+        if (key := rows.tobytes() + labels[rows].tobytes()) not in self._samplings:
+            usable = [scan.usable for scan in self.cohort.rows["timeseries"][rows]]
+            times, weights = self.cohort.repetition_times.to_numpy()[rows], participant_weights(self.rows.people[rows])
+            self._samplings[key] = common_sampling(usable, times, labels[rows], weights)
+        return replace(self.recipe(pipeline), sampling=self._samplings[key])
+
+    def whole_recipe(self, pipeline: Pipeline) -> Recipe:
+        """For the whole cohort."""
+        return self.recipe_on(pipeline, self.cohort.has("participant_id"), self.rows.labels)
+
+    def tested_rows(self, split: str, fold: Fold, labels: np.ndarray) -> pd.DataFrame:
+        """Who a fold tests, with the columns that evaluation/auc.py reads. `labels` are the tested cohort's.
+
+        Sites are pooled, since a site may hold one class only.
+        """
+        cohort = self.tested(split).cohort
+        columns = {
+            "split": split,
+            "repeat": fold.repeat,
+            "fold": fold.number,
+            "diagnosis": np.array(self.cohort.schema.classes)[labels[fold.test]],
+            "block": 0 if self.settings.leave_site_out else fold.number,
+            "group": (fold_groups(cohort) if split == "external" else self.rows.groups)[fold.test],
+        }
+        return cohort.rows.loc[fold.test, KEYS].assign(**columns).reset_index(drop=True)
 
     def tested(self, split: str) -> Inputs:
         return self.outside if split == "external" else self.inputs
@@ -46,7 +83,7 @@ class Bench:
         So there, every fold's probabilities are stated at the whole cohort's shares."""
         if split == "external" or not self.settings.leave_site_out:
             return None
-        return class_shares(self.rows.labels, participant_weights(self.rows.groups))
+        return class_shares(self.rows.labels, participant_weights(self.rows.people))
 
     def _external_twins(self) -> np.ndarray:
         ours, theirs, count = self.inputs.fingerprints, self.outside.fingerprints, len(self.cohort.rows)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import NOTES
 from neurocause.models.base import Attribution
 from neurocause.models.hgnn import HGNN
 from neurocause.models.network_inputs import edge_matrix
@@ -34,13 +33,19 @@ class Evidence:
     features: np.ndarray | None
 
     @classmethod
-    def gather(cls, recipe: Recipe, tested: Visits, contrasts: np.ndarray, embedded: Visits) -> "Evidence":
+    def gather(cls, recipe: Recipe, tested: Visits, contrasts: np.ndarray, embedded: Visits | None) -> "Evidence":
+        """Without rows to be `embedded`, only that of the fields."""
         tested, classifier = tested[evenly(len(tested), _MAX_ROWS)], recipe.classifier
+        shifts = field_shifts(recipe, tested)
+        fields = pd.DataFrame(
+            {name: np.sqrt(((each @ contrasts.T) ** 2).mean(axis=1)) for name, each in shifts.items()}
+        )
+        if embedded is None:
+            return cls(fields, None, None, None, None)
         found = [scan_attributions(recipe, tested, contrast) for contrast in contrasts]
         slopes = {name: np.stack([each[name].slope for each in found]).astype(np.float32) for name in found[0]}
-        shifts = field_shifts(recipe, tested)
         return cls(
-            pd.DataFrame({name: np.sqrt(((shift @ contrasts.T) ** 2).mean(axis=1)) for name, shift in shifts.items()}),
+            fields,
             slopes.get("edges"),
             slopes.get("volumes"),
             classifier.kept_regions(recipe.features(tested)) if isinstance(classifier, HGNN) else None,
@@ -64,13 +69,12 @@ def scan_attributions(recipe: Recipe, visits: Visits, contrast: np.ndarray) -> d
 
 def field_shifts(recipe: Recipe, visits: Visits) -> dict[str, np.ndarray]:
     """(rows, classes) by field: the log odds with it, less those had it not been recorded."""
-    if not (used := getattr(recipe.classifier, "fields_", None)):
+    if not recipe.used_fields:
         return {}
     whole = recipe.classifier.log_odds(recipe.features(visits))
     return {
         name: whole - recipe.classifier.log_odds(recipe.features(visits.without_field(name)))
-        for name in recipe.fields
-        if name in (*used.names, NOTES)
+        for name in recipe.used_fields
     }
 
 

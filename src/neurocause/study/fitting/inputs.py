@@ -42,8 +42,10 @@ class Inputs:
         if grid := recipe.grid:
             volumes = self._once((visual, grid), lambda: extraction.volumes(cohort, visual, grid, settings))
         if method := recipe.connectivity:
-            regions = len(self.schema.regions)
-            networks = self._once((repr(method),), lambda: extraction.matrices(cohort, method, regions, settings))
+            regions, cut = len(self.schema.regions), recipe.sampling
+            networks = self._once(
+                (repr(method), cut), lambda: extraction.matrices(cohort, method, regions, settings, cut)
+            )
         return Visits(cohort.rows.reindex(columns=recipe.fields), sentences, volumes, networks)
 
     def digests(self, recipe: Recipe) -> np.ndarray:
@@ -53,10 +55,12 @@ class Inputs:
             visits = self.visits(recipe)
             scans = self.cohort.rows.reindex(columns=recipe.pipeline.scan_columns)
             parts = [visits.record.map(repr), scans.map(lambda scan: scan.digest, na_action="ignore")]
+            if recipe.sampling.tr:
+                parts.append(self.cohort.repetition_times.to_frame())
             told = pd.Series(visits.summaries or "", index=scans.index).map(repr)
             return pd.util.hash_pandas_object(pd.concat([*parts, told], axis=1).astype(object), index=False).to_numpy()
 
-        return self._once(("digests", recipe.key), hashed)
+        return self._once(("digests", recipe.key, recipe.sampling), hashed)
 
     def _once(self, key: tuple[Any, ...], make: Callable[[], T]) -> T:
         if key not in self._made:

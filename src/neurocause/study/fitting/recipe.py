@@ -1,20 +1,20 @@
 """A pipeline with its settings resolved, and what is fitted to its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from sklearn.base import clone
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES
-from neurocause.cohort.labels import are_stages
+from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
-from neurocause.evaluation.leaks import label_copies, safe_to_tell, telling_words
+from neurocause.errors import InputError
+from neurocause.evaluation.leaks import leaking_fields
 from neurocause.files import json_hash
 from neurocause.imaging.grid import Grid
 from neurocause.models.base import Classifier
@@ -29,6 +29,7 @@ from neurocause.study.fitting.verdicts import Verdicts
 from neurocause.study.per_visit import extraction
 from neurocause.study.per_visit.writing import Writer
 from neurocause.study.plans.pipelines import Pipeline
+from neurocause.study.plans.questions import leaks_by_fold
 
 _FILE_SETTINGS = ("rules", "language_model")
 
@@ -44,20 +45,26 @@ class Recipe:
     grid: Grid | None
     writer: Writer | None
     declared: list[str]  # fields that the user vouches for, even if they give the label away
-    untold: list[str]  # copies of the label, kept from a language model before any fold is drawn
+    untold: list[str]  # copies of the label, which every fold leaves out, so no language model need be told
+    sampling: Sampling = field(default_factory=Sampling)  # to which series are cut; chosen on the training rows
 
     @classmethod
     def of(cls, pipeline: Pipeline, cohort: Cohort, settings: Settings) -> "Recipe":
-        fields = pipeline.fields(cohort)
+        fields, schema = pipeline.fields(cohort), cohort.schema
+        classifier = build(pipeline.model, settings, pipeline.changes, staged=schema.staged)
+        if classifier.is_ordinal and not schema.ordered:
+            raise InputError(
+                f"{pipeline.name} needs the order of the classes. Give it with --classes, the healthiest first."
+            )
         return cls(
             pipeline,
-            build(pipeline.model, settings, pipeline.changes, staged=are_stages(cohort.schema.classes)),
+            classifier,
             fields,
             build(pipeline.method, settings) if pipeline.method else None,
             extraction.grid_for(cohort, settings) if pipeline.kind.needs == "volume" else None,
             Writer.of(settings) if pipeline.kind.reads("summary") else None,
             [name for name in fields if name in cohort.schema.declared_features],
-            sorted(set(fields) - set(safe_to_tell(cohort, fields))) if settings.llm else [],
+            leaks_by_fold(cohort, settings)[0] if settings.llm and pipeline.kind.reads("summary") else [],
         )
 
     def description(self) -> dict[str, Any]:
@@ -73,7 +80,7 @@ class Recipe:
 
     @property
     def key(self) -> str:
-        """Equal for recipes that fit the same thing, whatever their names."""
+        """Equal for recipes that fit the same thing, whatever their names and their `sampling`."""
         named = [Path(value) for name in _FILE_SETTINGS if (value := getattr(self.classifier, name, ""))]
         files = [file for path in named for file in [path, *sorted(path.glob("*"))] if file.is_file()]
         versions = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
@@ -89,6 +96,13 @@ class Recipe:
             "same, set batch_size; to try again, use fewer --jobs and a new --cache."
         )
 
+    @property
+    def used_fields(self) -> list[str]:
+        """Those that the fitted classifier reads. It passes over any that too few training rows had."""
+        fields, vocabulary = (getattr(self.classifier, name, None) for name in ("fields_", "vocabulary_"))
+        used = [*(fields.names if fields else []), *([NOTES] if vocabulary and vocabulary.note_sentences else [])]
+        return [name for name in self.fields if name in used]
+
     def rows(self, cohort: Cohort) -> np.ndarray:
         return self.pipeline.rows(cohort, self.fields)
 
@@ -97,11 +111,9 @@ class Recipe:
     ) -> tuple["Recipe", np.ndarray]:
         """A fitted copy, without the fields that give the label away; and each row's held-out log odds."""
         targets = replace(rows.targets(self.classifier), checkpoint=checkpoint)
-        copies = label_copies(visits.record, targets.labels, targets.weights)
-        if visits.summaries and NOTES in self.fields:
-            notes = pd.Series([" ".join(s.text for s in told if s.column == NOTES) for told in visits.summaries])
-            copies += [NOTES] * bool(telling_words(notes, targets.labels, targets.weights))
-        fields = [name for name in self.fields if name in self.declared or name not in copies]
+        record = visits.record.drop(columns=NOTES, errors="ignore")
+        copies = leaking_fields(record, targets.labels, targets.weights, self.declared)
+        fields = [name for name in self.fields if name not in copies]
         fitted = replace(self, classifier=clone(self.classifier), fields=fields)
         if isinstance(self.connectivity, Tangent) and visits.networks is not None:
             scanned = visits.has_network
@@ -148,4 +160,4 @@ class Recipe:
 
 
 def fields_of(recipes: Sequence[Recipe]) -> list[str]:
-    return list(dict.fromkeys(name for recipe in recipes for name in recipe.fields))
+    return list(dict.fromkeys(name for recipe in recipes for name in recipe.used_fields))

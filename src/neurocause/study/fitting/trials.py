@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.cohort import KEYS
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import Fold
+from neurocause.evaluation.stability import instability
 from neurocause.files import array_hash
 from neurocause.models.calibration import has_part
 from neurocause.models.neural.classifier import NeuralClassifier
@@ -32,12 +32,17 @@ from neurocause.study.plans.pipelines import Pipeline
 
 @dataclass(frozen=True)
 class Outcome:
-    """`held_out` has the training rows' log odds. An ensemble's outcome has its `members`' and their `weights`."""
+    """`held_out` has the training rows' log odds. An ensemble's outcome has its `members`' and their `weights`.
+
+    `scanless` are the verdicts with the scans hidden, of a model that can do without them.
+    """
 
     verdicts: Verdicts
     held_out: np.ndarray
     history: list[dict[str, list[float]]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+    used: list[str] = field(default_factory=list)
+    scanless: Verdicts | None = None
     mismatches: list[tuple[str, ...]] = field(default_factory=list)
     shrinking: str = ""
     evidence: Evidence | None = None
@@ -50,6 +55,7 @@ class Trial:
     """One pipeline on one fold. If `split` is "external", the fold's `test` masks that cohort's rows.
 
     `labels` replace the cohort's in a permutation test. `explained` has the keys of recipes whose evidence is wanted.
+    If `scanless`, the same fits are tested with the scans hidden.
     """
 
     bench: Bench
@@ -58,15 +64,17 @@ class Trial:
     fold: Fold
     labels: np.ndarray | None = None
     explained: tuple[str, ...] = ()
+    scanless: bool = False
 
     @cached_property
     def parts(self) -> list["Trial"]:
         """The trials that are fitted: an ensemble's members', or else this one."""
         return [replace(self, pipeline=member) for member in self.pipeline.members] or [self]
 
-    @property
+    @cached_property
     def recipe(self) -> Recipe:
-        return self.bench.recipe(self.pipeline)
+        labels = self.bench.rows.labels if self.labels is None else self.labels
+        return self.bench.recipe_on(self.pipeline, self.fold.train, labels)
 
     @cached_property
     def rows(self) -> Fold:
@@ -81,8 +89,9 @@ class Trial:
         bench, recipe = self.bench, self.recipe
         own = bench.inputs.digests(recipe)
         read = [own[self.rows.train], bench.tested(self.split).digests(recipe)[self.rows.test]]
-        read += [own, bench.contrasts] * (recipe.key in self.explained)
-        return bench.cache.path(recipe.key, self._known().key, array_hash(*read), self.split)
+        if recipe.key in self.explained:
+            read += [own, bench.contrasts, np.array(bench.settings.explain)]
+        return bench.cache.path(recipe.key, repr(recipe.sampling), self._known().key, array_hash(*read), self.split)
 
     def arguments(self) -> tuple[Any, ...]:
         """Those of `_fit_and_test`."""
@@ -90,11 +99,14 @@ class Trial:
         visits, tested = bench.inputs.visits(recipe), bench.tested(self.split).visits(recipe)[self.rows.test]
         if recipe.key in self.explained:
             is_neural = isinstance(recipe.classifier, NeuralClassifier)
-            explaining = bench.contrasts, visits[bench.embedded_rows(self.pipeline) if is_neural else []]
+            embedded = visits[bench.embedded_rows(self.pipeline) if is_neural else []]
+            explaining = bench.contrasts, embedded if bench.settings.explain else None
         return recipe, visits[self.rows.train], self._known(), tested, explaining
 
     def joined(self, outcomes: list[Outcome]) -> Outcome:
         """From the outcomes of the `parts`."""
+        if self.scanless:
+            outcomes = [replace(own, verdicts=own.scanless or own.verdicts) for own in outcomes]
         if not self.pipeline.members:
             return outcomes[0]
         whole, members = self.rows, [(part.rows, own) for part, own in zip(self.parts, outcomes, strict=True)]
@@ -102,17 +114,17 @@ class Trial:
         verdicts = [(rows.test[whole.test], own.verdicts) for rows, own in members]
         needed = has_part(side_by_side([(rows, own.log_odds) for rows, own in verdicts]))
         ensemble = build("ensemble", self.bench.settings)
-        ensemble.fit_members(held_out, self._known().targets(ensemble), needed)
+        held_out = ensemble.fit_members(held_out, self._known().targets(ensemble), needed)
         weights = ensemble.calibrations_.overall.sharpness
         return Outcome(Verdicts.joined(ensemble, verdicts), held_out, members=outcomes, weights=weights)
 
     def predictions(self, outcome: Outcome) -> pd.DataFrame:
-        bench, rows = self.bench, self.rows.test
-        tested, classes = bench.tested(self.split).cohort, bench.cohort.schema.classes
-        diagnoses = np.array(classes)[(tested.labels if self.labels is None else self.labels)[rows]]
-        place = {"split": self.split, "repeat": self.fold.repeat, "fold": self.fold.number, "diagnosis": diagnoses}
-        who = tested.rows.loc[rows, KEYS].assign(pipeline=self.pipeline.name, **place).reset_index(drop=True)
-        return who.join(outcome.verdicts.table(classes, bench.settings.decision, bench.common_shares(self.split)))
+        bench = self.bench
+        labels = bench.tested(self.split).cohort.labels if self.labels is None else self.labels
+        who = bench.tested_rows(self.split, self.rows, labels)
+        who.insert(2, "pipeline", self.pipeline.name)
+        classes, shares = bench.cohort.schema.classes, bench.common_shares(self.split)
+        return who.join(outcome.verdicts.table(classes, bench.settings.decision, shares))
 
     def _known(self) -> TrainingRows:
         bench = self.bench
@@ -136,6 +148,18 @@ def run_trials(trials: Sequence[Trial], settings: Settings) -> list[Outcome]:
     return [trial.joined([done[part] for part in trial.parts]) for trial in trials]
 
 
+def predictions_of(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    """Of one pipeline on one kind of split, with its instability. A single split tests one model, and has none."""
+    bench, held_out = trials[0].bench, []
+    for trial, outcome in zip(trials, outcomes, strict=True):
+        held_out.append(np.full((len(trial.rows.train), outcome.held_out.shape[1]), np.nan))
+        held_out[-1][trial.rows.train] = outcome.held_out
+    fitted_share = 1 - 1 / min(part.recipe.classifier.inner_folds for part in trials[0].parts)
+    is_measured = len(trials) > 1 and trials[0].labels is None
+    found = instability(held_out, bench.rows.labels, fitted_share) if is_measured else 0.0
+    return pd.concat(map(Trial.predictions, trials, outcomes), ignore_index=True).assign(instability=found)
+
+
 def by_part(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Iterator[tuple[Trial, Outcome]]:
     """Each fit behind some trials, with its own outcome."""
     for trial, outcome in zip(trials, outcomes, strict=True):
@@ -147,7 +171,7 @@ def _fit_and_test(
     known: Visits,
     rows: TrainingRows,
     tested: Visits,
-    explaining: tuple[np.ndarray, Visits] | None,
+    explaining: tuple[np.ndarray, Visits | None] | None,
     checkpoint: Checkpoint,
 ) -> Outcome:
     fitted, held_out = recipe.fit(known, rows, checkpoint)
@@ -156,6 +180,8 @@ def _fit_and_test(
         held_out,
         history=getattr(fitted.classifier, "history_", []),
         left_out=[name for name in recipe.fields if name not in fitted.fields],
+        used=fitted.used_fields,
+        scanless=fitted.predict(tested.without_scans()) if recipe.pipeline.kind.flexible and recipe.fields else None,
         mismatches=[mismatch[:3] for mismatch in field_mismatches(tested.record, fitted)],
         shrinking=fitted.shrinking,
         evidence=Evidence.gather(fitted, tested, *explaining) if explaining and len(tested) else None,

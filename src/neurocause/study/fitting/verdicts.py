@@ -36,19 +36,31 @@ class Verdicts:
         return cls(*ensemble.predict_sets(odds), ensemble.shares_, inputs)
 
     def table(self, classes: Sequence[str], decision: str, prevalence: np.ndarray | None = None) -> pd.DataFrame:
-        """The balanced decision takes the class whose probability most exceeds its share of the training cohort;
-        the most probable class would seldom be a rare one."""
+        """The balanced decision takes the class whose probability most exceeds its share of the training cohort,
+        so that a rare class counts as much as a common one."""
         shown = self.probabilities if prevalence is None else at_prevalence(self.probabilities, self.shares, prevalence)
-        predicted = (self.probabilities / self.shares if decision == "balanced" else shown).argmax(axis=1)
-        names, plausible = np.array(classes), self.sets | (predicted[:, None] == np.arange(len(classes)))
+        balanced = (self.probabilities / self.shares).argmax(axis=1)
+        predicted = balanced if decision == "balanced" else shown.argmax(axis=1)
+        names, unit = np.array(classes), np.eye(len(classes), dtype=bool)
+        plausible = self.sets | unit[predicted] | unit[balanced]
         return pd.DataFrame(
             {
                 "predicted": names[predicted],
                 **{f"p_{name}": column for name, column in zip(classes, shown.T, strict=True)},
                 "prediction_set": ["|".join(names[row]) for row in plausible],
                 "inputs": self.inputs,
+                "predicted_balanced": names[balanced],
             }
         )
+
+
+def decisions(predictions: pd.DataFrame, classes: Sequence[str]) -> dict[str, np.ndarray]:
+    """Each row's class under each rule, from a table of verdicts."""
+    probabilities = predictions[[f"p_{name}" for name in classes]].to_numpy(dtype=float)
+    found = {"most-probable": np.array(classes)[probabilities.argmax(axis=1)]}
+    return found | (
+        {"balanced": predictions["predicted_balanced"].to_numpy()} if "predicted_balanced" in predictions else {}
+    )
 
 
 def side_by_side(members: Sequence[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import VOLUME_COLUMNS
-from neurocause.cohort.series import missing_regions
-from neurocause.connectivity.base import Connectivity, Network
+from neurocause.cohort.sampling import Sampling
+from neurocause.connectivity.base import Connectivity, Network, known_weights
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError
 from neurocause.evaluation.likeness import series_fingerprints, volume_fingerprint
+from neurocause.files import array_hash
 from neurocause.imaging.grid import PAPER_SHAPE, Grid
 from neurocause.settings import Settings
 from neurocause.stacks import Stack
@@ -39,13 +41,13 @@ def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> Stac
 
 def networks(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Iterator[tuple[int, Network]]:
     """By row position. Weights are NaN for a missing region; for `tangent` they are the covariances."""
-    entries = _network_entries(cohort, estimator, settings)
+    entries = _network_entries(cohort, estimator, settings, Sampling())
     return ((row, Network(**entries[row])) for row in entries.scans)
 
 
-def matrices(cohort: Cohort, estimator: Connectivity, regions: int, settings: Settings) -> Stack:
+def matrices(cohort: Cohort, estimator: Connectivity, regions: int, settings: Settings, sampling: Sampling) -> Stack:
     """The networks' (rows, regions, regions) weights, read from the cache as they are needed."""
-    entries = _network_entries(cohort, estimator, settings)
+    entries = _network_entries(cohort, estimator, settings, sampling)
     return Stack(partial(entries.array, "weights"), _positions(cohort, "timeseries"), (regions, regions), np.nan)
 
 
@@ -120,11 +122,40 @@ class _Entries:
         return entries
 
 
+@dataclass(frozen=True)
+class _CutScan:
+    """Stands in for a scan of which some `points` are taken, of which some are censored."""
+
+    scan: Scan
+    points: np.ndarray
+    is_usable: np.ndarray
+
+    @classmethod
+    def of(cls, scan: Scan, sampling: Sampling, tr: float) -> "Scan | _CutScan":
+        points, is_usable = sampling.kept(scan.usable, tr)
+        return scan if np.array_equal(is_usable, scan.usable) else cls(scan, points, is_usable)
+
+    @property
+    def path(self) -> Path:
+        return self.scan.path
+
+    @property
+    def digest(self) -> str:
+        return self.scan.digest + array_hash(self.points, self.is_usable)
+
+    def series(self) -> np.ndarray:
+        return np.where(self.is_usable[:, None], self.scan.series()[self.points], np.nan)
+
+
 def _positions(cohort: Cohort, column: str) -> np.ndarray:
     return np.where(cohort.has(column), np.arange(len(cohort.rows)), -1)
 
 
-def _network_entries(cohort: Cohort, estimator: Connectivity, settings: Settings) -> _Entries:
+def _network_entries(cohort: Cohort, estimator: Connectivity, settings: Settings, sampling: Sampling) -> _Entries:
+    if sampling and cohort.has("timeseries").any():
+        scans = zip(cohort.rows["timeseries"], cohort.repetition_times, cohort.has("timeseries"), strict=True)
+        cut = [_CutScan.of(scan, sampling, tr) if has else np.nan for scan, tr, has in scans]
+        cohort = replace(cohort, rows=cohort.rows.assign(timeseries=pd.Series(cut, cohort.rows.index, object)))
     key = type(estimator).__name__, estimator.get_params()
     entries = _Entries.of(cohort, "timeseries", partial(_connect, estimator), Cache(settings, "connectivity"), key)
     if getattr(estimator, "device", "cpu") == "cpu":
@@ -150,9 +181,9 @@ def _connect(estimator: Connectivity, scans: Sequence[Scan]) -> list[Arrays]:
         found = estimator.estimate(series)
     return [
         {
-            "weights": np.where(missing | missing[:, None], np.nan, network.weights).astype(np.float32),
+            "weights": known_weights(network, own).astype(np.float32),
             "edges": network.edges,
             "confidence": network.confidence.astype(np.float32),
         }
-        for network, missing in zip(found, map(missing_regions, series), strict=True)
+        for network, own in zip(found, series, strict=True)
     ]

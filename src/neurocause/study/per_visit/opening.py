@@ -18,7 +18,12 @@ def open_cohort(
     source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
 ) -> Cohort:
     """Scans that need it are preprocessed, through the cache; with `like`, in the way that its scans were."""
-    cohort = _loaded(source, settings, scans, like)
+    return with_ready_scans(loaded(source, settings, scans, like), settings, scans, like)
+
+
+def with_ready_scans(
+    cohort: Cohort, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
+) -> Cohort:
     waiting = [name for name in SCAN_COLUMNS if (scans is None or name in scans) and scans_in(cohort, name, RawScan)]
     if not waiting:
         return cohort
@@ -27,7 +32,9 @@ def open_cohort(
     return prepare(cohort, waiting, settings, like)[0]
 
 
-def _loaded(source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None) -> Cohort:
+def loaded(
+    source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
+) -> Cohort:
     """A cohort that is to be read by another's schema is read again from its table."""
     if not isinstance(source, Cohort):
         return load_cohort(source, settings, scans=scans, like=like)
@@ -36,7 +43,7 @@ def _loaded(source: CohortSource, settings: Settings, scans: Collection[str] | N
     asked = source.preprocessing.overridden_by(settings.preprocessing)
     settings = settings.model_copy(update={**source.reading, "preprocessing": asked})
     cells, stored = (
-        rows.drop(columns=[*SCAN_COLUMNS, MEAN_FD], errors="ignore")
+        rows.drop(columns=[*SCAN_COLUMNS, MEAN_FD, "tr"], errors="ignore")
         for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
     )
     if not cells.equals(stored.reindex(cells.index)):

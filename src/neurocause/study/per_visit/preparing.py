@@ -56,7 +56,8 @@ def prepare(
         cohort = with_files(cohort, cells, like, settings)
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
     remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
-    return _with_mean_fd(replace(cohort, schema=schema, remarks=remarks), outcomes), findings
+    cohort = _with_tr(replace(cohort, schema=schema, remarks=remarks), outcomes)
+    return _with_mean_fd(cohort, outcomes), findings
 
 
 def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
@@ -70,6 +71,16 @@ def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
         remark = f"Runs that failed quality control, in visits whose other runs are used: {dropped}."
         cohort = cohort.remarking(remark)
     return cohort
+
+
+def _with_tr(cohort: Cohort, outcomes: dict[int, Outcome]) -> Cohort:
+    """A series no longer says its repetition time, which can go with the diagnosis."""
+    found = pd.Series({row: f"{outcome.tr:g}" for row, outcome in outcomes.items() if outcome.tr}, dtype=object)
+    if found.empty:
+        return cohort
+    cells = cohort.rows["tr"].astype(object).fillna(found) if "tr" in cohort.rows else found
+    columns = cohort.schema.columns | {"tr": Column(role="ignore", reason="acquisition setting")}
+    return replace(cohort, rows=cohort.rows.assign(tr=cells), schema=replace(cohort.schema, columns=columns))
 
 
 def _with_mean_fd(cohort: Cohort, outcomes: dict[int, Outcome]) -> Cohort:

@@ -99,6 +99,7 @@ def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, ca
     else:
         run = preprocess_mni_run(path, scan.tr, *wanted)
     arrays = {"series": run.series, "coverage": run.coverage}
+    arrays |= {"tr": np.array(run.tr)} if run.tr else {}
     arrays |= {} if run.motion is None else {"motion": run.motion}
     arrays |= {"amplitude": run.amplitude.voxels, "affine": run.amplitude.affine} if run.amplitude else {}
     return _entry(run.measures, run.notes, run.picture, **arrays)

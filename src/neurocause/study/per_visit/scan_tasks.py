@@ -34,6 +34,7 @@ class Outcome:
     files: dict[str, Path] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     mean_fd: float | None = None
+    tr: float | None = None
     problems: list[str] = field(default_factory=list)
 
 
@@ -60,6 +61,7 @@ def prepare_visit(visit: Visit, cache: Cache) -> Outcome:
     if runs and visit.atlas:
         text = _series_text(runs, visit.atlas, visit.settings)
         outcome.files["timeseries"] = keep_file(text.encode(), ".tsv", cache)
+        outcome.tr = float(runs[0]["tr"]) if "tr" in runs[0] else None
     if runs and "bold" in visit.columns:
         first, *others = (Volume(run["amplitude"], run["affine"]) for run in runs)
         maps = [first.voxels, *(other.onto(first.voxels.shape, first.affine) for other in others)]

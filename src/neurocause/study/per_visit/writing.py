@@ -51,6 +51,7 @@ class Writer:
     llm: str | None = None
     url: str | None = None
     prompt: str = ""
+    blanks_names: bool = True  # for a server they always are
 
     @classmethod
     def of(cls, settings: Settings) -> "Writer":
@@ -67,11 +68,12 @@ class Writer:
     def write(self, cohort: Cohort, schema: Schema, fields: list[str], settings: Settings) -> Summaries:
         """Summarise the `fields` of every row, reading them as `schema` says."""
         columns = {name: schema.columns[name] for name in fields}
-        identifiers = [*KEYS, *(name for name, column in cohort.schema.columns.items() if column.role == "identifier")]
+        identifiers = [*KEYS, *cohort.schema.with_role("identifier"), *cohort.schema.with_role("group")]
         telltale, records, withheld, too_long = notes.telltale_pattern(schema), [], [], 0
         for row in cohort.rows.to_dict("records"):
             text = row[NOTES] if NOTES in fields and not pd.isna(row.get(NOTES)) else ""
-            cleared = notes.clear(text, telltale, (str(row[name]) for name in identifiers if not pd.isna(row[name])))
+            own_names = [str(row[name]) for name in identifiers if not pd.isna(row[name])]
+            cleared = notes.clear(text, telltale, own_names, self.blanks_names or bool(self.url))
             records.append(facts(row, columns, cleared.sentences))
             withheld.append(cleared.withheld)
             too_long += cleared.too_long

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError
+from neurocause.evaluation.shift import Profile
 from neurocause.settings import Settings
 from neurocause.study.per_visit.opening import CohortSource, open_cohort
 from neurocause.study.plans.pipelines import Pipeline, parts, scan_columns
@@ -14,11 +16,15 @@ NOT_SHARED = "not recorded in the external cohort"
 
 
 def open_external(source: CohortSource, cohort: Cohort, pipelines: list[Pipeline], settings: Settings) -> Cohort:
-    """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes."""
+    """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes and whose
+    values are possible."""
     outside = labelled(open_cohort(source, settings, scan_columns(pipelines), like=cohort.schema), None, settings)
+    require_answers(outside.path, outside.questions)
     classes = cohort.schema.classes
     others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
     outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
+    profile = Profile.fit(cohort, cohort.schema.features, [n for n in scan_columns(pipelines) if cohort.has(n).any()])
+    outside = profile.screened(outside, cohort.schema.columns, settings.allow_shift)
     return replace(outside, schema=replace(outside.schema, classes=classes))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from neurocause.cohort.cohort import Cohort
 from neurocause.study.catalogue import MODELS, ModelKind
 
-DEMOGRAPHICS = ("age", "sex", "gender")
 REFERENCES = ("demographics", "clinical", "voxels", "pearson+svm", "tangent+svm")
 
 
@@ -57,7 +56,8 @@ class Pipeline:
         if not self.kind.reads("record"):
             return []
         offered = cohort.schema.record_columns if self.kind.reads("summary") else cohort.schema.features
-        return [n for n in offered if n not in self.omitted and (self.model != "demographics" or n in DEMOGRAPHICS)]
+        wanted = cohort.schema.demographics if self.model == "demographics" else offered
+        return [name for name in offered if name in wanted and name not in self.omitted]
 
     def needed_columns(self, cohort: Cohort) -> list[str]:
         """Training needs a value in one of these."""

@@ -6,26 +6,29 @@ from dataclasses import replace
 import numpy as np
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError, some
-from neurocause.evaluation.leaks import safe_to_tell
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build, check_estimator_settings
-from neurocause.study.per_visit.opening import CohortSource, open_cohort
+from neurocause.study.per_visit.opening import CohortSource, loaded, with_ready_scans
 from neurocause.study.per_visit.writing import Writer
 from neurocause.study.plans.naming import Names, choose_methods, named_pipelines, split_names
 from neurocause.study.plans.pipelines import Pipeline, parts, scan_columns
+from neurocause.study.plans.questions import open_questions
 
 
 def open_for(source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings) -> Cohort:
-    """Check the request, then open the labelled cohort with the scans that it needs."""
+    """Check the request and ask what must be asked, then open the labelled cohort with the scans that it needs."""
     check_estimator_settings(settings)
     choose_methods(methods, settings)
     Writer.of(settings)
     named, members = named_pipelines(models, methods, settings), _named_members(settings)
     has_ensemble = any(pipeline.model == "ensemble" for pipeline in named)
     scans = scan_columns(named + members * has_ensemble) if named and (members or not has_ensemble) else None
-    return labelled(open_cohort(source, settings, scans), classes, settings)
+    cohort = loaded(source, settings, scans)
+    require_answers(cohort.path, open_questions(labelled(cohort, classes, settings), settings))
+    return labelled(with_ready_scans(cohort, settings, scans), classes, settings)
 
 
 def choose_pipelines(cohort: Cohort, models: Names, methods: Names, settings: Settings) -> list[Pipeline]:
@@ -50,10 +53,10 @@ def _usable(cohort: Cohort, pipelines: list[Pipeline]) -> list[Pipeline]:
 
 
 def can_train(cohort: Cohort, pipeline: Pipeline) -> bool:
-    """False for a pipeline on records whose fields are all copies of the label, or too seldom recorded."""
+    """False for a pipeline on records whose fields are too seldom recorded. It does not look at the labels."""
     if pipeline.kind.needs != "record":
         return True
-    recorded = [cohort.participants[cohort.has(name)] for name in safe_to_tell(cohort, pipeline.fields(cohort))]
+    recorded = [cohort.participants[cohort.has(name)] for name in pipeline.fields(cohort)]
     return any(len(set(who)) >= 2 * MIN_PARTICIPANTS for who in recorded)
 
 

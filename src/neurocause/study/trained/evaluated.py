@@ -1,10 +1,11 @@
 """An evaluation's folder, read back so that `train --from` can fit exactly what was evaluated."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
@@ -13,6 +14,7 @@ from neurocause.files import json_hash, read_own_tsv
 from neurocause.participants import prediction_weights
 from neurocause.settings import Settings
 from neurocause.study.fitting.recipe import Recipe
+from neurocause.study.fitting.verdicts import decisions
 from neurocause.study.per_visit.opening import CohortSource
 from neurocause.study.plans import external
 from neurocause.study.plans.pipelines import Pipeline
@@ -71,6 +73,9 @@ class Evaluated:
                 f"{cohort.path} is not the cohort that {self.folder} evaluated: its {some(changed)} changed. "
                 "Evaluate it again, or train without --from."
             )
+        if cohort.schema.classes != self.run["classes"]:
+            raise InputError(f"{self.folder} took the classes in an order that is not theirs. Evaluate again.")
+        cohort = replace(cohort, schema=replace(cohort.schema, stated_reference=self.run.get("reference_class")))
         cohort = cohort.ignoring(request["unshared_columns"], external.NOT_SHARED)
         pipelines = choose_pipelines(cohort, request["models"], request["methods"], settings)
         pipelines = with_sweeps(pipelines, request["sweeps"], settings)
@@ -82,7 +87,25 @@ class Evaluated:
             raise InputError(
                 f"{self.folder} did not evaluate {wanted}. Choose from: {', '.join(p.name for p in pipelines)}."
             )
-        return served(cohort, pipelines), chosen[0]
+        cohort = served(cohort, pipelines)
+        if not self._has_same_rows(cohort):
+            raise InputError(
+                f"{self.folder} evaluated other rows or values of {cohort.path} than these, as when a cohort is "
+                "changed after it is loaded. Pass the cohort that was evaluated, or train without --from."
+            )
+        return cohort, chosen[0]
+
+    def _has_same_rows(self, cohort: Cohort) -> bool:
+        if "rows" in self.run:
+            return bool(self.run["rows"] == cohort.rows_digest)
+        # Release 0.1.0 left only its counts by class.
+        return self._table("cohort")["rows"].astype(int).tolist() == np.bincount(cohort.labels).tolist()
+
+    def _table(self, name: str) -> pd.DataFrame:
+        try:
+            return read_own_tsv(self.folder / f"{name}.tsv")
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.folder}: its tables cannot be read ({error}). Evaluate again.") from None
 
     def require_same(self, pipeline: Pipeline, recipes: list[Recipe]) -> None:
         """Another release may have other defaults, and a prompt file is not in the settings."""
@@ -99,15 +122,20 @@ class Evaluated:
             )
 
     def performance(self, pipeline: Pipeline) -> dict[str, pd.DataFrame]:
-        """The pipeline's metrics, and its confusion shares (row = diagnosis) in the internal test."""
+        """The pipeline's metrics, and its confusion shares (row = diagnosis) in the internal test: as `confusion`
+        for the evaluation's decision, and for each rule as in `confusion balanced`."""
+        classes, decision = self.run["classes"], self.run["settings"]["decision"]
+        metrics, rows = self._table("metrics"), self._table("predictions")
         try:
-            metrics, rows = (read_own_tsv(self.folder / f"{name}.tsv") for name in ("metrics", "predictions"))
             metrics = metrics[metrics["pipeline"] == pipeline.name].drop(columns="pipeline")
             metrics = metrics.astype(dict.fromkeys(["value", "ci_low", "ci_high"], float) | {"participants": int})
             rows = rows[(rows["pipeline"] == pipeline.name) & (rows["split"] != "external")]
-            weights = prediction_weights(rows)
-            confusion = pd.crosstab(rows["diagnosis"], rows["predicted"], weights, aggfunc="sum", normalize="index")
-        except (OSError, ValueError, KeyError) as error:
+            found = {"metrics": metrics}
+            for rule, calls in (decisions(rows, classes) | {decision: rows["predicted"].to_numpy()}).items():
+                shares = pd.crosstab(
+                    rows["diagnosis"], calls, prediction_weights(rows), aggfunc="sum", normalize="index"
+                )
+                found[f"confusion {rule}"] = shares.reindex(index=classes, columns=classes, fill_value=0.0)
+        except (ValueError, KeyError) as error:
             raise InputError(f"{self.folder}: its tables cannot be read ({error}). Evaluate again.") from None
-        classes = self.run["classes"]
-        return {"metrics": metrics, "confusion": confusion.reindex(index=classes, columns=classes, fill_value=0.0)}
+        return found | {"confusion": found[f"confusion {decision}"]}

@@ -6,8 +6,10 @@ from neurocause.cohort.descriptions import Description
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import Preparation
+from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.methods import METHODS
 from neurocause.evaluation.likeness import Typical
+from neurocause.evaluation.shift import NumberProfile, Profile, SeriesProfile
 from neurocause.imaging.grid import Grid
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
@@ -23,7 +25,7 @@ from neurocause.study.plans.pipelines import Pipeline
 from neurocause.study.trained.novelty import Novelty
 
 _COHORT = [Schema, Column, Description, FieldOfView, Grid, Preparation, Preprocessing, Atlas]
-_PIPELINE = [Recipe, Pipeline, Writer, Novelty, Typical]
+_PIPELINE = [Recipe, Pipeline, Writer, Sampling, Novelty, Typical, Profile, NumberProfile, SeriesProfile]
 _FITTED = [Scaling, Fields, Vocabulary, GraphInputs, VolumeInputs, Calibration, Calibrations]
 _ESTIMATORS = [*METHODS.values(), *(kind.classifier for kind in MODELS.values())]
 KINDS: dict[str, type] = {kind.__name__: kind for kind in [*_COHORT, *_PIPELINE, *_FITTED, *_ESTIMATORS]}

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
+from neurocause.cohort.values import spelling_key
 from neurocause.devices import resolve_device
 from neurocause.errors import InputError, some
+from neurocause.evaluation.shift import Profile
 from neurocause.imaging.grid import Grid
 from neurocause.models.ensemble import Ensemble
 from neurocause.settings import Settings
@@ -34,13 +36,14 @@ Prevalence = float | str | Sequence[float] | Mapping[str, float] | None
 class Prediction:
     """A row per visit in `table`, in the order of the cohort's table. `warnings` are for the person who asked.
 
-    `recipes` and `inputs` are what made it, for explanations.
+    `decision` is the rule behind `predicted`. `recipes` and `inputs` are what made it, for explanations.
     """
 
     table: pd.DataFrame
     cohort: Cohort
     warnings: list[str]
     prevalence: np.ndarray
+    decision: str
     recipes: list[Recipe]
     inputs: Inputs
 
@@ -50,7 +53,8 @@ class Model:
     """A fitted pipeline with its preprocessing, and the schema by which it reads new cohorts.
 
     `recipes` are the fitted parts: one, or an `ensemble`'s members. `performance` holds the tables `metrics` and
-    `classes` of the evaluation that it was trained from, if any. `warnings` are about its training.
+    `confusion` of the evaluation that it was trained from, if any. `warnings` are about its training. `membership_auc`
+    says how well its answers tell its training participants from other people.
     """
 
     pipeline: Pipeline
@@ -63,6 +67,8 @@ class Model:
     simulated: bool
     performance: dict[str, pd.DataFrame]
     warnings: Sequence[str] = ()
+    profile: Profile = field(default_factory=Profile)
+    membership_auc: float | None = None
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {', '.join(self.classes)}>"
@@ -83,6 +89,14 @@ class Model:
     def grid(self) -> Grid | None:
         return next((recipe.grid for recipe in self.recipes if recipe.grid), None)
 
+    def lacking(self, cohort: Cohort) -> pd.DataFrame:
+        """For each row, which of the model's scans and fields it lacks. An unseen category counts as lacking."""
+        gaps = cohort.rows.reindex(columns=[*self.pipeline.scan_columns, *self.fields]).isna()
+        for name, known in self.profile.categories.items():
+            if name in cohort.rows:
+                gaps[name] = ~cohort.rows[name].map(spelling_key, na_action="ignore").isin(map(spelling_key, known))
+        return gaps
+
     def predict(
         self, cohort: CohortSource, settings: Settings | None = None, prevalence: Prevalence = None
     ) -> Prediction:
@@ -95,9 +109,13 @@ class Model:
             update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set}
         )
         shares = (self.ensemble or self.recipes[0].classifier).shares_
-        expected = shares if prevalence is None else parse_prevalence(prevalence, self.classes, shares)
+        expected = shares if prevalence is None else parse_prevalence(prevalence, self.schema, shares)
+        decision = settings.decision if "decision" in settings.model_fields_set else self.decision
         recipes = [_for_this_machine(recipe, settings) for recipe in self.recipes]
         cohort = open_cohort(cohort, settings, self.pipeline.scan_columns, like=self.schema)
+        cohort = self.profile.screened(cohort, self.schema.columns, settings.allow_shift)
+        if cohort.rows.empty:
+            raise InputError(f"{cohort.path}: no row can be predicted: {some(cohort.excluded['reason'].unique(), 3)}.")
         inputs = Inputs(cohort, self.schema, self.grid, settings)
 
         members = []
@@ -116,7 +134,7 @@ class Model:
         verdicts = members[0][1]
         if self.ensemble:
             verdicts = Verdicts.joined(self.ensemble, [(rows[usable], own) for rows, own in members])
-        table = verdicts.table(self.classes, self.decision, expected).set_axis(served.rows.index)
+        table = verdicts.table(self.classes, decision, expected).set_axis(served.rows.index)
         table = served.rows[KEYS].join(table).assign(unusual=self.novelty.unusual(inputs, usable, verdicts.inputs))
 
         mismatches = (m for recipe in recipes for m in field_mismatches(inputs.visits(recipe).record, recipe))
@@ -125,7 +143,9 @@ class Model:
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
         warnings += [f"From training: {warning}" for warning in self.warnings]
         warnings += ["The model was trained on simulated data."] * self.simulated
-        return Prediction(table.sort_index().reset_index(drop=True), served, warnings, expected, recipes, inputs)
+        table["predicted_balanced"] = table.pop("predicted_balanced")  # after the columns of release 0.1.0
+        table = table.sort_index().reset_index(drop=True)
+        return Prediction(table, served, warnings, expected, decision, recipes, inputs)
 
 
 def load_model(folder: str | Path) -> Model:

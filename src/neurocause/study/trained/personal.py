@@ -26,14 +26,10 @@ def write_personal_pages(model: Model, prediction: Prediction, folder: Path, set
     model, inputs = replace(model, recipes=prediction.recipes), prediction.inputs
     places = inputs.cohort.rows.index.get_indexer(prediction.cohort.rows.index.sort_values())
     starts = range(0, len(places), max(_ROWS_PER_TASK, len(places) // _MAX_TASKS))
+    lacking = model.lacking(prediction.cohort).sort_index()
+    table = prediction.table.assign(lacking=[list(lacking.columns[gaps]) for gaps in lacking.to_numpy()])
     tasks = (
-        (
-            model,
-            [inputs.visits(r)[places[part]] for r in model.recipes],
-            prediction.table[part],
-            prediction.prevalence,
-            folder,
-        )
+        (model, [inputs.visits(r)[places[part]] for r in model.recipes], table[part], prediction.prevalence, folder)
         for part in (slice(start, start + starts.step) for start in starts)
     )
     workers = sharing_gpu(settings, [recipe.classifier for recipe in model.recipes])

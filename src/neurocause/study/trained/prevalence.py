@@ -5,20 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.cohort import Schema
 from neurocause.cohort.labels import choose_classes
 from neurocause.errors import InputError
 
 
 def parse_prevalence(
-    given: float | str | Sequence[float] | Mapping[str, float], classes: list[str], shares: np.ndarray
+    given: float | str | Sequence[float] | Mapping[str, float], schema: Schema, shares: np.ndarray
 ) -> np.ndarray:
-    """A share per class, from shares by name (`AD=0.1`), one for each class in order, or one of all but the first.
+    """A share per class, from shares by name (`AD=0.1`), one for each class in order, or one of all but the healthy.
 
     Classes that get none divide the rest as they do in the training `shares`.
     """
+    classes, healthy = schema.classes, schema.reference
     mistake = InputError(
         f"--prevalence is {given}. Give shares between 0 and 1 that add up to at most 1: by name, as in "
-        f"{classes[-1]}=0.1; one for each of {', '.join(classes)}; or one for everyone who is not {classes[0]}."
+        f"{classes[-1]}=0.1; or one for each of {', '.join(classes)}"
+        + (f"; or one for everyone who is not {healthy}." if healthy else ".")
     )
     try:
         items = _items(given)
@@ -29,7 +32,12 @@ def parse_prevalence(
     if names and all(names):
         found[[classes.index(choose_classes([name], classes)[0]) for name in names]] = values
     elif names == [""]:
-        found[0] = 1 - values[0]
+        if healthy is None:
+            raise InputError(
+                f"--prevalence is {given}, but of which class? The names {', '.join(classes)} do not say who is "
+                f"healthy. Give it by name, as in --prevalence {classes[-1]}={given}."
+            )
+        found[classes.index(healthy)] = 1 - values[0]
     elif names == [""] * len(classes):
         found[:] = values
     rest = np.isnan(found)

@@ -10,8 +10,9 @@ import neurocause
 from neurocause.errors import InputError
 from neurocause.files import atomic, file_hash, json_hash, write_json
 from neurocause.study.execution.encoding import Kinds, UnknownKindError, decode, encode
+from neurocause.study.trained.migration import from_version_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STRUCTURE, WEIGHTS = "model.json", "weights.safetensors"
 
 
@@ -41,9 +42,10 @@ def load(folder: Path, kinds: Kinds) -> Any:
     if not is_whole:
         raise damaged
     try:
-        return decode(stored["model"], safetensors.numpy.load_file(folder / WEIGHTS), kinds)
+        model = decode(stored["model"], safetensors.numpy.load_file(folder / WEIGHTS), kinds)
     except UnknownKindError as kind:
         raise InputError(f"{folder}: the model holds a {kind}, which this release lacks. Upgrade neurocause.") from None
+    return from_version_1(model) if stored["format_version"] == 1 else model
 
 
 def _checksum(structure: Any, folder: Path) -> str:

@@ -1,0 +1,66 @@
+"""Looking names up in vocabulary.toml, by whole words."""
+
+import functools
+import re
+import tomllib
+from pathlib import Path
+
+_VOCABULARY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_GAP = "_?"
+_DECORATION = f"(?:{_VOCABULARY['decorations']})"
+_CLOSING = rf"\d*(?:{_GAP}{_DECORATION}\d*|_\d+)*$"
+# Kinds of fields that are known to be measured of a person, whatever their diagnosis.
+MEASURED = ("age", "sex", "test", "measure")
+
+
+def _any_of(patterns: list[str]) -> str:
+    """A space is an optional separator, or the separator itself inside a set of characters."""
+    joined = "|".join(patterns).replace(" ]", "_]").replace(" ?", " ").replace(" ", _GAP)
+    return f"(?:{joined or '(?!)'})"
+
+
+def _whole_name(patterns: list[str]) -> str:
+    return f"^(?:{_DECORATION}_)?{_any_of(patterns)}{_CLOSING}"
+
+
+def _kind_pattern(entry: dict[str, list[str]]) -> re.Pattern[str]:
+    words = rf"(?:^|_){_any_of(entry.get('words', []))}(?:id|code|name|score|total)?\d*(?:_|$)"
+    ends = f"(?:^|_)(?:study|mri|scan)?{_any_of(entry.get('ends', []))}{_CLOSING}"
+    return re.compile("|".join([words, ends, _whole_name(entry.get("names", []))]))
+
+
+_KINDS = [(entry["kind"], _kind_pattern(entry)) for entry in _VOCABULARY["kinds"]]
+_TESTS = dict(_KINDS)["test"]
+_RANGES = [(re.compile(_whole_name([name])), limits) for name, limits in _VOCABULARY["ranges"].items()]
+_STAGES = [re.compile(_any_of([pattern])) for pattern in _VOCABULARY["classes"]["stages"]]
+
+
+@functools.cache
+def kind_of(name: str) -> str:
+    """What a column of this name usually holds; empty if the name says nothing."""
+    key = _words(name)
+    kind = next((kind for kind, pattern in _KINDS if pattern.search(key)), "")
+    # A test with a time or a change in its name was taken again later.
+    is_timed = re.search(
+        r"(^|_)(\d+_?[my][a-z]*|(m|mo|month|y|yr|year)_?0*[1-9]\d*|change|delta|slope|decline)(_|$)", key
+    )
+    return "follow-up" if kind == "doubtful" and is_timed and _TESTS.search(key) else kind
+
+
+def names_a_test(name: str) -> bool:
+    return bool(_TESTS.search(_words(name)))
+
+
+def usual_range(name: str) -> tuple[float, float] | None:
+    key = _words(name)
+    return next(((low, high) for pattern, (low, high) in _RANGES if pattern.search(key)), None)
+
+
+def stage(name: str) -> int | None:
+    """A usual class name's place on the way from health, which is 0, to dementia."""
+    key = _words(name)
+    return next((rank for rank, pattern in enumerate(_STAGES) if pattern.fullmatch(key)), None)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
