@@ -17,7 +17,7 @@ _CHANCE = 0.02
 
 class Separation(NamedTuple):
     """Of two sides by a score: the balanced `error` at the best threshold, the `distance` between the sides' means in
-    deviations, and the error that is `expected` of scores with their spread."""
+    deviations, and for a nearly flawless score the error that is `expected` from its spread."""
 
     error: float = 0.5
     distance: float = 0
@@ -35,6 +35,8 @@ class Separation(NamedTuple):
         place = np.unique(score, return_inverse=True)[1]
         lead = np.abs(np.bincount(place, sides[0] / sizes[0] - sides[1] / sizes[1]).cumsum()).max()
         distance = abs(means[0] - means[1]) / max(variance, 1e-30) ** 0.5
+        if (1 - lead) / 2 > MAX_ERROR:
+            return cls((1 - lead) / 2, distance)
         # Skew widens the far tails, which cause no error. So the spread towards the other side is judged as well.
         low, high = (score[side] for side in ((inside, ~inside) if means[0] < means[1] else (~inside, inside)))
         (low_centre, low_edge), (high_centre, high_edge) = np.quantile(low, [0.5, 0.9]), np.quantile(high, [0.5, 0.1])

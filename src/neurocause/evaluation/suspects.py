@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import optimize, stats
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.questions import Question
@@ -17,9 +17,9 @@ from neurocause.evaluation.overlap import fold_groups
 from neurocause.evaluation.separation import is_commonest
 
 _ALPHA = 0.003  # for a table, and each way of going with the label
-_MAX_CODES = 12
+_MAX_CODES, _MAX_FAMILY = 12, 8
 # Balanced accuracies. A yes or no is more often a real risk factor than a category with other names is.
-_TELLING_CATEGORY, _TELLING_FLAG = 0.55, 0.62
+_TELLING_CATEGORY, _TELLING_FLAG, _TELLING_RATING = 0.55, 0.62, 0.93
 _YES_NO = {"yes", "no", "y", "n", "true", "false", "present", "absent", "positive", "negative", "0", "1"}
 _IGNORE = {"If it follows from the diagnosis, or was recorded later": {"Role": "ignore"}}
 _ADJUST = {"If it is a site, scanner, batch or way of recruitment": {"Role": "confounder"}}
@@ -86,10 +86,9 @@ class _Field:
         test = stats.chi2_contingency(counts, correction=False)
         if test.pvalue >= self.alpha or accuracy < (_TELLING_FLAG if is_flag else _TELLING_CATEGORY):
             return None
-        if self.is_number and len(counts) > 2 and not is_year and accuracy < SUSPECT:
-            beyond_trend = test.statistic - self._trend().statistic
-            if stats.chi2.sf(beyond_trend, test.dof - len(self.classes) + 1) >= self.alpha:
-                return None
+        is_amount = self.is_number and len(counts) > 2 and not is_year and self._is_monotone(counts)
+        if is_amount and accuracy < (SUSPECT if len(counts) <= len(self.classes) else _TELLING_RATING):
+            return None
         finding = f"its {len(counts)} values go with the diagnosis (balanced accuracy {accuracy:.0%})."
         return Question(self.name, finding, _ADJUST | _IGNORE | _KEEP)
 
@@ -102,16 +101,26 @@ class _Field:
     def shared(self) -> Question | None:
         """People with the same number have the same class, and those with the next number do not."""
         is_whole = self.is_number and (self.distinct % 1 == 0).all()
-        if not is_whole or len(self.distinct) <= _MAX_CODES or len(self.values) > 8 * len(self.distinct):
+        if not is_whole or len(self.distinct) <= _MAX_CODES:
             return None
-        order = np.lexsort([np.random.default_rng(0).random(len(self.codes)), self.codes])
-        ties, agree = np.diff(self.codes[order]) == 0, np.diff(self.labels[order]) == 0
+        # A pile at an assay's limit is no family.
+        rows = np.flatnonzero(np.bincount(self.codes)[self.codes] <= _MAX_FAMILY)
+        rows = rows[np.lexsort([np.random.default_rng(0).random(len(rows)), self.codes[rows]])]
+        ties, agree = np.diff(self.codes[rows]) == 0, np.diff(self.labels[rows]) == 0
         table = [[(pairs & agree).sum(), (pairs & ~agree).sum()] for pairs in (ties, ~ties)]
-        is_pile = np.bincount(self.codes).max() > max(8, 0.1 * len(self.codes))
-        if is_pile or stats.fisher_exact(table, alternative="greater").pvalue >= self.alpha:
+        if stats.fisher_exact(table, alternative="greater").pvalue >= self.alpha:
             return None
         answers = {"If it numbers families or other groups": {"Role": "group"}} | _KEEP
         return Question(self.name, "participants who share a value of it share their diagnosis.", answers)
+
+    def _is_monotone(self, counts: np.ndarray) -> bool:
+        """Whether the share of the last class, against the first, could rise or fall steadily with the value."""
+        pair = counts[:, [0, -1]][counts[:, [0, -1]].sum(axis=1) > 0]
+        sizes, overall = pair.sum(axis=1), pair[:, 1].sum() / pair.sum()
+        shares = pair[:, 1] / sizes
+        fits = (optimize.isotonic_regression(shares, weights=sizes, increasing=way).x for way in (True, False))
+        misfit = min(sizes @ (shares - fit) ** 2 for fit in fits) / (overall * (1 - overall))
+        return bool(stats.chi2.sf(misfit, max(len(pair) - 2, 1)) >= self.alpha)
 
     def _table(self, codes: np.ndarray) -> np.ndarray:
         """(codes, classes) people."""

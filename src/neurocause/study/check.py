@@ -29,8 +29,9 @@ def check(
     checked = loaded(cohort, settings, None)
     if checked.has("diagnosis").any():
         checked = labelled(checked, classes, settings)
-        questions = open_questions(checked, settings)
-        checked = _planned(checked, settings)
+        copies, near_copies = leaks_by_fold(checked, settings)
+        questions = open_questions(checked, copies, near_copies)
+        checked = _planned(checked, copies, settings)
     else:
         questions = table_questions(checked)
         checked = checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
@@ -42,8 +43,8 @@ def check(
     return checked.remarking(_write_draft(checked)) if write_descriptions else checked
 
 
-def _planned(cohort: Cohort, settings: Settings) -> Cohort:
-    schema, copies = cohort.schema, leaks_by_fold(cohort, settings)[0]
+def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
+    schema = cohort.schema
     remarks = [f"{name} all but gives the diagnosis, so training will leave it out." for name in copies]
     remarks += inseparable(cohort).values()
     if schema.positive:

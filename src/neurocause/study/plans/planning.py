@@ -15,7 +15,7 @@ from neurocause.study.per_visit.opening import CohortSource, loaded, with_ready_
 from neurocause.study.per_visit.writing import Writer
 from neurocause.study.plans.naming import Names, choose_methods, named_pipelines, split_names
 from neurocause.study.plans.pipelines import Pipeline, parts, scan_columns
-from neurocause.study.plans.questions import open_questions
+from neurocause.study.plans.questions import leaks_by_fold, open_questions
 
 
 def open_for(source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings) -> Cohort:
@@ -27,7 +27,8 @@ def open_for(source: CohortSource, models: Names, methods: Names, classes: Names
     has_ensemble = any(pipeline.model == "ensemble" for pipeline in named)
     scans = scan_columns(named + members * has_ensemble) if named and (members or not has_ensemble) else None
     cohort = loaded(source, settings, scans)
-    require_answers(cohort.path, open_questions(labelled(cohort, classes, settings), settings))
+    known = labelled(cohort, classes, settings)
+    require_answers(cohort.path, open_questions(known, *leaks_by_fold(known, settings)))
     return labelled(with_ready_scans(cohort, settings, scans), classes, settings)
 
 

@@ -20,9 +20,8 @@ def table_questions(cohort: Cohort) -> list[Question]:
     return [*cohort.questions, *code_questions(cohort)]
 
 
-def open_questions(cohort: Cohort, settings: Settings) -> list[Question]:
-    """For a labelled cohort. The labels only decide whether to ask: no answer is guessed from them."""
-    always, sometimes = leaks_by_fold(cohort, settings)
+def open_questions(cohort: Cohort, always: list[str], sometimes: list[str]) -> list[Question]:
+    """For a labelled cohort and its `leaks_by_fold`. The labels only decide whether to ask, and never the answer."""
     finding = "it nearly gives the diagnosis, alone or with a few other columns."
     unsure = [
         Question(name, finding, LEAK_OR_FEATURE) for name in sometimes if name not in cohort.schema.cognitive_tests
