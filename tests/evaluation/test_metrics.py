@@ -66,6 +66,18 @@ def test_the_scale_of_each_folds_model_does_not_lower_the_auc():
     assert summary(rows)["value"]["auc"] == pytest.approx(expected)
 
 
+def test_a_persons_own_visits_do_not_raise_the_auc_within_folds():
+    """People differ far more than their two visits do, which are always in the right order."""
+    random, truth, person = np.random.default_rng(0), np.arange(40) % 2, np.arange(40) // 2
+    scores = (random.normal(size=20)[person] + 0.3 * truth for _ in range(200))
+    tables = [table(truth, score, ids=person) for score in scores]
+    pooled, within = (
+        np.mean([estimate_auc(rows.assign(block=block), ["CN", "AD"]).value for rows in tables])
+        for block in (0, person % 5)
+    )
+    assert within == pytest.approx(pooled, abs=0.012)
+
+
 def test_identical_twins_count_as_one_in_an_interval():
     rows = table(np.arange(300) % 2, np.random.default_rng(0).random(300)).assign(group=np.arange(300))
     twins = pd.concat([rows, rows.assign(participant_id=rows["participant_id"] + "b")])

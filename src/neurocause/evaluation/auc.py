@@ -41,12 +41,12 @@ def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
     """The mean over repeats, and over the classes that are present, each against the rest."""
     weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
     diagnoses, blocks = rows["diagnosis"].to_numpy(), np.asarray(rows.get("block", np.zeros(len(rows))))
-    values, influence = [], np.zeros(len(rows))
+    values, influence, groups = [], np.zeros(len(rows)), pd.factorize(groups_of(rows))[0]
     for own in rows.groupby("repeat").indices.values():
         present = [name for name in classes if (diagnoses[own] == name).any()]
         for name in present[1:] if len(classes) == 2 or len(present) < 2 else present:
             scores = rows[f"p_{name}"].to_numpy()[own]
-            value, effects = _one_against_rest(diagnoses[own] == name, scores, weights[own], blocks[own])
+            value, effects = _one_against_rest(diagnoses[own] == name, scores, weights[own], blocks[own], groups[own])
             values.append(value)
             influence[own] += effects
     by_group = pd.Series(influence / max(len(values), 1)).groupby(groups_of(rows).to_numpy()).sum()
@@ -64,16 +64,33 @@ def comparable_blocks(positive: np.ndarray, blocks: np.ndarray) -> list[np.ndarr
 
 
 def _one_against_rest(
-    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, blocks: np.ndarray
+    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, blocks: np.ndarray, groups: np.ndarray
 ) -> tuple[float, np.ndarray]:
-    """The weighted share of (positive, negative) pairs in the right order, a tie counting half; and each row's part."""
-    right, partners = np.zeros((2, len(scores)))
-    for own in comparable_blocks(positive, blocks):
-        place, is_positive = np.unique(scores[own], return_inverse=True)[1], positive[own]
-        positives, negatives = (np.bincount(place, weights[own] * side) for side in (is_positive, ~is_positive))
-        below, above = negatives.cumsum() - negatives / 2, positives.sum() - positives.cumsum() + positives / 2
-        right[own] = np.where(is_positive, below[place], above[place])
-        partners[own] = np.where(is_positive, negatives.sum(), positives.sum())
+    """The weighted share of (positive, negative) pairs in the right order, and each row's part in its error."""
+    tallies = np.zeros((2, len(scores)))
+    for own in (compared := comparable_blocks(positive, blocks)):
+        tallies[:, own] = _tally(positive[own], scores[own], weights[own])
+    if len(compared) > 1:
+        # A person's visits are easier to tell apart than strangers, and always share a fold. Their pairs keep the
+        # share that they have in the whole cohort.
+        is_mixed = np.isin(groups, np.intersect1d(groups[positive], groups[~positive]))
+        for places in pd.Series(groups[is_mixed]).groupby(groups[is_mixed]).indices.values():
+            own = np.flatnonzero(is_mixed)[places]
+            tallies[:, own] -= (1 - 1 / len(compared)) * _tally(positive[own], scores[own], weights[own])
+    right, partners = tallies
     pairs = weights @ (partners * positive)
-    value = min(weights @ (right * positive) / pairs, 1.0)
+    value = np.clip(weights @ (right * positive) / pairs, 0, 1)
     return float(value), weights * (right - value * partners) / pairs
+
+
+def _tally(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, the weight of the other side that it is rightly ordered against, and that of all of it.
+
+    A tie counts half.
+    """
+    place = np.unique(scores, return_inverse=True)[1]
+    positives, negatives = (np.bincount(place, weights * side) for side in (positive, ~positive))
+    below, above = negatives.cumsum() - negatives / 2, positives.sum() - positives.cumsum() + positives / 2
+    return np.array(
+        [np.where(positive, below[place], above[place]), np.where(positive, negatives.sum(), positives.sum())]
+    )

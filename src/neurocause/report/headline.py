@@ -37,13 +37,20 @@ def _paragraph(result: Evaluation, split: str) -> str:
         f"In {scheme(result, split)} ({auc['participants']:.0f} {people}), {result.primary} told "
         f"{listed(classes)} apart with {'a macro' if len(classes) > 2 else 'an'} AUC of "
         f"{auc['value']:.2f} (95% interval {auc['ci_low']:.2f} to {auc['ci_high']:.2f}; chance is 0.50) and a "
-        f"balanced accuracy of {accuracy['value']:.0%}.{verdict}{_matched(result, split)}"
+        f"balanced accuracy of {accuracy['value']:.0%}{_if_balanced(result, split)}.{verdict}{_matched(result, split)}"
         f"{_against_references(result, split)}{_carriers(result) if split != 'external' else ''}"
     )
 
 
 def listed(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _if_balanced(result: Evaluation, split: str) -> str:
+    points = result.operating_points.set_index(["pipeline", "split", "decision", "metric"])["value"]
+    balanced = points[result.primary, split, "balanced", "balanced_accuracy"]
+    is_other = abs(balanced - result.metric("balanced_accuracy", split=split)["value"]) >= 0.02
+    return f" ({balanced:.0%} if rare classes are called as readily as common ones)" if is_other else ""
 
 
 def _matched(result: Evaluation, split: str) -> str:
