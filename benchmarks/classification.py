@@ -56,10 +56,12 @@ def run(name: str) -> dict[str, Any]:
         (Path(scratch) / "c.toml").write_text(f'cache = "cache"\n{config}' if name in TIMED else config)
         evaluation = command("evaluate", table, "--out", out, "--config", Path(scratch) / "c.toml", *options.split())
         seconds = [timed(evaluation) for _ in range(1 + (name in TIMED))]
-    tables = {
-        kind: pd.read_csv(out / f"{kind}.tsv", sep="\t").to_dict("list") for kind in ("metrics", "classes", "probes")
-    }
-    return {"seconds": seconds, **tables}
+    kinds = ("metrics", "operating_points", "classes", "probes")
+    tables = {kind: pd.read_csv(out / f"{kind}.tsv", sep="\t") for kind in kinds}
+    # Balanced accuracy is published for the balanced decision, which is the one that aims at it.
+    balanced = tables.pop("operating_points").query("decision == 'balanced'")
+    tables["metrics"] = pd.concat([tables["metrics"].query("metric == 'auc'"), balanced])
+    return {"seconds": seconds, **{kind: table.to_dict("list") for kind, table in tables.items()}}
 
 
 def report(name: str) -> None:

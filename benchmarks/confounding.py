@@ -108,7 +108,7 @@ def planted(table: Path, column: str, fields: list[str], folder: Path, draw: int
 
 
 def measure(table: Path, models: str, condition: Condition, simulated: bool, draw: int) -> list[dict[str, Any]]:
-    settings = Settings(estimators={"mediad": condition.mediad or {}}, **condition.settings)
+    settings = Settings(decision="balanced", estimators={"mediad": condition.mediad or {}}, **condition.settings)
     cohort = load_cohort(table)
     roles = cohort.rows["session_id"].str.partition(":")[0]
     cohort = cohort.without(~roles.isin([condition.training, "test"]).to_numpy(), "another condition")
@@ -122,14 +122,15 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
         folds = [Fold(1, k + 1, (part != k) & ~is_test, (part == k) & is_test) for k in range(5)]
     bench = Bench(cohort, None, settings)
     # Scans of one person from two scanners are no duplicates to be found.
-    bench.rows = replace(bench.rows, groups=pd.factorize(cohort.participants)[0])
+    bench.rows = replace(bench.rows, people=(people := pd.factorize(cohort.participants)[0]), groups=people)
     trials = [
         Trial(bench, pipeline, "cv", fold)
         for pipeline in choose_pipelines(cohort, models, None, settings)
         for fold in folds
     ]
     predictions = pd.concat(map(Trial.predictions, trials, run_trials(trials, settings)))
-    return summarise(predictions, cohort.schema.classes, 0, resamples=2).to_dict("records")
+    predictions = pd.concat(bench.poolable(rows) for _, rows in predictions.groupby("pipeline", sort=False))
+    return summarise(predictions, cohort.schema.classes, cohort.schema.positive, 0, resamples=2).to_dict("records")
 
 
 ON_VOLUMES, ON_SERIES = "ensemble,mediad,voxels", "ensemble,hgnn,tangent+svm"

@@ -33,7 +33,7 @@ TABLES = [
 ]
 # The AUC of age, and that of age with a marker. In the last two, the marker is noise and the gap is none.
 GAPS = [(0.6, 0.7), (0.7, 0.8), (0.8, 0.9), (0.5, 0.5), (0.75, 0.75)]
-RUNS = 300
+RUNS = 200
 SIZES = [(10, 10), (50, 10), (135, 30), (135, 70, 30)]
 SCORES = [(1, 0), (2.4, 0), (3.3, 0), (5, 0.05), (5, 0.2)]  # separation, and the share who look healthy
 

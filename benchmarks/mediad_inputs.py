@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, SIMULATED, remembered, show, simulated_table, with_intervals
+from common import DATA, SIMULATED, remembered, show, simulated_table
 
 from neurocause import Settings
 from neurocause.evaluation.metrics import summarise
@@ -54,16 +54,18 @@ def measure(table: Path, models: dict[str, Views], settings: Settings, test_rows
         tasks += [(recipe, (visits[fold.train], bench.rows[fold.train]), visits[fold.test], views) for fold in folds]
     outcomes = run_tasks(fit_and_test, tasks, len(tasks), "Folds", settings)
     predictions = [
-        verdicts.table(classes, settings.decision).assign(
+        verdicts.table(classes, "balanced").assign(
             **cohort.rows.loc[fold.test, ["participant_id", "diagnosis"]].to_dict("list"),
             pipeline=name,
             split="cv",
             repeat=fold.repeat,
+            fold=fold.number,
         )
         for fold, outcome in zip(folds * len(models), outcomes, strict=True)
         for name, verdicts in outcome.items()
     ]
-    return summarise(pd.concat(predictions), classes, 0).to_dict("list")
+    by_pipeline = pd.concat(predictions).groupby("pipeline", sort=False)
+    return summarise(pd.concat(bench.poolable(rows) for _, rows in by_pipeline), classes, None, 0).to_dict("list")
 
 
 def oasis(cognitive_tests: Any = "use") -> Any:
@@ -83,4 +85,5 @@ def simulated() -> Any:
 if __name__ == "__main__":
     runs = {"oasis1": oasis, "no-mmse": partial(oasis, "omit"), "simulated": simulated}
     for run in sys.argv[1:] or runs:
-        show(run, with_intervals(remembered(f"mediad_inputs/{run}", runs[run])))
+        metrics = pd.DataFrame(remembered(f"mediad_inputs/{run}", runs[run]))
+        show(run, metrics.pivot_table("value", "pipeline", "metric", sort=False)[["auc", "balanced_accuracy"]])

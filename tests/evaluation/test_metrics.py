@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics as reference
 from statsmodels.stats.proportion import proportion_confint
 
-from neurocause.evaluation.auc import estimate_auc
+from neurocause.evaluation.auc import estimate_auc, on_one_scale
 from neurocause.evaluation.metrics import scores, summarise
 
 
@@ -58,24 +58,13 @@ def test_weighted_metrics_equal_scikit_learn(seed, classes):
     assert {name: values[0] for name, values in found.items()} == pytest.approx(expected)
 
 
-def test_the_scale_of_each_folds_model_does_not_lower_the_auc():
+def test_how_sure_each_folds_model_is_does_not_change_the_auc():
     truth, fold = np.arange(200) % 2, np.arange(200) // 40
-    score = np.random.default_rng(0).normal(2 * truth)
-    expected = np.mean([reference.roc_auc_score(truth[fold == k], score[fold == k]) for k in range(5)])
-    rows = table(truth, (score + fold) * (1 + fold)).assign(block=fold)
-    assert summary(rows)["value"]["auc"] == pytest.approx(expected)
-
-
-def test_a_persons_own_visits_do_not_raise_the_auc_within_folds():
-    """People differ far more than their two visits do, which are always in the right order."""
-    random, truth, person = np.random.default_rng(0), np.arange(40) % 2, np.arange(40) // 2
-    scores = (random.normal(size=20)[person] + 0.3 * truth for _ in range(200))
-    tables = [table(truth, score, ids=person) for score in scores]
-    pooled, within = (
-        np.mean([estimate_auc(rows.assign(block=block), ["CN", "AD"]).value for rows in tables])
-        for block in (0, person % 5)
-    )
-    assert within == pytest.approx(pooled, abs=0.012)
+    odds = np.random.default_rng(0).normal(2 * truth - 1)
+    alike, unlike = (table(truth, special.expit(odds * size)).assign(fold=fold) for size in (1, 3.0**-fold))
+    found = [estimate_auc(on_one_scale(rows, ["CN", "AD"]), ["CN", "AD"]).value for rows in (alike, unlike)]
+    assert found[0] == found[1] == pytest.approx(reference.roc_auc_score(truth, odds), abs=0.003)
+    assert estimate_auc(unlike, ["CN", "AD"]).value < found[0] - 0.03
 
 
 def test_identical_twins_count_as_one_in_an_interval():

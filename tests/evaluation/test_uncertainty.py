@@ -8,7 +8,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import precision_score
 from statsmodels.stats.multitest import multipletests
 
-from neurocause.evaluation.auc import estimate_auc
+from neurocause.evaluation.auc import estimate_auc, on_one_scale
 from neurocause.evaluation.comparisons import compare, holm
 from neurocause.evaluation.metrics import auc_with_interval
 from neurocause.evaluation.permutation import Shuffler
@@ -47,7 +47,7 @@ def cross_validated(features, labels, random):
         tested[fold == k] = scores(train, rows[fold == k])
         for j in range(5):
             held_out[k, train[inner == j], 0] = scores(train[inner != j], train[inner == j])
-    return predictions(tested, labels).assign(block=fold, instability=instability(held_out, labels, 0.8))
+    return on_one_scale(predictions(tested, labels), CLASSES).assign(instability=instability(held_out, labels, 0.8))
 
 
 @pytest.mark.parametrize(("count", "width", "distance"), [(60, 5, 0), (200, 30, 0), (200, 5, 1.2), (100, 100, 2)])
@@ -102,7 +102,7 @@ def test_few_people_without_any_spread_prove_no_more_than_luck_could(pairs, fold
     """`chance` is that of a perfect order within each fold."""
     labels = np.arange(2 * pairs) % 2
     scores = {"perfect": labels - 0.5, "constant": labels * 0.0, "twin": labels - 0.4}
-    rows = pd.concat(predictions(score, labels, name, folds) for name, score in scores.items()).eval("block = fold")
+    rows = pd.concat(predictions(score, labels, name, folds) for name, score in scores.items())
     found = compare(rows, "perfect", CLASSES).set_index("against")
     assert found["p_value"]["constant"] > chance and found["p_value"]["twin"] == 1
     assert (found["ci_high"] - found["ci_low"] > 0.5).all()

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from making import USE_NOTES, changed, edited, read, records, series_cohort, write_cohort
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, evaluate, load_cohort
@@ -41,15 +42,18 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     assert run["primary"] == result.primary == "ensemble" and "cdr" not in run["pipelines"]["mediad"]["fields"]
 
 
-def auc_within_folds(rows, name):
-    folds = [(fold["diagnosis"] == name, fold[f"p_{name}"]) for _, fold in rows.groupby("fold")]
-    return np.average([roc_auc_score(*fold) for fold in folds], weights=[sum(own) * sum(~own) for own, _ in folds])
+def documented_auc(rows, name):
+    is_in, scores = rows["diagnosis"] == name, logit(rows[f"p_{name}"])
+    for _, fold in rows.groupby("fold"):
+        centred = scores[fold.index] - logit(is_in.drop(fold.index).mean())
+        scores[fold.index] = centred / np.sqrt(np.mean(centred**2))
+    return roc_auc_score(is_in, scores)
 
 
 def test_the_written_auc_follows_from_the_written_predictions(default_run):
     predictions, metrics = (read(default_run[1] / name) for name in ("predictions.tsv", "metrics.tsv"))
     for name, rows in predictions.groupby("pipeline"):
-        expected = np.mean([auc_within_folds(rows, name) for name in ("CN", "MCI", "AD")])
+        expected = np.mean([documented_auc(rows, name) for name in ("CN", "MCI", "AD")])
         assert metrics.set_index(["pipeline", "metric"])["value"][name, "auc"] == pytest.approx(expected, abs=1e-7)
 
 

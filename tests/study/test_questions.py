@@ -64,7 +64,7 @@ ASKED = {
 
 @pytest.mark.parametrize("name", JOINT)
 def test_a_label_in_several_columns_is_left_out_in_each_fold(tmp_path, quick, name):
-    result = evaluate(table_with(tmp_path, JOINT[name]), models="clinical", settings=quick)
+    result = evaluate(table_with(tmp_path, JOINT[name]), models="clinical", settings=changed(quick, folds=5))
     assert set(result.audit.query("check == 'label_copy'")["subject"]) == set(JOINT[name])
     assert result.metric("auc")["value"] < 0.6
 

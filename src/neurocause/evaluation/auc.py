@@ -1,12 +1,11 @@
 """The AUC of one pipeline's predictions, and how much it depends on who happened to be in the cohort.
 
-People are compared within their fold. Each fold's model has a scale of its own, and pooling the folds would count that
-against the pipeline. Beside the columns of predictions.tsv, these are read where the rows have them:
+Beside the columns of predictions.tsv, these are read where the rows have them:
 
-    block        rows are compared only within it
-    group        the rows that are not independent: a participant's, or a family's
-    weight       a factor on the row's weight, from matching
-    instability  see stability.py
+    score_<class>  what is ranked in place of `p_<class>`; see `on_one_scale`
+    group          the rows that are not independent: a participant's, or a family's
+    weight         a factor on the row's weight, from matching
+    instability    see stability.py
 """
 
 from collections.abc import Sequence
@@ -14,10 +13,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from neurocause.participants import prediction_weights
 
-DESIGN_COLUMNS = ["block", "group", "instability"]
+_TINY = 1e-30
 
 
 @dataclass(frozen=True)
@@ -37,60 +37,61 @@ class AucEstimate:
         return AucEstimate(self.value - other.value, self.influence.sub(other.influence, fill_value=0))
 
 
-def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
-    """The mean over repeats, and over the classes that are present, each against the rest."""
-    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
-    diagnoses, blocks = rows["diagnosis"].to_numpy(), np.asarray(rows.get("block", np.zeros(len(rows))))
-    values, influence, groups = [], np.zeros(len(rows)), pd.factorize(groups_of(rows))[0]
-    for own in rows.groupby("repeat").indices.values():
-        present = [name for name in classes if (diagnoses[own] == name).any()]
-        for name in present[1:] if len(classes) == 2 or len(present) < 2 else present:
-            scores = rows[f"p_{name}"].to_numpy()[own]
-            value, effects = _one_against_rest(diagnoses[own] == name, scores, weights[own], blocks[own], groups[own])
-            values.append(value)
-            influence[own] += effects
-    by_group = pd.Series(influence / max(len(values), 1)).groupby(groups_of(rows).to_numpy()).sum()
-    return AucEstimate(float(np.mean(values)) if values else np.nan, by_group)
+def on_one_scale(rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """One pipeline's predictions from random folds, with scores that can be pooled.
+
+    A fold that holds the people who fit the pattern worst leaves the most convincing ones to train on, so its model is
+    the surest just where it is most wrong. Pooled probabilities would count that against the pipeline. So a score is
+    the log odds of a class, less those of its share in the other folds, divided by the fold's root mean square.
+    """
+    weights, probabilities = prediction_weights(rows), rows[[f"p_{name}" for name in classes]].to_numpy()
+    others = probabilities @ (1 - np.eye(len(classes)))
+    scores = np.log(probabilities.clip(_TINY)) - np.log(others.clip(_TINY))
+    members = (rows["diagnosis"].to_numpy()[:, None] == np.array(classes)) * weights[:, None]
+    repeats, folds = rows["repeat"].to_numpy(), rows["fold"].to_numpy()
+    for own in rows.groupby(["repeat", "fold"]).indices.values():
+        trained = members[(repeats == repeats[own[0]]) & (folds != folds[own[0]])].sum(axis=0)
+        if trained.all():
+            # A model with nothing to go on gives the shares, apart from its optimiser's last digits.
+            centred = scores[own] - special.logit(trained / trained.sum())
+            size = np.sqrt(np.average(centred**2, axis=0, weights=weights[own]))
+            scores[own] = centred / np.where(size > 1e-4, size, np.inf)
+    return rows.assign(**{f"score_{name}": column for name, column in zip(classes, scores.T, strict=True)})
+
+
+def scores_of(rows: pd.DataFrame, name: str) -> np.ndarray:
+    return rows[f"score_{name}" if f"score_{name}" in rows else f"p_{name}"].to_numpy()
 
 
 def groups_of(rows: pd.DataFrame) -> pd.Series:
     return rows["group" if "group" in rows else "participant_id"]
 
 
-def comparable_blocks(positive: np.ndarray, blocks: np.ndarray) -> list[np.ndarray]:
-    """The rows of each block that holds both sides. If no block does, all rows are one."""
-    found = [np.flatnonzero(blocks == block) for block in np.unique(blocks)]
-    return [own for own in found if 0 < positive[own].sum() < len(own)] or [np.arange(len(positive))]
+def as_written(rows: pd.DataFrame) -> pd.DataFrame:
+    """Without the columns that only serve the statistics."""
+    return rows.drop(columns=["group", "instability", *rows.filter(regex="^score_")], errors="ignore")
 
 
-def _one_against_rest(
-    positive: np.ndarray, scores: np.ndarray, weights: np.ndarray, blocks: np.ndarray, groups: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The weighted share of (positive, negative) pairs in the right order, and each row's part in its error."""
-    tallies = np.zeros((2, len(scores)))
-    for own in (compared := comparable_blocks(positive, blocks)):
-        tallies[:, own] = _tally(positive[own], scores[own], weights[own])
-    if len(compared) > 1:
-        # A person's visits are easier to tell apart than strangers, and always share a fold. Their pairs keep the
-        # share that they have in the whole cohort.
-        is_mixed = np.isin(groups, np.intersect1d(groups[positive], groups[~positive]))
-        for places in pd.Series(groups[is_mixed]).groupby(groups[is_mixed]).indices.values():
-            own = np.flatnonzero(is_mixed)[places]
-            tallies[:, own] -= (1 - 1 / len(compared)) * _tally(positive[own], scores[own], weights[own])
-    right, partners = tallies
-    pairs = weights @ (partners * positive)
-    value = np.clip(weights @ (right * positive) / pairs, 0, 1)
-    return float(value), weights * (right - value * partners) / pairs
+def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
+    """The mean over repeats, and over the classes that are present, each against the rest."""
+    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    diagnoses, values, influence = rows["diagnosis"].to_numpy(), [], np.zeros(len(rows))
+    for own in rows.groupby("repeat").indices.values():
+        present = [name for name in classes if (diagnoses[own] == name).any()]
+        for name in present[1:] if len(classes) == 2 or len(present) < 2 else present:
+            value, effects = _one_against_rest(diagnoses[own] == name, scores_of(rows, name)[own], weights[own])
+            values.append(value)
+            influence[own] += effects
+    by_group = pd.Series(influence / max(len(values), 1)).groupby(groups_of(rows).to_numpy()).sum()
+    return AucEstimate(float(np.mean(values)) if values else np.nan, by_group)
 
 
-def _tally(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """For each row, the weight of the other side that it is rightly ordered against, and that of all of it.
-
-    A tie counts half.
-    """
+def _one_against_rest(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """The weighted share of (positive, negative) pairs in the right order, a tie counting half; and each row's part in
+    its error."""
     place = np.unique(scores, return_inverse=True)[1]
-    positives, negatives = (np.bincount(place, weights * side) for side in (positive, ~positive))
-    below, above = negatives.cumsum() - negatives / 2, positives.sum() - positives.cumsum() + positives / 2
-    return np.array(
-        [np.where(positive, below[place], above[place]), np.where(positive, negatives.sum(), positives.sum())]
-    )
+    shares = weights / np.where(positive, weights @ positive, weights @ ~positive)
+    positives, negatives = (np.bincount(place, shares * side) for side in (positive, ~positive))
+    below, above = negatives.cumsum() - negatives / 2, 1 - positives.cumsum() + positives / 2
+    value = float(np.clip(positives @ below, 0, 1).round(14))
+    return value, shares * (np.where(positive, below[place], above[place]) - value)

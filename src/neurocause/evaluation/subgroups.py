@@ -14,7 +14,6 @@ MATCHED = "matched"
 TELLING_CHANGE = 0.05
 _AGE_BAND = 5  # years
 _MIN_PER_CLASS = 5  # fewer would be noise, and would describe individuals
-_MIN_WITHIN_FOLDS = 20  # people of a class; fewer have too few others in their own fold to be compared with
 
 
 def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
@@ -26,8 +25,6 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
         members = members[members["diagnosis"].isin(people.index[people >= _MIN_PER_CLASS])]
         members = members[members.groupby("repeat")["diagnosis"].transform("nunique") > 1]
         if len(members):
-            if people[people >= _MIN_PER_CLASS].min() < _MIN_WITHIN_FOLDS:
-                members = members.assign(block=0)
             accuracy = resampled_scores(members, classes, None, 0, resamples=0)["balanced_accuracy"][0]
             lines.append(
                 (by, group, split, members["participant_id"].nunique(), *auc_with_interval(members, classes), accuracy)

@@ -78,13 +78,13 @@ def _split(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, 
         (result.predictions["split"] == split) & result.predictions["pipeline"].isin(plotted)
     ]
     aucs = metrics[metrics["metric"] == "auc"].set_index("pipeline")
-    positive, by_fold = result.cohort.schema.positive, not result.settings.leave_site_out
+    positive, rescaled = result.cohort.schema.positive, not result.settings.leave_site_out
     positives = [name for name in ([positive] if positive else classes) if (predictions["diagnosis"] == name).any()]
     by_pipeline = dict(iter(predictions.groupby("pipeline", sort=False)))
     kinds: dict[str, dict[Any, Figure]] = {
         "auc": {"all": figures.interval_plot(aucs[pipelines["role"] != "variant"], [result.primary])},
         "sweep": _sweep_plots(aucs, pipelines),
-        "roc": {name: figures.roc_plot(predictions, name, by_fold) for name in positives},
+        "roc": {name: figures.roc_plot(predictions, classes, name, rescaled) for name in positives},
         "confusion": {name: figures.confusion_plot(rows, classes, str(name)) for name, rows in by_pipeline.items()},
         "reliability": {name: figures.reliability_plot(by_pipeline[result.primary], name) for name in positives},
     }

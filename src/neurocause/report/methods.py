@@ -112,7 +112,8 @@ def _statistics(result: Evaluation) -> Iterator[str]:
     averaged = ", averaged over classes against the rest" if len(result.cohort.schema.classes) > 2 else ""
     settings = result.settings
     is_single = settings.holdout and settings.repeats == 1
-    where = "on the test predictions" if settings.leave_site_out or is_single else "within each test fold"
+    is_rescaled = not (settings.leave_site_out or settings.holdout)
+    where = "on pooled test predictions" + (", with each fold's log odds put on one scale" if is_rescaled else "")
     training = (
         "" if is_single else " Under cross-validation, variances were enlarged by the measured instability of training."
     )

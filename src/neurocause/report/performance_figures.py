@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import confusion_matrix, roc_curve
 
-from neurocause.evaluation.auc import comparable_blocks
+from neurocause.evaluation.auc import on_one_scale, scores_of
 from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
 from neurocause.participants import participant_weights, prediction_weights
@@ -31,23 +31,19 @@ def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str]) -> Figure:
     return figure
 
 
-def roc_plot(predictions: pd.DataFrame, positive: str, by_fold: bool) -> Figure:
-    """One class against the rest, for each pipeline. Curves are averaged as the AUC is, which is their area."""
+def roc_plot(predictions: pd.DataFrame, classes: Sequence[str], positive: str, rescaled: bool) -> Figure:
+    """One class against the rest, for each pipeline. Folds are `rescaled` and repeats averaged as for the AUC."""
     figure, axes = panel(3.3, 3.3)
     grid = np.linspace(0, 1, 401)
     for (name, rows), (colour, dashes) in zip(predictions.groupby("pipeline", sort=False), _LINES, strict=False):
         if not (rows["diagnosis"] == positive).any():
             continue
-        is_positive, weights = (rows["diagnosis"] == positive).to_numpy(), prediction_weights(rows)
-        curves, pairs = [], []
-        for own in comparable_blocks(
-            is_positive, rows.groupby(["repeat", "fold"] if by_fold else "repeat").ngroup().to_numpy()
-        ):
-            false, true, _ = roc_curve(is_positive[own], rows[f"p_{positive}"].iloc[own], sample_weight=weights[own])
+        curves = []
+        for _, repeat in (on_one_scale(rows, classes) if rescaled else rows).groupby("repeat"):
+            is_positive, weights = repeat["diagnosis"] == positive, prediction_weights(repeat)
+            false, true, _ = roc_curve(is_positive, scores_of(repeat, positive), sample_weight=weights)
             curves.append(np.interp(grid, false, true))
-            pairs.append((weights[own] @ is_positive[own]) * (weights[own] @ ~is_positive[own]))
-        mean = np.average(curves, axis=0, weights=pairs)
-        axes.plot([0, *grid], [0, *mean], dashes, color=colour, linewidth=1.3, label=name)
+        axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], dashes, color=colour, linewidth=1.3, label=name)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     axes.set(title=f"{positive} against the rest", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
     axes.legend(loc="lower right", fontsize=7)

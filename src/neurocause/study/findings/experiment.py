@@ -12,7 +12,7 @@ from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.errors import InputError, some
 from neurocause.evaluation import splits
-from neurocause.evaluation.auc import DESIGN_COLUMNS
+from neurocause.evaluation.auc import as_written
 from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.reliability import class_results
@@ -103,7 +103,7 @@ class Experiment:
             for rule, calls in decisions(predictions, classes).items()
         }
         tables: dict[str, Any] = {
-            "predictions": predictions.drop(columns=DESIGN_COLUMNS),
+            "predictions": as_written(predictions),
             "metrics": by_rule[settings.decision],
             "operating_points": _operating_points(by_rule),
             "classes": class_results(predictions, classes),

@@ -79,4 +79,4 @@ def _predictions(bench: Bench, folds: Sequence[Fold], split: str, tune: _Tuner) 
         for fit, held in splits:
             held_out[-1][train[held]] = model(train[fit], train[held])
     found = instability(held_out, labels, 1 - 1 / _INNER_FOLDS) if len(folds) > 1 else 0.0
-    return pd.concat(tables, ignore_index=True).assign(instability=found)
+    return bench.poolable(pd.concat(tables, ignore_index=True)).assign(instability=found)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.cohort.sampling import Sampling
+from neurocause.evaluation.auc import on_one_scale
 from neurocause.evaluation.lengths import common_sampling
 from neurocause.evaluation.likeness import near_copies
 from neurocause.evaluation.overlap import fold_groups, require_disjoint
@@ -56,20 +57,20 @@ class Bench:
         return self.recipe_on(pipeline, self.cohort.has("participant_id"), self.rows.labels)
 
     def tested_rows(self, split: str, fold: Fold, labels: np.ndarray) -> pd.DataFrame:
-        """Who a fold tests, with the columns that evaluation/auc.py reads. `labels` are the tested cohort's.
-
-        Sites are pooled, since a site may hold one class only.
-        """
+        """Who a fold tests, and their `group`. `labels` are the tested cohort's."""
         cohort = self.tested(split).cohort
         columns = {
             "split": split,
             "repeat": fold.repeat,
             "fold": fold.number,
             "diagnosis": np.array(self.cohort.schema.classes)[labels[fold.test]],
-            "block": 0 if self.settings.leave_site_out else fold.number,
             "group": (fold_groups(cohort) if split == "external" else self.rows.groups)[fold.test],
         }
         return cohort.rows.loc[fold.test, KEYS].assign(**columns).reset_index(drop=True)
+
+    def poolable(self, predictions: pd.DataFrame) -> pd.DataFrame:
+        """One pipeline's, ready for their AUC. Left-out sites differ in their classes, so they keep their scales."""
+        return predictions if self.settings.leave_site_out else on_one_scale(predictions, self.cohort.schema.classes)
 
     def tested(self, split: str) -> Inputs:
         return self.outside if split == "external" else self.inputs

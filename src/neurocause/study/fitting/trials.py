@@ -157,7 +157,8 @@ def predictions_of(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> pd.D
     fitted_share = 1 - 1 / min(part.recipe.classifier.inner_folds for part in trials[0].parts)
     is_measured = len(trials) > 1 and trials[0].labels is None
     found = instability(held_out, bench.rows.labels, fitted_share) if is_measured else 0.0
-    return pd.concat(map(Trial.predictions, trials, outcomes), ignore_index=True).assign(instability=found)
+    predictions = pd.concat(map(Trial.predictions, trials, outcomes), ignore_index=True)
+    return bench.poolable(predictions).assign(instability=found)
 
 
 def by_part(trials: Sequence[Trial], outcomes: Sequence[Outcome]) -> Iterator[tuple[Trial, Outcome]]:
