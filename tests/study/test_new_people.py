@@ -56,6 +56,13 @@ def test_a_table_in_other_units_or_codes_is_refused(trained, tmp_path, quick, co
         evaluate(trained[0], external=table, settings=quick)
 
 
+def test_a_field_under_another_spelling_is_not_taken_as_missing(trained, tmp_path, quick):
+    with pytest.raises(InputError, match="no column mmse, as in training, but there is mmse_total"):
+        load_model(trained[1]).predict(
+            write_cohort(tmp_path, people(5, 1).rename(columns={"mmse": "MMSE total"})), quick
+        )
+
+
 def test_a_table_of_patients_is_predicted_and_one_that_differs_more_when_allowed(trained, tmp_path, quick):
     rows, model = people(200, 1, "q").query("diagnosis == 'AD'"), load_model(trained[1])
     assert len(model.predict(write_cohort(tmp_path, rows), quick).table) == 100

@@ -106,7 +106,7 @@ def read_descriptions(path: Path, renames: Mapping[str, str], present: Collectio
                 descriptions[name] = Description.of(entry)
             except ValidationError as error:
                 problems += reworded(error, f"{path}: {name}.", Description).problems
-        elif meant := [column for column in present if column not in entries and _nearly_match(name, column)]:
+        elif meant := [column for column in present if column not in entries and nearly_match(name, column)]:
             problems.append(
                 f"{path}: the table has no column {name}, but has {meant[0]}. Rename the entry or, if that is "
                 f'another column, add "{meant[0]}": {{}}.'
@@ -127,7 +127,7 @@ def _misspelt_keys(entry: Any) -> Iterator[str]:
             yield f'{key} is not a key, and would have no effect. Did you mean "{meant}"?'
 
 
-def _nearly_match(entry: str, column: str) -> bool:
+def nearly_match(entry: str, column: str) -> bool:
     """A slip, or words added or left off. `adas11` and `adas13`, or `trails_a` and `trails_b`, are two columns."""
     if column in ("participant_id", "session_id"):
         return False

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
 from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
-from neurocause.cohort.descriptions import Description, column_renames, read_descriptions, read_entries
+from neurocause.cohort.descriptions import Description, column_renames, nearly_match, read_descriptions, read_entries
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID, read_table
 from neurocause.cohort.identifiers import identity_key, placeholder
@@ -60,6 +60,7 @@ def load_cohort(
         described = descriptions.get(name, Description())
         columns[name], cells[name], found = _read_column(path, table, name, described, like)
         problems += found
+    problems += _renamed_fields(path, list(table.columns), like) if like else []
     rows = pd.DataFrame(cells, index=table.index)
     levels = columns["diagnosis"].described.levels if "diagnosis" in columns else {}
     schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
@@ -163,6 +164,18 @@ def _read_column(
             for label, same in categories[~categories.isin(levels)].groupby(categories)
         ]
     return column, categories, problems
+
+
+def _renamed_fields(path: Path, names: list[str], like: Schema) -> list[str]:
+    """A field under another spelling would count as not recorded."""
+    return [
+        f"{path}: no column {wanted}, as in training, but there is {name}. Rename it or, if it is another measure, "
+        f"add an empty column {wanted}."
+        for wanted in like.features
+        if wanted not in names
+        for name in names
+        if name not in like.columns and nearly_match(wanted, name)
+    ]
 
 
 def _coding_conflicts(place: str, trained: Column, described: Description) -> list[str]:

@@ -167,7 +167,7 @@ def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:
     for column in [name for name in SCAN_COLUMNS if cohort.has(name).any()]:
         made = plan(cohort, column, like)
         if made and len(made.routes) > 1:
-            remarks.append(f"{column} mixes {made.sources}. A model can learn that difference in place of the disease.")
+            remarks.append(f"{column} mixes {made.sources}. That is a confounder, in the column {column}_source.")
         was_trained_on = like and (like.regions if column == "timeseries" else like.field_of_view)
         if like and was_trained_on and (unlike := preparation.differences(column, made, like.prepared.get(column))):
             remarks.append(f"{_UNLIKE}, in {column}: {'; '.join(unlike)}.")

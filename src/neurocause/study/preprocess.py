@@ -15,7 +15,7 @@ from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.preparation import ATLAS_FILE, KEY
 from neurocause.cohort.raw import RawScan
-from neurocause.cohort.scans import MEAN_FD, scans_in
+from neurocause.cohort.scans import scans_in
 from neurocause.errors import InputError
 from neurocause.files import write_json, write_text, write_tsv
 from neurocause.imaging import motion
@@ -27,7 +27,7 @@ from neurocause.settings import Settings
 from neurocause.study.execution.cache import read_entry
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.per_visit.preparing import MEAN_FD_DESCRIPTION, prepare
+from neurocause.study.per_visit.preparing import MEAN_FD_DESCRIPTION, SOURCE_DESCRIPTION, prepare
 
 _MADE = {
     "t1w": "T1, brain-extracted and aligned to MNI space",
@@ -94,8 +94,9 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
     entries = read_entries(ready.path.with_suffix(".json"), column_renames(ready.reading["columns"]))
-    if MEAN_FD in rows and ready.schema.columns[MEAN_FD].described == MEAN_FD_DESCRIPTION:
-        entries[MEAN_FD] = MEAN_FD_DESCRIPTION.entry()
+    for name, column in ready.schema.columns.items():
+        if column.described in (MEAN_FD_DESCRIPTION, SOURCE_DESCRIPTION):
+            entries[name] = column.described.entry()
     for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():

@@ -43,7 +43,7 @@ def loaded(
     asked = source.preprocessing.overridden_by(settings.preprocessing)
     settings = settings.model_copy(update={**source.reading, "preprocessing": asked})
     cells, stored = (
-        rows.drop(columns=[*SCAN_COLUMNS, MEAN_FD, "tr"], errors="ignore")
+        rows.drop(columns=[*SCAN_COLUMNS, MEAN_FD, "tr", *(f"{name}_source" for name in SCAN_COLUMNS)], errors="ignore")
         for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
     )
     if not cells.equals(stored.reindex(cells.index)):

@@ -9,6 +9,7 @@ from neurocause.cohort.cohort import Cohort, Scan, Schema
 from neurocause.cohort.columns import Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.cohort.preparation import SUPPLIED
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, WAITING, plan, scans_in, with_files
 from neurocause.errors import raise_problems
@@ -21,6 +22,7 @@ from neurocause.study.per_visit.scan_entries import Visit
 from neurocause.study.per_visit.scan_tasks import Outcome, prepare_visit
 
 MEAN_FD_DESCRIPTION = Description.of(FIELDS[MEAN_FD].entry())
+SOURCE_DESCRIPTION = Description(description="How the scan was prepared", role="confounder")
 
 
 def prepare(
@@ -50,6 +52,8 @@ def prepare(
     findings = [finding for outcome in done for finding in outcome.findings]
     cohort = _without_failures(cohort, findings)
     for name in waiting:
+        if len(plans[name].routes) > 1:
+            cohort = _with_sources(cohort, name, waiting[name])
         files = {row: scan.path for row, scan in scans_in(cohort, name, Scan).items()}
         files |= {row: outcome.files[name].absolute() for row, outcome in outcomes.items() if name in outcome.files}
         cells = pd.Series(files, name=name, dtype=object).reindex(cohort.rows.index).dropna()
@@ -71,6 +75,17 @@ def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
         remark = f"Runs that failed quality control, in visits whose other runs are used: {dropped}."
         cohort = cohort.remarking(remark)
     return cohort
+
+
+def _with_sources(cohort: Cohort, column: str, waiting: dict[int, RawScan]) -> Cohort:
+    """A model could learn how a scan was prepared in place of the disease."""
+    name, earlier = f"{column}_source", cohort.schema.prepared.get(column)
+    ready = dict.fromkeys(scans_in(cohort, column, Scan), "+".join(earlier.routes) if earlier else SUPPLIED)
+    sources = pd.Series(ready | {row: scan.route for row, scan in waiting.items()}, dtype=object)
+    cells = cohort.rows[name].astype(object).fillna(sources) if name in cohort.rows else sources
+    added = Column(role="confounder", reason="how the scan was prepared", described=SOURCE_DESCRIPTION)
+    schema = replace(cohort.schema, columns=cohort.schema.columns | {name: cohort.schema.columns.get(name, added)})
+    return replace(cohort, rows=cohort.rows.assign(**{name: cells}), schema=schema)
 
 
 def _with_tr(cohort: Cohort, outcomes: dict[int, Outcome]) -> Cohort:
