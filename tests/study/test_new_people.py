@@ -57,10 +57,9 @@ def test_a_table_in_other_units_or_codes_is_refused(trained, tmp_path, quick, co
 
 
 def test_a_field_under_another_spelling_is_not_taken_as_missing(trained, tmp_path, quick):
+    table = write_cohort(tmp_path, people(5, 1).rename(columns={"mmse": "MMSE total"}))
     with pytest.raises(InputError, match="no column mmse, as in training, but there is mmse_total"):
-        load_model(trained[1]).predict(
-            write_cohort(tmp_path, people(5, 1).rename(columns={"mmse": "MMSE total"})), quick
-        )
+        load_model(trained[1]).predict(table, quick)
 
 
 def test_a_table_of_patients_is_predicted_and_one_that_differs_more_when_allowed(trained, tmp_path, quick):

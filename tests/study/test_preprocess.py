@@ -308,5 +308,7 @@ def test_the_command_keeps_supplied_series_and_records_the_mixture(tmp_path, atl
     ]
     record = json.loads((tmp_path / "out" / "participants.json").read_text())["timeseries"]["Preprocessing"]
     assert record["Routes"] == ["aligned", "supplied"]
+    sources = load_cohort(tmp_path / "out" / "participants.tsv").confounders["timeseries_source"]
+    assert sources.tolist() == ["supplied", "aligned"]
     with pytest.raises(InputError, match="nothing to preprocess"):
         preprocess(tmp_path / "out" / "participants.tsv", tmp_path / "again", settings=Settings(cache=tmp_path))

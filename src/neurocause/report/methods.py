@@ -63,10 +63,14 @@ def _inputs(result: Evaluation) -> Iterator[str]:
     if "timeseries" in used:
         yield from result.audit.query("check == 'scan_length'")["finding"]
     if fields:
-        gaps = cohort.rows[shares.index].isna()
+        gaps, handling = cohort.rows[shares.index].isna(), "counted as the training mean"
+        if any(name.startswith("mediad") for name in models):
+            handling += " in regressions and was masked in MediAD's network"
+        elif models == {"neurosymad"}:
+            handling = "set off none of the model's rules"
         yield (
             f"{gaps.any(axis=1).sum()} visits lacked a value in one or more of these fields. They were kept, and a "
-            "missing value counted as the training mean or was masked, with no indicator of its being missing."
+            f"missing value {handling}."
             if gaps.any(axis=None)
             else "No value was missing in these fields."
         )

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import SimpleITK
 
-from neurocause.study.importing import import_cohort
+from neurocause import import_cohort, load_cohort
+from neurocause.study.plans.questions import table_questions
 
 
 def table(path, text):
@@ -41,6 +42,8 @@ class Imported:
             for name in ("participants.tsv", "excluded.tsv")
         )
         self.described = json.loads((out / "participants.json").read_text())
+        if kind != "bids":  # whose columns are the user's own
+            assert not table_questions(load_cohort(self.table, scans=[]))
 
     def cells(self, *columns):
         return [",".join(row) for row in self.rows[list(columns)].to_numpy()]
