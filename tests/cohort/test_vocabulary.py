@@ -7,7 +7,7 @@ from making import records, write_cohort
 
 from neurocause import InputError, load_cohort
 from neurocause.cohort.importers.vocabulary import FIELDS
-from neurocause.cohort.vocabulary import MEASURED, kind_of, usual_range
+from neurocause.cohort.vocabulary import is_known_measure, kind_of, usual_range
 
 KINDS = {
     "rating": "cdr CDRSB CDR_SOB cdr_global CDGLOBAL sum_of_boxes sob CDRGLOB cdrsum_bl homehobb dementia_severity",
@@ -20,14 +20,18 @@ KINDS = {
     "redcap_data_access_group",
     "batch": "manufacturer ManufacturersModelName scanner_model MagneticFieldStrength batch assay_batch COLPROT cohort",
     "date": "EXAMDATE visit_date acq_time VISITYR VISCODE redcap_event_name demographics_complete enrolment_year",
-    "identifier": "RID PTID record_id study_id alternative_id_1 subject NACCID serial enrolment_number",
-    "relatives": "family_id FID household twin_pair pedigree",
-    "personal": "last_name FirstName postcode email physician rater_name",
-    "age": "age AGE_AT_SCAN NACCAGE Age_(years) age_bl interview_age ageAtVisit age_months Alter age_group",
+    "identifier": "RID PTID record_id study_id alternative_id_1 subject NACCID serial enrolment_number surname",
+    "relatives": "family_id FID household twin_pair pedigree mutation_family",
+    "personal": "FirstName postcode email physician rater_name",
+    "age": "age AGE_AT_SCAN NACCAGE Age_(years) age_bl interview_age ageAtVisit age_months Alter age_group "
+    "age_at_screening age_at_lp chronological_age age_v1",
     "sex": "sex Gender PTGENDER M/F male is_female sex_at_birth",
-    "test": "MMSE NACCMOCA ADAS13 adas_cog_11 FAQ_total TRAILB trails_a RAVLT_immediate LDELTOTAL",
+    "test": "MMSE NACCMOCA ADAS13 adas_cog_11 FAQ_total TRAILB trails_a RAVLT_immediate LDELTOTAL "
+    "RAVLT_delayed_30m MMST",
+    "doubtful": "mmse_v3 mmse_last moca_t2 hippocampus_m24 amyloid_therapy",
     "measure": "blood_group family_history_dementia mother_dementia ACE_CD143_Angiotensin_Converti ethnic_group APOE4 "
-    "apoe_status amyloid_status ptau217 Ab_42 hippocampus_left ad_signature_thickness diabetes_diagnosis brain_age",
+    "apoe_status amyloid_status ptau217 Ab_42 hippocampus_left ad_signature_thickness diabetes_diagnosis "
+    "brain_age_delta bmi_kg_m2 lh_V1_thickness walk_time_4m sleep_onset_latency age_at_menopause",
     "": "TRAIL_R3 thyroid lipid fornix_ad clinic_bp hospital_admissions site_of_lesion image_snr dosage vegetarian "
     "CLOCK_gene unique cortisol Complement_3 validity",
 }
@@ -40,7 +44,13 @@ def test_a_name_has_its_kind(kind):
 
 def test_every_field_that_an_importer_writes_is_known():
     features = [name for name, field in FIELDS.items() if field.role == "feature"]
-    assert not [name for name in features if kind_of(name) not in MEASURED]
+    assert not [name for name in features if not is_known_measure(name)]
+
+
+def test_one_word_of_a_name_does_not_make_it_a_known_measure():
+    known = "apoe4_carrier amyloid_status csf_ptau181 smoking_years family_history_dementia Hippocampus_left"
+    assert all(map(is_known_measure, known.split()))
+    assert not any(map(is_known_measure, ["csf_lab", "pet_camera", "plasma_plate", "depression_workup"]))
 
 
 def test_a_range_belongs_to_the_measure_itself():
@@ -52,7 +62,7 @@ def test_a_range_belongs_to_the_measure_itself():
 
 def test_naccs_diagnoses_and_outcomes_are_kept_from_the_models_and_its_history_is_not(shared):
     dictionary = pd.read_csv(shared / "formats" / "nacc_uds3_dictionary.csv").set_index("variable")["leakage"]
-    is_kept = dictionary.index.map(kind_of).isin(["rating", "diagnosis", "treatment", "follow-up"])
+    is_kept = dictionary.index.map(kind_of).isin(["rating", "rating or measure", "diagnosis", "treatment", "follow-up"])
     assert is_kept[dictionary.isin(["cdr", "consequence"])].all() and is_kept[dictionary.isna()].mean() < 0.01
 
 
@@ -104,8 +114,10 @@ def test_a_running_number_is_no_feature_under_any_name_and_a_dense_measurement_i
         pairs=np.arange(200) // 2,
         when=20190101 + random.integers(28, size=200),
         ferritin=random.normal(150, 40, 200).round(),
+        memory=random.normal(size=200),
+        orient=random.choice([0, 0.5, 1], 200),
     )
-    assert load_cohort(write_cohort(tmp_path, rows)).schema.features == ["age", "sex", "score", "ferritin"]
+    assert load_cohort(write_cohort(tmp_path, rows)).schema.features == ["age", "sex", "score", "ferritin", "memory"]
 
 
 @pytest.mark.parametrize(

@@ -73,13 +73,24 @@ def test_a_table_of_patients_is_predicted_and_one_that_differs_more_when_allowed
 
 def test_one_person_with_an_impossible_value_gets_a_reason_and_no_prediction(trained, tmp_path, quick):
     rows = people(20, 1, "q")
-    rows.loc[0, "mmse"], rows.loc[1, "tau"], rows.loc[2, "carrier"], rows.loc[3, "score"] = 92, -4, 9, 999
+    rows.loc[0, "mmse"], rows.loc[1, "tau"], rows.loc[2, "carrier"], rows.loc[3, "score"] = 92, -12.5, 9, 999
     found = predict(trained[1], write_cohort(tmp_path, rows), tmp_path / "out", settings=quick).table
     assert found["participant_id"].tolist() == rows["participant_id"][4:].tolist()
     reasons = read(tmp_path / "out" / "excluded.tsv").sort_values("participant_id")["reason"]
     assert [reason.split()[0] for reason in reasons] == ["mmse", "tau", "carrier", "score"]
     with pytest.raises(InputError, match="mmse is outside its possible range of 0 to 30"):
         load_model(trained[1]).predict(write_cohort(tmp_path, rows[:1]), quick)
+
+
+def test_a_few_severe_patients_are_predicted(trained, tmp_path, quick):
+    table = write_cohort(tmp_path, people(3, 1, "q").assign(mmse=[11, 12, 28]))
+    assert load_model(trained[1]).predict(table, quick).table["predicted"][:2].tolist() == ["AD", "AD"]
+
+
+def test_an_external_cohort_with_other_names_for_its_classes_is_told_so(trained, tmp_path, quick):
+    table = write_cohort(tmp_path, people(40, 1, "q").replace({"diagnosis": {"CN": "0", "AD": "1"}}))
+    with pytest.raises(InputError, match="Name the classes alike"):
+        evaluate(trained[0], external=table, settings=quick)
 
 
 def test_measured_figures_are_quoted_only_for_those_with_the_inputs(trained, tmp_path, quick):

@@ -36,6 +36,9 @@ CUT = np.sort(noise(10))[np.argsort(np.argsort(ILL + RANDOM.random(COUNT) / 2))]
 JOINT = {
     "four flags": {f"k{n}": ILL * (n == SUBTYPE) for n in range(4)},
     "four words": {f"k{n}": np.where(ILL * (n == SUBTYPE), "ja", "nein") for n in range(4)},
+    "flags with a measure's words": {
+        f"{w}_workup": ILL * (n == SUBTYPE) for n, w in enumerate(["tau", "csf", "pet", "tbi"])
+    },
     "a difference": {"u": A, "v": A + 5 * ILL},
     "a noisy difference with gaps": {"u": np.where(RANDOM.random(COUNT) < 0.1, np.nan, A), "v": A + 6 * ILL + noise()},
     "three numbers": {"u": A, "v": B, "w": A - B + 4 * ILL},
@@ -50,11 +53,14 @@ ASKED = {
     "a code among ages": ("age", np.where(flag(0.1, 0.1), 99, (72 + noise(6)).round())),
     "a code in a flag": ("smoker", np.where(flag(0.05, 0.05), 9, flag(0.3, 0.3))),
     "a pile of zeros": ("hippocampus", np.where(flag(0.05, 0.05), 0, 7000 + noise(700))),
+    "a code among times": ("trails_b", np.where(flag(0.2, 0.02), 888, (110 + noise(30)).round())),
+    "zeros among weights": ("weight", np.where(flag(0.3, 0.1), 0, 72 + noise(12))),
+    "a later test": ("mmse_last", RANDOM.integers(15, 26, COUNT) + 4 * ~ILL),
     "a drug": ("rx7", flag(0.5, 0.01)),
     "a rating": ("sb", np.where(ILL, RANDOM.integers(1, 18, COUNT) / 2, RANDOM.choice([0, 0, 0, 0.5, 1], COUNT))),
     "a censored time": ("jahre", np.where(flag(0.05, 0.8), 5, RANDOM.uniform(0, 5, COUNT).round(2))),
     "a death": ("verstorben", flag(0.5, 0.1)),
-    "a site": ("standort", np.where(flag(0.75, 0.25), "Nord", "Süd")),
+    "a site": ("csf_lab", np.where(flag(0.75, 0.25), "Nord", "Süd")),
     "coded sites": ("ort", np.where(flag(0.85, 0.15), RANDOM.choice([1, 4], COUNT), RANDOM.choice([2, 3], COUNT))),
     "a year": ("jahr", 2008 + RANDOM.integers(8, size=COUNT) + 3 * ILL),
     "a later measurement": ("hippocampus_v3", noise() - ILL),
@@ -168,6 +174,12 @@ def test_relatives_give_chance_and_may_not_be_the_external_cohort(tmp_path, quic
         evaluate(one, external=other, settings=quick)
 
 
+def test_ids_that_end_in_a_visit_stay_in_one_fold(tmp_path, quick):
+    rows = pd.concat(records(60).assign(participant_id=records(60)["participant_id"] + f"_MR{n}") for n in (1, 2))
+    found = evaluate(write_cohort(tmp_path, rows), models="clinical", settings=quick).predictions
+    assert (found.groupby(found["participant_id"].str[:4])["fold"].nunique() == 1).all()
+
+
 def test_an_id_that_is_no_family_links_nobody_and_a_placeholder_is_asked_about(tmp_path, quick):
     family = np.where(np.arange(COUNT) < 100, 1 + np.arange(COUNT) // 2, 0)
     checked = check(table_with(tmp_path, {"visit_id": "bl", "rater_id": SUBTYPE, "family_id": family}), settings=quick)
@@ -175,7 +187,7 @@ def test_an_id_that_is_no_family_links_nobody_and_a_placeholder_is_asked_about(t
     assert next(iter(checked.questions[0].answers.values())) == {"Missing": ["0"]}
 
 
-@pytest.mark.parametrize("respell", [lambda n: f"p{n:03d}", lambda n: f"P{n}", lambda n: f"sub-p{n}"])
+@pytest.mark.parametrize("respell", [lambda n: f"p{n:03d}", lambda n: f"P{n}", lambda n: f"sub-p_{n}"])
 def test_ids_that_differ_only_in_spelling_are_a_question(tmp_path, quick, respell):
     first = records(60).assign(participant_id=[f"p{n}" for n in range(60)], session_id="a")
     rows = pd.concat([first, first.assign(participant_id=[*map(respell, range(60))], session_id="b")])

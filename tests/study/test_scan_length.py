@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from making import changed, series_cohort
 from scipy import signal
 
-from neurocause import evaluate, load_model, train
+from neurocause import InputError, evaluate, load_model, train
 from neurocause.cohort.sampling import Sampling, count_gaps
 from neurocause.evaluation.lengths import common_sampling
 
@@ -17,15 +17,19 @@ MIXING = np.eye(REGIONS) + np.random.default_rng(9).normal(0, 0.25, (REGIONS, RE
 DIAGNOSES = np.where(ILL, "AD", "CN")
 
 
-def scan(random, length, tr=3, censored=0):
+def scan(random, length, tr=3, censored=0, blank=np.nan):
     inputs = signal.lfilter([1], [1, -np.exp(-tr / 4)], random.normal(size=(length + 30, REGIONS)), axis=0)[30:]
-    return np.where(random.random((length, 1)) < censored, np.nan, inputs @ MIXING)
+    return np.where(random.random((length, 1)) < censored, blank, inputs @ MIXING)
 
 
 @pytest.mark.parametrize(
     ("patients", "controls"),
-    [({"length": 100}, {"length": 197}), ({"length": 200, "censored": 0.4}, {"length": 200})],
-    ids=["length", "censoring"],
+    [
+        ({"length": 100}, {"length": 197}),
+        ({"length": 200, "censored": 0.4}, {"length": 200}),
+        ({"length": 200, "censored": 0.4, "blank": 0}, {"length": 200}),
+    ],
+    ids=["length", "censoring", "rows of zeros"],
 )
 def test_sampling_alone_gives_chance_and_no_connection(tmp_path, quick, patients, controls):
     random = np.random.default_rng(0)
@@ -44,6 +48,29 @@ def test_the_repetition_time_alone_gives_chance(tmp_path, quick):
     table = series_cohort(tmp_path, scans, diagnosis=DIAGNOSES, RepetitionTime=times * 1000)
     result = evaluate(table, models="tangent+svm,granger+logistic", settings=quick)
     assert (result.metrics.query("metric == 'auc'")["ci_low"] < 0.5).all()
+
+
+def test_a_repetition_time_for_one_class_only_is_refused(tmp_path, quick):
+    random = np.random.default_rng(0)
+    table = series_cohort(tmp_path, [scan(random, 60) for _ in ILL], diagnosis=DIAGNOSES, tr=np.where(ILL, 3, np.nan))
+    with pytest.raises(InputError, match="Fill it in for every series"):
+        evaluate(table, models="pearson+svm", settings=quick)
+
+
+def test_an_external_cohort_is_cut_where_its_own_lengths_go_with_the_diagnosis(tmp_path, quick):
+    random = np.random.default_rng(0)
+    table = series_cohort(tmp_path / "a", [scan(random, 197) for _ in ILL], diagnosis=DIAGNOSES)
+    scans, ids = [scan(random, 100 if ill else 197) for ill in ILL], [f"q{n}" for n in range(COUNT)]
+    unequal, equal = (
+        evaluate(
+            table,
+            external=series_cohort(tmp_path / name, own, diagnosis=DIAGNOSES, participant_id=ids),
+            models="tangent+svm",
+            settings=quick,
+        )
+        for name, own in [("b", scans), ("c", [each[:100] for each in scans])]
+    )
+    assert unequal.predictions.equals(equal.predictions) and "scan_length" in set(unequal.audit["check"])
 
 
 def test_a_model_cuts_new_series_as_it_cut_its_own(tmp_path, quick):

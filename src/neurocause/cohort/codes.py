@@ -15,6 +15,7 @@ _USUAL_CODE = re.compile(r"-(\d|9+|8+|7+|9+[5-8]|100+)(\.9+)?|(9{1,6}|8{1,6}|7{1
 _MIN_PILE = 3
 _MIN_REST = 8
 _MAX_CODES = 6
+_LONGEST_TEST = 300  # seconds
 
 
 def code_questions(cohort: Cohort) -> Iterator[Question]:
@@ -55,7 +56,7 @@ def _stands_apart(values: np.ndarray, counts: np.ndarray, rest: np.ndarray) -> b
     are_usual = all(map(is_usual_code, values))
     if not are_usual:
         is_pile = len(values) == 1 and counts[0] >= max(_MIN_PILE, 0.01 * len(rest))
-        return bool(is_pile and gap > max(3.5 * rest.std(), 4 * step))
+        return bool(is_pile and gap > max((2 if values[0] == 0 else 3.5) * rest.std(), 4 * step))
     if values.max() < 0 <= rest[0] and gap > step and (counts.sum() >= _MIN_PILE or gap > 3 * rest.std()):
         return True
     if counts.sum() < _MIN_PILE:
@@ -70,9 +71,10 @@ def _question(name: str, column: Column, cells: pd.Series) -> Iterator[Question]
     limits = possible_range(name, column)
     outside = cells[~cells.between(*limits)] if limits else cells[:0]
     inside = cells.drop(outside.index)
-    # Within a stated range every value is real, and a test has piles at its floor and ceiling.
-    is_settled = column.described.range or (limits and is_cognitive_test(name, column))
-    piled = inside[:0] if is_settled else inside[inside.isin(piles(inside.to_numpy()))]
+    codes = [] if column.described.range else piles(inside.to_numpy())  # within a stated range, every value is real
+    if limits and is_cognitive_test(name, column):  # a test has piles at its floor and ceiling
+        codes = [code for code in codes if code > _LONGEST_TEST and is_usual_code(code)]
+    piled = inside[inside.isin(codes)]
     if (odd := pd.concat([outside, piled])).empty:
         return
     codes, rest = [_plain(value) for value in sorted(set(odd))], cells.drop(odd.index)
@@ -88,7 +90,9 @@ def _question(name: str, column: Column, cells: pd.Series) -> Iterator[Question]
             "Range": [_plain(min(low, cells.min())), _plain(max(high, cells.max()))]
         },
     }
-    if len(codes) > 2 * _MAX_CODES:  # the column is on another scale
+    if len(codes) > 2 * _MAX_CODES or (
+        len(codes) > 3 and len(odd) > 0.8 * len(cells)
+    ):  # the column is on another scale
         answers = dict(list(answers.items())[1:])
     yield Question(name, finding, answers)
 

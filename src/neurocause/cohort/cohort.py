@@ -18,6 +18,7 @@ from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_h
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.questions import Question
+from neurocause.cohort.series import with_censored_frames
 from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import changed_meanwhile
 from neurocause.files import array_hash, json_hash
@@ -132,7 +133,7 @@ class Scan:
         return self._as_screened(read_volume, lambda volume: volume_hash(*volume))
 
     def arranged(self, stored: np.ndarray) -> np.ndarray:
-        values = stored.T if self.transposed else stored
+        values = with_censored_frames(stored.T if self.transposed else stored)
         return values[:, list(self.region_order)] if values.shape[1] == len(self.region_order) else values
 
     def _as_screened(self, read: Callable[[Path], T], digest: Callable[[T], str]) -> T:

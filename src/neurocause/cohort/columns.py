@@ -26,7 +26,7 @@ _RESERVED = {
     "tr": ("ignore", "acquisition setting"),
 }
 _BY_KIND = {
-    "rating": ("label_source", "a dementia rating, which defines the label"),
+    "rating": ("label_source", "the name marks a rating that defines the label"),
     "diagnosis": ("label_source", "the name marks a diagnosis, its code or its history"),
     "treatment": ("label_source", "the name marks treatment or care that follows from the diagnosis"),
     "follow-up": ("label_source", "the name marks what was learnt at follow-up"),
@@ -69,8 +69,10 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
     if described.role:
         return "feature" if described.role in TRAITS else described.role, _DECLARED
     kind = kind_of(name)
+    if kind == "rating or measure":
+        kind = "measure" if numeric and cells.nunique() > 2 * _MAX_CATEGORIES else "rating"
     role, reason = _BY_KIND.get(kind) or _role_by_cells(cells, numeric, described, kind)
-    is_code = kind in ("identifier", "relatives") or (not kind and cells.str.fullmatch(_CODE).all())
+    is_code = kind in ("identifier", "relatives") or (not kind and cells.str.fullmatch(r"\S+").all())
     if (role == "identifier" or kind == "relatives") and is_code and links_participants(cells):
         return "group", "an identifier that participants share, so they stay in one fold"
     return role, reason

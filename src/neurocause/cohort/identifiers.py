@@ -7,15 +7,24 @@ import pandas as pd
 
 _MIN_RUN = 20  # neighbours that differ by one; measurements that lay so densely would also tie
 _MIN_GROUPS = 5
-_MAX_FAMILY = 8
+_MAX_FAMILY, _MAX_VISITS = 8, 20
+_WITH_VISIT = (
+    r"^(.*\d\w*?)[-_ .](?:(?:mr|v|visit|t|tp|m|y|fu|scan|run|ses[-_]?[a-z]*)[-_]?\d{1,3}|bl|baseline|fu|pre|post)$"
+)
 _MAX_SHARE_OF_GROUP = 0.15
 
 
 def identity_key(text: str) -> str:
-    """Equal for ways to type one id: `007`, `7` and `7.0`, or `sub-A1` and `a01`."""
-    text = re.sub(r"^sub[-_]|(?<=^\d)\.0$|\s", "", text.casefold())
-    text = re.sub(r"^(\d+)\.0$", r"\1", text)
-    return re.sub(r"(?<!\d)0+(?=\d)", "", text)
+    """Equal for ways to type one id: `007`, `7` and `7.0`, or `sub-002S0295` and `002_S_295`."""
+    text = re.sub(r"^(\d+)\.0$", r"\1", text.casefold().strip())
+    parts = re.findall(r"\d+|[^\W\d_]+", re.sub("^sub[-_]", "", text))
+    return " ".join(part.lstrip("0") or "0" for part in parts) or text
+
+
+def without_visit(ids: pd.Series) -> pd.Series:
+    """For the ids that end in a visit, as `OAS2_0001_MR2` does, the part before it."""
+    stems = ids.str.extract(_WITH_VISIT, flags=re.IGNORECASE, expand=False).dropna()
+    return stems[ids[stems.index].groupby(stems).transform("nunique") <= _MAX_VISITS]
 
 
 def counts_people(numbers: np.ndarray) -> bool:

@@ -111,7 +111,7 @@ def _spelling_questions(rows: pd.DataFrame, spelling: str | None) -> Iterator[Qu
     alike = [" and ".join(same) for same in ids.groupby(ids.map(identity_key)).agg(list) if len(same) > 1]
     if alike and not spelling:
         answers = {"If they are one person": {"Spelling": "loose"}, "If they are not": {"Spelling": "exact"}}
-        yield Question(ID, f"{some(alike, 3)} differ only in padding, prefix or letter case.", answers)
+        yield Question(ID, f"{some(alike, 3)} differ only in padding, punctuation or letter case.", answers)
 
 
 def _group_questions(rows: pd.DataFrame, schema: Schema) -> Iterator[Question]:

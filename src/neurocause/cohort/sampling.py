@@ -45,6 +45,14 @@ class Sampling:
             is_usable = _censored_down(is_usable, self.frames, self.gaps)
         return points, is_usable
 
+    def __and__(self, other: "Sampling") -> "Sampling":
+        """The stricter of each limit."""
+        span, frames = (
+            min(filter(None, each), default=None) for each in ((self.span, other.span), (self.frames, other.frames))
+        )
+        tr = max(filter(None, (self.tr, other.tr)), default=None)
+        return Sampling(tr, span, frames, max(self.gaps, other.gaps))
+
     def __bool__(self) -> bool:
         return bool(self.tr or self.span or self.frames)
 

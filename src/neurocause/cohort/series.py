@@ -5,11 +5,25 @@ import numpy as np
 MIN_TIME_POINTS = 50
 MAX_TIME_POINTS = 50_000
 MAX_REGIONS = 2_000
+_MIN_REGIONS_OF_COPY = 5  # fewer rounded values could repeat by chance
 
 
 def censored_frames(values: np.ndarray) -> np.ndarray:
     """Time points with no value in any region: censored volumes, or a row put between two runs."""
     return ~np.isfinite(values).any(axis=1)
+
+
+def with_censored_frames(values: np.ndarray) -> np.ndarray:
+    """Programs write censored frames as zeros, which scaling turns into copies of one row. Both become NaN."""
+    filled = np.nan_to_num(values, posinf=0, neginf=0)
+    is_blank = ~filled.any(axis=1)
+    if values.shape[1] >= _MIN_REGIONS_OF_COPY:
+        _, first, copy, counts = np.unique(
+            filled.sum(axis=1), return_index=True, return_inverse=True, return_counts=True
+        )
+        is_blank |= (counts[copy] >= 3) & (filled == filled[first[copy]]).all(axis=1)
+    is_blank &= ~censored_frames(values)
+    return np.where(is_blank[:, None], np.nan, values) if is_blank.any() and not is_blank.all() else values
 
 
 def missing_regions(values: np.ndarray) -> np.ndarray:

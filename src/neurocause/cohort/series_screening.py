@@ -21,6 +21,7 @@ from neurocause.cohort.series import (
     censored_frames,
     identical_regions,
     missing_regions,
+    with_censored_frames,
 )
 from neurocause.errors import InputError, some
 from neurocause.files import array_hash
@@ -118,7 +119,7 @@ def screen_series(
 
 def _summarise_series(path: Path) -> _Summary:
     series = read_series(path)
-    return _Summary.of(series.values, series.names)
+    return _Summary.of(with_censored_frames(series.values), series.names)
 
 
 def _transposed(

@@ -23,14 +23,19 @@ def _whole_name(patterns: list[str]) -> str:
     return f"^(?:{_DECORATION}_)?{_any_of(patterns)}{_CLOSING}"
 
 
+def _anywhere(patterns: list[str]) -> str:
+    return rf"(?:^|(?<=_)){_any_of(patterns)}(?:id|code|name|score|total)?\d*(?=_|$)"
+
+
 def _kind_pattern(entry: dict[str, list[str]]) -> re.Pattern[str]:
-    words = rf"(?:^|_){_any_of(entry.get('words', []))}(?:id|code|name|score|total)?\d*(?:_|$)"
     ends = f"(?:^|_)(?:study|mri|scan)?{_any_of(entry.get('ends', []))}{_CLOSING}"
-    return re.compile("|".join([words, ends, _whole_name(entry.get("names", []))]))
+    return re.compile("|".join([_anywhere(entry.get("words", [])), ends, _whole_name(entry.get("names", []))]))
 
 
 _KINDS = [(entry["kind"], _kind_pattern(entry)) for entry in _VOCABULARY["kinds"]]
 _TESTS = dict(_KINDS)["test"]
+_RETESTS = {name: re.compile(_anywhere(patterns)) for name, patterns in _VOCABULARY["retests"].items()}
+_QUALIFIERS = re.compile(rf"(?:_|\d|{_DECORATION}(?=_|$)|(?:{_VOCABULARY['qualifiers']})(?=_|\d|$))*")
 _RANGES = [(re.compile(_whole_name([name])), limits) for name, limits in _VOCABULARY["ranges"].items()]
 _STAGES = [re.compile(_any_of([pattern])) for pattern in _VOCABULARY["classes"]["stages"]]
 
@@ -40,11 +45,24 @@ def kind_of(name: str) -> str:
     """What a column of this name usually holds; empty if the name says nothing."""
     key = _words(name)
     kind = next((kind for kind, pattern in _KINDS if pattern.search(key)), "")
-    # A test with a time or a change in its name was taken again later.
-    is_timed = re.search(
-        r"(^|_)(\d+_?[my][a-z]*|(m|mo|month|y|yr|year)_?0*[1-9]\d*|change|delta|slope|decline)(_|$)", key
-    )
-    return "follow-up" if kind == "doubtful" and is_timed and _TESTS.search(key) else kind
+    if kind not in ("doubtful", "test") or not _TESTS.search(key):
+        return kind
+    if _RETESTS["sure"].search(key):
+        return "follow-up"
+    if _RETESTS["minutes"].search(key) and re.search(r"\d_?m(_|$)", key):
+        return "test"
+    return "doubtful" if _RETESTS["doubtful"].search(key) else kind
+
+
+@functools.cache
+def is_known_measure(name: str) -> bool:
+    """Whether the whole name is that of a test, a risk factor or a biomarker. One word of it is not enough."""
+    kind, rest = kind_of(name), _words(name)
+    if kind != "measure":
+        return kind in MEASURED
+    for pattern in (pattern for own, pattern in _KINDS if own in MEASURED):
+        rest = pattern.sub("", rest)
+    return bool(_QUALIFIERS.fullmatch(rest))
 
 
 def names_a_test(name: str) -> bool:

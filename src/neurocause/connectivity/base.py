@@ -48,7 +48,7 @@ class Network:
 class Connectivity(TransformerMixin, BaseEstimator):
     """Takes a list of (time, regions) arrays of any lengths.
 
-    A row of NaN is a censored frame or a boundary between runs. A flat or NaN region is missing.
+    A row of NaN or zeros is a censored frame or a boundary between runs. A flat or NaN region is missing.
     """
 
     directed: ClassVar[bool] = False
@@ -80,7 +80,7 @@ class Connectivity(TransformerMixin, BaseEstimator):
 
 def known_weights(network: Network, series: np.ndarray) -> np.ndarray:
     """With NaN for a region that the series lacks, which a classifier would otherwise take for one with no links."""
-    missing = rules.missing_regions(np.asarray(series, dtype=np.float64))
+    missing = rules.missing_regions(rules.with_censored_frames(np.asarray(series, dtype=np.float64)))
     return np.where(missing | missing[:, None], np.nan, network.weights)
 
 
@@ -91,7 +91,9 @@ def standardise_all(X: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarra
         raise InputError("Expected a list of time-by-region arrays; for one scan, pass [series].")
     if len(counts := sorted({series.shape[1] for series in scans})) > 1:
         raise InputError(f"The scans have unequal numbers of regions: {counts}. Use one atlas for all.")
-    return [_standardise(series, f"Scan {position}") for position, series in enumerate(scans)]
+    return [
+        _standardise(rules.with_censored_frames(series), f"Scan {position}") for position, series in enumerate(scans)
+    ]
 
 
 def frames(series: np.ndarray) -> np.ndarray:

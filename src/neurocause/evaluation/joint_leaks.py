@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from neurocause.cohort.vocabulary import MEASURED, kind_of
+from neurocause.cohort.vocabulary import MEASURED, is_known_measure, kind_of
 from neurocause.evaluation.separation import MAX_ERROR, MIN_CLASS, Separation, is_commonest, two_sides
 from neurocause.models.regression import softmax_regression
 
 MAX_COLUMNS = 2000  # that are paired; in a wider table, those that tell most alone
 _PURITY = 0.97
 _CHANCE = 1e-4
-_MAX_FLAGS, _MAX_CODES, _MAX_NUMBERS = 12, 4, 4
+_MAX_FLAGS, _MAX_CODES, _MAX_NUMBERS = 30, 4, 4
 _MIN_DISTANCE = 2.0  # a cut through a sum of normal scores gives 2.65
 
 
@@ -44,7 +44,7 @@ def _unknown(names: Collection[str]) -> list[str]:
 def _flags(record: pd.DataFrame, inside: np.ndarray, weights: np.ndarray) -> Iterator[list[str]]:
     """Columns that each mark some of one side and hardly anyone else, and together mark all of it."""
     names, marks = list[str](), list[np.ndarray]()
-    for name in _unknown(list(record)):
+    for name in [name for name in record if not is_known_measure(name)]:
         codes = pd.factorize(record[name], use_na_sentinel=False)[0]
         if (usual := is_commonest(codes)).mean() >= 0.25:
             names += [name, name]

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.vocabulary import MEASURED, kind_of
+from neurocause.cohort.vocabulary import is_known_measure
 from neurocause.evaluation.joint_leaks import joint_copies
 from neurocause.evaluation.separation import Separation, is_commonest
 from neurocause.models.gaps import presence_rates
 
-_MIN_ROWS = 10
+_MIN_ROWS, _FEW_ROWS = 10, 40
 _MAX_CODES_PER_CLASS = 3
 _PURITY, SUSPECT = 0.97, 0.85
 _PURITY_OF_CLASSES = 0.93  # for a column with no more codes than classes, such as an earlier diagnosis
@@ -49,7 +49,9 @@ def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray, purity: 
     codes, classes = pd.factorize(values)[0], np.unique(labels)
     if len(classes) < 2:
         return False
-    count, is_measure = codes.max() + 1, kind_of(str(cells.name)) in MEASURED
+    count, is_measure = codes.max() + 1, is_known_measure(str(cells.name))
+    if is_measure and count > len(classes) and len(codes) < _FEW_ROWS:  # among which a good test is often flawless
+        return False
     if count <= min(_MAX_CODES_PER_CLASS * len(classes), len(codes) / 4):
         is_like_label = count <= len(classes) and not is_measure
         return _tells_a_class(codes, labels, weights, min(purity, _PURITY_OF_CLASSES) if is_like_label else purity)

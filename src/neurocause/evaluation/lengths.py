@@ -12,6 +12,7 @@ from neurocause.cohort.series import MIN_TIME_POINTS
 from neurocause.errors import InputError
 
 _GOES_WITH, _GONE = 0.05, 0.2  # p-values: where a cut is needed, and where it has gone far enough
+_UNSTATED = 0.001
 _STEP = 1.06  # limits lie on a coarse scale, so that folds mostly agree and share their networks
 
 
@@ -21,6 +22,8 @@ def common_sampling(
     """The mildest limits under which neither the repetition `times`, the length nor the number of `usable` time points
     goes with the label. Usually that is none."""
     sampling, stated = Sampling(), ~np.isnan(times)
+    if _p_value(stated, labels, weights) < _UNSTATED:
+        raise InputError("it is given for some classes far more than for others. Fill it in for every series.")
     if _p_value(times[stated].round(1), labels[stated], weights[stated]) < _GOES_WITH:
         sampling = Sampling(tr=float(np.nanmax(times)))
 
@@ -29,7 +32,7 @@ def common_sampling(
 
     if sampling and (fewest := min(own.sum() for own in kept())) < MIN_TIME_POINTS:
         raise InputError(
-            f"The repetition time goes with the diagnosis, and at the longest one ({sampling.tr:g} s) a series has "
+            f"it goes with the diagnosis, and at the longest one ({sampling.tr:g} s) a series has "
             f"only {fewest} time points, where {MIN_TIME_POINTS} are needed. Leave out the series that are so short."
         )
     sampling = replace(sampling, span=_limit(np.array([len(own) for own in kept()]), labels, weights))

@@ -6,7 +6,7 @@ from scipy import sparse
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import SCAN_COLUMNS
-from neurocause.cohort.identifiers import identity_key
+from neurocause.cohort.identifiers import identity_key, without_visit
 from neurocause.errors import raise_problems, some
 
 
@@ -16,8 +16,9 @@ def people(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
 
 
 def fold_groups(cohort: Cohort, twins: np.ndarray | None = None) -> np.ndarray:
-    """The same, and also shared by the rows with one value of a `group` column."""
-    return _linked(cohort, [_group_keys(cohort, name) for name in cohort.schema.with_role("group")], twins)
+    """The same, and also shared by the rows with one value of a `group` column, or with ids that differ in a visit."""
+    keys = [_group_keys(cohort, name) for name in cohort.schema.with_role("group")]
+    return _linked(cohort, [*keys, without_visit(cohort.rows["participant_id"])], twins)
 
 
 def _group_keys(cohort: Cohort, name: str) -> pd.Series:
@@ -40,7 +41,8 @@ def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> N
     """
 
     def identities(cohort: Cohort) -> pd.Series:
-        return cohort.rows["participant_id"].map(identity_key)
+        ids = cohort.rows["participant_id"]
+        return without_visit(ids).reindex(ids.index).fillna(ids).map(identity_key)
 
     ids = external.rows["participant_id"]
     problems = []

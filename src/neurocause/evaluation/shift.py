@@ -12,7 +12,7 @@ import pandas as pd
 from neurocause.cohort import region_order
 from neurocause.cohort.codes import is_usual_code
 from neurocause.cohort.cohort import Cohort, Scan
-from neurocause.cohort.columns import Column, possible_range
+from neurocause.cohort.columns import Column, is_cognitive_test, possible_range
 from neurocause.cohort.values import spelling_key
 from neurocause.errors import raise_problems, some
 from neurocause.models.fields import MIN_PARTICIPANTS
@@ -20,21 +20,25 @@ from neurocause.models.fields import MIN_PARTICIPANTS
 _MIN_ROWS = 3  # to speak of a table as a whole
 _MIN_TRAINED = 30  # people, to take what they never had as impossible
 _MAX_CODES = 5
-_FAR_TABLE, _FAR_CODE, _FAR_PERSON = 3.5, 4.0, 10.0  # deviations
+_FAR_CODE, _FAR_PERSON = 4.0, 10.0  # deviations
+# The same for a table's median, by whether the field has a range and the table ten rows.
+_FAR_TABLE = {(True, False): 6.0, (True, True): 3.5, (False, False): 3.5, (False, True): 2.5}
 _NARROWER = 10
 _MANY = 0.2
+_FAR_OUTSIDE = "far outside anything that was seen in training"
 _SCANS_IN_MEAN, _SCANS_REORDERED = 200, 30
 
 
 @dataclass(frozen=True)
 class NumberProfile:
     """`logs` are the mean and spread of the logarithms, where all values were positive. `codes` are the values of a
-    field that had only a few whole ones."""
+    field that had only a few whole ones. `has_floor` says that none was negative."""
 
     mean: float
     spread: float
     logs: tuple[float, float] | None = None
     codes: list[float] = field(default_factory=list)
+    has_floor: bool = False
 
     @classmethod
     def fit(cls, cells: pd.Series) -> "NumberProfile":
@@ -45,6 +49,7 @@ class NumberProfile:
             float(cells.std()),
             None if logs is None else (float(logs.mean()), float(logs.std())),
             sorted(cells.unique().tolist()) if is_coded else [],
+            bool(len(cells) >= _MIN_TRAINED and cells.min() >= 0),
         )
 
     def deviations(self, cells: pd.Series) -> pd.Series:
@@ -57,18 +62,22 @@ class NumberProfile:
         return np.fmin(plain, logged)
 
     def impossible(self, cells: pd.Series, limits: tuple[float, float] | None) -> tuple[pd.Series, str]:
-        """Which cells are, and why."""
+        """Which cells are, and why. `limits` are a known range."""
         if limits:
             return ~cells.between(*limits), f"outside its possible range of {limits[0]:g} to {limits[1]:g}"
         if len(self.codes) == 2:
             return ~cells.isin(self.codes), f"neither {self.codes[0]:g} nor {self.codes[1]:g}, as it was in training"
         far = self.deviations(cells).abs()
         is_code = (cells.map(is_usual_code) | ((cells == 0) & bool(self.logs))) & (far > _FAR_CODE)
-        if self.logs or self.codes:
-            is_code |= cells.map(is_usual_code) & (cells < min([0, *self.codes]))
-        return (is_code | (far > _FAR_PERSON)) & (self.spread > 0), "far outside anything that was seen in training"
+        if self.has_floor:
+            # Values that spread up from zero and never cross it are amounts.
+            is_code |= (cells < 0) & (cells.map(is_usual_code) | (far > _FAR_CODE) | (2 * self.spread > self.mean))
+        return (is_code | (far > _FAR_PERSON)) & (self.spread > 0), _FAR_OUTSIDE
 
-    def mismatch(self, cells: pd.Series, impossible: pd.Series) -> str:
+    def is_absurd(self, cells: pd.Series) -> pd.Series:
+        return ((cells - self.mean).abs() > _FAR_PERSON * self.spread) & (self.spread > 0) & (not self.codes)
+
+    def mismatch(self, cells: pd.Series, impossible: pd.Series, has_range: bool) -> str:
         """How a whole column differs from the training one; empty if it does not."""
         if len(cells) < _MIN_ROWS or not self.spread:
             return ""
@@ -82,7 +91,8 @@ class NumberProfile:
                 f"{here}, but its codes in training were {some(f'{code:g}' for code in self.codes)}" if is_off else ""
             )
         is_narrow = cells.nunique() > _MAX_CODES and cells.std() * _NARROWER < self.spread and not self.logs
-        is_far = abs(self.deviations(cells).median()) > _FAR_TABLE
+        # A few patients can lie far out within a test's range. Many people at another level of a marker seldom do.
+        is_far = abs(self.deviations(cells).median()) > _FAR_TABLE[has_range, len(cells) >= 10]
         is_off = is_far or is_narrow or (impossible.sum() >= _MIN_ROWS and impossible.mean() >= _MANY)
         return f"{here}, but in training its mean was {self.mean:.3g} (SD {self.spread:.2g})" if is_off else ""
 
@@ -173,8 +183,13 @@ class Profile:
         for name in [name for name in self.numbers if name in recorded]:
             limits = possible_range(name, columns[name])
             impossible, why = self.numbers[name].impossible(recorded[name], limits)
-            mismatch = self.numbers[name].mismatch(recorded[name], impossible)
+            mismatch = self.numbers[name].mismatch(recorded[name], impossible, bool(limits))
             yield name, mismatch, impossible & bool(limits or name not in allowed), why
+            # A built-in range is wide, and only a test's is all in use.
+            if limits and not (
+                columns[name].described.range or is_cognitive_test(name, columns[name]) or name in allowed
+            ):
+                yield name, "", self.numbers[name].is_absurd(recorded[name]), _FAR_OUTSIDE
         for name in [name for name in self.categories if name in recorded]:
             unseen = ~recorded[name].map(spelling_key).isin(map(spelling_key, self.categories[name]))
             is_off = unseen.sum() >= _MIN_ROWS and unseen.mean() > 2 * _MANY

@@ -11,7 +11,7 @@ from scipy import optimize, stats
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.questions import Question
 from neurocause.cohort.values import spelling_key
-from neurocause.cohort.vocabulary import MEASURED, kind_of
+from neurocause.cohort.vocabulary import is_known_measure, kind_of
 from neurocause.evaluation.leaks import SUSPECT
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.evaluation.separation import is_commonest
@@ -30,8 +30,9 @@ LEAK_OR_FEATURE: dict[str, dict[str, Any]] = _IGNORE | _KEEP
 def suspect_questions(cohort: Cohort, passed_over: list[str]) -> Iterator[Question]:
     """About the features of a labelled cohort that neither their name nor a Role vouches for."""
     schema = cohort.schema
-    vouched = {*schema.declared_features, *schema.cognitive_tests, *passed_over}
-    names = [name for name in schema.features if name not in vouched and kind_of(name) not in MEASURED]
+    vouched = {*schema.declared_features, *passed_over}
+    vouched |= {name for name in schema.cognitive_tests if kind_of(name) != "doubtful"}
+    names = [name for name in schema.features if name not in vouched and not is_known_measure(name)]
     # One row per class of a person or family, so that the tests count what is independent.
     rows = cohort.rows[names].groupby([fold_groups(cohort), cohort.labels]).first()
     labels = rows.index.get_level_values(1).to_numpy()

@@ -42,7 +42,7 @@ def audit_table(
         *_inseparable(bench, [part for part, _ in fits]),
         *_copies(cohort, [(part.pipeline.fields(cohort), own.left_out) for part, own in fits]),
         *_twins(cohort, bench.rows.people),
-        *_groups(cohort, bench.rows.groups),
+        *_groups(cohort, bench.rows),
         *_cuts([part for part, _ in fits if part.pipeline.method]),
         *_gaps(cohort),
         *_label_sources(cohort),
@@ -105,12 +105,10 @@ def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
         yield "duplicate_scan", WARNING, "scans", f"{finding} private.html lists them."
 
 
-def _groups(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
-    if names := cohort.schema.with_role("group"):
-        finding = (
-            f"The {len(set(cohort.participants))} participants form {len(set(groups))} groups, each kept in one fold."
-        )
-        yield "groups", NOTE, some(names), finding
+def _groups(cohort: Cohort, rows: TrainingRows) -> Iterator[Finding]:
+    if (count := len(set(rows.groups))) < len(set(rows.people)):
+        finding = f"The {len(set(cohort.participants))} ids form {count} groups, each kept in one fold."
+        yield "groups", NOTE, some(cohort.schema.with_role("group")) or "Ids that differ only in a visit", finding
 
 
 def _cuts(fits: Sequence[Trial]) -> Iterator[Finding]:
@@ -120,6 +118,9 @@ def _cuts(fits: Sequence[Trial]) -> Iterator[Finding]:
         finding = (
             f"Series were cut, since how they were sampled went with the diagnosis in the training rows: {listing}."
         )
+        yield "scan_length", NOTE, "Scan length", finding
+    if fits and (cut := fits[0].bench.external_sampling):
+        finding = f"The external series were cut to {cut}, since how they were sampled went with their diagnosis."
         yield "scan_length", NOTE, "Scan length", finding
 
 

@@ -1,12 +1,14 @@
 """A cohort, and perhaps an external one, ready for pipelines to be fitted and tested."""
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.cohort.sampling import Sampling
+from neurocause.errors import InputError
 from neurocause.evaluation.auc import on_one_scale
 from neurocause.evaluation.lengths import common_sampling
 from neurocause.evaluation.likeness import near_copies
@@ -47,10 +49,15 @@ class Bench:
         if not (pipeline.method and rows.any()):
             return self.recipe(pipeline)
         if (key := rows.tobytes() + labels[rows].tobytes()) not in self._samplings:
-            usable = [scan.usable for scan in self.cohort.rows["timeseries"][rows]]
-            times, weights = self.cohort.repetition_times.to_numpy()[rows], participant_weights(self.rows.people[rows])
-            self._samplings[key] = common_sampling(usable, times, labels[rows], weights)
+            self._samplings[key] = _sampling_of(self.cohort, rows, labels)
         return replace(self.recipe(pipeline), sampling=self._samplings[key])
+
+    @cached_property
+    def external_sampling(self) -> Sampling:
+        """A model responds to length even where it has not learnt to, so a difference there would move its test too."""
+        if not (self.external and self.external.has("timeseries").any()):
+            return Sampling()
+        return _sampling_of(self.external, self.external.has("timeseries"), self.external.labels)
 
     def whole_recipe(self, pipeline: Pipeline) -> Recipe:
         """For the whole cohort."""
@@ -91,3 +98,11 @@ class Bench:
         pairs = [near_copies(np.vstack([ours[name], theirs[name]])) for name in ours if name in theirs]
         pairs = np.sort(np.vstack([np.zeros((0, 2), dtype=int), *pairs]), axis=1).tolist()
         return np.array([other - count for one, other in pairs if one < count <= other], dtype=int)
+
+
+def _sampling_of(cohort: Cohort, rows: np.ndarray, labels: np.ndarray) -> Sampling:
+    usable, times = [scan.usable for scan in cohort.rows["timeseries"][rows]], cohort.repetition_times.to_numpy()
+    try:
+        return common_sampling(usable, times[rows], labels[rows], participant_weights(cohort.participants[rows]))
+    except InputError as error:
+        raise InputError(f"{cohort.path}, column tr: {error}") from None

@@ -76,6 +76,13 @@ class Trial:
         labels = self.bench.rows.labels if self.labels is None else self.labels
         return self.bench.recipe_on(self.pipeline, self.fold.train, labels)
 
+    @property
+    def tested_recipe(self) -> Recipe:
+        """By which the tested rows are read."""
+        if self.split != "external" or not self.pipeline.method:
+            return self.recipe
+        return replace(self.recipe, sampling=self.recipe.sampling & self.bench.external_sampling)
+
     @cached_property
     def rows(self) -> Fold:
         """The fold, among the rows that the pipeline or one of its members can take."""
@@ -88,15 +95,22 @@ class Trial:
         """Where the fit is cached. The name is a hash of everything that decides its outcome."""
         bench, recipe = self.bench, self.recipe
         own = bench.inputs.digests(recipe)
-        read = [own[self.rows.train], bench.tested(self.split).digests(recipe)[self.rows.test]]
+        read = [own[self.rows.train], bench.tested(self.split).digests(self.tested_recipe)[self.rows.test]]
         if recipe.key in self.explained:
             read += [own, bench.contrasts, np.array(bench.settings.explain)]
-        return bench.cache.path(recipe.key, repr(recipe.sampling), self._known().key, array_hash(*read), self.split)
+        return bench.cache.path(
+            recipe.key,
+            repr((recipe.sampling, self.tested_recipe.sampling)),
+            self._known().key,
+            array_hash(*read),
+            self.split,
+        )
 
     def arguments(self) -> tuple[Any, ...]:
         """Those of `_fit_and_test`."""
         bench, recipe, explaining = self.bench, self.recipe, None
-        visits, tested = bench.inputs.visits(recipe), bench.tested(self.split).visits(recipe)[self.rows.test]
+        visits = bench.inputs.visits(recipe)
+        tested = bench.tested(self.split).visits(self.tested_recipe)[self.rows.test]
         if recipe.key in self.explained:
             is_neural = isinstance(recipe.classifier, NeuralClassifier)
             embedded = visits[bench.embedded_rows(self.pipeline) if is_neural else []]

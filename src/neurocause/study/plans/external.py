@@ -23,6 +23,8 @@ def open_external(source: CohortSource, cohort: Cohort, pipelines: list[Pipeline
     classes = cohort.schema.classes
     others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
     outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
+    if outside.rows.empty:
+        raise _lacks_classes(cohort, outside)
     profile = Profile.fit(cohort, cohort.schema.features, [n for n in scan_columns(pipelines) if cohort.has(n).any()])
     outside = profile.screened(outside, cohort.schema.columns, settings.allow_shift)
     return replace(outside, schema=replace(outside.schema, classes=classes))
@@ -44,8 +46,11 @@ def require_testable(cohort: Cohort, outside: Cohort, pipelines: list[Pipeline])
                 "that is usable. Add it, or choose another --model."
             )
         if len(set(outside.labels[rows])) < 2:
-            raise InputError(
-                f"{outside.path}, column diagnosis: two or more of the training classes "
-                f"({', '.join(cohort.schema.classes)}) are needed here. Name the classes alike in both tables, or "
-                "use `predict`."
-            )
+            raise _lacks_classes(cohort, outside)
+
+
+def _lacks_classes(cohort: Cohort, outside: Cohort) -> InputError:
+    return InputError(
+        f"{outside.path}, column diagnosis: two or more of the training classes ({', '.join(cohort.schema.classes)}) "
+        "are needed here. Name the classes alike in both tables, or use `predict`."
+    )
