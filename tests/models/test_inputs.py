@@ -40,6 +40,13 @@ def test_columns_are_matched_by_name_and_none_may_lack(kind):
         model.predict_proba(X.to_numpy()[:, :1])
 
 
+def test_a_missing_label_is_no_class_and_an_array_is_no_table():
+    with pytest.raises(InputError, match="missing labels"):
+        Logistic().fit(X, np.where(STAGES == 2, np.nan, STAGES))
+    with pytest.raises(InputError, match="data frame"):
+        Clinical().fit(X.to_numpy(), STAGES)
+
+
 def test_a_missing_region_is_nan_as_in_the_workflows():
     series = np.random.default_rng(0).normal(size=(80, 4)) * [1, 1, 0, 1]
     missing = np.arange(4) == 2

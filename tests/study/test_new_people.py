@@ -93,6 +93,14 @@ def test_an_external_cohort_with_other_names_for_its_classes_is_told_so(trained,
         evaluate(trained[0], external=table, settings=quick)
 
 
+def test_an_external_cohorts_gaps_are_reported(trained, tmp_path, quick):
+    rows = people(50, 1, "q")
+    table = write_cohort(tmp_path, rows.assign(score=rows["score"].where(rows.index < 15)))
+    result = evaluate(trained[0], tmp_path / "out", models="clinical", external=table, settings=quick)
+    assert result.audit.query("check == 'external_gaps'")["subject"].tolist() == ["score"]
+    assert "in which 35 visits lacked" in (tmp_path / "out" / "report.html").read_text()
+
+
 def test_measured_figures_are_quoted_only_for_those_with_the_inputs(trained, tmp_path, quick):
     rows = people(2, 1, "q").assign(mmse=[25, None])
     predict(trained[1], write_cohort(tmp_path, rows), tmp_path / "out", explain=True, settings=quick)

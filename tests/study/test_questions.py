@@ -214,6 +214,16 @@ def test_the_headline_gives_the_age_matched_auc_under_any_name(tmp_path, quick, 
     )
 
 
+@pytest.mark.parametrize("trouble", ["half have no age", "a class is tiny"])
+def test_matching_for_an_age_that_says_nothing_moves_no_headline(tmp_path, quick, trouble):
+    rows, is_later = records(COUNT), np.arange(COUNT) >= COUNT / 2
+    if trouble == "half have no age":
+        rows = rows.assign(age=rows["age"].where(is_later), score=noise() + 3 * ILL * ~is_later)
+    else:
+        rows.loc[:3, "diagnosis"] = "MCI"
+    assert "matched" not in headline(evaluate(write_cohort(tmp_path, rows), models="clinical", settings=quick))[0]
+
+
 def test_a_hospital_is_adjusted_for_and_can_be_left_out(tmp_path, quick):
     where = np.where(flag(0.8, 0.2), "A", "B")
     table = table_with(tmp_path, {"hospital": where})

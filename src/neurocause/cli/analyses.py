@@ -135,10 +135,12 @@ def train(
     if trained.fields:
         print(f"It reads the fields {', '.join(trained.fields)}.")
     print(
-        f"Given someone's data, it shows whether they were in its training cohort with an AUC of "
-        f"{trained.membership_auc:.2f} (0.50 shows nothing).\n"
-        "Only you can read the folder. Share it only with those who may have the data."
+        "Given someone's data, its answers show whether they were in its training cohort with an AUC of "
+        f"{trained.membership_auc:.2f} (0.50 shows nothing)."
     )
+    if trained.pipeline.scan_columns:
+        print("Its weights can show that almost surely, as a model of scans fits each person.")
+    print("Only you can read the folder. Share it only with those who may have the data.")
 
 
 def predict(

@@ -19,6 +19,7 @@ METRICS = ["auc", *OF_DECISIONS]
 COLUMNS = ["pipeline", "split", "metric", "value", "ci_low", "ci_high", "participants", "positive_class"]
 RESAMPLES = 2000
 _WEIGHTS_AT_ONCE = 2**19
+_HEAVY_TAILS = 1.3  # the errors that training adds are not normal; this much more restores 95% in simulations
 
 Estimate = tuple[float, float, float]  # a value and its 95% interval
 
@@ -36,8 +37,14 @@ def summarise(
 
 
 def auc_with_interval(rows: pd.DataFrame, classes: Sequence[str]) -> Estimate:
-    estimate = estimate_auc(rows, classes)
-    return estimate.value, *auc_interval(estimate.value, estimate.variance * _widening(rows), _members(rows, classes))
+    estimate, instability = estimate_auc(rows, classes), instability_of(rows)
+    if instability:
+        # A model of noise is all chance, however well its folds happen to agree. So where noise could have given the
+        # result, the measured share is not relied on.
+        errors_above_chance = (estimate.value - 0.5) / max(estimate.variance, 1e-12) ** 0.5
+        instability = max(instability, float(np.interp(errors_above_chance, [2.5, 4.5], [1, 0])))
+    variance = estimate.variance * _widening(rows, instability)
+    return estimate.value, *auc_interval(estimate.value, variance, _members(rows, classes))
 
 
 def instability_of(rows: pd.DataFrame) -> float:
@@ -50,17 +57,17 @@ def _of_decisions(
     values, members = resampled_scores(rows, classes, positive, seed, resamples), _members(rows, classes)
     weights = prediction_weights(rows) / rows["repeat"].nunique()
     calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
-    place, widening, found = classes.index(positive) if positive else None, _widening(rows), {}
+    place, widening, found = classes.index(positive) if positive else None, _widening(rows, instability_of(rows)), {}
     for metric, (value, *resampled) in values.items():
         variance = float(np.nanvar(resampled))
         found[metric] = value, *share_interval(metric, value, variance, widening, members, calls, place)
     return found
 
 
-def _widening(rows: pd.DataFrame) -> float:
+def _widening(rows: pd.DataFrame, instability: float) -> float:
     """The factor on a variance for the chance in training, and for its being estimated from few groups."""
     freedom = max(groups_of(rows).nunique() - 1, 1)
-    return (1 + instability_of(rows)) * (stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)) ** 2
+    return (1 + _HEAVY_TAILS * instability) * (stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)) ** 2
 
 
 def _members(rows: pd.DataFrame, classes: Sequence[str]) -> np.ndarray:

@@ -2,8 +2,8 @@
 
 In cross-validation each person is tested by a model of the others, and also helps to train theirs. So the part of
 the variance that comes from chance in the model counts twice: all of it for a model of noise, and none for a model
-that any sample would have given. With `instability` as that share, a metric's variance is multiplied by
-1 + instability. It is measured without new fits, from the validation scores that each fold has of its training rows.
+that any sample would have given. `instability` is that share. It is measured without new fits,
+from the validation scores that each fold has of its training rows.
 """
 
 from collections.abc import Sequence

@@ -20,24 +20,29 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     """For one pipeline's predictions on `cohort`. Where the classes cannot be matched, the figures are NaN."""
     classes, split = cohort.schema.classes, predictions["split"].iloc[0]
     lines: list[tuple[object, ...]] = []
+    everyone = predictions.groupby("diagnosis")["participant_id"].nunique()
     for by, group, members in _subgroups(predictions.reset_index(drop=True), cohort):
         people = members.groupby("diagnosis")["participant_id"].nunique()
-        members = members[members["diagnosis"].isin(people.index[people >= _MIN_PER_CLASS])]
+        enough = people.index[people >= _MIN_PER_CLASS]
+        members = members[members["diagnosis"].isin(enough)]
         members = members[members.groupby("repeat")["diagnosis"].transform("nunique") > 1]
-        if len(members):
+        # A matched AUC is read against the one in everyone, so it has to be of the same classes.
+        if group.startswith(MATCHED) and len(enough) < len(everyone):
+            if by == "age" and everyone.min() >= 4 * _MIN_PER_CLASS:
+                lines.append((by, group, split, 0, *[np.nan] * 4))
+        elif len(members):
             accuracy = resampled_scores(members, classes, None, 0, resamples=0)["balanced_accuracy"][0]
-            lines.append(
-                (by, group, split, members["participant_id"].nunique(), *auc_with_interval(members, classes), accuracy)
-            )
-        elif by == "age" and predictions.groupby("diagnosis")["participant_id"].nunique().min() >= 4 * _MIN_PER_CLASS:
-            lines.append((by, group, split, 0, *[np.nan] * 4))
+            count = members["participant_id"].nunique()
+            lines.append((by, group, split, count, *auc_with_interval(members, classes), accuracy))
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
 def matched(rows: pd.DataFrame, strata: pd.Series) -> pd.DataFrame:
-    """The rows with a `weight` under which every class has the same mix of strata (coarsened exact matching)."""
-    cells = rows.assign(stratum=strata, weight=prediction_weights(rows))
-    cells = cells.dropna(subset="stratum")
+    """The rows with a `weight` under which every class has the same mix of strata (coarsened exact matching).
+
+    Those with no value form a stratum, or leaving them out would pass for an effect of matching.
+    """
+    cells = rows.assign(stratum=pd.factorize(strata)[0], weight=prediction_weights(rows))
     counts = cells.pivot_table("weight", ["repeat", "stratum"], "diagnosis", "sum", fill_value=0)
     shares = counts / counts.groupby("repeat").transform("sum")
     factors = shares.rdiv(shares.min(axis=1), axis=0).stack().rename("weight").reset_index()

@@ -58,6 +58,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `splits` are the (fit, validation) rows for tuning and early stopping; by default, `inner_folds`
         stratified folds. `confounders` are numeric or categorical columns to adjust for.
         """
+        if pd.isna(np.asarray(y)).any():
+            raise InputError("y has missing labels. Leave those rows out.")
         classes, labels = np.unique(np.asarray(y), return_inverse=True)
         places = _stages(y, classes) if self.is_ordinal and len(classes) > 2 else np.arange(len(classes))
         if len(labels) != len(X):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from neurocause.errors import InputError
 from neurocause.models.fields import Fields
 from neurocause.models.linear import Logistic
 from neurocause.models.targets import Targets
@@ -20,7 +21,7 @@ class Clinical(Logistic):
     """
 
     def _fit(self, X: pd.DataFrame, targets: Targets) -> Iterator[np.ndarray]:
-        self.fields_ = Fields.fit(X, targets)
+        self.fields_ = Fields.fit(_require_table(X), targets)
         return super()._fit(self._terms(X), targets)
 
     def _scores(self, X: pd.DataFrame, batched: bool = False) -> np.ndarray:
@@ -28,4 +29,10 @@ class Clinical(Logistic):
 
     def _terms(self, X: pd.DataFrame) -> np.ndarray:
         """With no usable field, everyone gets the classes' shares."""
-        return self.fields_.linear_terms(X) if self.fields_.names else np.zeros((len(X), 1))
+        return self.fields_.linear_terms(_require_table(X)) if self.fields_.names else np.zeros((len(X), 1))
+
+
+def _require_table(X: pd.DataFrame) -> pd.DataFrame:
+    if not isinstance(X, pd.DataFrame):
+        raise InputError("Clinical takes a data frame with named columns. For an array, use Logistic.")
+    return X

@@ -59,7 +59,7 @@ def _matched(result: Evaluation, split: str) -> str:
     sentences = ""
     for row in table[(table["split"] == split) & table["group"].astype(str).str.startswith(MATCHED)].to_dict("records"):
         if not row["participants"]:
-            sentences += f" The classes hardly overlap in {row['by']}, so this may only reflect {row['by']}."
+            sentences += f" The classes hardly overlap in recorded {row['by']}, so this may only reflect {row['by']}."
         elif abs(auc - row["auc"]) > TELLING_CHANGE:
             sentences += (
                 f" With the classes matched for {row['by']}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "

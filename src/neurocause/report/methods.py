@@ -72,7 +72,7 @@ def _inputs(result: Evaluation) -> Iterator[str]:
             f"{gaps.any(axis=1).sum()} visits lacked a value in one or more of these fields. They were kept, and a "
             f"missing value {handling}."
             if gaps.any(axis=None)
-            else "No value was missing in these fields."
+            else "No value was missing in these fields in this cohort."
         )
     scans = [name for name in ("t1w", "bold", "timeseries") if name in used]
     if lacking := (~cohort.rows[scans].notna().all(axis=1)).sum():
@@ -85,16 +85,18 @@ def _training(result: Evaluation) -> Iterator[str]:
     yield f"The primary pipeline was {result.primary}{made_of}."
     if settings.preset == "paper":
         yield "Models followed their papers' printed settings."
-    external = (
-        f", and after training on everyone in an external cohort of {len(set(result.external.participants))}"
-        if result.external
-        else ""
-    )
     groups = "".join(f" or {name}" for name in result.cohort.schema.with_role("group"))
     yield (
         f"It was tested in {scheme(result, 'cv')} (seed {settings.seed}), with no participant{groups} on both sides of "
-        f"a split{external}. Scaling, tuning and calibration used training rows only."
+        "a split. Scaling, tuning and calibration used training rows only."
     )
+    if outside := result.external:
+        gaps = outside.rows.reindex(columns=result.fields["field"][result.fields["used"] > 0]).isna().any(axis=1)
+        yield (
+            f"It was also trained on everyone and tested in an external cohort of {len(set(outside.participants))} "
+            f"participants, from which {len(outside.excluded.index.difference(outside.rows.index))} visits were "
+            f"excluded and in which {gaps.sum()} visits lacked one or more of its fields."
+        )
     yield (
         "The predicted class was the most probable one."
         if settings.decision == "most-probable"
@@ -117,10 +119,11 @@ def _statistics(result: Evaluation) -> Iterator[str]:
     settings = result.settings
     is_single = settings.holdout and settings.repeats == 1
     is_rescaled = not (settings.leave_site_out or settings.holdout)
-    where = "on pooled test predictions" + (", with each fold's log odds put on one scale" if is_rescaled else "")
+    where = "on the test predictions" + (", pooled with each fold's log odds put on one scale" if is_rescaled else "")
     training = (
-        "" if is_single else " Under cross-validation, variances were enlarged by the measured instability of training."
+        "" if is_single else " Variances over several splits were enlarged by the measured instability of training."
     )
+    averaged += ", and averaged over repeats" if settings.repeats > 1 else ""
     yield (
         f"The AUC was computed {where}{averaged}. The 95% intervals are Wilson's, with DeLong's variance for the "
         f"AUC and that of {RESAMPLES:,} resamples for other metrics.{training}"

@@ -13,7 +13,7 @@ from neurocause.summaries.local import MAX_NEW_TOKENS
 from neurocause.summaries.prompt import Chat
 
 _REQUESTS_AT_ONCE = 4
-_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent")
+_HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type")
 
 
 def require_allowed(url: str, allow_remote: bool) -> None:
@@ -38,7 +38,7 @@ def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat
         """The client adds an organisation, a project and other headers from variables that are meant for OpenAI."""
         for name in [name for name in request.headers if name.lower() not in _HEADERS]:
             del request.headers[name]
-        request.headers["Authorization"] = f"Bearer {key}"
+        request.headers.update({"Authorization": f"Bearer {key}", "User-Agent": "neurocause"})
 
     client = openai.OpenAI(
         base_url=url,

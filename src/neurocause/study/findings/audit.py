@@ -25,6 +25,7 @@ Finding = tuple[str, str, str, str]
 COLUMNS = ["check", "level", "subject", "finding"]
 WARNING, NOTE = "warning", "note"
 _TELLING_AUC = 0.6
+_FEWER = 0.2
 
 
 def audit_table(
@@ -46,7 +47,8 @@ def audit_table(
         *_cuts([part for part, _ in fits if part.pipeline.method]),
         *_gaps(cohort),
         *_label_sources(cohort),
-        *_adjustment(cohort, bench.rows, bench.settings.adjust),
+        *_adjustment(bench),
+        *_external_gaps(bench, trials[0].pipeline.fields(cohort)),
         *_probes(cohort, probed, trials[0].pipeline.name),
         *_subgroups(subgroups, auc),
         *_mismatches([own for part, own in fits if part.split == "external"]),
@@ -143,8 +145,19 @@ def _label_sources(cohort: Cohort) -> Iterator[Finding]:
             yield "label_source", NOTE, name, f"Not used as a feature: {column.reason}."
 
 
-def _adjustment(cohort: Cohort, rows: TrainingRows, adjusted: bool) -> Iterator[Finding]:
+def _external_gaps(bench: Bench, fields: list[str]) -> Iterator[Finding]:
+    for name in fields if bench.external else []:
+        here, there = (inputs.cohort.has(name).mean() for inputs in (bench.inputs, bench.outside))
+        if there < here - _FEWER:
+            finding = f"It is recorded for {there:.0%} of the external cohort, against {here:.0%} in training."
+            yield "external_gaps", WARNING, name, f"{finding} The external result is that of people who often lack it."
+
+
+def _adjustment(bench: Bench) -> Iterator[Finding]:
+    cohort, rows, adjusted = bench.cohort, bench.rows, bench.settings.adjust
     skipped = passed_over(table := cohort.confounders, rows.labels, participant_weights(rows.people))
+    if bench.settings.leave_site_out and cohort.sites.nunique() == 2:  # each fold is trained on one site
+        skipped = list({*skipped, cohort.schema.site})
     if not (names := ", ".join(table.columns.drop(skipped))):
         return
     if not adjusted:
@@ -171,9 +184,8 @@ def _probe(cohort: Cohort, row: Any, added: str) -> Finding:
     auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
     gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
     if row.probe == probes.SHUFFLED:
-        finding = (
-            f"With the labels shuffled, the primary pipeline has {auc}; p = {row.p_value:.3g} for its real result."
-        )
+        finding = f"With the labels shuffled, the primary pipeline has {auc}. Its real result, in the first repeat, "
+        finding += f"has p = {row.p_value:.3g}."
         return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
     if row.probe == probes.RECORD_ALONE:
         verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
@@ -203,7 +215,7 @@ def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
                     "matched",
                     WARNING,
                     str(by),
-                    f"The classes hardly overlap in {by}, so they cannot be matched for it.",
+                    f"The classes hardly overlap in recorded {by}, so they cannot be matched for it.",
                 )
                 continue
             finding = (

@@ -30,9 +30,10 @@ _Tuner = Callable[[np.ndarray, list[Split]], _Model]
 def shortcut_predictions(bench: Bench, folds: Sequence[Fold], split: str) -> Iterator[tuple[str, pd.DataFrame]]:
     """Those of a logistic regression on each."""
     cohort = bench.cohort
-    traits = cohort.confounders.join(
-        cohort.rows[[n for n in cohort.schema.demographics if n in cohort.schema.features]]
-    )
+    traits = cohort.confounders
+    for name in [name for name in cohort.schema.demographics if name in cohort.schema.features]:
+        cells = cohort.rows[name]  # its gaps would otherwise predict in its name
+        traits[name] = cells.fillna(cells.mean() if cohort.schema.columns[name].numeric else cells.mode().min())
     if cohort.has("timeseries").any():
         traits[LENGTH] = cohort.rows["timeseries"].map(lambda scan: scan.usable.sum(), na_action="ignore").astype(float)
     for name, cells in traits.items():

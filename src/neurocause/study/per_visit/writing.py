@@ -17,6 +17,7 @@ from neurocause.summaries import notes
 from neurocause.summaries.check import is_faithful
 from neurocause.summaries.facts import Fact, Sentence, facts
 from neurocause.summaries.local import local_replies
+from neurocause.summaries.personal import blank_in_category
 from neurocause.summaries.prompt import chat, read_prompt
 from neurocause.summaries.server import require_allowed, server_replies
 
@@ -70,10 +71,13 @@ class Writer:
         columns = {name: schema.columns[name] for name in fields}
         identifiers = [*KEYS, *cohort.schema.with_role("identifier"), *cohort.schema.with_role("group")]
         telltale, records, withheld, too_long = notes.telltale_pattern(schema), [], [], 0
+        blanks_names = self.blanks_names or bool(self.url)
+        free = [name for name, own in columns.items() if not (own.numeric or own.described.levels or name == NOTES)]
         for row in cohort.rows.to_dict("records"):
             text = row[NOTES] if NOTES in fields and not pd.isna(row.get(NOTES)) else ""
             own_names = [str(row[name]) for name in identifiers if not pd.isna(row[name])]
-            cleared = notes.clear(text, telltale, own_names, self.blanks_names or bool(self.url))
+            cleared = notes.clear(text, telltale, own_names, blanks_names)
+            row |= {name: blank_in_category(row[name]) for name in free if blanks_names and not pd.isna(row.get(name))}
             records.append(facts(row, columns, cleared.sentences))
             withheld.append(cleared.withheld)
             too_long += cleared.too_long
