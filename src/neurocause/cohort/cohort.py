@@ -161,7 +161,7 @@ class Cohort:
     reading: dict[str, Any]  # the settings by which the table was read
     simulated: bool = False
     preprocessing: Preprocessing = field(default_factory=Preprocessing)  # as asked for when the table was read
-    questions: tuple[Question, ...] = ()  # about its ids and files; `check` adds those about its fields
+    questions: tuple[Question, ...] = ()  # about its ids and groups; `check` adds those about its fields
 
     def __repr__(self) -> str:
         return f"<Cohort {self.path.name}: {len(self.rows)} rows, {len(self.excluded)} exclusions>"

@@ -7,7 +7,8 @@ import pandas as pd
 
 _MIN_RUN = 20  # neighbours that differ by one; measurements that lay so densely would also tie
 _MIN_GROUPS = 5
-_MAX_FAMILY, _MAX_VISITS = 8, 20
+MAX_FAMILY = 8
+_MAX_VISITS = 20
 _WITH_VISIT = (
     r"^(.*\d\w*?)[-_ .](?:(?:mr|v|visit|t|tp|m|y|fu|scan|run|ses[-_]?[a-z]*)[-_]?\d{1,3}|bl|baseline|fu|pre|post)$"
 )
@@ -36,7 +37,7 @@ def counts_people(numbers: np.ndarray) -> bool:
     if neighbours < _MIN_RUN:
         return False
     sizes = np.unique(numbers, return_counts=True)[1]
-    in_even_groups = neighbours == len(sizes) - 1 and sizes.mean() <= _MAX_FAMILY and sizes.var() < 0.15 * sizes.mean()
+    in_even_groups = neighbours == len(sizes) - 1 and sizes.mean() <= MAX_FAMILY and sizes.var() < 0.15 * sizes.mean()
     return bool(ties <= neighbours / _MIN_RUN or in_even_groups)
 
 
@@ -52,7 +53,7 @@ def links_participants(cells: pd.Series) -> bool:
     if len(sizes) < _MIN_GROUPS or sizes.iloc[0] < 2:
         return False
     is_fixed = (cells.groupby(level=0).nunique() == 1).mean() > 0.9
-    return bool(is_fixed and (sizes.iloc[0] <= _largest_group(sizes) or 2 <= sizes.iloc[1] <= _MAX_FAMILY))
+    return bool(is_fixed and (sizes.iloc[0] <= _largest_group(sizes) or 2 <= sizes.iloc[1] <= MAX_FAMILY))
 
 
 def placeholder(cells: pd.Series) -> str | None:
@@ -64,4 +65,4 @@ def placeholder(cells: pd.Series) -> str | None:
 
 
 def _largest_group(sizes: pd.Series) -> float:
-    return max(_MAX_FAMILY, _MAX_SHARE_OF_GROUP * sizes.sum())
+    return max(MAX_FAMILY, _MAX_SHARE_OF_GROUP * sizes.sum())

@@ -33,9 +33,10 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
 
 def site_table(cohort: Cohort) -> pd.DataFrame:
     """Participants per site, and per class within it."""
-    if cohort.sites.isna().all():
+    sites = cohort.sites
+    if sites.isna().all():
         return pd.DataFrame()
-    rows = cohort.rows.assign(site=cohort.sites.fillna("(not given)"))
+    rows = cohort.rows.assign(site=sites.fillna("(not given)"))
     counts = {"participants": rows.groupby("site")["participant_id"].nunique()}
     for name in cohort.schema.classes:
         counts[name] = rows[rows["diagnosis"] == name].groupby("site")["participant_id"].nunique()

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,11 @@ def spelling_key(text: str) -> str:
     text = " ".join(unicodedata.normalize("NFKC", text).casefold().replace("−", "-").split())
     text = text.removesuffix(".") or text
     return f"{float(text.replace(',', '.')):.15g}" if re.fullmatch(_NUMBER, text) else text
+
+
+def is_among(cells: pd.Series, categories: Iterable[str]) -> pd.Series:
+    """Whether each cell is one of the categories, however it is spelt. A missing cell is not."""
+    return cells.map(spelling_key, na_action="ignore").isin(map(spelling_key, categories))
 
 
 def recorded(cells: pd.Series, described: Description) -> pd.Series:

@@ -13,7 +13,7 @@ from neurocause.cohort import region_order
 from neurocause.cohort.codes import is_usual_code
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import Column, is_cognitive_test, possible_range
-from neurocause.cohort.values import spelling_key
+from neurocause.cohort.values import is_among
 from neurocause.errors import raise_problems, some
 from neurocause.models.fields import MIN_PARTICIPANTS
 
@@ -27,6 +27,12 @@ _NARROWER = 10
 _MANY = 0.2
 _FAR_OUTSIDE = "far outside anything that was seen in training"
 _SCANS_IN_MEAN, _SCANS_REORDERED = 200, 30
+_FEWER = 0.2  # of the rows
+
+
+def is_scarcer(share: float, in_training: float) -> bool:
+    """Whether so many fewer rows have an input than in training that the measured figures are not theirs."""
+    return share < in_training - _FEWER
 
 
 @dataclass(frozen=True)
@@ -120,13 +126,15 @@ class SeriesProfile:
 
     def is_reordered(self, scans: Sequence[Scan]) -> bool:
         """Whether the series are consistently more like the training ones in another usual order of their regions."""
+        if self.least_likeness <= -1:
+            return False
         matrices = [region_order.correlations(scan.series()) for scan in scans[:_SCANS_REORDERED]]
         orders = [np.arange(len(matrices[0])), *region_order.usual_reorderings(len(matrices[0]))]
         alike = np.array([[self.likeness(own[np.ix_(order, order)]) for own in matrices] for order in orders])
         gains = alike[1:] - alike[0]
         error = gains.std(axis=1) / max(len(matrices) - 1, 1) ** 0.5 if len(matrices) >= 8 else np.inf
         is_large = gains.mean(axis=1) > max(0.15, 5 / len(self.pattern) ** 0.5)
-        return self.least_likeness > -1 and bool((is_large | (gains.mean(axis=1) > 0.005 + 5 * error)).any())
+        return bool((is_large | (gains.mean(axis=1) > 0.005 + 5 * error)).any())
 
     def likeness(self, matrix: np.ndarray) -> float:
         return float(region_order.likeness(region_order.pattern(matrix), self.pattern))
@@ -191,7 +199,7 @@ class Profile:
             ):
                 yield name, "", self.numbers[name].is_absurd(recorded[name]), _FAR_OUTSIDE
         for name in [name for name in self.categories if name in recorded]:
-            unseen = ~recorded[name].map(spelling_key).isin(map(spelling_key, self.categories[name]))
+            unseen = ~is_among(recorded[name], self.categories[name])
             is_off = unseen.sum() >= _MIN_ROWS and unseen.mean() > 2 * _MANY
             here, before = some(sorted(set(recorded[name][unseen]))), some(self.categories[name])
             mismatch = f"it holds {here}, but held {before} in training"

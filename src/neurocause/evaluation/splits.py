@@ -44,13 +44,14 @@ def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[
     """A fold per site, in alphabetical order. Whoever was seen there is not trained on, wherever else they went."""
     if settings.holdout or settings.repeats > 1:
         raise InputError("--leave-site-out has one fold per site, so it takes neither --holdout nor --repeats.")
-    unplaced = cohort.rows.index[cohort.sites.isna()]
-    if len(unplaced) or cohort.sites.nunique() < 2:
+    names = cohort.sites
+    unplaced = cohort.rows.index[names.isna()]
+    if len(unplaced) or names.nunique() < 2:
         gaps = f" Rows {some(unplaced)} have none." if len(unplaced) else ""
         raise InputError(
             f"{cohort.path}, column site: --leave-site-out needs two or more sites, and one for every row.{gaps}"
         )
-    sites = pd.factorize(cohort.sites, sort=True)[0]
+    sites = pd.factorize(names, sort=True)[0]
     return [Fold(1, k + 1, ~np.isin(groups, groups[sites == k]), sites == k) for k in range(sites.max() + 1)]
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.identifiers import MAX_FAMILY
 from neurocause.cohort.questions import Question
 from neurocause.cohort.values import spelling_key
 from neurocause.cohort.vocabulary import is_known_measure, kind_of
@@ -17,7 +18,7 @@ from neurocause.evaluation.overlap import fold_groups
 from neurocause.evaluation.separation import is_commonest
 
 _ALPHA = 0.003  # for a table, and each way of going with the label
-_MAX_CODES, _MAX_FAMILY = 12, 8
+_MAX_CODES = 12
 # Balanced accuracies. A yes or no is more often a real risk factor than a category with other names is.
 _TELLING_CATEGORY, _TELLING_FLAG, _TELLING_RATING = 0.55, 0.62, 0.93
 _YES_NO = {"yes", "no", "y", "n", "true", "false", "present", "absent", "positive", "negative", "0", "1"}
@@ -105,7 +106,7 @@ class _Field:
         if not is_whole or len(self.distinct) <= _MAX_CODES:
             return None
         # A pile at an assay's limit is no family.
-        rows = np.flatnonzero(np.bincount(self.codes)[self.codes] <= _MAX_FAMILY)
+        rows = np.flatnonzero(np.bincount(self.codes)[self.codes] <= MAX_FAMILY)
         rows = rows[np.lexsort([np.random.default_rng(0).random(len(rows)), self.codes[rows]])]
         ties, agree = np.diff(self.codes[rows]) == 0, np.diff(self.labels[rows]) == 0
         table = [[(pairs & agree).sum(), (pairs & ~agree).sum()] for pairs in (ties, ~ties)]

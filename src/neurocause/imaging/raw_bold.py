@@ -36,7 +36,9 @@ def preprocess_raw_run(
 ) -> Run:
     image = open_bold(path, settings.drop_volumes)
     timing = read_timing(path, image, tr, True, settings)
-    notes = [ASSUMED_SIDES] * is_unoriented(image) + ["slice timing was not corrected"] * (not timing.slice_times)
+    notes = [ASSUMED_SIDES] if is_unoriented(image) else []
+    if not timing.slice_times:
+        notes.append("slice timing was not corrected")
     with reading_scan():
         volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
     # Motion is estimated first, because shifting slices in time blends the positions of neighbouring volumes.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurocause.evaluation.shift import is_scarcer
 from neurocause.files import file_hash, write_tsv
 from neurocause.settings import Settings
 from neurocause.study.outputs import OutputFolder
@@ -12,8 +13,6 @@ from neurocause.study.trained.model import Model, Prediction, Prevalence, load_m
 from neurocause.study.trained.personal import write_personal_pages
 from neurocause.study.trained.prevalence import predictive_values
 from neurocause.study.trained.store import STRUCTURE
-
-_FEWER = 0.2  # of the rows have an input than in training, past which the measured figures are not theirs
 
 
 def predict(
@@ -51,7 +50,7 @@ def predict(
 def _predictive_values(model: Model, prediction: Prediction, is_restated: bool) -> pd.DataFrame | None:
     """Only the balanced decision keeps its measured sensitivities at another prevalence."""
     recorded = 1 - model.lacking(prediction.cohort).mean()
-    if any(share < model.profile.recorded.get(str(name), 1) - _FEWER for name, share in recorded.items()):
+    if any(is_scarcer(share, model.profile.recorded.get(str(name), 1)) for name, share in recorded.items()):
         return None
     for rule in ["balanced"] if is_restated else [prediction.decision, "balanced"]:
         if (confusion := model.performance.get(f"confusion {rule}")) is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError
 from neurocause.evaluation.membership import membership_auc
 from neurocause.evaluation.shift import Profile
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
@@ -30,7 +30,7 @@ from neurocause.study.outputs import OutputFolder, write_exclusions_beside
 from neurocause.study.per_visit.opening import CohortSource
 from neurocause.study.plans.naming import Names, choose_methods, split_names
 from neurocause.study.plans.pipelines import Pipeline
-from neurocause.study.plans.planning import choose_pipelines, open_for, served
+from neurocause.study.plans.planning import choose_pipelines, open_for, require_an_input, served
 from neurocause.study.trained.evaluated import Evaluated
 from neurocause.study.trained.kinds import KINDS
 from neurocause.study.trained.model import Model, save_model
@@ -127,11 +127,7 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
     workers = sharing_gpu(settings, [recipe.classifier for recipe in recipes])
     done = remembered_tasks(_fit_part, tasks, KINDS, f"Training {pipeline.name}", workers)
     fitted, held_out, as_members = zip(*done, strict=True)
-    if not pipeline.scan_columns and not fields_of(fitted):
-        raise InputError(
-            f"{cohort.path}: {pipeline.name} has no field to go on. Too few participants have a value, or it gives the "
-            f"diagnosis away, in {some(pipeline.fields(cohort))}. `neurocause check` shows how each is used."
-        )
+    require_an_input(pipeline, cohort, uses_fields=bool(fields_of(fitted)))
 
     ensemble = build("ensemble", settings)
     targets = bench.rows.targets(ensemble)

@@ -62,7 +62,8 @@ def _records(
             continue
         table = _table(file, participant, renames)
         ledger.tables.append(file)
-        for sidecar in [path.with_name("sessions.json")] * bool(participant) + [file.with_suffix(".json")]:
+        inherited = [path.with_name("sessions.json")] if participant else []
+        for sidecar in [*inherited, file.with_suffix(".json")]:
             described |= read_descriptions(sidecar, renames, list(table.columns))
         for record in table.to_dict("records"):
             key = record.pop(ID), record.pop("session_id")

@@ -71,7 +71,8 @@ def _functional(files: list[BidsFile], options: Options, ledger: Ledger) -> list
     space = max(sorted(spaces), key=lambda name: (spaces[name], name == _PREFERRED_SPACE))
     what = "XCP-D's series" if series else "fMRIPrep's scans" if preprocessed else "the raw scans"
     runs = [file for file in runs if file.entities.get("space", "") == space]
-    ledger.remarks.append(f"fMRI: {what} of task {runs[0].entities.get('task')}{f', in {space}' * bool(space)}.")
+    where = f", in {space}" if space else ""
+    ledger.remarks.append(f"fMRI: {what} of task {runs[0].entities.get('task')}{where}.")
     return runs
 
 

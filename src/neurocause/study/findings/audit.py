@@ -11,6 +11,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
 from neurocause.errors import some
 from neurocause.evaluation.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.evaluation.shift import is_scarcer
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.targets import Targets
@@ -25,7 +26,6 @@ Finding = tuple[str, str, str, str]
 COLUMNS = ["check", "level", "subject", "finding"]
 WARNING, NOTE = "warning", "note"
 _TELLING_AUC = 0.6
-_FEWER = 0.2
 
 
 def audit_table(
@@ -148,7 +148,7 @@ def _label_sources(cohort: Cohort) -> Iterator[Finding]:
 def _external_gaps(bench: Bench, fields: list[str]) -> Iterator[Finding]:
     for name in fields if bench.external else []:
         here, there = (inputs.cohort.has(name).mean() for inputs in (bench.inputs, bench.outside))
-        if there < here - _FEWER:
+        if is_scarcer(there, here):
             finding = f"It is recorded for {there:.0%} of the external cohort, against {here:.0%} in training."
             yield "external_gaps", WARNING, name, f"{finding} The external result is that of people who often lack it."
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError
 from neurocause.evaluation import splits
 from neurocause.evaluation.auc import as_written
 from neurocause.evaluation.comparisons import compare
@@ -25,6 +25,7 @@ from neurocause.study.fitting.bench import Bench
 from neurocause.study.fitting.trials import Outcome, Trial, by_part, predictions_of, run_trials
 from neurocause.study.fitting.verdicts import decisions
 from neurocause.study.plans.pipelines import REFERENCES, Pipeline
+from neurocause.study.plans.planning import require_an_input
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Experiment:
         explained, trials = tuple(bench.recipe(p).key for p in explained_parts(pipelines, settings.explain)), []
         for pipeline in pipelines:
             for fold in folds:
-                trial = Trial(bench, pipeline, split, fold, explained=explained * (fold.repeat == 1))
+                trial = Trial(bench, pipeline, split, fold, explained=explained if fold.repeat == 1 else ())
                 tested = cohort.labels[trial.rows.test]
                 if settings.holdout and len(set(tested)) < len(cohort.schema.classes):
                     raise InputError(
@@ -93,11 +94,7 @@ class Experiment:
         ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
         probed = {name: predictions_of(trials, [next(done) for _ in trials]) for name, trials in self.probes.items()}
         fields = _field_use(self.trials, outcomes)
-        if not self.pipelines[0].scan_columns and not fields["used"].any():
-            raise InputError(
-                f"{bench.cohort.path}: {primary} has no field to go on. Too few participants have a value, or it "
-                f"gives the diagnosis away, in {some(fields['field'])}. `neurocause check` shows how each is used."
-            )
+        require_an_input(self.pipelines[0], bench.cohort, uses_fields=bool(fields["used"].any()))
         by_rule = {
             rule: summarise(predictions.assign(predicted=calls), classes, bench.cohort.schema.positive, settings.seed)
             for rule, calls in decisions(predictions, classes).items()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import special
+from scipy import sparse, special
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.linear_model import LogisticRegression
 
@@ -47,7 +47,8 @@ def shortcut_predictions(bench: Bench, folds: Sequence[Fold], split: str) -> Ite
             " ".join(sentence.text for sentence in told if sentence.column == NOTES) for told in summaries.sentences
         ]
         if any(notes):
-            yield f"{NOTES} alone", _predictions(bench, folds, split, partial(_on_words, bench, notes))
+            words = HashingVectorizer(token_pattern=_WORD, n_features=2**14, binary=True, norm=None).transform(notes)
+            yield f"{NOTES} alone", _predictions(bench, folds, split, partial(_on_words, bench, words))
 
 
 def _on_trait(bench: Bench, covariates: np.ndarray, train: np.ndarray, splits: list[Split]) -> _Model:
@@ -58,8 +59,7 @@ def _on_trait(bench: Bench, covariates: np.ndarray, train: np.ndarray, splits: l
     )
 
 
-def _on_words(bench: Bench, notes: list[str], train: np.ndarray, splits: list[Split]) -> _Model:
-    words = HashingVectorizer(token_pattern=_WORD, n_features=2**14, binary=True, norm=None).transform(notes)
+def _on_words(bench: Bench, words: sparse.csr_matrix, train: np.ndarray, splits: list[Split]) -> _Model:
     labels, weights = bench.rows.labels, participant_weights(bench.rows.people)
     return lambda fit, test: LogisticRegression().fit(words[fit], labels[fit], weights[fit]).predict_proba(words[test])
 

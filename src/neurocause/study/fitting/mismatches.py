@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from neurocause.cohort.values import spelling_key
+from neurocause.cohort.values import is_among
 from neurocause.errors import some
 from neurocause.study.fitting.recipe import Recipe
 
@@ -26,6 +26,7 @@ def field_mismatches(record: pd.DataFrame, recipe: Recipe) -> Iterator[Mismatch]
         if (cells := record[name].dropna()).empty:
             yield Mismatch("absent_field", name, "Not recorded for anyone; treated as missing.")
         elif name in fields.categories:
-            unseen = cells[~cells.map(spelling_key).isin(map(spelling_key, fields.categories[name]))]
+            unseen = cells[~is_among(cells, fields.categories[name])]
             finding = f"{len(unseen)} rows hold a category that was rare or absent in training; treated as missing."
-            yield from [Mismatch("unseen_category", name, finding, some(sorted(set(unseen))))] * bool(len(unseen))
+            if len(unseen):
+                yield Mismatch("unseen_category", name, finding, some(sorted(set(unseen))))

@@ -42,7 +42,7 @@ class Summaries:
             )
         withheld = f" {sum(self.withheld)} sentences of notes were withheld, as they may state the diagnosis."
         too_long = f" {self.too_long} sentences of notes were past the limits of length, and left out."
-        return author + withheld * any(self.withheld) + too_long * bool(self.too_long)
+        return author + (withheld if any(self.withheld) else "") + (too_long if self.too_long else "")
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,8 @@ class Pipeline:
     def scan_columns(self) -> list[str]:
         if self.members:
             return scan_columns(self.members)
-        return [self.visual] * (self.kind.needs == "volume") + ["timeseries"] * bool(self.method)
+        volumes = [self.visual] if self.kind.needs == "volume" else []
+        return [*volumes, "timeseries"] if self.method else volumes
 
     def fields(self, cohort: Cohort) -> list[str]:
         if self.members:

@@ -18,6 +18,15 @@ from neurocause.study.plans.pipelines import Pipeline, parts, scan_columns
 from neurocause.study.plans.questions import leaks_by_fold, open_questions
 
 
+def require_an_input(pipeline: Pipeline, cohort: Cohort, uses_fields: bool) -> None:
+    """After fitting, since only a fit settles which fields are used."""
+    if not pipeline.scan_columns and not uses_fields:
+        raise InputError(
+            f"{cohort.path}: {pipeline.name} has no field to go on. Too few participants have a value, or it gives the "
+            f"diagnosis away, in {some(pipeline.fields(cohort))}. `neurocause check` shows how each is used."
+        )
+
+
 def open_for(source: CohortSource, models: Names, methods: Names, classes: Names, settings: Settings) -> Cohort:
     """Check the request and ask what must be asked, then open the labelled cohort with the scans that it needs."""
     check_estimator_settings(settings)

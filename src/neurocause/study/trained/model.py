@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
-from neurocause.cohort.values import spelling_key
+from neurocause.cohort.values import is_among
 from neurocause.devices import resolve_device
 from neurocause.errors import InputError, some
 from neurocause.evaluation.shift import Profile
@@ -94,7 +94,7 @@ class Model:
         gaps = cohort.rows.reindex(columns=[*self.pipeline.scan_columns, *self.fields]).isna()
         for name, known in self.profile.categories.items():
             if name in cohort.rows:
-                gaps[name] = ~cohort.rows[name].map(spelling_key, na_action="ignore").isin(map(spelling_key, known))
+                gaps[name] = ~is_among(cohort.rows[name], known)
         return gaps
 
     def predict(
@@ -138,7 +138,9 @@ class Model:
         table = served.rows[KEYS].join(table).assign(unusual=self.novelty.unusual(inputs, usable, verdicts.inputs))
 
         mismatches = (m for recipe in recipes for m in field_mismatches(inputs.visits(recipe).record, recipe))
-        warnings = [f"{m.field}: {m.finding}" + f" ({m.values})" * bool(m.values) for m in dict.fromkeys(mismatches)]
+        warnings = [
+            f"{m.field}: {m.finding}" + (f" ({m.values})" if m.values else "") for m in dict.fromkeys(mismatches)
+        ]
         if strangers := int((table["unusual"] != "").sum()):
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
         warnings += [f"From training: {warning}" for warning in self.warnings]
