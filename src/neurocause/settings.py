@@ -11,6 +11,8 @@ from neurocause.files import read_text
 from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
+# The settings by which a table and its files are read. A loaded cohort keeps them.
+READING = ("columns", "series_layout", "max_missing_regions")
 
 
 class Settings(BaseModel):

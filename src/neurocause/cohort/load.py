@@ -18,7 +18,7 @@ from neurocause.cohort.scans import with_scans
 from neurocause.cohort.vocabulary import stage
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import file_hash, json_hash
-from neurocause.settings import Settings
+from neurocause.settings import READING, Settings
 
 SIMULATED = "Simulated participant"
 
@@ -77,7 +77,7 @@ def load_cohort(
         excluded=rows.loc[[], KEYS].assign(reason=pd.Series(dtype=str)),
         remarks=(),
         hashes=hashes,
-        reading=settings.model_dump(include={"columns", "series_layout", "max_missing_regions"}),
+        reading=settings.model_dump(include=set(READING)),
         simulated=columns[ID].described.description == SIMULATED,
         preprocessing=settings.preprocessing,
         questions=(*_spelling_questions(rows, spelling), *_group_questions(rows, schema)),
