@@ -5,7 +5,7 @@ import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,14 @@ def read_text(path: Path) -> str:
     if re.match(r"[^\n\0]*\0", text):
         raise InputError(f"{path}: this is not a text file. Save it as UTF-8 text.")
     return text
+
+
+def beside(table: Path, name: Callable[[Path], Path]) -> Path:
+    """The file that `name` gives for a table or, if that is absent and the table is a link, for what it leads to."""
+    place = table
+    while not name(place).exists() and place.is_symlink() and place.exists():
+        place = place.parent / place.readlink()
+    return name(place) if name(place).exists() else name(table)
 
 
 def file_hash(path: Path) -> str:

@@ -64,9 +64,9 @@ def test_all_problems_come_at_once_with_their_rows(tmp_path):
     ("text", "message"),
     [
         ("participant_id;volume\na;1,234\nb;2,500\n", "decimals or thousands"),
-        ("participant_id;volume\na;1.234\nb;2,5\n", "could mark thousands"),
+        ("participant_id;volume\na;1.234\nb;2,5\n", "decimals or thousands"),
         ("participant_id,abeta\na,>1700\nb,900\n", "not a number"),
-        ("participant_id,mmse\n" + "".join(f"{n},{n if n < 5 else 'unknown'}\n" for n in range(12)), "not a number"),
+        ("participant_id,mmse\n" + "".join(f"{n},{n if n < 5 else 'too ill'}\n" for n in range(12)), "not a number"),
         ("id,age\n1,2\n", "participant_id"),
         ("participant_id,age,Age\n1,2,3\n", "2 columns are called age"),
         ('participant_id,x\na,"open\nb,2\n', "quotation mark"),

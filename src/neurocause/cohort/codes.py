@@ -24,6 +24,22 @@ def code_questions(cohort: Cohort) -> Iterator[Question]:
     for name, column in cohort.schema.columns.items():
         if column.numeric and column.role in ("feature", "confounder") and name not in categories:
             yield from _question(name, column, cohort.rows[name].dropna())
+    if "diagnosis" in cohort.rows and not cohort.schema.levels:
+        yield from _label_question(cohort.schema.columns["diagnosis"], cohort.schema.classes)
+
+
+def _label_question(column: Column, classes: list[str]) -> Iterator[Question]:
+    """A diagnosis of 9 or -1 among 0, 1 and 2."""
+    numbers = pd.to_numeric(pd.Series(classes, classes), errors="coerce").astype(float)
+    is_code = numbers.map(is_usual_code).astype(bool)
+    rest = numbers[~is_code]
+    codes = numbers[is_code & ~numbers.between(rest.min(), rest.max() + 1)].index.tolist()
+    if codes and len(rest) >= 2:
+        answers: dict[str, dict[str, object]] = {
+            'If that means "not known"': {"Missing": [*column.described.missing, *codes]},
+            "If it is a class": {"Levels": classes},
+        }
+        yield Question("diagnosis", f"{some(codes)} is a usual code for a missing value.", answers)
 
 
 def is_usual_code(value: float) -> bool:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from neurocause.cohort.formats.rows import column_key
 from neurocause.errors import InputError, raise_problems
-from neurocause.files import read_text
+from neurocause.files import beside, read_text
 from neurocause.settings import reworded
 
 _KEYS = ("Description", "Units", "Levels", "Missing", "Role", "Preprocessed", "CognitiveTest", "Range", "Spelling")
@@ -81,6 +81,10 @@ class Description(BaseModel):
 def column_renames(columns: Mapping[str, str]) -> dict[str, str]:
     """From the setting `columns` to our name for each of the user's column keys."""
     return {column_key(theirs): column_key(ours) for ours, theirs in columns.items()}
+
+
+def descriptions_path(table: Path) -> Path:
+    return beside(table, lambda path: path.with_suffix(".json"))
 
 
 def read_entries(path: Path, renames: Mapping[str, str]) -> dict[str, Any]:

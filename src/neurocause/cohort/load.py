@@ -6,16 +6,22 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort import values
+from neurocause.cohort.cells import ColumnReader
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
-from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
-from neurocause.cohort.descriptions import Description, column_renames, nearly_match, read_descriptions, read_entries
+from neurocause.cohort.descriptions import (
+    Description,
+    column_renames,
+    descriptions_path,
+    nearly_match,
+    read_descriptions,
+    read_entries,
+)
 from neurocause.cohort.formats.rows import column_key
-from neurocause.cohort.formats.table import ID, read_table
+from neurocause.cohort.formats.table import ID, read_labelled_table
 from neurocause.cohort.identifiers import identity_key, placeholder
 from neurocause.cohort.labels import order_classes
 from neurocause.cohort.questions import Question
 from neurocause.cohort.scans import with_scans
-from neurocause.cohort.vocabulary import stage
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import file_hash, json_hash
 from neurocause.settings import READING, Settings
@@ -38,14 +44,14 @@ def load_cohort(
     """
     path, settings = Path(path), settings or Settings()
     renames = column_renames(settings.columns)
-    table, problems = read_table(path, renames)
+    table, labels, problems = read_labelled_table(path, renames)
     problems += [
         f"{path}: no column {theirs}, which the config file names as {ours}. Correct [columns] there."
         for ours, theirs in settings.columns.items()
         if column_key(ours) not in table and like is None
     ]
     try:
-        descriptions = read_descriptions(path.with_suffix(".json"), renames, list(table.columns))
+        descriptions = read_descriptions(descriptions_path(path), renames, list(table.columns))
     except InputError as error:
         raise InputError(*problems, *error.problems) from None
 
@@ -55,13 +61,12 @@ def load_cohort(
         table[ID] = table[ID].groupby(table[ID].map(identity_key)).transform("min")
     table = table.sort_values(KEYS)
     problems += _identity_problems(path, table)
-    columns, cells = {}, {}
-    for name in table.columns:
-        described = descriptions.get(name, Description())
-        columns[name], cells[name], found = _read_column(path, table, name, described, like)
-        problems += found
+    reader = ColumnReader(path, table, labels, like)
+    read = {name: reader.read(name, descriptions.get(name, Description())) for name in table.columns}
+    columns = {name: each.column for name, each in read.items()}
+    problems += [problem for each in read.values() for problem in each.problems]
     problems += _renamed_fields(path, list(table.columns), like) if like else []
-    rows = pd.DataFrame(cells, index=table.index)
+    rows = pd.DataFrame({name: each.cells for name, each in read.items()}, index=table.index)
     levels = columns["diagnosis"].described.levels if "diagnosis" in columns else {}
     schema = Schema(columns, order_classes(rows["diagnosis"].dropna() if "diagnosis" in rows else [], levels))
     hashes = {"table": file_hash(path), "descriptions": json_hash(descriptions)}
@@ -75,7 +80,7 @@ def load_cohort(
         rows=rows,
         schema=schema,
         excluded=rows.loc[[], KEYS].assign(reason=pd.Series(dtype=str)),
-        remarks=(),
+        remarks=tuple(remark for each in read.values() for remark in each.remarks),
         hashes=hashes,
         reading=settings.model_dump(include=set(READING)),
         simulated=columns[ID].described.description == SIMULATED,
@@ -84,7 +89,7 @@ def load_cohort(
     )
     scans = [settings.visual_input, "timeseries"] if scans is None else scans
     try:
-        cohort = with_scans(cohort, scans, read_entries(path.with_suffix(".json"), renames), like, settings)
+        cohort = with_scans(cohort, scans, read_entries(descriptions_path(path), renames), like, settings)
     except InputError as error:
         problems += error.problems
     raise_problems(problems)
@@ -92,7 +97,7 @@ def load_cohort(
 
 
 def _identity_problems(path: Path, table: pd.DataFrame) -> list[str]:
-    blank = table[ID].str.casefold().isin(["", "n/a"])
+    blank = table[ID].str.fullmatch(r"|n/a|#[^\W\d].*[!?]|#n/a", case=False)
     problems = [f"{path}, row {row}, column {ID}: empty. Fill it in or delete the row." for row in table.index[blank]]
     table = table[~blank]
     # File names are made from these, and some file systems ignore case.
@@ -126,46 +131,6 @@ def _group_questions(rows: pd.DataFrame, schema: Schema) -> Iterator[Question]:
             yield Question(name, f"far more participants share {value!r} than any other value.", answers)
 
 
-def _read_column(
-    path: Path, table: pd.DataFrame, name: str, described: Description, like: Schema | None
-) -> tuple[Column, pd.Series, list[str]]:
-    place = f"{path}, column {name}"
-    trained = like.columns.get(name) if like and name not in (*KEYS, *SCAN_COLUMNS) else None
-    problems = []
-    if trained:
-        problems += _coding_conflicts(place, trained, described)
-        missing = [*trained.described.missing, *described.missing]
-        described = trained.described.model_copy(update={"missing": missing})
-    cells = values.recorded(table[name], described)
-    numeric = values.is_numeric(cells, described)
-    role, reason = assign_role(name, cells.set_axis(table[ID][cells.index]), numeric, described)
-    if trained and not (role == "group" and trained.role != "feature"):
-        role, reason, numeric = trained.role, trained.reason, trained.numeric
-    elif like and role in ("feature", "text"):
-        role, reason = "ignore", "not in the training cohort"
-    numeric = numeric and role in ("feature", "confounder") and name != "site"
-    column = Column(role=role, reason=reason, numeric=numeric, described=described)
-
-    if name in KEYS:
-        return column, table[name].astype(str), problems
-    if numeric:
-        numbers, unreadable = values.parse_numbers(cells, place)
-        return column, numbers, problems + unreadable
-    if role not in ("feature", "confounder", "label"):
-        return column, cells.astype(object), problems
-    levels = values.levels_of(name, described)
-    if like and role == "label" and not levels:
-        levels = dict.fromkeys(like.classes, "")
-    categories = values.parse_categories(cells, levels).astype(object)
-    if role == "label" and described.levels and not like:
-        problems += [
-            f"{place}, row {some(same.index)}: {label!r} is not among the Levels ({', '.join(levels)}). "
-            'Correct it, or add it to "Levels" or "Missing" in the JSON file.'
-            for label, same in categories[~categories.isin(levels)].groupby(categories)
-        ]
-    return column, categories, problems
-
-
 def _renamed_fields(path: Path, names: list[str], like: Schema) -> list[str]:
     """A field under another spelling would count as not recorded."""
     return [
@@ -175,22 +140,4 @@ def _renamed_fields(path: Path, names: list[str], like: Schema) -> list[str]:
         if wanted not in names
         for name in names
         if name not in like.columns and nearly_match(wanted, name)
-    ]
-
-
-def _coding_conflicts(place: str, trained: Column, described: Description) -> list[str]:
-    """A column whose units or codes mean something else here would be misread without a trace."""
-    if trained.role not in ("feature", "label"):
-        return []
-    before = trained.described
-    pairs = [("its unit", before.units, described.units)]
-    pairs += [
-        (f"code {code}", before.levels.get(code, ""), now)
-        for code, now in described.levels.items()
-        if trained.role == "feature" or stage(code) is None
-    ]
-    return [
-        f"{place}: {what} is {now!r} here but {then!r} in the training cohort. Recode it, or describe it alike."
-        for what, then, now in pairs
-        if then and now and values.spelling_key(then).rstrip("s") != values.spelling_key(now).rstrip("s")
     ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from neurocause.cohort.descriptions import descriptions_path
 from neurocause.cohort.formats.atlas import Atlas, read_atlas
 from neurocause.errors import InputError
 from neurocause.scan_settings import BOLD_STEPS, Preprocessing
@@ -44,14 +45,14 @@ def read_record(table: Path, column: str, entry: Any) -> Preparation | None:
     """What `preprocess` wrote about a column, if it made it."""
     if not isinstance(entry, dict) or KEY not in entry:
         return None
-    record = entry[KEY]
+    record, described = entry[KEY], descriptions_path(table)
     try:
         routes, settings = sorted(record["Routes"]), Preprocessing(**record["Settings"])
-        path, version = table.parent / record["Atlas"] if "Atlas" in record else None, int(record["Version"])
+        path, version = described.parent / record["Atlas"] if "Atlas" in record else None, int(record["Version"])
         is_whole = routes and set(routes) <= set(ROUTES)
     except (KeyError, TypeError, ValueError):
         is_whole = False
-    place = f"{table.with_suffix('.json')}: {column}.{KEY}"
+    place = f"{described}: {column}.{KEY}"
     if not is_whole:
         raise InputError(f"{place} is not as `neurocause preprocess` writes it. Run that again, or remove the key.")
     if path and not path.is_file():

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from neurocause.cohort.descriptions import descriptions_path
 from neurocause.errors import InputError
 
 
@@ -29,7 +30,7 @@ class Question:
 def require_answers(table: Path, questions: Iterable[Question]) -> None:
     if asked := [f"{table}, column {question}" for question in questions]:
         remedy = (
-            f"Put the answers into {table.with_suffix('.json').name}, beside the table. "
+            f"Put the answers into {descriptions_path(table)}. "
             "`neurocause check --write-descriptions` drafts that file."
         )
         raise InputError(*asked[:-1], f"{asked[-1]}\n{remedy}")

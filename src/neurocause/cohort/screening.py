@@ -12,6 +12,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Scan, Schema
 from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.errors import InputError
+from neurocause.files import beside
 from neurocause.settings import Settings
 
 T = TypeVar("T")
@@ -34,7 +35,8 @@ class Screening:
         self.problems.append(f"{self.table}, row {row}, column {self.column}: {path}: {text}.")
 
     def locate(self, cell: str | Path) -> Path:
-        return (self.table.parent / (cell.replace("\\", "/") if isinstance(cell, str) else cell)).absolute()
+        relative = cell.replace("\\", "/") if isinstance(cell, str) else cell
+        return beside(self.table, lambda table: table.parent / relative).absolute()
 
     def read_all(self, cells: pd.Series, read: Callable[[Path], T], threads: int = 1) -> Iterator[tuple[int, Path, T]]:
         paths = [self.locate(cell) for cell in cells]

@@ -11,8 +11,15 @@ from neurocause.cohort.descriptions import Description
 from neurocause.errors import some
 
 BLANKS = {"", "n/a", "na", "n.a", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-", "--", "–", "—", "?"}
-_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?"
-_COULD_BE_THOUSANDS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+# Spreadsheets' errors in any language (#NULL!, #DIV/0!, #¡VALOR!, #NV, Err:502), and Stata's and SAS's .a to .z.
+_ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/.]*[!?]|#(\w[/.]\w|nv|getting_data)|err:\d{3}|\.[a-z_]")
+_UNKNOWN = re.compile(
+    r"unk(nown)?|unbekannt|inconnue?|desconocido|onbekend|missing( data| value)?|no data|pending|tb[cd]|n/k|\?+|refused"
+    r"|un(clear|certain|determined|specified|available|classified)|(do not|don.?t) know"
+    r"|not[ _](yet )?(known|done|available|applicable|recorded|assessed|evaluated|determined|collected|tested|measured)"
+)
+_NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?"
+_MARKS = {".": "point", ",": "comma"}
 _REMEDY = (
     'Write plain numbers, or in the JSON file list these under "Missing", give the column "Levels", '
     'or set "Role": "ignore".'
@@ -27,6 +34,16 @@ def spelling_key(text: str) -> str:
     return f"{float(text.replace(',', '.')):.15g}" if re.fullmatch(_NUMBER, text) else text
 
 
+def is_blank(text: str) -> bool:
+    key = spelling_key(text)
+    return key in BLANKS or bool(_ERROR.fullmatch(key))
+
+
+def is_unknown(text: str) -> bool:
+    """Whether words say that there is no value. That can be a category, but never a number or a diagnosis."""
+    return is_blank(text) or bool(_UNKNOWN.fullmatch(spelling_key(text)))
+
+
 def is_among(cells: pd.Series, categories: Iterable[str]) -> pd.Series:
     """Whether each cell is one of the categories, however it is spelt. A missing cell is not."""
     return cells.map(spelling_key, na_action="ignore").isin(map(spelling_key, categories))
@@ -34,15 +51,26 @@ def is_among(cells: pd.Series, categories: Iterable[str]) -> pd.Series:
 
 def recorded(cells: pd.Series, described: Description) -> pd.Series:
     """The cells that hold a value: neither blank nor a code for missing."""
-    nothing = (BLANKS - {spelling_key(level) for level in described.levels}) | {""}
-    nothing |= {spelling_key(code) for code in described.missing}
-    return cells[~cells.map(spelling_key).isin(nothing)].astype(str)
+    levels = {spelling_key(level) for level in described.levels} - {""}
+    codes = {spelling_key(code) for code in described.missing}
+
+    def is_missing(text: str) -> bool:
+        key = spelling_key(text)
+        return key in codes or (key not in levels and is_blank(text))
+
+    return cells[~cells.isin(list(filter(is_missing, cells.unique())))].astype(str)
+
+
+def known(cells: pd.Series, levels: Iterable[str] = ()) -> pd.Series:
+    """Recorded cells, less those such as `unknown` or `not done` that are not among the `levels`."""
+    kept = set(map(spelling_key, levels))
+    return cells[~cells.isin([text for text in cells.unique() if is_unknown(text) and spelling_key(text) not in kept])]
 
 
 def sessions(table: pd.DataFrame) -> pd.Series:
     """Each row's `session_id`; empty where it has none."""
     cells = table.get("session_id", pd.Series("", index=table.index))
-    return cells.where(~cells.str.casefold().isin(BLANKS), "")
+    return cells.mask(cells.map(is_blank).astype(bool), "")
 
 
 def levels_of(name: str, described: Description) -> dict[str, str]:
@@ -57,27 +85,60 @@ def is_numeric(cells: pd.Series, described: Description) -> bool:
     return bool(described.units or looks_numeric.mean() > 0.5 or looks_numeric[~cells.duplicated()].mean() > 0.7)
 
 
-def parse_numbers(cells: pd.Series, place: str, remedy: str = _REMEDY) -> tuple[pd.Series, list[str]]:
-    """Numbers with a decimal point or comma, and a problem for cells that cannot be read safely."""
+def has_decimal_commas(cells: pd.Series) -> bool:
+    """Whether a column of numbers shows that its table is written with decimal commas."""
+    is_number = cells.str.fullmatch(_NUMBER)
+    commas = cells[is_number & cells.str.contains(",")]
+    return bool(is_number.mean() > 0.5 and not commas.str.fullmatch(_grouped(",")).all())
+
+
+def parse_numbers(
+    cells: pd.Series, place: str, remedy: str = _REMEDY, decimal_commas: bool = False
+) -> tuple[pd.Series, list[str]]:
+    """Numbers with either decimal mark and any thousands separator, and a problem for cells that cannot be read safely.
+
+    `decimal_commas` says that other columns of the table have them.
+    """
     text = cells.str.normalize("NFKC").str.replace("−", "-")
+    spaced = text.str.fullmatch(_grouped(" '’") + r"([.,]\d*)?")
+    text = text.mask(spaced, text.str.replace(r"[ '’]", "", regex=True))
+    separators = []
+    for mark, other in (".,", ",."):
+        is_grouped = text.str.fullmatch(rf"{_grouped(mark)}([{other}]\d*)?")
+        if (is_grouped & ~text.str.fullmatch(_NUMBER)).any():  # 1.234,5 or 1.234.567 leaves no doubt
+            separators.append(mark)
+            text = text.mask(is_grouped, text.str.replace(mark, ""))
     valid = text.str.fullmatch(_NUMBER)
+    numbers = text[valid].str.replace(",", ".").astype(np.float64)
+    numbers = numbers[np.isfinite(numbers)]
     problems = []
-    if not valid.all():
-        problems.append(f"{place}: not a number in {quote_rows(cells[~valid])}. {remedy}")
-    commas = text[valid & text.str.contains(",")]
-    unclear = commas[commas.str.fullmatch(_COULD_BE_THOUSANDS)]
-    if len(unclear) and (len(unclear) == len(commas) or text.str.contains(".", regex=False).any()):
-        problems.append(
-            f"{place}: the comma in {quote_rows(unclear)} could mark decimals or thousands. "
-            "Write numbers with a decimal point and no thousands separator."
-        )
-    points = text[valid & text.str.fullmatch(_COULD_BE_THOUSANDS) & ~text.str.contains(",")]
-    if len(points) and len(commas) > len(unclear):
-        problems.append(
-            f"{place}: the column has decimal commas, so the point in {quote_rows(points)} could mark thousands. "
-            "Write numbers with no thousands separator."
-        )
-    return text[valid].str.replace(",", ".").astype(np.float64), problems
+    if len(numbers) < len(cells):
+        problems.append(f"{place}: not a number in {quote_rows(cells.drop(numbers.index))}. {remedy}")
+    usual_mark = "," if decimal_commas or separators == ["."] else "."
+    for mark, name in _MARKS.items():
+        if len(rows := _could_be_thousands(text[numbers.index], numbers, mark, usual_mark)):
+            problems.append(
+                f"{place}: the {name} in {quote_rows(cells[rows])} could mark decimals or thousands. "
+                "Write all numbers with one decimal mark, and with no thousands separator."
+            )
+    return numbers, problems
+
+
+def _grouped(separators: str) -> str:
+    return rf"[+-]?[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
+
+
+def _could_be_thousands(text: pd.Series, numbers: pd.Series, mark: str, usual_mark: str) -> pd.Index:
+    """The rows like 1.200, unless the column or else the table shows that `mark` sets off decimals."""
+    has_mark, has_other = (text.str.contains(each, regex=False) for each in (mark, "," if mark == "." else "."))
+    unclear = has_mark & text.str.fullmatch(_grouped(mark))
+    if not unclear.any() or has_other.any():
+        return text.index[unclear]
+    if (has_mark & ~unclear).any():
+        return text.index[:0]
+    # Beside 601, 1.200 is nearer as 1200 than as 1.2.
+    fits_as_thousands = numbers[~has_mark].abs().median() > 1000**0.5 * numbers[unclear].abs().median()
+    return text.index[unclear] if mark != usual_mark or fits_as_thousands else text.index[:0]
 
 
 def parse_categories(cells: pd.Series, levels: Mapping[str, str]) -> pd.Series:

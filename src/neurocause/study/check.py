@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.descriptions import column_renames, read_entries
+from neurocause.cohort.descriptions import column_renames, descriptions_path, read_entries
 from neurocause.errors import InputError
 from neurocause.evaluation.splits import require_enough_for_folds
 from neurocause.files import write_json
@@ -36,7 +36,7 @@ def check(
         questions = table_questions(checked)
         checked = checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
     if questions:
-        name = checked.path.with_suffix(".json").name
+        name = descriptions_path(checked.path).name
         listed = [f"Question about {question}" for question in questions]
         checked = checked.remarking(*listed, f"evaluate and train would stop until the answers are in {name}.")
     checked = replace(checked, questions=tuple(questions))
@@ -66,7 +66,7 @@ def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
 
 def _write_draft(cohort: Cohort) -> str:
     """An entry for every column, with what the JSON file already says and each question's cautious answer."""
-    wanted = cohort.path.with_suffix(".json")
+    wanted = descriptions_path(cohort.path)
     entries: dict[str, Any] = {name: {"Description": ""} for name in cohort.schema.columns if name != "session_id"}
     entries |= read_entries(wanted, column_renames(cohort.reading["columns"]))
     for question in cohort.questions:

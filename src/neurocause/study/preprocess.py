@@ -10,7 +10,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
 from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
-from neurocause.cohort.descriptions import column_renames, read_entries
+from neurocause.cohort.descriptions import Description, column_renames, descriptions_path, read_entries
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.preparation import ATLAS_FILE, KEY
@@ -27,7 +27,7 @@ from neurocause.settings import Settings
 from neurocause.study.execution.cache import read_entry
 from neurocause.study.outputs import OutputFolder
 from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.per_visit.preparing import MEAN_FD_DESCRIPTION, SOURCE_DESCRIPTION, prepare
+from neurocause.study.per_visit.preparing import prepare
 
 _MADE = {
     "t1w": "T1, brain-extracted and aligned to MNI space",
@@ -93,10 +93,13 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     rows = ready.rows.sort_index().drop(columns=list(SCAN_COLUMNS), errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
-    entries = read_entries(ready.path.with_suffix(".json"), column_renames(ready.reading["columns"]))
+    entries = read_entries(descriptions_path(ready.path), column_renames(ready.reading["columns"]))
     for name, column in ready.schema.columns.items():
-        if column.described in (MEAN_FD_DESCRIPTION, SOURCE_DESCRIPTION):
-            entries[name] = column.described.entry()
+        # Besides the JSON file, a description has what the table's own labels and units said.
+        if (found := column.described.entry()) and Description.of(entries.get(name, {})) != column.described:
+            given = entries.get(name)
+            others = {key: given[key] for key in given if key.title() not in found} if isinstance(given, dict) else {}
+            entries[name] = others | found
     for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():

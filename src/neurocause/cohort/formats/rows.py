@@ -19,6 +19,7 @@ MAX_BYTES_OF_EXPORT = 2_000_000_000  # of which only some columns are kept
 WORKBOOKS = (".xlsx", ".xlsm")
 _HEADER_SEARCH_ROWS = 50
 _HEADER_SEARCH_CHARACTERS = 200_000
+UNCALCULATED = "a formula that was never calculated"  # stands in for its cell's text
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 Rows = Iterator[list[str]]
 
@@ -53,11 +54,15 @@ def find_header(rows: Rows, id_names: Collection[str]) -> tuple[int, list[str]] 
 
 
 def read_rows(path: Path, id_names: Collection[str], max_bytes: int) -> Rows:
+    require_table_file(path, max_bytes)
+    return _workbook_rows(path, id_names) if path.suffix.lower() in WORKBOOKS else _text_rows(path, id_names)
+
+
+def require_table_file(path: Path, max_bytes: int) -> None:
     if not path.is_file():
         remedy = "Name the table inside it." if path.is_dir() else "Check the path."
         raise InputError(f"{path}: {'this is a folder' if path.is_dir() else 'no such file'}. {remedy}")
     _limit_size(path, path.stat().st_size, max_bytes)
-    return _workbook_rows(path, id_names) if path.suffix.lower() in WORKBOOKS else _text_rows(path, id_names)
 
 
 def _limit_size(path: Path, size: int, max_bytes: int) -> None:
@@ -108,35 +113,57 @@ def _workbook_rows(path: Path, id_names: Collection[str]) -> Rows:
     """The one sheet that has an id column."""
     try:
         with zipfile.ZipFile(path) as archive:
-            for part in archive.namelist():
-                if "worksheets/" in part:
-                    _limit_rows(path, _filled_rows(archive, part))
+            parts = [part for part in archive.namelist() if "worksheets/" in part]
+            for part in parts:
+                _limit_rows(path, (b"v>" in row or b"is>" in row for row in _raw_rows(archive, part)))
             _limit_size(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES_OF_EXPORT)
+            has_formulas = any(b"f>" in row for part in parts for row in _raw_rows(archive, part))
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             sheets = [sheet for sheet in book.worksheets if find_header(_sheet_rows(sheet), id_names)]
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
                 raise InputError(f"{path}: sheets {titles} each hold a table. Save one by itself.")
             for sheet in sheets:
-                yield from _sheet_rows(sheet)
+                yield from _rows_with_formulas(path, sheet) if has_formulas else _sheet_rows(sheet)
     except InputError:
         raise
     except Exception as error:  # openpyxl lets zip, XML and its own errors through
         raise InputError(f"{path}: cannot read this workbook ({error}). Save it again as .xlsx.") from None
 
 
-def _filled_rows(archive: zipfile.ZipFile, part: str) -> Iterator[bool]:
-    """From a sheet's raw XML: parsing a million rows takes minutes, and the size a sheet declares may be wrong."""
+def _raw_rows(archive: zipfile.ZipFile, part: str) -> Iterator[bytes]:
+    """A sheet's XML, row by row: parsing a million rows takes minutes, and the size a sheet declares may be wrong."""
     with archive.open(part) as file:
         rest = b""
         while chunk := file.read(2**20):
             *rows, rest = (rest[-(2**20) :] + chunk).split(b"row>")
-            yield from (b"v>" in row or b"is>" in row for row in rows)
+            yield from rows
 
 
 def _sheet_rows(sheet: Any) -> Rows:
     sheet.reset_dimensions()
     return ([_shown(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows())
+
+
+def _rows_with_formulas(path: Path, sheet: Any) -> Rows:
+    """A program that writes a formula stores no result for it, or a zero, and asks Excel to calculate on opening."""
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        formulas = book[sheet.title]
+        formulas.reset_dimensions()
+        no_result = (None, 0) if _asks_to_be_calculated(path) else (None,)
+        for results, sources in zip(sheet.iter_rows(), formulas.iter_rows(), strict=True):
+            yield [
+                UNCALCULATED
+                if source.data_type == "f" and cell.data_type == "n" and cell.value in no_result
+                else _shown(cell.value, cell.number_format)
+                for cell, source in zip(results, sources, strict=True)
+            ]
+
+
+def _asks_to_be_calculated(path: Path) -> bool:
+    """openpyxl reports this as true where the file does not say."""
+    with zipfile.ZipFile(path) as archive:
+        return b'fullCalcOnLoad="1"' in archive.read("xl/workbook.xml")
 
 
 def _shown(value: object, number_format: str) -> str:

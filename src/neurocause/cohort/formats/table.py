@@ -1,6 +1,7 @@
 """A table file as a frame of trimmed text, indexed by the row numbers that its author sees."""
 
 import functools
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
@@ -10,24 +11,42 @@ import pandas as pd
 
 from neurocause.cohort.formats.rows import (
     MAX_BYTES_OF_EXPORT,
+    UNCALCULATED,
     WORKBOOKS,
     Rows,
     column_key,
     find_header,
     read_rows,
+    require_table_file,
     trimmed,
 )
-from neurocause.errors import InputError, raise_problems
+from neurocause.cohort.formats.statistical import READERS, Labels, read_statistical
+from neurocause.errors import InputError, raise_problems, some
 
 ID = "participant_id"
 MAX_BYTES = 500_000_000
+_MIN_ROWS_TO_COMPARE = 20
 
 
 def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
-    """A cohort table and its rows' problems. `renames` maps the user's column keys to ours."""
+    """A table and its rows' problems. `renames` maps the user's column keys to ours."""
+    table, _, problems = read_labelled_table(path, renames)
+    return table, problems
+
+
+def read_labelled_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, dict[str, Labels], list[str]]:
+    """With the labels that an SPSS, Stata or SAS file has for each column."""
     id_names = {ID} | {theirs for theirs, ours in renames.items() if ours == ID}
-    rows = read_rows(path, id_names, MAX_BYTES)
-    if not (found := find_header(rows, id_names)):
+    labels: list[Labels] = []
+    if path.suffix.lower() in READERS:
+        require_table_file(path, MAX_BYTES)
+        names, cases, labels = read_statistical(path)
+        rows: Rows = iter(cases)
+        found = (0, names) if id_names & set(map(column_key, names)) else None
+    else:
+        rows = read_rows(path, id_names, MAX_BYTES)
+        found = find_header(rows, id_names)
+    if not found:
         raise InputError(
             f"{path}: no header row with a participant_id column. Add one, or name your own id column in "
             'a config file: [columns] participant_id = "RID".'
@@ -35,7 +54,13 @@ def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, li
     header = [renames.get(column_key(name), column_key(name)) for name in found[1]]
     if ID not in header:
         raise InputError(f"{path}: the config file renames participant_id to something else. Correct [columns].")
-    return _body(path, rows, found, header, header.index(ID), None)
+    table, problems = _body(path, rows, found, header, header.index(ID), None)
+    if path.suffix.lower() not in (*READERS, *WORKBOOKS) and _ends_in_a_cut_number(path, table):
+        problems.append(
+            f"{path}, row {table.index[-1]}: the file seems cut off within its last number, {table.iloc[-1, -1]}. "
+            "Copy it again or, if the number is right, end that line with a line break."
+        )
+    return table, dict(zip(header, labels, strict=False)), problems
 
 
 def read_columns(path: Path, id_names: Collection[str], keep: Collection[str]) -> tuple[pd.DataFrame, list[str]]:
@@ -77,7 +102,27 @@ def _body(
         raise InputError(f"{path}: there are no rows under the header.")
     if keep is not None and path.suffix.lower() not in WORKBOOKS and short and short == [max(body)]:
         problems.append(f"{path}, row {short[0]}: the file ends in the middle of this row. Download it again.")
-    return pd.DataFrame(list(body.values()), index=list(body), columns=names, dtype=object), problems
+    table = pd.DataFrame(list(body.values()), index=list(body), columns=names, dtype=object)
+    if path.suffix.lower() in WORKBOOKS:
+        problems += [
+            f"{path}, column {name}, row {some(table.index[lacking])}: {UNCALCULATED}. Open the workbook in a "
+            "spreadsheet program and save it."
+            for name in names
+            if (lacking := table[name] == UNCALCULATED).any()
+        ]
+    return table, problems
+
+
+def _ends_in_a_cut_number(path: Path, table: pd.DataFrame) -> bool:
+    """No line break follows the last cell, and it has fewer digits than any number above it."""
+    if len(table) < _MIN_ROWS_TO_COMPARE or not (last := table.iloc[-1, -1]).isdecimal():
+        return False
+    with path.open("rb") as file:
+        file.seek(-1, os.SEEK_END)
+        if not file.read().isdigit():
+            return False
+    digits = table.iloc[:-1, -1].astype(str).str.extract(r"^(\d+)")[0].dropna().str.len()
+    return bool(len(digits) >= _MIN_ROWS_TO_COMPARE and len(last) < digits.min())
 
 
 def _is_decoration(cells: list[str], id_position: int) -> bool:

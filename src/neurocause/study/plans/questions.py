@@ -34,7 +34,7 @@ def open_questions(cohort: Cohort, always: list[str], sometimes: list[str]) -> l
 def _without_codes(cohort: Cohort, questions: list[Question]) -> Cohort:
     """A code that goes with the diagnosis needs only the one question."""
     rows = cohort.rows.copy()
-    for question in questions:
+    for question in [question for question in questions if question.column != "diagnosis"]:
         codes = next(iter(question.answers.values())).get("Missing", [])
         rows[question.column] = rows[question.column].mask(rows[question.column].isin(codes))
     return replace(cohort, rows=rows)

@@ -1,0 +1,120 @@
+"""From one column of a table's text to its role and its values."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import pandas as pd
+
+from neurocause.cohort import values
+from neurocause.cohort.cohort import KEYS, Schema
+from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.formats.statistical import Labels
+from neurocause.cohort.formats.table import ID
+from neurocause.cohort.quantities import Quantities, unit_key
+from neurocause.cohort.value_labels import with_labels
+from neurocause.cohort.vocabulary import stage
+from neurocause.errors import some
+
+
+@dataclass(frozen=True)
+class ReadColumn:
+    """`cells` holds the recorded values, by row number."""
+
+    column: Column
+    cells: pd.Series
+    problems: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+
+
+class ColumnReader:
+    """With `like`, the schema of a training cohort, columns take their roles and levels from it."""
+
+    def __init__(self, path: Path, table: pd.DataFrame, labels: Mapping[str, Labels], like: Schema | None) -> None:
+        self.path, self.table, self.labels, self.like = path, table, labels, like
+        self.decimal_commas = any(values.has_decimal_commas(table[name]) for name in table)
+
+    def read(self, name: str, described: Description) -> ReadColumn:
+        is_data = name not in (*KEYS, *SCAN_COLUMNS)
+        trained = self.like.columns.get(name) if self.like and is_data else None
+        was_numeric = bool(trained and trained.numeric)
+        cells = self.table[name]
+        if name in self.labels and is_data:
+            cells = values.recorded(cells, described)
+            cells, described = with_labels(name, cells, self.labels[name], described, was_numeric)
+        problems = []
+        if trained:
+            problems = _coding_conflicts(self._place(name), trained, described)
+            missing = [*trained.described.missing, *described.missing]
+            described = trained.described.model_copy(update={"missing": missing})
+        cells = values.recorded(cells, described)
+
+        quantities = Quantities.of(values.known(cells), name, was_numeric or bool(described.units))
+        numeric = values.is_numeric(quantities.cells, described)
+        shown = quantities.cells if numeric else cells
+        role, reason = assign_role(name, shown.set_axis(self.table[ID][shown.index]), numeric, described)
+        if trained and not (role == "group" and trained.role != "feature"):
+            role, reason, numeric = trained.role, trained.reason, trained.numeric
+        elif self.like and role in ("feature", "text"):
+            role, reason = "ignore", "not in the training cohort"
+        numeric = numeric and role in ("feature", "confounder") and name != "site"
+        column = Column(role=role, reason=reason, numeric=numeric, described=described)
+
+        if name in KEYS:
+            read = ReadColumn(column, self.table[name].astype(str))
+        elif numeric:
+            read = self._numbers(name, column, quantities, was_numeric)
+        elif role == "label":
+            read = self._diagnoses(name, column, cells)
+        elif role in ("feature", "confounder"):
+            read = ReadColumn(column, values.parse_categories(cells, values.levels_of(name, described)).astype(object))
+        else:
+            read = ReadColumn(column, cells.astype(object))
+        return replace(read, problems=problems + read.problems)
+
+    def _place(self, name: str) -> str:
+        return f"{self.path}, column {name}"
+
+    def _numbers(self, name: str, column: Column, quantities: Quantities, was_numeric: bool) -> ReadColumn:
+        described = column.described
+        numbers, problems = quantities.numbers(name, self._place(name), described, self.decimal_commas, was_numeric)
+        described = described.model_copy(update={"units": described.units or quantities.unit})
+        column = column.model_copy(update={"described": described})
+        return ReadColumn(column, numbers, problems, quantities.remarks(name))
+
+    def _diagnoses(self, name: str, column: Column, cells: pd.Series) -> ReadColumn:
+        listed = column.described.levels
+        levels = listed or dict.fromkeys(self.like.classes if self.like else [], "")
+        diagnoses = values.known(values.parse_categories(cells, levels), levels).astype(object)
+        remarks, problems = [], []
+        if len(unknown := cells.drop(diagnoses.index)):
+            remarks.append(
+                f"{some(map(repr, unknown.unique()))} in {len(unknown)} rows counts as no diagnosis. "
+                'To make it a class, list it in "Levels".'
+            )
+        if listed and not self.like:
+            problems = [
+                f"{self._place(name)}, row {some(same.index)}: {label!r} is not among the Levels "
+                f'({", ".join(levels)}). Correct it, or add it to "Levels" or "Missing" in the JSON file.'
+                for label, same in diagnoses[~diagnoses.isin(levels)].groupby(diagnoses)
+            ]
+        return ReadColumn(column, diagnoses, problems, remarks)
+
+
+def _coding_conflicts(place: str, trained: Column, described: Description) -> list[str]:
+    """A column whose units or codes mean something else here would be misread without a trace."""
+    if trained.role not in ("feature", "label"):
+        return []
+    before = trained.described
+    pairs = [("its unit", before.units, described.units)]
+    pairs += [
+        (f"code {code}", before.levels.get(code, ""), now)
+        for code, now in described.levels.items()
+        if now != code and (trained.role == "feature" or stage(code) is None)
+    ]
+    return [
+        f"{place}: {what} is {now!r} here but {then!r} in the training cohort. Recode it, or describe it alike."
+        for what, then, now in pairs
+        if then and now and unit_key(then).rstrip("s") != unit_key(now).rstrip("s")
+    ]
