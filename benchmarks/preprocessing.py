@@ -29,6 +29,9 @@ from nilearn.maskers import NiftiLabelsMasker
 from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
+from neurocause.cohort.formats.timing import Stated
+from neurocause.cohort.preparation import ALIGNED, FMRIPREP
+from neurocause.cohort.raw import RawScan
 from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.connectivity.skew import Skew
 from neurocause.files import write_json, write_tsv
@@ -146,7 +149,7 @@ def recover(folder: Path, seed: int, tr: float) -> dict[str, dict[str, float]]:
     truth, moved = write_run(folder, seed, tr)
     t1, scores = preprocess_t1(folder / "t1.nii"), {}
     for route, anatomy in {"through the T1": (t1.brain, t1.to_scan), "no T1": None}.items():
-        found = preprocess_raw_run(folder / "run.nii", None, anatomy, fetch_aal(), False, Preprocessing())
+        found = preprocess_raw_run(folder / "run.nii", Stated(), anatomy, fetch_aal(), False, Preprocessing())
         kept = np.isfinite(found.series).any(axis=1)
         errors = np.abs(found.motion * np.repeat([1, 180 / np.pi], 3) - moved)
         regressors = motion.regressors(moved / np.repeat([1, 180 / np.pi], 3), kept, "principal")
@@ -186,7 +189,8 @@ def masker(folder: Path) -> None:
     exact = nibabel.Nifti1Image(voxels.astype(float), scan.affine)
     for strategy in (None, "simple", "scrubbing", "compcor"):
         settings = Preprocessing(confounds=strategy or "simple")
-        ours = preprocess_mni_run(named if strategy else plain, None, atlas, False, settings).series
+        scan = RawScan((named,), FMRIPREP) if strategy else RawScan((plain,), ALIGNED)
+        ours = preprocess_mni_run(scan.paths[0], scan, atlas, False, settings).series
         kept = np.flatnonzero(np.isfinite(ours).any(axis=1))
         regressors = load_confounds_strategy(f"{named}.gz", strategy)[0] if strategy else None
         error = np.abs(ours[kept] - theirs.fit_transform(exact, confounds=regressors, sample_mask=kept)).max()

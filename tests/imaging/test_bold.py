@@ -6,8 +6,9 @@ from raw_scans import write_atlas
 from scipy import ndimage
 
 from neurocause.cohort.formats.atlas import read_atlas
+from neurocause.cohort.formats.confounds import MOTION
 from neurocause.cohort.formats.headers import FailedScan
-from neurocause.cohort.formats.timing import Timing
+from neurocause.cohort.formats.timing import Stated, Timing
 from neurocause.files import write_json
 from neurocause.imaging import motion
 from neurocause.imaging.cleaning import clean, join_runs
@@ -33,7 +34,7 @@ def test_signals_and_motion_are_recovered_from_a_simulated_run(tmp_path, atlas):
     nibabel.save(run, tmp_path / "run.nii")
     write_json(tmp_path / "run.json", sidecar)
 
-    found = preprocess_raw_run(tmp_path / "run.nii", None, None, atlas, True, Preprocessing())
+    found = preprocess_raw_run(tmp_path / "run.nii", Stated(), None, atlas, True, Preprocessing())
     kept = np.isfinite(found.series).all(axis=1)
     assert len(kept) == 105 and not kept[55] and kept.sum() > 90
     matches = np.corrcoef(found.series[kept].T, truth[5:][kept].T)[:16, 16:]
@@ -65,7 +66,7 @@ def test_principal_regressors_span_the_motion_that_is_kept_and_no_more():
 
 def test_displacement_is_as_fmriprep_computes_it(shared):
     table = np.genfromtxt(next((shared / "formats").glob("*confounds_timeseries.tsv")), names=True, delimiter="\t")
-    ours = motion.framewise_displacement(np.column_stack([table[name] for name in motion.COLUMNS]))
+    ours = motion.framewise_displacement(np.column_stack([table[name] for name in MOTION]))
     np.testing.assert_allclose(ours, table["framewise_displacement"], atol=1e-4)
 
 
@@ -97,7 +98,7 @@ def test_joining_runs_makes_no_correlation_out_of_their_means_and_no_signal_out_
 def test_a_real_run_passes_quality_control(shared, tmp_path, atlas):
     voxels = nibabel.load(shared / "scans" / "filtered_func_data.nii.gz").get_fdata(dtype="f4")
     nibabel.save(nibabel.Nifti1Image(voxels, np.diag([-4, 4, 6, 1])), tmp_path / "run.nii")
-    run = preprocess_raw_run(tmp_path / "run.nii", 3, None, atlas, False, Preprocessing())
+    run = preprocess_raw_run(tmp_path / "run.nii", Stated(3), None, atlas, False, Preprocessing())
     assert not judge("bold", run.measures, Preprocessing(), 0.1).reason and np.median(run.coverage) > 0.95
 
 

@@ -1,5 +1,6 @@
 import locale
 from contextlib import ExitStack
+from subprocess import CompletedProcess
 
 import nibabel
 import numpy as np
@@ -8,6 +9,7 @@ import SimpleITK
 from nibabel.affines import apply_affine
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from nilearn import datasets, image
+from scipy import ndimage
 
 from neurocause import InputError
 from neurocause.cohort.formats.headers import FailedScan
@@ -44,7 +46,7 @@ def stored_as(head, axes):
     return head.as_reoriented(ornt_transform(io_orientation(head.affine), axcodes2ornt(axes)))
 
 
-def write_dicom(head, folder, series=1, volumes=1):
+def write_dicom(head, folder, series=1, volumes=1, echo=1, description="t1"):
     """By ITK, which does its own conversion to DICOM's left-posterior-superior space."""
     folder.mkdir(exist_ok=True)
     nibabel.save(head, folder.parent / "for_itk.nii")
@@ -59,16 +61,19 @@ def write_dicom(head, folder, series=1, volumes=1):
             "0008|0020": "20200101",
             "0008|0030": "120000",
             "0008|0060": "MR",
+            "0008|103e": description,
             "0018|0080": 3000,
+            "0018|0081": 2 * echo,
+            "0018|0086": echo,
             "0020|000d": "1.2.826.0.1.3680043.2.1125.1",
             "0020|000e": f"1.2.826.0.1.3680043.2.1125.1.{series}",
             "0020|0011": series,
-            "0020|0013": number + 1,
+            "0020|0013": number + 1 + 1000 * (echo - 1),
             "0020|0032": "\\".join(f"{x:.4f}" for x in volume.TransformIndexToPhysicalPoint((0, 0, depth))),
             "0020|0037": "\\".join(map(str, np.reshape(volume.GetDirection(), (3, 3)).T[:2].ravel())),
         }.items():
             plane.SetMetaData(tag, str(value))
-        writer.SetFileName(str(folder / f"{series}-{number}.dcm"))
+        writer.SetFileName(str(folder / f"{series}-{number + 1000 * (echo - 1)}.dcm"))
         writer.Execute(plane)
     locale.setlocale(locale.LC_ALL, before)  # the writer changes it for the whole process
     return folder
@@ -141,6 +146,40 @@ def test_a_dicom_folder_must_hold_one_whole_series(head, tmp_path):
     for folder, message in [(gap, "slices are missing"), (two, "2 series"), (tmp_path / "text", "no DICOM image")]:
         with pytest.raises(FailedScan, match=message), as_image_file(folder, 3, tmp_path):
             pass
+
+
+def test_a_multi_echo_t1_is_the_scanners_combination_or_the_root_mean_square(head, tmp_path):
+    small = head.slicer[24:40, 24:40, 30:40]
+    voxels, folder = np.asarray(small.dataobj), tmp_path / "scan"
+
+    def converted_mean():
+        with as_image_file(folder, 3, tmp_path) as file:
+            return nibabel.load(file).get_fdata().mean() / voxels.mean()
+
+    for echo, gain in ((1, 7), (2, 1)):
+        write_dicom(nibabel.Nifti1Image(voxels * gain, small.affine), folder, echo=echo)
+    assert converted_mean() == pytest.approx(5)
+    write_dicom(nibabel.Nifti1Image(voxels * 3, small.affine), folder, series=2, description="t1 RMS")
+    assert converted_mean() == pytest.approx(3)
+
+
+@pytest.mark.parametrize("kind", ["whole head", "masked", "standardised"])
+def test_a_signed_image_keeps_its_brain(head, aligned, tmp_path, kind):
+    voxels = head.get_fdata(dtype="f4")
+    signed = (voxels - voxels.mean()) / voxels.std() if kind == "standardised" else voxels / voxels.max() - 0.5
+    if kind == "masked":
+        signed *= ndimage.binary_fill_holes(voxels > 0.2 * voxels.max())
+    nibabel.save(nibabel.Nifti1Image(signed, head.affine), tmp_path / "t.nii")
+    t1 = preprocess_t1(tmp_path / "t.nii")
+    assert t1.measures["brain_ml"] == pytest.approx(aligned.measures["brain_ml"], rel=0.01)
+    assert np.corrcoef(t1.brain.ravel(), aligned.brain.ravel())[0, 1] > 0.99
+
+
+def test_a_crash_on_windows_is_the_scans_fault(head, tmp_path, monkeypatch):
+    folder = write_dicom(head.slicer[24:40, 24:40, 30:40], tmp_path / "scan")
+    monkeypatch.setattr("subprocess.run", lambda command, **_: CompletedProcess(command, 0xC0000005, "", ""))
+    with pytest.raises(FailedScan, match="crashed"), as_image_file(folder, 3, tmp_path):
+        pass
 
 
 def test_a_full_disk_or_a_killed_converter_is_not_blamed_on_the_scan(head, tmp_path, monkeypatch):

@@ -13,7 +13,8 @@ from typer.testing import CliRunner
 
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
 from neurocause.cli.main import app
-from neurocause.imaging.motion import COLUMNS, framewise_displacement
+from neurocause.cohort.formats.confounds import MOTION
+from neurocause.imaging.motion import framewise_displacement
 from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
 from neurocause.study.per_visit import scan_entries
@@ -174,9 +175,7 @@ def write_fmriprep(folder, run, tremor=0.02):
     random = np.random.default_rng(run)
     moved = random.normal(0, tremor, (90, 6)) / np.repeat([1, 50], 3)
     moved[40:, 0] += 1
-    table = dict(zip(COLUMNS, moved.T, strict=True)) | {
-        name: random.normal(size=90) for name in ("csf", "white_matter")
-    }
+    table = dict(zip(MOTION, moved.T, strict=True)) | {name: random.normal(size=90) for name in ("csf", "white_matter")}
     for name, values in list(table.items()):
         change = np.diff(values, prepend=np.nan)
         table |= {f"{name}_derivative1": change, f"{name}_power2": values**2, f"{name}_derivative1_power2": change**2}
@@ -233,11 +232,59 @@ def test_runs_are_joined_without_the_one_that_moves_and_changed_confounds_count(
     assert result.quality.query("status == 'excluded'")["run"].tolist() == [2]
     confounds = tmp_path / "sub-1_task-rest_run-3_desc-confounds_timeseries.tsv"
     read(confounds).drop(columns="csf").to_csv(confounds, sep="\t", index=False)
-    with pytest.raises(InputError, match=r"row 2, column bold.*run-3.*csf"):
-        preprocess(table, tmp_path / "out", atlas=atlas, settings=quick)
-    read(confounds).head(85).to_csv(confounds, sep="\t", index=False)
-    with pytest.raises(InputError, match=r"90 volumes.*85 rows"):
-        load_cohort(table, asking(quick, atlas=atlas))
+    result = preprocess(table, tmp_path / "out", atlas=atlas, settings=quick)
+    assert len(series_of(result)) == 90 and "no column csf" in result.quality.set_index("run")["reason"][3]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "reason"),
+    [
+        (lambda table: table.assign(csf=np.nan), "no number in column csf"),
+        (lambda table: table.head(85), "90 volumes, but its confounds file has 85 rows"),
+        (lambda table: table.iloc[:0, :0], "not a table"),
+        (lambda table: table.drop(columns="rot_z_power2"), "rot_z_power2"),
+    ],
+)
+def test_one_persons_bad_confounds_leave_out_only_that_run(tmp_path, atlas, quick, spoil, reason):
+    runs = [write_fmriprep(tmp_path, run).name for run in (1, 2)]
+    confounds = tmp_path / "sub-1_task-rest_run-2_desc-confounds_timeseries.tsv"
+    spoil(read(confounds)).to_csv(confounds, sep="\t", index=False, na_rep="n/a")
+    table = write_cohort(tmp_path, {"participant_id": ["a", "b"], "bold": runs})
+    cohort = preprocess(table, tmp_path / "out", atlas=atlas, settings=quick).cohort
+    assert cohort.has("timeseries").tolist() == [True, False] and reason in cohort.excluded["reason"].item()
+
+
+def test_a_denoised_scan_under_fmripreps_name_needs_only_its_mark(tmp_path, atlas, quick):
+    rows = {"participant_id": ["a"], "bold": [write_run(tmp_path / FMRIPREP.format(1), 1).name]}
+    with pytest.raises(InputError, match=r'no run has usable confounds.*"Preprocessed": true'):
+        load_cohort(write_cohort(tmp_path, rows), asking(quick, atlas=atlas))
+    table = write_cohort(tmp_path, rows, ALIGNED)
+    assert load_cohort(table, asking(quick, atlas=atlas)).rows["timeseries"].item().route == "aligned"
+    write_fmriprep(tmp_path, 1)
+    assert load_cohort(table, asking(quick, atlas=atlas)).rows["timeseries"].item().route == "fmriprep"
+
+
+def test_compcor_finds_its_json_whatever_the_folder_is_called(tmp_path, atlas, quick):
+    found = []
+    for name in ("plain", "tsv_files"):
+        (folder := tmp_path / name).mkdir()
+        run, confounds = write_fmriprep(folder, 1), next(folder.glob("*.tsv"))
+        read(confounds).assign(a_comp_cor_00=np.sin(np.arange(90))).to_csv(confounds, sep="\t", index=False)
+        confounds.with_suffix(".json").write_text('{"a_comp_cor_00": {"Mask": "combined", "Retained": true}}')
+        table = write_cohort(folder, {"participant_id": ["a"], "bold": [run.name]})
+        settings = changed(asking(quick, confounds="compcor"), cache=folder / "cache")
+        found.append(series_of(preprocess(table, folder / "out", atlas=atlas, settings=settings)).iloc[:, 0].dropna())
+    assert found[0].equals(found[1])
+    assert abs(np.corrcoef(found[1], np.sin(found[1].index))[0, 1]) < 1e-4
+
+
+def test_runs_that_are_corrected_for_slice_timing_only_in_part_make_a_confounder(tmp_path, atlas, quick):
+    runs = [write_fmriprep(tmp_path, run).name for run in (1, 2)]
+    for run, done in zip(runs, (True, False), strict=True):
+        (tmp_path / run.replace(".nii.gz", ".json")).write_text(json.dumps({"SliceTimingCorrected": done}))
+    table = write_cohort(tmp_path, {"participant_id": ["a", "b"], "bold": runs})
+    written = preprocess(table, tmp_path / "out", atlas=atlas, settings=quick).table
+    assert load_cohort(written).confounders["slice_correction"].tolist() == ["yes", "no"]
 
 
 def test_a_model_carries_its_preprocessing_and_refuses_another(tmp_path, atlas, quick):

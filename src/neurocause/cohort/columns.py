@@ -11,6 +11,7 @@ from neurocause.cohort.vocabulary import MEASURED, kind_of, names_a_test, usual_
 VOLUME_COLUMNS = ("t1w", "bold")
 SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")
 NOTES = "notes"
+SLICE_CORRECTION = "slice_correction"
 TRAITS = ("age", "sex")
 _DECLARED = "Role in the JSON file"
 
@@ -24,6 +25,8 @@ _RESERVED = {
     "timeseries": ("input", "region series"),
     "bold": ("input", "4D scan: gives region series, or the visual input"),
     "tr": ("ignore", "acquisition setting"),
+    "slice_times": ("ignore", "acquisition setting"),
+    SLICE_CORRECTION: ("confounder", "how the scan was prepared"),
 }
 _BY_KIND = {
     "rating": ("label_source", "the name marks a rating that defines the label"),
@@ -64,6 +67,8 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
         return described.role or "ignore", 'free text can give the diagnosis away; "Role": "feature" uses it'
     if name in _RESERVED:
         role, reason = _RESERVED[name]
+        if name == "t1w" and described.map:
+            reason = "aligned map, which keeps its values"
         can_be_dropped = role == "input" and described.role not in (None, "feature")
         return (str(described.role), _DECLARED) if can_be_dropped else (role, reason)
     if described.role:

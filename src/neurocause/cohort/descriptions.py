@@ -14,7 +14,10 @@ from neurocause.errors import InputError, raise_problems
 from neurocause.files import beside, read_text
 from neurocause.settings import reworded
 
-_KEYS = ("Description", "Units", "Levels", "Missing", "Role", "Preprocessed", "CognitiveTest", "Range", "Spelling")
+_KEYS = (
+    *("Description", "Units", "Levels", "Missing", "Role", "CognitiveTest", "Range", "Spelling"),
+    *("Preprocessed", "Map", "Orientation"),
+)
 _OTHER_KEYS = ("longname", "termurl", "derivative", "preprocessing", "minimum", "maximum")
 # Keys that a user may expect to have an effect, and those that do have it.
 _INSTEAD = {"navalues": "Missing", "na": "Missing", "ignore": "Role", "exclude": "Role", "min": "Range", "max": "Range"}
@@ -36,6 +39,8 @@ class Description(BaseModel):
     # Not in the repr, from which stored evaluations have a hash.
     range: tuple[float, float] | None = Field(None, repr=False)
     spelling: Literal["exact", "loose"] | None = Field(None, repr=False)
+    map: Literal["grey", "pet", "other"] | None = Field(None, repr=False)
+    orientation: str = Field("", repr=False)
 
     @classmethod
     def of(cls, entry: Any) -> "Description":
@@ -71,6 +76,18 @@ class Description(BaseModel):
             raise ValueError("give the lowest possible value, then the highest")
         # JSON has no infinity.
         return limits and (max(limits[0], -1e300), min(limits[1], 1e300))
+
+    @field_validator("map", mode="before")
+    @classmethod
+    def _kind_of_map(cls, kind: Any) -> Any:
+        return kind.strip().casefold().replace("gray", "grey") if isinstance(kind, str) else kind
+
+    @field_validator("orientation")
+    @classmethod
+    def _three_axes(cls, axes: str) -> str:
+        if axes and sorted(axes.upper().translate(str.maketrans("LPI", "RAS"))) != sorted("RAS"):
+            raise ValueError("give the direction of each stored axis, as in LAS or RAS")
+        return axes.upper()
 
     @field_validator("role", "spelling", mode="before")
     @classmethod

@@ -9,12 +9,14 @@ import pandas as pd
 from neurocause.cohort import preparation
 from neurocause.cohort.cohort import Cohort, Scan, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, Column
+from neurocause.cohort.descriptions import descriptions_path
 from neurocause.cohort.formats.atlas import AAL_REGIONS
 from neurocause.cohort.preparation import ALIGNED, ROUTES, SUPPLIED, Preparation
 from neurocause.cohort.raw import MNI_BRAIN, RawScan, misses, screen_bold, screen_raw_t1
-from neurocause.cohort.screening import Screening, screen_volumes
+from neurocause.cohort.screening import Screening
 from neurocause.cohort.series_screening import screen_series
-from neurocause.errors import InputError, raise_problems
+from neurocause.cohort.volume_screening import MAPS, names_grey_matter, screen_volumes
+from neurocause.errors import InputError, raise_problems, some
 from neurocause.files import json_hash
 from neurocause.settings import Settings
 
@@ -35,8 +37,18 @@ def with_scans(
         for name in cells
         if name in (*wanted, "bold") and (record := preparation.read_record(cohort.path, name, entries.get(name)))
     }
-    ready = {"timeseries", *records, *["t1w"] * ("t1w" in cells and columns["t1w"].described.preprocessed)}
-    source, problems = cohort, list[str]()
+    ready = {"timeseries", *records}
+    if "t1w" in cells:
+        cohort = _with_kind_of_map(cohort, cells["t1w"], like)
+        if cohort.schema.columns["t1w"].described.preprocessed or _map_of(cohort.schema):
+            ready.add("t1w")
+    source = cohort
+    problems = [
+        f'{descriptions_path(cohort.path)}: {name} has the key "Map", which only the column t1w can have. '
+        f'Under [columns] in a config file, t1w = "{name}" makes it that column.'
+        for name, column in columns.items()
+        if column.described.map and name != "t1w"
+    ]
     cohort = replace(
         cohort,
         rows=cohort.rows.drop(columns=list(SCAN_COLUMNS), errors="ignore"),
@@ -57,16 +69,41 @@ def with_scans(
     return cohort.remarking(*remarks)
 
 
+def _map_of(schema: Schema) -> str | None:
+    return schema.columns["t1w"].described.map if "t1w" in schema.columns else None
+
+
+def _with_kind_of_map(cohort: Cohort, cells: pd.Series, like: Schema | None) -> Cohort:
+    """Grey-matter maps that the JSON file does not mark are known by their names. A model keeps its own reading."""
+    column = cohort.schema.columns["t1w"]
+    if column.described.map or (like and not _map_of(like)) or not any(map(names_grey_matter, cells)):
+        return cohort
+    if others := [row for row, cell in cells.items() if not names_grey_matter(cell)]:
+        raise InputError(
+            f"{cohort.path}, column t1w: some files are named as grey-matter maps, but not those in rows "
+            f'{some(others)}. Use one kind of image. If all are such maps, add "t1w": {{"Map": "grey"}} to the '
+            "JSON file."
+        )
+    column = column.model_copy(update={"described": column.described.model_copy(update={"map": "grey"})})
+    schema = replace(cohort.schema, columns=cohort.schema.columns | {"t1w": column})
+    return replace(cohort, schema=schema).remarking(
+        "By their names, t1w holds grey-matter maps, which keep their values."
+    )
+
+
 def with_files(cohort: Cohort, cells: pd.Series, like: Schema | None, settings: Settings) -> Cohort:
     """Open and check files that need no more preprocessing. They become the column that `cells` is named for."""
     if cells.name == "timeseries":
         screening, regions, named = screen_series(cohort.path, cells, like, settings)
         schema = replace(cohort.schema, regions=regions, regions_named=named)
     else:
-        screening, view = screen_volumes(cohort.path, cells, like, settings)
+        described = cohort.schema.columns[str(cells.name)].described
+        screening, view = screen_volumes(cohort.path, cells, described, like, settings)
         schema = replace(cohort.schema, field_of_view=view)
     raise_problems(screening.problems)
     hashes = {**cohort.hashes, screening.column: json_hash([scan.digest for scan in screening.scans.values()])}
+    if screening.column == "t1w" and (kind := _map_of(schema)):
+        hashes["map"] = kind
     rows = cohort.rows.assign(**{screening.column: pd.Series(screening.scans, dtype=object)})
     return (
         replace(cohort, rows=rows, schema=schema, hashes=hashes)
@@ -129,8 +166,8 @@ def _with_raw(
 
     column = "timeseries" if len(lacking) else "bold"
     made = preparation.intended(column, set(), cohort.preprocessing, _model_for(cohort, column, like))
-    bold, views = screen_bold(cohort.path, runs, aligned, t1.scans, made.settings)
-    cohort = cohort.noting(bold.exclusions)
+    bold, views = screen_bold(cohort.path, runs, cohort.schema.columns["bold"].described, t1.scans, made.settings)
+    cohort = cohort.noting(bold.exclusions).remarking(*bold.remarks)
     if "bold" in wanted:
         cohort = _awaiting(cohort, "bold", bold.scans)
     series = {row: scan for row, scan in bold.scans.items() if row in lacking}
@@ -178,4 +215,10 @@ def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:
             )
     if not cohort.preprocessing.allow_mismatch:
         raise_problems(problems)
+    if like and like.field_of_view and cohort.has("t1w").any() and _map_of(cohort.schema) != _map_of(like):
+        here, there = (MAPS.get(_map_of(schema) or "", "T1 intensities") for schema in (cohort.schema, like))
+        raise InputError(
+            f"{cohort.path}, column t1w: it is described as {here}, but the training cohort as {there}. Use the same "
+            'kind of image, with the same "Map" in the JSON file.'
+        )
     return remarks

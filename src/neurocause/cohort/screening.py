@@ -9,15 +9,11 @@ from typing import Any, TypeVar
 import joblib
 import pandas as pd
 
-from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.errors import InputError
 from neurocause.files import beside
-from neurocause.settings import Settings
 
 T = TypeVar("T")
 NO_FILE = "no such file. Paths are relative to the table; correct or empty the cell"
-_MAX_THREADS = 4
 
 
 @dataclass
@@ -49,28 +45,6 @@ class Screening:
                 yield row, path, content
 
 
-def screen_volumes(
-    table: Path, cells: pd.Series, like: Schema | None, settings: Settings
-) -> tuple[Screening, FieldOfView | None]:
-    found = Screening(table, str(cells.name))
-    views = {}
-    # Unzipping and hashing release the interpreter's lock.
-    threads = min(settings.jobs or joblib.cpu_count(), _MAX_THREADS)
-    for row, path, (view, digest) in found.read_all(cells, _summarise_volume, threads):
-        if digest is None:
-            found.exclusions[row] = f"{found.column}: the volume is blank"
-        else:
-            views[row], found.scans[row] = view, Scan(path, digest)
-    expected = like.field_of_view if like and like.field_of_view else commonest(list(views.values()))
-    for row, view in views.items():
-        if expected and not view.matches(expected):
-            whose = "the training volumes" if like else "most volumes"
-            found.complain(
-                row, found.scans[row].path, f"it covers {view}, but {whose} cover {expected}. Align it to them"
-            )
-    return found, expected
-
-
 def _attempt(read: Callable[[Path], T], path: Path) -> T | InputError:
     try:
         return read(path) if path.is_file() else InputError(NO_FILE)
@@ -79,13 +53,6 @@ def _attempt(read: Callable[[Path], T], path: Path) -> T | InputError:
     except Exception as error:  # each format's library has its own ways to fail on a damaged file
         cause = " ".join(str(error).split())[:120]
         return InputError(f"cannot be read ({cause}). Replace the file, or empty the cell")
-
-
-def _summarise_volume(path: Path) -> tuple[FieldOfView, str | None]:
-    """A blank volume has no digest."""
-    voxels, affine = read_volume(path)
-    is_blank = voxels.max() <= max(voxels.min(), 0)
-    return FieldOfView.of(voxels.shape, affine), None if is_blank else volume_hash(voxels, affine)
 
 
 def commonest(items: list[T]) -> T | None:

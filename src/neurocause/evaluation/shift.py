@@ -14,6 +14,7 @@ from neurocause.cohort.codes import is_usual_code
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import Column, is_cognitive_test, possible_range
 from neurocause.cohort.values import is_among
+from neurocause.cohort.volume_screening import in_other_units, usual_peak
 from neurocause.errors import raise_problems, some
 from neurocause.models.fields import MIN_PARTICIPANTS
 
@@ -143,12 +144,13 @@ class SeriesProfile:
 @dataclass(frozen=True)
 class Profile:
     """Of a training cohort. `categories` are listed for the fields in which nearly everyone had a common one.
-    `recorded` is the share of rows that had each input."""
+    `recorded` is the share of rows that had each input. `map_peak` shows the units of its maps."""
 
     numbers: dict[str, NumberProfile] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)
     series: SeriesProfile | None = None
     recorded: dict[str, float] = field(default_factory=dict)
+    map_peak: float | None = None
 
     @classmethod
     def fit(cls, cohort: Cohort, fields: Sequence[str], scan_columns: Sequence[str]) -> "Profile":
@@ -163,9 +165,10 @@ class Profile:
         scans = list(cohort.rows["timeseries"].dropna()) if "timeseries" in scan_columns else []
         if len(scans) >= MIN_PARTICIPANTS and len(cohort.schema.regions) >= region_order.MIN_REGIONS:
             series = SeriesProfile.fit(scans)
-        return cls(
-            numbers, categories, series, {name: float(cohort.has(name).mean()) for name in [*fields, *scan_columns]}
-        )
+        recorded = {name: float(cohort.has(name).mean()) for name in [*fields, *scan_columns]}
+        peak = usual_peak(list(cohort.rows["t1w"].dropna())) if "t1w" in scan_columns and "t1w" in cohort.rows else None
+        # Rounded, as the median is one participant's.
+        return cls(numbers, categories, series, recorded, peak and float(f"{peak:.2g}"))
 
     def screened(self, cohort: Cohort, columns: Mapping[str, Column], allowed: Collection[str]) -> Cohort:
         """Without the rows that hold an impossible value. A column that is off as a whole is refused, unless `allowed`.
@@ -204,6 +207,10 @@ class Profile:
             here, before = some(sorted(set(recorded[name][unseen]))), some(self.categories[name])
             mismatch = f"it holds {here}, but held {before} in training"
             yield name, mismatch if is_off else "", unseen[:0], ""
+        if (usual := self.map_peak) and "t1w" in recorded:
+            is_off = any(in_other_units(scan, usual) for scan in recorded["t1w"])
+            mismatch = f"its maps reach {usual_peak(list(recorded['t1w'])):.3g}, but reached {usual:g} in training"
+            yield "t1w", mismatch if is_off else "", pd.Series(dtype=bool), ""
         if self.series and "timeseries" in recorded and "timeseries" not in allowed:
             profile, scans = self.series, recorded["timeseries"]
             alike = scans.map(lambda scan: profile.likeness(region_order.correlations(scan.series())))

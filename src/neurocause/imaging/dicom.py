@@ -16,11 +16,14 @@ import nibabel
 from neurocause.cohort.formats.headers import MIN_SLICES, FailedScan, files_of, reading_scan
 from neurocause.errors import InputError
 from neurocause.files import SCRATCH
+from neurocause.imaging.echoes import combined_t1
 
 MAX_BYTES = 8 * 10**9
 # The exit statuses that a folder's contents can cause. A crash's is minus its signal.
 _VERDICTS = (0, 1, 2, 4, 8, 10)
 _CRASHES = (-signal.SIGSEGV, -signal.SIGABRT, -signal.SIGFPE)
+# Windows gives an access violation, a division by zero, a stack overflow and abort() as these NTSTATUS codes.
+_CRASHES_ON_WINDOWS = (0xC0000005, 0xC0000094, 0xC00000FD, 0xC0000409)
 _GAPS = re.compile(r"missing images|interslice distance varies|slice positions repeated, but", re.IGNORECASE)
 
 
@@ -53,7 +56,7 @@ def _converted(source: Path, dimensions: int, folder: Path) -> Path:
     # The source is the working directory, so its name is never parsed. `-g i` ignores the user's defaults.
     command = [dcm2niix.bin, "-g", "i", "-b", "y", "-z", "n", "-f", "series%s", "-o", folder, "."]
     done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
-    if done.returncode in _CRASHES:
+    if done.returncode in (*_CRASHES, *_CRASHES_ON_WINDOWS):
         raise FailedScan("dcm2niix crashed on the DICOM folder")
     if done.returncode not in _VERDICTS:
         _require_room(folder, _size(source))
@@ -68,6 +71,8 @@ def _converted(source: Path, dimensions: int, folder: Path) -> Path:
     if done.returncode:
         raise FailedScan("some files in the DICOM folder are truncated or damaged")
     series = [file for file in converted if _has_dimensions(file, dimensions)]
+    if dimensions == 3 and len(series) > 1:
+        series = combined_t1(series)
     if len(series) != 1:
         raise FailedScan(f"the DICOM folder holds {len(series)} series of {dimensions} dimensions, not one")
     return series[0]

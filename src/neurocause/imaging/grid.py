@@ -33,11 +33,22 @@ class Grid:
         return affine
 
     def resample(self, voxels: np.ndarray, affine: np.ndarray) -> np.ndarray:
-        """Resample by position in space, whatever the stored axis order; the brain's median becomes one."""
+        """T1 intensities have no unit, so the brain's median becomes one."""
+        return (self.resample_map(voxels, affine) / brain_median(voxels)).clip(-10, 10).astype(np.float16)
+
+    def resample_map(self, voxels: np.ndarray, affine: np.ndarray) -> np.ndarray:
+        """Resample by position in space, whatever the stored axis order. The values keep their units."""
         to_source = np.linalg.inv(affine) @ self.affine
         coarsening = np.linalg.norm(to_source[:3, :3], axis=1)
         smooth = ndimage.gaussian_filter(voxels, np.maximum(coarsening - 1, 0) / 2)
-        resampled = ndimage.affine_transform(smooth, to_source, output_shape=self.shape, order=1, mode="grid-constant")
-        # Interpolation leaves a faint haze around the brain, which must not count as brain.
-        brain = voxels[voxels > 0.05 * np.percentile(voxels[voxels > 0], 99)]
-        return (resampled / np.median(brain)).clip(-10, 10).astype(np.float16)
+        return ndimage.affine_transform(smooth, to_source, output_shape=self.shape, order=1, mode="grid-constant")
+
+
+def brain_median(voxels: np.ndarray) -> np.floating:
+    """Interpolation leaves a faint haze around the brain, which must not count as brain."""
+    return np.median(voxels[voxels > 0.05 * np.percentile(voxels[voxels > 0], 99)])
+
+
+def as_background(map_values: np.ndarray) -> np.ndarray:
+    """A quantitative map on the scale of T1 intensities, to outline the brain and to draw on."""
+    return np.abs(map_values) / brain_median(np.abs(map_values))

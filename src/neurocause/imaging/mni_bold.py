@@ -1,7 +1,10 @@
 """Region series from a run in MNI space: fMRIPrep's output, or a scan that other software has cleaned."""
 
+import shutil
+import tempfile
 import warnings
 from collections.abc import Iterator
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +15,13 @@ from nilearn.image import resample_img
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.formats.fmriprep import confounds_file, is_fmriprep, require_confounds
+from neurocause.cohort.formats.confounds import DISPLACEMENT, MOTION, BadConfounds, find_confounds, read_confounds
 from neurocause.cohort.formats.headers import FailedScan, open_bold, reading_scan
-from neurocause.cohort.formats.timing import read_timing
-from neurocause.errors import InputError
-from neurocause.imaging import motion
+from neurocause.cohort.formats.timing import read_sidecars, read_timing
+from neurocause.cohort.formats.volumes import aligned_affine
+from neurocause.cohort.preparation import FMRIPREP
+from neurocause.cohort.raw import RawScan
+from neurocause.errors import InputError, some
 from neurocause.imaging.cleaning import amplitudes, clean
 from neurocause.imaging.overlay import overlay
 from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures
@@ -25,20 +30,18 @@ from neurocause.imaging.volume import Volume
 from neurocause.scan_settings import Preprocessing
 
 
-def preprocess_mni_run(
-    path: Path, tr: float | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
-) -> Run:
+def preprocess_mni_run(path: Path, scan: RawScan, atlas: Atlas | None, amplitude: bool, settings: Preprocessing) -> Run:
     """Regions are averaged as by nilearn's `NiftiLabelsMasker`. For series alone, one volume is held at a time."""
     image = open_bold(path, aligned=True)
-    tr, shape, count = read_timing(path, image, tr, False, settings).tr, image.shape[:3], image.shape[3]
+    tr, shape, count = read_timing(path, image, scan.stated, False, settings).tr, image.shape[:3], image.shape[3]
+    affine, is_fmriprep = aligned_affine(image, scan.axes), scan.route == FMRIPREP
     confounds, kept, parameters, measures = None, np.ones(count, dtype=bool), None, dict[str, float]()
-    if is_fmriprep(path):
-        require_confounds(path, count)
-        confounds, kept, parameters, measures = _read_confounds(path, settings)
-    labels = _labels_like(image, atlas) if atlas else np.zeros(shape, np.uint8)
+    if is_fmriprep:
+        confounds, kept, parameters, measures = _regressors(path, count, settings)
+    labels = _labels_on(shape, affine, atlas) if atlas else np.zeros(shape, np.uint8)
     weights = averaging(labels.ravel("F"), len(atlas.names) if atlas else 0)
     # fMRIPrep leaves the skull in. Other scans are said to be brain-extracted, and need not be in MNI space.
-    mapped = template().brain.onto(shape, image.affine) > 0.5 if is_fmriprep(path) else np.ones(shape, dtype=bool)
+    mapped = template().brain.onto(shape, affine) > 0.5 if is_fmriprep else np.ones(shape, dtype=bool)
     mapped = mapped.ravel("F") & amplitude
 
     series, voxels = np.empty((count, weights.shape[0])), np.empty((count, mapped.sum()), np.float32)
@@ -52,7 +55,7 @@ def preprocess_mni_run(
     if not np.isfinite(low).all():
         raise FailedScan("the scan is blank")
     measures["volumes"] = float(kept.sum())
-    mean, extent = (Volume(each.reshape(shape, order="F"), image.affine) for each in (total / count, high - low))
+    mean, extent = (Volume(each.reshape(shape, order="F"), affine) for each in (total / count, high - low))
 
     has_signal = extent.voxels > 0
     inside = has_signal & (labels > 0) if atlas else has_signal
@@ -69,7 +72,17 @@ def preprocess_mni_run(
         nuisance = np.arange(count)[:, None] if confounds is None else confounds
         values[mapped] = amplitudes(voxels, nuisance, kept, tr, settings)
         spread = mean.holding(values.reshape(shape, order="F"))
-    return Run(series, coverage, parameters, spread, measures, overlay(mean if has_brightness else extent), tr=tr)
+    picture = overlay(mean if has_brightness else extent)
+    return Run(series, coverage, parameters, spread, measures, picture, tr=tr, slices_corrected=_slices_corrected(path))
+
+
+def _slices_corrected(path: Path) -> bool | None:
+    """fMRIPrep too corrects only the runs whose slice times it is given."""
+    try:
+        stated = read_sidecars(path).get("SliceTimingCorrected")
+    except InputError:
+        return None
+    return stated if isinstance(stated, bool) else None
 
 
 def _volumes(path: Path) -> Iterator[np.ndarray]:
@@ -82,37 +95,41 @@ def _volumes(path: Path) -> Iterator[np.ndarray]:
             yield np.where(np.isfinite(volume), volume, 0)
 
 
-def _labels_like(image: Any, atlas: Atlas) -> np.ndarray:
+def _labels_on(shape: tuple[int, ...], affine: np.ndarray, atlas: Atlas) -> np.ndarray:
     labels = nibabel.Nifti1Image(atlas.labels, atlas.affine)
-    shape = tuple(map(int, image.shape[:3]))
-    return np.asarray(resample_img(labels, image.affine, shape, "nearest", force_resample=True).dataobj)
+    return np.asarray(resample_img(labels, affine, tuple(map(int, shape)), "nearest", force_resample=True).dataobj)
 
 
-def _read_confounds(path: Path, settings: Preprocessing) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, float]]:
+def _regressors(
+    path: Path, volumes: int, settings: Preprocessing
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, dict[str, float]]:
     """The regressors, the volumes to keep, the motion parameters, and the measures of motion."""
-    options: dict[str, Any] = {"global_signal": "basic"} if settings.global_signal else {}
-    if settings.confounds == "scrubbing":
-        options["fd_threshold"] = settings.censor_fd_mm
-    file = confounds_file(path)
-    try:
-        table = pd.read_csv(file, sep="\t")
-        parameters = table[motion.COLUMNS].to_numpy(dtype=float)
-        displacement = table["framewise_displacement"].to_numpy(dtype=float)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # when every volume is censored
-            # nilearn uses the scan's name only to find the table, and wants it to end in .nii.gz.
-            name = str(path).removesuffix(".gz") + ".gz"
-            chosen, sample = load_confounds_strategy(name, settings.confounds, **options)
-    except (KeyError, ValueError) as error:
-        raise InputError(
-            f"{file.name} lacks what the strategy {settings.confounds!r} needs ({' '.join(str(error).split())[:200]}). "
-            "Use the file as fMRIPrep wrote it, or choose other confounds under [preprocessing]"
-        ) from None
+    table = read_confounds(path, volumes, settings)
+    parameters, displacement = table[MOTION].to_numpy(dtype=float), table[DISPLACEMENT].to_numpy(dtype=float)
+    chosen, sample = _by_strategy(path, settings)
     kept = ~(displacement > settings.censor_fd_mm)
     if sample is not None:
         kept &= np.isin(np.arange(len(table)), sample)
-    confounds = np.asarray(chosen, dtype=float)
-    if not (
-        np.isfinite(confounds[kept]).all() and np.isfinite(parameters).all() and np.isfinite(displacement[1:]).all()
-    ):
-        raise InputError(f"{file.name} has empty cells below its first row. Use the file as fMRIPrep wrote it")
+    confounds = chosen.to_numpy(dtype=float)
+    if len(empty := chosen.columns[~np.isfinite(confounds[kept]).all(axis=0)]):
+        raise BadConfounds(f"its confounds file has cells with no number in column {some(empty)}")
     return confounds, kept, parameters, motion_measures(parameters, displacement, kept)
+
+
+def _by_strategy(path: Path, settings: Preprocessing) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """nilearn finds the table by its own rules for names, and its JSON by replacing "tsv" anywhere in the path.
+    So it gets copies with plain, relative names."""
+    options: dict[str, Any] = {"global_signal": "basic"} if settings.global_signal else {}
+    if settings.confounds == "scrubbing":
+        options["fd_threshold"] = settings.censor_fd_mm
+    table = find_confounds(path.absolute())
+    assert table is not None
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for file in filter(Path.is_file, (table, table.with_suffix(".json"))):
+            shutil.copyfile(file, f"sub-1_desc-confounds_timeseries{file.suffix}")
+        try:
+            with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # when every volume is censored
+                return load_confounds_strategy("sub-1_desc-preproc_bold.nii.gz", settings.confounds, **options)
+        except (KeyError, ValueError, TypeError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise BadConfounds(f"its confounds lack what {settings.confounds!r} needs ({cause})") from None

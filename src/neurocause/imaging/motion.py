@@ -10,7 +10,6 @@ from neurocause.imaging.brain import NO_HEAD
 from neurocause.imaging.registration import RIGID, jacobian, transform
 from neurocause.imaging.volume import Volume
 
-COLUMNS = ["trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z"]  # fMRIPrep's names; millimetres and radians
 _MILLIMETRES = np.repeat([1, 50], 3)  # per unit of each parameter, with rotations as arcs at 50 mm
 _PRINCIPAL_SHARE = 0.95
 _FWHM = 5.0
@@ -67,7 +66,7 @@ def foreground(voxels: np.ndarray) -> np.ndarray:
 
 
 def parameters(matrices: np.ndarray, pivot: np.ndarray) -> np.ndarray:
-    """(volumes, 6) as in `COLUMNS`: how the head has moved since the first volume, turning about `pivot`."""
+    """(volumes, 6) as in fMRIPrep's `MOTION`: how the head has moved since the first volume, turning about `pivot`."""
     since_first = matrices @ np.linalg.inv(matrices[0])
     start = matrices[0] @ [*pivot, 1]
     return np.column_stack(

@@ -8,9 +8,9 @@ from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.formats.headers import FailedScan, affine_of, is_unoriented, open_bold, reading_scan
-from neurocause.cohort.formats.timing import Timing, read_timing
-from neurocause.cohort.formats.volumes import finite_voxels
+from neurocause.cohort.formats.headers import FailedScan, affine_of, open_bold, reading_scan
+from neurocause.cohort.formats.timing import Stated, Timing, read_timing
+from neurocause.cohort.formats.volumes import finite_voxels, is_unoriented
 from neurocause.imaging import motion
 from neurocause.imaging.atlas import labels_on
 from neurocause.imaging.cleaning import amplitudes, clean
@@ -32,10 +32,10 @@ Anatomy = tuple[np.ndarray, np.ndarray]
 
 
 def preprocess_raw_run(
-    path: Path, tr: float | None, anatomy: Anatomy | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
+    path: Path, stated: Stated, anatomy: Anatomy | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
 ) -> Run:
     image = open_bold(path, settings.drop_volumes)
-    timing = read_timing(path, image, tr, True, settings)
+    timing = read_timing(path, image, stated, True, settings)
     notes = [ASSUMED_SIDES] if is_unoriented(image) else []
     if not timing.slice_times:
         notes.append("slice timing was not corrected")
@@ -82,8 +82,11 @@ def preprocess_raw_run(
         spread.voxels[sampled] = amplitudes(voxels, confounds, kept, timing.tr, settings)
         spread.voxels[~grid.voxels] = 0
     measures = {"fit": fit.score, "stretch": stretch(fit.matrix), **motion_measures(parameters, displacement, kept)}
-    notes += ["registered to the template directly, with no T1"] * (anatomy is None)
-    return Run(series, coverage, parameters, spread, measures, overlay(in_mni), notes, timing.tr)
+    if anatomy is None:
+        notes.append("registered to the template directly, with no T1")
+    return Run(
+        series, coverage, parameters, spread, measures, overlay(in_mni), notes, timing.tr, bool(timing.slice_times)
+    )
 
 
 def correct_slice_timing(volumes: np.ndarray, timing: Timing) -> None:

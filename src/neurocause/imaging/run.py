@@ -17,6 +17,7 @@ class Run:
     """`series` is (volumes, regions), with NaN for censored volumes; `motion` is (volumes, 6), if known.
 
     `coverage` is the share of each region that has signal. `amplitude` is a map of the spread over time.
+    `slices_corrected` says whether slice timing was, if that is known.
     """
 
     series: np.ndarray
@@ -27,6 +28,7 @@ class Run:
     picture: bytes
     notes: list[str] = field(default_factory=list)
     tr: float | None = None
+    slices_corrected: bool | None = None
 
 
 def averaging(labels: np.ndarray, regions: int) -> sparse.csr_array:

@@ -9,8 +9,8 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from neurocause.cohort.formats.headers import FailedScan, affine_of, is_unoriented, open_volume, reading_scan
-from neurocause.cohort.formats.volumes import finite_voxels
+from neurocause.cohort.formats.headers import FailedScan, affine_of, open_volume, reading_scan
+from neurocause.cohort.formats.volumes import finite_voxels, is_unoriented
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
 from neurocause.imaging.overlay import overlay
 from neurocause.imaging.registration import AFFINE, SCALED, Stage, register, stretch
@@ -23,6 +23,7 @@ _SMALLEST_ML = 100
 _FIT_FWHM = 6.0
 _EDGE_MM = 4.5
 _VENTRICLE_ROOM = 9  # steps of 2 mm
+_NEGLIGIBLE = 0.02
 ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiological order was assumed"
 
 
@@ -46,6 +47,10 @@ def preprocess_t1(path: Path) -> AlignedT1:
     del voxels
     if np.ptp(head.voxels) == 0:
         raise FailedScan("the volume is blank")
+    notes = [ASSUMED_SIDES] if unoriented else []
+    if lifted := _lifted(head):
+        head = lifted
+        notes.append("its intensities were partly negative, and were raised to start at zero")
     brain = _brain(head)
     if unoriented and (turn := _quarter_turn(head, brain)) is not None:
         head = _canonical(Volume(head.voxels, turn @ head.affine))
@@ -71,7 +76,7 @@ def preprocess_t1(path: Path) -> AlignedT1:
         **_agreement(Volume(aligned, T1_GRID.affine)),
     }
     picture = overlay(Volume(head.voxels, in_mni @ head.affine), Volume(inside, T1_GRID.affine))
-    return AlignedT1(aligned, to_scan, measures, [ASSUMED_SIDES] * unoriented, picture)
+    return AlignedT1(aligned, to_scan, measures, notes, picture)
 
 
 def _canonical(volume: Volume) -> Volume:
@@ -79,6 +84,22 @@ def _canonical(volume: Volume) -> Volume:
     order = nibabel.io_orientation(volume.affine)
     voxels = np.array(nibabel.apply_orientation(volume.voxels, order), order="C")
     return Volume(voxels, volume.affine @ nibabel.orientations.inv_ornt_aff(order, volume.voxels.shape))
+
+
+def _lifted(head: Volume) -> Volume | None:
+    """A signed image, such as MP2RAGE's from −0.5 to 0.5, moved up to start at zero. None for any other.
+
+    Interpolation also leaves negative values, but few, and not within the brain.
+    """
+    if (head.voxels < 0).mean() < _NEGLIGIBLE / 10:
+        return None
+    measured = ndimage.binary_fill_holes(head.voxels != 0)  # zero all around is a mask, not an intensity
+    low, high = np.percentile(head.voxels[measured], [0.1, 99.9])
+    if low > -_NEGLIGIBLE * high:
+        return None
+    lifted = head.holding(np.where(measured, np.maximum(head.voxels - low, 1e-3 * (high - low)), 0).astype(np.float32))
+    brain = brain_mask(lifted) & measured
+    return lifted if (head.voxels[brain] < 0).sum() > _NEGLIGIBLE / 4 * brain.sum() else None
 
 
 def _brain(head: Volume) -> Volume:

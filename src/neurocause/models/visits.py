@@ -18,12 +18,15 @@ class Visits:
     summaries  sentences about the record
     volumes    (visits, x, y, z), as a `Stack` or an array that is all zero where there is no scan
     networks   (visits, regions, regions), likewise; all NaN where there is none
+
+    `volumes_are_maps` says that the volumes are measurements, such as of grey matter, and not T1 intensities.
     """
 
     record: pd.DataFrame
     summaries: list[list[Sentence]] | None = None
     volumes: Stack | None = None
     networks: Stack | None = None
+    volumes_are_maps: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(volumes := self.volumes, np.ndarray):
@@ -64,4 +67,5 @@ class Visits:
             None if self.summaries is None else [self.summaries[row] for row in rows],
             None if self.volumes is None else self.volumes[rows],
             None if self.networks is None else self.networks[rows],
+            self.volumes_are_maps,
         )

@@ -20,13 +20,15 @@ class VolumeInputs:
 
     scaling: Scaling
     tissue_maps: bool
+    are_maps: bool = False
 
     @classmethod
     def fit(cls, visits: Visits, weights: np.ndarray, tissue_maps: bool) -> "VolumeInputs":
         if visits.volumes is None or not (rows := visits.has_volume).any():
             raise InputError("This model needs volumes to train on, and no training row has one.")
-        maps = visits.volumes[rows].mapped(functools.partial(_channels, tissue_maps=tissue_maps))
-        return cls(Scaling.fit(maps, weights[rows], pooled=True), tissue_maps)
+        channels = functools.partial(_channels, tissue_maps=tissue_maps, is_map=visits.volumes_are_maps)
+        scaling = Scaling.fit(visits.volumes[rows].mapped(channels), weights[rows], pooled=True)
+        return cls(scaling, tissue_maps, visits.volumes_are_maps)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -36,18 +38,22 @@ class VolumeInputs:
         """(rows, channels, x, y, z); zero for a row with no volume."""
         if visits.volumes is None:
             return Stack(np.zeros, np.full(len(visits), -1), self.shape)
-        return visits.volumes.mapped(lambda volume: self.scaling(_channels(volume, self.tissue_maps))).stored()
+        return visits.volumes.mapped(
+            lambda volume: self.scaling(_channels(volume, self.tissue_maps, self.are_maps))
+        ).stored()
 
 
-def _channels(volume: np.ndarray, tissue_maps: bool) -> np.ndarray:
+def _channels(volume: np.ndarray, tissue_maps: bool, is_map: bool) -> np.ndarray:
     """The volume itself or, at half its resolution, how much of each voxel looks like fluid and grey matter.
 
     Intensities are relative to the brain's median. Atrophy changes how much there is of each tissue, which
-    an average of intensities would blur.
+    an average of intensities would blur. A volume that is a map already is only halved.
     """
     if not tissue_maps:
         return volume[None]
-    maps = _tissue_table().take(volume.astype(np.float16, copy=False).view(np.uint16), axis=1)
+    maps = (
+        volume[None] if is_map else _tissue_table().take(volume.astype(np.float16, copy=False).view(np.uint16), axis=1)
+    )
     for size in volume.shape:
         maps = np.tensordot(maps, _halving(size), (1, 0))
     return maps

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import neurocause
 from neurocause.cohort.columns import NOTES
+from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
 from neurocause.explain.connections import PERMUTATIONS
@@ -47,8 +48,9 @@ def _inputs(result: Evaluation) -> Iterator[str]:
     used = {name for names in ours["inputs"].unique() for name in names.split("+")}
     shares = result.fields[result.fields["used"] > 0].set_index("field")["used"].drop(NOTES, errors="ignore")
     fields = [str(name) if share == 1 else f"{name} in {share:.0%} of folds" for name, share in shares.items()]
+    t1w = cohort.schema.columns.get("t1w")
     described = {
-        "t1w": "T1 volumes",
+        "t1w": MAPS.get(t1w.described.map or "", "T1 volumes") if t1w else "",
         "bold": "maps of BOLD amplitude",
         "timeseries": f"series of {len(cohort.schema.regions)} regions",
         "record": f"clinical fields ({', '.join(fields)})",

@@ -12,6 +12,7 @@ from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
 from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
 from neurocause.cohort.descriptions import Description, column_renames, descriptions_path, read_entries
 from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.confounds import MOTION
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.preparation import ATLAS_FILE, KEY
 from neurocause.cohort.raw import RawScan
@@ -129,7 +130,7 @@ def _write_evidence(cohort: Cohort, findings: list[Finding], atlas: Atlas | None
         (folder / "overlays").mkdir(exist_ok=True)
         (folder / "overlays" / f"{name}.jpg").write_bytes(entry["picture"].tobytes())
         if "motion" in entry:
-            table = pd.DataFrame(entry["motion"], columns=motion.COLUMNS)
+            table = pd.DataFrame(entry["motion"], columns=MOTION)
             table["framewise_displacement"] = motion.framewise_displacement(entry["motion"])
             write_tsv(folder / "motion" / f"{name}.tsv", table)
         if len(entry.get("coverage", ())):

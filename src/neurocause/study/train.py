@@ -9,6 +9,7 @@ import numpy as np
 
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
 from neurocause.errors import InputError
 from neurocause.evaluation.membership import membership_auc
 from neurocause.evaluation.shift import Profile
@@ -163,7 +164,8 @@ def _fit_part(
 
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:
-    """Only the label's and the fields' descriptions are kept; any other could list participants or sites."""
+    """Only the label's and the fields' descriptions are kept, and the kind of map; any other could list participants
+    or sites."""
     unused = Column(role="ignore", reason="not used by the model")
     columns = {
         name: column
@@ -171,4 +173,7 @@ def _shareable(schema: Schema, fields: list[str]) -> Schema:
         else unused.model_copy(update={"role": "ignore" if column.role in ("feature", "text") else column.role})
         for name, column in schema.columns.items()
     }
+    if "t1w" in columns:
+        kind = Description(map=schema.columns["t1w"].described.map)
+        columns["t1w"] = columns["t1w"].model_copy(update={"described": kind})
     return replace(schema, columns=columns)

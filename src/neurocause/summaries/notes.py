@@ -51,7 +51,7 @@ def telltale_pattern(schema: Schema) -> re.Pattern[str]:
     for name, column in schema.columns.items():
         if name == "diagnosis":
             names += [*column.described.levels, *column.described.levels.values()]
-        elif column.role in ("label_source", "ignore") and name not in (NOTES, "bold", "tr"):
+        elif column.role in ("label_source", "ignore") and name not in (NOTES, "bold", "tr", "slice_times"):
             names.append(name)
     return _whole_words([*_DIAGNOSIS, *(re.escape(name) for name in names if re.search(r"[^\W\d]{2}", name))])
 

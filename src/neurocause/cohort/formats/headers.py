@@ -11,7 +11,13 @@ import numpy as np
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from neurocause.cohort.formats.volumes import require_orientation, require_within_limits
+from neurocause.cohort.formats.volumes import (
+    is_unoriented,
+    load_image,
+    require_orientation,
+    require_within_limits,
+    with_axes,
+)
 from neurocause.cohort.series import MIN_TIME_POINTS
 from neurocause.errors import InputError, is_machines_fault
 
@@ -30,7 +36,9 @@ class FailedScan(Exception):
 def reading_scan() -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, ImageFileError, HeaderDataError) as error:
+    except HeaderDataError as error:
+        raise FailedScan(f"its header is damaged ({error})") from None
+    except (OSError, EOFError, ValueError, TypeError, KeyError, zlib.error, ImageFileError) as error:
         if isinstance(error, InputError) or is_machines_fault(error):
             raise
         raise FailedScan(_DAMAGED) from None
@@ -55,21 +63,11 @@ def open_bold(path: Path, dropped: int = 0, aligned: bool = False) -> Any:
     return image
 
 
-def is_unoriented(image: Any) -> bool:
-    """Analyze says nothing reliable about its axes, unless SPM has put a .mat file beside it."""
-    if not isinstance(image, nibabel.AnalyzeImage) or isinstance(image, nibabel.Nifti1Pair):
-        return False
-    return "mat" not in image.file_map or not Path(image.file_map["mat"].filename or "").is_file()
-
-
 def affine_of(image: Any) -> np.ndarray:
     orient = int.from_bytes(image.header["orient"].tobytes()) if is_unoriented(image) else 0
     if orient not in _ANALYZE_AXES:
         return image.affine
-    affine = np.diag([0.0, 0, 0, 1])
-    for column, (axis, sign) in enumerate(nibabel.orientations.axcodes2ornt(_ANALYZE_AXES[orient])):
-        affine[int(axis), column] = sign * image.header.get_zooms()[column]
-    return affine
+    return with_axes(image, _ANALYZE_AXES[orient])
 
 
 def files_of(path: Path) -> list[Path]:
@@ -85,7 +83,7 @@ def open_image(path: Path) -> Any:
         raise InputError("the format is not known. Use NIfTI, Analyze or MGZ; for DICOM, name the folder")
     with reading_scan():
         _require_readable(path)
-        image: Any = nibabel.load(path)
+        image = load_image(path)
     require_within_limits(image.shape)
     if image.get_data_dtype().kind not in "fiu":
         raise FailedScan("its voxels are colours or complex numbers, not intensities")

@@ -74,14 +74,56 @@ def require_orientation(image: Any) -> None:
         raise InputError("its qform and sform disagree about left and right. Repair the header, or empty the cell")
 
 
-def read_volume(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Voxels and affine of a 3D image. NaN, which SPM writes outside the brain, becomes zero."""
-    image: Any = nibabel.load(path)
+def load_image(path: Path) -> Any:
+    try:
+        return nibabel.load(path)
+    except ValueError as error:
+        if "w2 should be positive" not in str(error):  # nibabel's words for it
+            raise
+        raise InputError(
+            "its qform is no rotation (the quaternion is longer than one) and it has no sform, so its position is "
+            "unknown. Convert it again from DICOM, repair the header, or empty the cell"
+        ) from None
+
+
+def is_unoriented(image: Any) -> bool:
+    """Analyze says nothing reliable about its axes, unless SPM has put a .mat file beside it."""
+    if not isinstance(image, nibabel.AnalyzeImage) or isinstance(image, nibabel.Nifti1Pair):
+        return False
+    return "mat" not in image.file_map or not Path(image.file_map["mat"].filename or "").is_file()
+
+
+def with_axes(image: Any, axes: str) -> np.ndarray:
+    """The affine of an image whose stored axes run towards `axes`, such as LAS. Its origin stays in its voxel."""
+    steps = np.zeros((3, 3))
+    for column, (axis, sign) in enumerate(nibabel.orientations.axcodes2ornt(axes)):
+        steps[int(axis), column] = sign * image.header.get_zooms()[column]
+    return nibabel.affines.from_matvec(steps, -steps @ np.linalg.inv(image.affine)[:3, 3])
+
+
+def aligned_affine(image: Any, axes: str) -> np.ndarray:
+    """For an image that is used where it lies. An aligned brain is too symmetric to show its left and right."""
+    if not is_unoriented(image):
+        return image.affine
+    if not axes:
+        raise InputError(
+            "Analyze without a .mat file does not record left and right. In the JSON file, give the column "
+            '"Orientation": "LAS" if the first axis runs to the left, as is the standard, or "RAS" if to the right'
+        )
+    return with_axes(image, axes)
+
+
+def read_volume(path: Path, axes: str = "") -> tuple[np.ndarray, np.ndarray]:
+    """Voxels and affine of a 3D image. NaN, which SPM writes outside the brain, becomes zero.
+
+    `axes` are those of an Analyze file.
+    """
+    image = load_image(path)
     if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape) < 1:
         raise InputError(f"its shape is {image.shape}, but a volume has three dimensions")
     require_within_limits(image.shape)
     require_orientation(image)
-    return finite_voxels(image).reshape(image.shape[:3]), image.affine
+    return finite_voxels(image).reshape(image.shape[:3]), aligned_affine(image, axes)
 
 
 def volume_hash(voxels: np.ndarray, affine: np.ndarray) -> str:

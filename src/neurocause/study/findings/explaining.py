@@ -14,7 +14,7 @@ from neurocause.connectivity.tangent import Tangent
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
-from neurocause.imaging.grid import Grid
+from neurocause.imaging.grid import Grid, as_background
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.study.findings.shortcuts import LENGTH
@@ -139,10 +139,13 @@ def _covariates(cohort: Cohort, sampling: Sampling, rows: np.ndarray) -> pd.Data
 
 def _map(result: Explanation, bench: Bench, pipeline: Pipeline, evidence: Sequence[Evidence], anatomy: Anatomy) -> None:
     recipe = bench.whole_recipe(pipeline)
-    volumes, grid = bench.inputs.visits(recipe).volumes, recipe.grid
+    visits = bench.inputs.visits(recipe)
+    volumes, grid = visits.volumes, recipe.grid
     assert volumes is not None and grid is not None
     sample = volumes[volumes.present][evenly(volumes.present.sum(), _SCANS_IN_MEAN)]
     result.grid, result.brain = grid, np.asarray(sum(volume.astype(np.float32) for volume in sample)) / len(sample)
+    if visits.volumes_are_maps:
+        result.brain = as_background(result.brain)
     slopes = np.stack([each.volume for each in evidence if each.volume is not None])
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), pipeline.name

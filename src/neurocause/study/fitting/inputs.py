@@ -46,7 +46,13 @@ class Inputs:
             networks = self._once(
                 (repr(method), cut), lambda: extraction.matrices(cohort, method, regions, settings, cut)
             )
-        return Visits(cohort.rows.reindex(columns=recipe.fields), sentences, volumes, networks)
+        return Visits(
+            cohort.rows.reindex(columns=recipe.fields),
+            sentences,
+            volumes,
+            networks,
+            extraction.holds_maps(cohort, visual),
+        )
 
     def digests(self, recipe: Recipe) -> np.ndarray:
         """A hash per row of all that the recipe reads from it."""
@@ -55,6 +61,8 @@ class Inputs:
             visits = self.visits(recipe)
             scans = self.cohort.rows.reindex(columns=recipe.pipeline.scan_columns)
             parts = [visits.record.map(repr), scans.map(lambda scan: scan.digest, na_action="ignore")]
+            if visits.volumes_are_maps:
+                parts.append(pd.DataFrame({"map": True}, index=scans.index))
             if recipe.sampling.tr:
                 parts.append(self.cohort.repetition_times.to_frame())
             told = pd.Series(visits.summaries or "", index=scans.index).map(repr)

@@ -156,7 +156,7 @@ class Recipe:
         if kind.flat:
             return record if kind.needs == "record" else visits.volumes
         summaries = visits.summaries and [[s for s in told if s.column in self.fields] for told in visits.summaries]
-        return Visits(record, summaries, visits.volumes, networks)
+        return replace(visits, record=record, summaries=summaries, networks=networks)
 
 
 def fields_of(recipes: Sequence[Recipe]) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort, Scan
 from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.cohort.sampling import Sampling
+from neurocause.cohort.volume_screening import VolumeScan
 from neurocause.connectivity.base import Connectivity, Network, known_weights
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError
@@ -32,9 +33,15 @@ def grid_for(cohort: Cohort, settings: Settings) -> Grid | None:
     return Grid(view, PAPER_SHAPE) if settings.preset == "paper" else Grid.for_laptop(view)
 
 
+def holds_maps(cohort: Cohort, column: str) -> bool:
+    return column in cohort.schema.columns and cohort.schema.columns[column].described.map is not None
+
+
 def volumes(cohort: Cohort, column: str, grid: Grid, settings: Settings) -> Stack:
     """(rows, *grid.shape), read from the cache as they are needed."""
-    entries = _Entries.of(cohort, column, partial(_resample, grid), Cache(settings, "imaging"), asdict(grid))
+    is_map = holds_maps(cohort, column)
+    resample = partial(_resample, grid.resample_map if is_map else grid.resample)
+    entries = _Entries.of(cohort, column, resample, Cache(settings, "imaging"), [asdict(grid), is_map])
     entries.fill("Volumes", settings)
     return Stack(partial(entries.array, "volume"), _positions(cohort, column), grid.shape)
 
@@ -165,8 +172,8 @@ def _network_entries(cohort: Cohort, estimator: Connectivity, settings: Settings
     return entries
 
 
-def _resample(grid: Grid, scans: Sequence[Scan]) -> list[Arrays]:
-    return [{"volume": grid.resample(*scan.volume())} for scan in scans]
+def _resample(resample: Callable[[np.ndarray, np.ndarray], np.ndarray], scans: Sequence[VolumeScan]) -> list[Arrays]:
+    return [{"volume": resample(*scan.volume())} for scan in scans]
 
 
 def _fingerprint(scans: Sequence[Scan]) -> list[Arrays]:

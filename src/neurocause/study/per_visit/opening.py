@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from neurocause.cohort.cohort import Cohort, Schema
-from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.cohort.columns import SCAN_COLUMNS, SLICE_CORRECTION
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, scans_in
@@ -42,8 +42,9 @@ def loaded(
         return source
     asked = source.preprocessing.overridden_by(settings.preprocessing)
     settings = settings.model_copy(update={**source.reading, "preprocessing": asked})
+    made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, *(f"{name}_source" for name in SCAN_COLUMNS)]
     cells, stored = (
-        rows.drop(columns=[*SCAN_COLUMNS, MEAN_FD, "tr", *(f"{name}_source" for name in SCAN_COLUMNS)], errors="ignore")
+        rows.drop(columns=made, errors="ignore")
         for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
     )
     if not cells.equals(stored.reindex(cells.index)):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort, Scan, Schema
-from neurocause.cohort.columns import Column
+from neurocause.cohort.columns import SLICE_CORRECTION, Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.cohort.preparation import SUPPLIED
@@ -61,7 +61,7 @@ def prepare(
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
     remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
     cohort = _with_tr(replace(cohort, schema=schema, remarks=remarks), outcomes)
-    return _with_mean_fd(cohort, outcomes), findings
+    return _with_mean_fd(_with_slice_correction(cohort, outcomes), outcomes), findings
 
 
 def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
@@ -78,11 +78,23 @@ def _without_failures(cohort: Cohort, findings: list[Finding]) -> Cohort:
 
 
 def _with_sources(cohort: Cohort, column: str, waiting: dict[int, RawScan]) -> Cohort:
-    """A model could learn how a scan was prepared in place of the disease."""
-    name, earlier = f"{column}_source", cohort.schema.prepared.get(column)
+    earlier = cohort.schema.prepared.get(column)
     ready = dict.fromkeys(scans_in(cohort, column, Scan), "+".join(earlier.routes) if earlier else SUPPLIED)
-    sources = pd.Series(ready | {row: scan.route for row, scan in waiting.items()}, dtype=object)
-    cells = cohort.rows[name].astype(object).fillna(sources) if name in cohort.rows else sources
+    return _with_confounder(cohort, f"{column}_source", ready | {row: scan.route for row, scan in waiting.items()})
+
+
+def _with_slice_correction(cohort: Cohort, outcomes: dict[int, Outcome]) -> Cohort:
+    """Only some vendors' files give their slice times."""
+    known = {row: each.slices_corrected for row, each in outcomes.items() if each.slices_corrected is not None}
+    if len(set(known.values())) < 2 and SLICE_CORRECTION not in cohort.rows:
+        return cohort
+    return _with_confounder(cohort, SLICE_CORRECTION, {row: "yes" if done else "no" for row, done in known.items()})
+
+
+def _with_confounder(cohort: Cohort, name: str, ways: dict[int, str]) -> Cohort:
+    """A model could learn how a scan was prepared in place of the disease."""
+    found = pd.Series(ways, dtype=object)
+    cells = cohort.rows[name].astype(object).fillna(found) if name in cohort.rows else found
     added = Column(role="confounder", reason="how the scan was prepared", described=SOURCE_DESCRIPTION)
     schema = replace(cohort.schema, columns=cohort.schema.columns | {name: cohort.schema.columns.get(name, added)})
     return replace(cohort, rows=cohort.rows.assign(**{name: cells}), schema=schema)

@@ -15,11 +15,11 @@ import nibabel
 import numpy as np
 
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.formats.fmriprep import confounds_file, is_fmriprep
+from neurocause.cohort.formats.confounds import find_confounds
 from neurocause.cohort.formats.headers import files_of
 from neurocause.cohort.formats.timing import read_sidecars
 from neurocause.cohort.formats.volumes import read_volume
-from neurocause.cohort.preparation import RAW
+from neurocause.cohort.preparation import FMRIPREP, RAW
 from neurocause.cohort.raw import RawScan
 from neurocause.errors import changed_meanwhile
 from neurocause.files import atomic, file_hash
@@ -76,13 +76,14 @@ def run_entry(visit: Visit, path: Path, t1: Arrays | None, cache: Cache) -> tupl
 
 def _run_key(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None) -> dict[str, Any]:
     """Everything on which a run's numbers depend. The limits of quality control are applied afterwards."""
-    tables = [confounds_file(path), confounds_file(path).with_suffix(".json")] if is_fmriprep(path) else []
+    confounds = find_confounds(path) if scan.route == FMRIPREP else None
+    tables = [confounds, confounds.with_suffix(".json")] if confounds else []
     return {
         "content": _content(path),
         "sidecars": {} if path.is_dir() else read_sidecars(path),
         "confounds": [file_hash(table) for table in tables if table.is_file()],
         "route": scan.route,
-        "tr": scan.tr,
+        "stated": [scan.stated, scan.axes],
         "anatomy": [str(t1["volume"]), t1["to_scan"].tolist()] if t1 and scan.route == RAW else None,
         "atlas": visit.atlas and visit.atlas.digest,
         "amplitude": "bold" in visit.columns,
@@ -95,11 +96,12 @@ def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, ca
     if scan.route == RAW:
         anatomy: Anatomy | None = (read_volume(t1_file(t1, cache))[0], t1["to_scan"]) if t1 else None
         with as_image_file(path, 4, cache.folder) as file:
-            run = preprocess_raw_run(file, scan.tr, anatomy, *wanted)
+            run = preprocess_raw_run(file, scan.stated, anatomy, *wanted)
     else:
-        run = preprocess_mni_run(path, scan.tr, *wanted)
+        run = preprocess_mni_run(path, scan, *wanted)
     arrays = {"series": run.series, "coverage": run.coverage}
     arrays |= {"tr": np.array(run.tr)} if run.tr else {}
+    arrays |= {} if run.slices_corrected is None else {"slices_corrected": np.array(run.slices_corrected)}
     arrays |= {} if run.motion is None else {"motion": run.motion}
     arrays |= {"amplitude": run.amplitude.voxels, "affine": run.amplitude.affine} if run.amplitude else {}
     return _entry(run.measures, run.notes, run.picture, **arrays)

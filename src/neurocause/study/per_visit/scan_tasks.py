@@ -35,6 +35,7 @@ class Outcome:
     findings: list[Finding] = field(default_factory=list)
     mean_fd: float | None = None
     tr: float | None = None
+    slices_corrected: bool | None = None
     problems: list[str] = field(default_factory=list)
 
 
@@ -66,6 +67,8 @@ def prepare_visit(visit: Visit, cache: Cache) -> Outcome:
         first, *others = (Volume(run["amplitude"], run["affine"]) for run in runs)
         maps = [first.voxels, *(other.onto(first.voxels.shape, first.affine) for other in others)]
         outcome.files["bold"] = keep_file(nifti_bytes(np.mean(maps, axis=0), first.affine), NIFTI, cache)
+    if runs and "slices_corrected" in runs[0]:
+        outcome.slices_corrected = all(run.get("slices_corrected", False) for run in runs)
     if runs and "motion" in runs[0]:
         means = [entry_details(run)["measures"]["mean_fd"] for run in runs]
         outcome.mean_fd = float(np.average(means, weights=[len(run["motion"]) for run in runs]))

@@ -10,6 +10,7 @@ import pandas as pd
 from neurocause.cohort.cohort import file_stem
 from neurocause.explain.maps import BRAIN_LEVEL, on_grid
 from neurocause.files import write_text
+from neurocause.imaging.grid import as_background
 from neurocause.models.visits import Visits
 from neurocause.report.person import Reasons, person_page
 from neurocause.settings import Settings
@@ -58,7 +59,8 @@ def reasons_for(model: Model, visits: list[Visits], towards: int) -> Reasons:
         for name, attribution in scan_attributions(recipe, own, contrast).items():
             share = attribution.share
             if name == "volumes" and recipe.grid and own.volumes is not None:
-                [brain] = own.volumes
+                [volume] = own.volumes
+                brain = as_background(volume) if own.volumes_are_maps else volume
                 share = on_grid(share.sum(axis=0), recipe.grid) * share[0].size / brain.size * (brain > BRAIN_LEVEL)
             shares[name] = shares.get(name, 0) + weight * share
     fields = shares["fields"][shares["fields"].index.isin(values)]

@@ -1,0 +1,93 @@
+"""Aligned volumes that are used as they are: quantitative maps, and Analyze files."""
+
+import nibabel
+import numpy as np
+import pytest
+from making import changed, write_cohort
+
+from neurocause import InputError, evaluate, load_cohort, predict, train
+from neurocause.models.visits import Visits
+from neurocause.models.volume_inputs import VolumeInputs
+from neurocause.study.per_visit.extraction import grid_for, volumes
+
+AFFINE = nibabel.affines.from_matvec(2 * np.eye(3), [-11, -11, -11])
+GREY = {"Map": "grey"}
+LEFT = np.s_[2:6, 4:8, 4:8]
+
+
+def write_maps(folder, arrays, described=GREY, name="{}.nii", image=nibabel.Nifti1Image):
+    folder.mkdir(exist_ok=True)
+    names = [name.format(number) for number in range(len(arrays))]
+    for file, array in zip(names, arrays, strict=True):
+        nibabel.save(image(array.astype("f4"), AFFINE), folder / file)
+    rows = {"participant_id": [f"{folder.name}{n:02}" for n in range(len(names))], "t1w": names}
+    rows["diagnosis"] = np.resize(["CN", "AD"], len(names))
+    return write_cohort(folder, rows, described and {"t1w": described})
+
+
+def simulated_maps(count, seed=0, loss=np.s_[:]):
+    """Every second one has a fifth less grey matter."""
+    maps = 0.6 + np.random.default_rng(seed).normal(0, 0.02, (count, 12, 12, 12))
+    for own in maps[1::2]:
+        own[loss] *= 0.8
+    return maps
+
+
+@pytest.mark.parametrize("loss", [LEFT, np.s_[:]])
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_less_grey_matter_gives_a_smaller_input(tmp_path, quick, loss, unit):
+    maps = simulated_maps(4, loss=loss) * unit
+    cohort = load_cohort(write_maps(tmp_path, maps))
+    stack = volumes(cohort, "t1w", grid_for(cohort, quick), quick)
+    np.testing.assert_allclose(np.asarray(stack), maps, rtol=1e-5)
+    visits = Visits(cohort.rows[[]], volumes=stack, volumes_are_maps=True)
+    inputs = np.asarray(VolumeInputs.fit(visits, np.ones(4), tissue_maps=True)(visits))[:, -1, 1:3, 2:4, 2:4]
+    assert inputs[1::2].max() < 0 < inputs[::2].min()
+
+
+@pytest.mark.parametrize("model", ["voxels", "mediad"])
+def test_a_uniform_loss_is_learnt_explained_and_saved(tmp_path, quick, model):
+    table, new = write_maps(tmp_path / "a", simulated_maps(24)), write_maps(tmp_path / "b", simulated_maps(4, 1))
+    result = evaluate(table, tmp_path / "out", models=model, settings=changed(quick, explain=True))
+    assert result.metric("auc")["value"] > 0.99
+    assert "grey-matter maps" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    train(table, tmp_path / "model", model=model, settings=quick)
+    found = predict(tmp_path / "model", new, tmp_path / "new", explain=True, settings=quick)
+    assert found.table["predicted"].tolist() == ["CN", "AD"] * 2
+
+
+def test_maps_of_another_kind_or_unit_are_refused(tmp_path, quick):
+    model = train(write_maps(tmp_path / "a", simulated_maps(12)), model="voxels", settings=quick)
+    with pytest.raises(InputError, match="described as T1 intensities, but the training cohort as grey-matter maps"):
+        model.predict(write_maps(tmp_path / "b", simulated_maps(1), {"Preprocessed": True}), quick)
+    with pytest.raises(InputError, match=r"its maps reach 16\d, but reached 0\.\d+ in training"):
+        model.predict(write_maps(tmp_path / "c", simulated_maps(1) * 255), quick)
+    with pytest.raises(InputError, match=r"row 4.*Put all in one unit"):
+        load_cohort(write_maps(tmp_path / "d", simulated_maps(3) * np.reshape([1, 1, 100], (3, 1, 1, 1))))
+
+
+@pytest.mark.parametrize("name", ["mwp1sub{}.nii", "smwc1{}.nii", "sub-{}_space-MNI152_label-GM_probseg.nii"])
+def test_unmarked_grey_matter_maps_are_known_by_their_names(tmp_path, name):
+    cohort = load_cohort(write_maps(tmp_path, simulated_maps(2), {"Preprocessed": True}, name))
+    assert cohort.schema.columns["t1w"].described.map == "grey"
+
+
+def test_analyze_files_are_never_mirrored_on_a_guess(tmp_path, quick):
+    maps = simulated_maps(2, loss=LEFT)
+    with pytest.raises(InputError, match='"Orientation": "LAS"'):
+        load_cohort(write_maps(tmp_path, maps, GREY, "{}.img", nibabel.AnalyzeImage))
+    for axes, stored in (("RAS", maps), ("las", maps[:, ::-1]), ("LPS", maps[:, ::-1, ::-1])):
+        cohort = load_cohort(write_maps(tmp_path, stored, GREY | {"Orientation": axes}, "{}.img", nibabel.AnalyzeImage))
+        np.testing.assert_allclose(np.asarray(volumes(cohort, "t1w", grid_for(cohort, quick), quick)), maps, rtol=1e-5)
+
+
+@pytest.mark.parametrize("described", [None, GREY])
+def test_a_bad_qform_is_named(tmp_path, described):
+    table = write_maps(tmp_path, simulated_maps(1), described)
+    stored = (tmp_path / "0.nii").read_bytes()
+    header = nibabel.Nifti1Header(stored[:348])
+    for key, value in {"qform_code": 1, "sform_code": 0, "quatern_b": 0.9, "quatern_c": 0.9}.items():
+        header[key] = value
+    (tmp_path / "0.nii").write_bytes(header.binaryblock + stored[348:])
+    with pytest.raises(InputError, match="its qform is no rotation"):
+        load_cohort(table)
