@@ -1,6 +1,6 @@
 """How well, and how fast, raw scans are preprocessed.
 
-python benchmarks/preprocessing.py [alignment|run|masker|filters|screening]
+python benchmarks/preprocessing.py [alignment|run|real|masker|filters|screening]
 python benchmarks/preprocessing.py speed [PYTHON_WITH_ANTSPYX]
 
 `speed` needs a quiet machine. The other Python can also be named in the variable ANTS_PYTHON.
@@ -29,6 +29,7 @@ from nilearn.maskers import NiftiLabelsMasker
 from scipy import interpolate, ndimage
 from scipy.spatial.transform import Rotation
 
+from neurocause import Settings, preprocess
 from neurocause.cohort.formats.timing import Stated
 from neurocause.cohort.preparation import ALIGNED, FMRIPREP
 from neurocause.cohort.raw import RawScan
@@ -198,6 +199,20 @@ def masker(folder: Path) -> None:
     show("Beside nilearn's masker, on signals of about 1000", pd.DataFrame.from_dict(rows, orient="index"))
 
 
+def real(folder: Path) -> None:
+    """A real Philips run through its T1. Left and right of one region should be far more alike than other pairs."""
+    with tarfile.open(SCANS / "forrest_dicom.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    table = one_row(folder, t1w="forrest_t1", bold=SCANS / "forrest_bold.nii.gz", tr=2)
+    result = preprocess(table, RESULTS / "forrest", settings=Settings(cache=folder / "cache"))
+    correlations = pd.read_csv(result.table.parent / "timeseries" / "a.tsv", sep="\t").dropna(axis=1).corr()
+    left = [name for name in correlations if name.endswith("_L") and f"{name[:-1]}R" in correlations]
+    measures = result.quality.set_index("scan").loc["bold", ["fit", "mean_fd", "censored", "regions_missing"]].to_dict()
+    measures["median r, left with right"] = np.median([correlations.loc[name, f"{name[:-1]}R"] for name in left])
+    measures["median r, all pairs"] = np.median(correlations.to_numpy()[np.triu_indices(len(correlations), 1)])
+    show(f"A real run; its overlays are in {result.table.parent}", pd.DataFrame([measures]))
+
+
 def directions(settings: Preprocessing) -> dict[str, float]:
     """On the NetSim simulations that the paper uses, whose repetition time is 3 s."""
     cases = [case for case in graphs.published("netsim") if case[0] in ("sim01", "sim08", "sim10", "sim22")]
@@ -260,7 +275,7 @@ def screening(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (alignment, run, masker, filters, screening, speed)}
-    for chosen in sys.argv[1:2] or ["alignment", "run", "masker", "filters"]:
+    parts = {part.__name__: part for part in (alignment, run, real, masker, filters, screening, speed)}
+    for chosen in sys.argv[1:2] or ["alignment", "run", "real", "masker", "filters"]:
         with tempfile.TemporaryDirectory() as name:
             parts[chosen](Path(name))
