@@ -11,7 +11,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
-from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis
+from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis, unsupported
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.vocabulary import FIELDS
@@ -71,10 +71,11 @@ def import_cohort(
 
     with tempfile.TemporaryDirectory(prefix=SCRATCH, dir=folder.path) as scratch:
         ledger = Ledger(Path(scratch))
-        rows = _READERS[kind](Path(source or ""), options, ledger)
+        with unsupported.recognising(kind, Path(source or ""), ledger):
+            rows = _READERS[kind](Path(source or ""), options, ledger)
     if kind != "bids":  # tables are found by their columns, so one that was passed over should be noticed
-        ledger.remarks.insert(0, f"Tables read: {some((path.name for path in ledger.tables), 10)}.")
-    excluded, remarks = ledger.excluded(), tuple(dict.fromkeys(ledger.remarks))
+        ledger.remarks.insert(0, f"Tables read: {some((path.name for path in ledger.tables), 15)}.")
+    excluded, remarks = ledger.excluded(), ledger.all_remarks()
     if rows.empty:
         reasons = some(f"{count} ({reason})" for reason, count in excluded["reason"].value_counts().items())
         raise InputError(f"{source}: no one is left to import. Left out: {reasons}.")

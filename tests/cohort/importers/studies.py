@@ -31,6 +31,13 @@ def touch(path, content=b""):
     return path
 
 
+def dataset(root, files):
+    """Text is tab-separated where it has commas; a dict is JSON."""
+    for name, content in files.items():
+        touch(root / name, (json.dumps(content) if isinstance(content, dict) else content.replace(",", "\t")).encode())
+    return root
+
+
 class Imported:
     """What an import wrote, read back from its files as text."""
 

@@ -1,19 +1,10 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
-from cohort.importers.studies import Imported, touch
+from cohort.importers.studies import Imported, dataset, touch
 
 from neurocause import InputError, load_cohort
 from neurocause.cohort.series import censored_frames
-
-
-def dataset(root, files):
-    """Text is tab-separated where it has commas; a dict is JSON."""
-    for name, content in files.items():
-        touch(root / name, (json.dumps(content) if isinstance(content, dict) else content.replace(",", "\t")).encode())
-    return root
 
 
 def names(cell):

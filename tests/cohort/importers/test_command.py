@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from cohort.importers.studies import frame, merged_visit, mri_row, touch, uds_visit
+from cohort.importers.studies import frame, merged_visit, mri_row, table, touch, uds_visit
 
 from neurocause import InputError
 from neurocause.study.importing import import_cohort
@@ -47,6 +47,62 @@ def test_options_that_cannot_work_are_refused(tmp_path, kind, options, message):
     frame(tmp_path / "in" / "a.csv", [merged_visit(1)])
     with pytest.raises(InputError, match=message):
         import_cohort(kind, tmp_path / "in", tmp_path / "out", **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "text", "study"),
+    [
+        ("oasis", "cdr.csv", "OASISID,days_to_visit,CDRTOT\nOAS30001,0,0", "OASIS-3"),
+        ("oasis", "a.csv", "ID,M/F,Age,CDR\nOAS42001,F,70,0", "OASIS-4"),
+        ("oasis", "OAS30001_MR_d0129/anat1/scan.nii.gz", "-", "OASIS-3"),
+        ("abide", "a.csv", "SITE_ID,SUB_ID,DX_GROUP\nABIDEII-BNI_1,29006,1", "ABIDE II"),
+        ("adni", "aibl_pdxconv_01-Jun-2018.csv", "RID,SITEID,VISCODE,DXCURREN\n2,1,bl,1", "AIBL"),
+        ("OASIS3", "a.csv", "-", "OASIS-3"),
+        ("abide-ii", "a.csv", "-", "ABIDE II"),
+        ("aibl", "a.csv", "-", "AIBL"),
+    ],
+)
+def test_a_study_that_is_not_supported_is_named_with_what_to_do(tmp_path, kind, name, text, study):
+    table(tmp_path / "in" / name, text)
+    with pytest.raises(InputError, match=f"{study} is not supported.*import bids"):
+        import_cohort(kind, tmp_path / "in", tmp_path / "out")
+
+
+def test_aibls_scores_are_not_given_to_adnis_people_of_the_same_number(tmp_path):
+    table(tmp_path / "in" / "a.csv", "RID,VISCODE,EXAMDATE,DIAGNOSIS\n2,bl,2011-03-15,1")
+    table(tmp_path / "in" / "b.csv", "RID,PTGENDER,PTDOBYY\n2,1,1940")
+    table(tmp_path / "in" / "aibl_mmse_01-Jun-2018.csv", "RID,VISCODE,MMSCORE\n2,bl,11")
+    with pytest.raises(InputError, match=r"aibl_mmse.*from AIBL"):
+        import_cohort("adni", tmp_path / "in", tmp_path / "out")
+
+
+@pytest.mark.parametrize(
+    ("kind", "row"),
+    [
+        ("adni", {"RID": 1, "VISCODE": "bl", "EXAMDATE": "2011-03-15", "DIAGNOSIS": 1, "DXDDUE": ""}),
+        ("adni", {"RID": 1, "VISCODE": "bl", "EXAMDATE": 1, "DX": 1, "AGE": 1, "Years_bl": 0, "DX_bl": "CN"}),
+        ("nacc", {"NACCID": 1, "NACCVNUM": 1, "VISITDATE": 1, "NACCUDSD": 1, "NACCALZD": 8, "NACCADC": 1}),
+        ("oasis", {"ID": 1, "M/F": "F", "Age": 70, "CDR": 0, "nWBV": 0.7}),
+        ("abide", {"SUB_ID": 1, "SITE_ID": "A", "DX_GROUP": 1, "AGE_AT_SCAN": 9}),
+    ],
+)
+def test_a_table_that_lacks_a_column_is_named_with_that_column(tmp_path, kind, row):
+    *needed, _ = row
+    for absent in needed:
+        frame(tmp_path / absent / "export.csv", [{name: cell for name, cell in row.items() if name != absent}])
+        with pytest.raises(InputError, match=rf"export\.csv: .* without the column {absent.upper()}\b") as raised:
+            import_cohort(kind, tmp_path / absent, tmp_path / "out")
+        assert not [name for name in needed if name != absent and f" {name.upper()}," in str(raised.value)]
+
+
+def test_what_an_import_passed_over_is_said(tmp_path):
+    frame(tmp_path / "in" / "a.csv", [uds_visit(1)])
+    table(tmp_path / "in" / "scans.csv", "NACCID,MRIYR,MRIMO,NACCMRFI\nNACC000001,2015,3,a.zip")
+    table(tmp_path / "in" / "csf.csv", "NACCID,CSFABETA\nNACC000001,500")
+    touch(tmp_path / "in" / "old.xls"), touch(tmp_path / "in" / "README.txt", b"Notes")
+    remarks = "\n".join(import_cohort("nacc", tmp_path / "in", tmp_path / "out").remarks)
+    assert "scans.csv: this looks like the MRI table" in remarks and "the column MRIDY." in remarks
+    assert "Passed over, tables: csf.csv, scans.csv." in remarks and "old.xls" in remarks
 
 
 def test_two_exports_of_one_table_are_not_chosen_between(tmp_path):

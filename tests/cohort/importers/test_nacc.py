@@ -46,6 +46,76 @@ def test_version_4_has_other_names(tmp_path):
     ]
 
 
+def version_4(number, date="2025-03-25", **cells):
+    parts = dict.fromkeys(["VISITYR", "VISITMO", "VISITDAY"], -4)
+    return uds_visit(number, FORMVER=4, VISITDATE=date, **cells) | parts
+
+
+@pytest.mark.parametrize("dropped", [[], ["VISITYR", "VISITMO", "VISITDAY"]])
+def test_version_4_is_dated_by_visitdate(tmp_path, dropped):
+    rows = pd.DataFrame([uds_visit(1, VISITDATE="2015-03-15"), version_4(2)]).drop(columns=dropped)
+    scans = [mri_row(1, "2015-03-20", "a.zip"), mri_row(2, "2025-03-15", "b.zip")]
+    assert nacc(tmp_path, rows, scans).cells("days_to_scan") == ["5", "-10"]
+
+
+def test_a_visitdate_that_a_spreadsheet_has_rewritten_is_not_guessed(tmp_path):
+    rows, scans = [version_4(1, "3/4/2025")], [mri_row(1, "2025-04-05", "a.zip")]
+    with pytest.raises(InputError, match=r"VISITDATE.*ambiguous"):
+        nacc(tmp_path, rows, scans)
+    assert nacc(tmp_path, rows, scans, dates="day-first").cells("days_to_scan") == ["2"]
+
+
+def test_version_4s_questions_fill_the_same_fields(tmp_path):
+    arms = {"NACCBPSYSL": 120, "NACCBPSYSR": 131, "NACCBPDIAL": 888, "NACCBPDIAR": 80}
+    rows = [
+        uds_visit(1, BPSYS=140, BPDIAS=90, CVHATT=2, TOBAC100=1, SMOKYRS=20, NACCNIHR=1, NACCMMSE=29),
+        uds_visit(2, BPSYS=777, BPDIAS=777, CVHATT=0, TOBAC100=9, SMOKYRS=99, **arms),
+        version_4(3, BPSYS=-4, HRTATTACK=1, CARDARREST=2, TOBAC100=0, SMOKYRS=88, NACCNIHR=7, **arms),
+        version_4(4, HRTATTACK=0, CARDARREST=2, NACCMMSE=-4),
+        version_4(5, HRTATTACK=0, CARDARREST=9),
+        version_4(6, HRTATTACK=9, CARDARREST=0),
+    ]
+    done = nacc(tmp_path, rows)
+    assert done.cells("systolic", "diastolic", "heart_attack", "smoking", "race") == [
+        "140,90,past,20,White",
+        "125.5,80,absent,,",
+        "125.5,80,active,0,Middle Eastern or North African",
+        ",,past,,",
+        ",,absent,,",
+        ",,,,",
+    ]
+    assert "None of the 4 rows of UDS4 has mmse." in done.remarks and "No row has sex, education," in done.remarks
+
+
+def test_naccmrfi_may_list_a_file_for_each_series(tmp_path):
+    root = tmp_path / "in" / "mri"
+    zipped(root / "1.2.dicom.zip", {"a": dicom(tmp_path / "1.dcm", "FLAIR", 1)})
+    zipped(root / "1.3.dicom.zip", {"a": (t1 := dicom(tmp_path / "2.dcm", "MPRAGE", 2))})
+    touch(root / "1.4.dicom.zip", b"damaged")
+    touch(root / "4.nii.gz"), touch(root / "4.json", b'{"SeriesDescription": "SPGR"}')
+    zipped(root / "MEMPRAGE.zip", {"MEMPRAGE.nii": b"four echoes"})
+    zipped(root / "MEMPRAGE_RMS.zip", {"MEMPRAGE_RMS.nii": b"rms"})
+    zipped(root / "stray.zip", {})
+    lists = ["1.2.dicom.zip, 1.4.dicom.zip,1.3.dicom.zip,gone.zip", "3.nii,4.nii.gz", "MEMPRAGE.zip,MEMPRAGE_RMS.zip"]
+    scans = [mri_row(number, "2015-03-15", names) for number, names in enumerate(lists)]
+    done = nacc(tmp_path, [uds_visit(number) for number in range(3)], scans)
+    folder, loose, combined = (tmp_path / "out" / cell for cell in done.rows["t1w"])
+    assert [path.read_bytes() for path in folder.iterdir()] == [t1]
+    assert loose.samefile(root / "4.nii.gz") and combined.read_bytes() == b"rms"
+    assert "Passed over, series: FLAIR." in done.remarks and "stray.zip" in done.remarks
+
+
+def test_a_file_name_that_several_scans_list_never_gives_one_person_anothers_scan(tmp_path):
+    for folder in ("NACC000001/2015-03-15", "NACC000001/20160315", "NACC000002", "unknown"):
+        zipped(tmp_path / "in" / folder / "t1.zip", {"mprage.nii": folder})
+    days = [(1, 1, "2015-03-15"), (1, 2, "2016-03-15"), (2, 1, "2015-03-15"), (3, 1, "2015-03-15")]
+    scans = [mri_row(number, date, "t1.zip") for number, _, date in days]
+    done = nacc(tmp_path, [uds_visit(*day) for day in days], scans, visits="all")
+    contents = [(tmp_path / "out" / cell).read_text() for cell in done.rows["t1w"]]
+    assert contents == ["NACC000001/2015-03-15", "NACC000001/20160315", "NACC000002"]
+    assert "same name" in done.why("NACC000003")
+
+
 def test_the_faq_is_a_sum_only_when_every_item_is_known(tmp_path):
     items = dict.fromkeys(layout.FAQ_ITEMS, 2)
     rows = [items, items | {"taxes": 8}, items | {"taxes": 9}, dict.fromkeys(items, 8)]
@@ -147,12 +217,13 @@ def test_ranges_and_codes_agree_with_the_dictionary_and_nothing_there_is_marked_
     entries = pd.read_csv(shared / "formats" / "nacc_uds3_dictionary.csv", index_col="variable").rename(index=str.lower)
     coded = {name: codes for variables in layout.CATEGORIES.values() for name, codes in variables.items()}
     numbers = {name: (field, missing) for field, (name, missing) in layout.NUMBERS.items()}
-    assert {*coded, *numbers} - set(entries.index) == {"naccsex", "nacchisp", "naccne4s"}
+    assert {*coded, *numbers} - set(entries.index) == {"naccsex", "birthsex", "nacchisp", "headinjury", "naccne4s"}
     for name in entries.index.intersection([*coded, *numbers]):
         listed = {float(code) for code in json.loads(entries.at[name, "codes"])} - {-4}
         assert pd.isna(entries.at[name, "leakage"]), name
         if name in coded:
-            assert listed == {float(code) for pattern in coded[name] for code in pattern.split("|")}, name
+            ours = {float(code) for pattern in coded[name] for code in pattern.split("|")}
+            assert listed == ours - ({7} if name == "naccnihr" else set()), name  # 7 is new in version 4
         else:
             field, missing = numbers[name]
             assert (listed, entries.at[name, "max"]) == (set(missing), FIELDS[field].limits[1]), name

@@ -1,10 +1,13 @@
 import shutil
+from pathlib import Path
 
 import nibabel
 import numpy as np
+import pandas as pd
 import pytest
 import requests
 from cohort.importers.studies import Imported, table, touch
+from nilearn import datasets
 
 from neurocause import InputError, load_cohort
 
@@ -102,7 +105,7 @@ def test_abide_downloads_through_nilearns_cache_after_showing_its_terms(tmp_path
     done = Imported("abide", None, tmp_path / "out", download=True, show_terms=shown.append)
     assert done.cells("participant_id", "diagnosis") == ["sub-50001,autism", "sub-50002,control"]
     assert all((tmp_path / "out" / name).is_file() for name in done.rows["timeseries"])
-    assert "non-commercial" in shown[0]
+    assert "non-commercial" in shown[0] and "atlases (--atlas chooses): ho." in done.remarks
 
 
 def test_series_of_two_pipelines_are_not_mixed(tmp_path):
@@ -112,17 +115,31 @@ def test_series_of_two_pipelines_are_not_mixed(tmp_path):
         Imported("abide", tmp_path / "in", tmp_path / "out")
 
 
-def test_oasis_downloads_through_nilearns_cache_and_keeps_the_agreement(tmp_path, offline):
-    root = tmp_path / "cache" / "oasis1"
-    table(root / "oasis_cross-sectional.csv", CROSS_SECTIONAL)
-    touch(root / "data_usage_agreement.txt", b"The text of the agreement")
+def oasis_cache(root, rows):
+    table(root / "oasis1" / "oasis_cross-sectional.csv", rows)
+    touch(root / "oasis1" / "data_usage_agreement.txt", b"The text of the agreement")
     for scan in (f"OAS1_{number:04d}_MR1" for number in range(1, 457)):
         for tissue in (1, 2):
-            touch(root / scan / f"mwrc{tissue}{scan}_mpr_anon_fslswapdim_bet.nii.gz")
+            touch(root / "oasis1" / scan / f"mwrc{tissue}{scan}_mpr_anon_fslswapdim_bet.nii.gz")
+
+
+def test_the_maps_that_nilearn_hides_as_outliers_are_left_out(shared, tmp_path, offline):
+    scans = pd.read_csv(shared / "oasis1" / "oasis_cross-sectional.csv")["ID"]
+    scans = scans[scans.str.endswith("MR1") & (scans != "OAS1_0457_MR1")]
+    oasis_cache(tmp_path, "ID,M/F,Age,CDR\n" + "".join(f"{scan},F,70,0\n" for scan in scans))
+    done = Imported("oasis", tmp_path, tmp_path / "out", download=True, show_terms=len)
+    listed = datasets.fetch_oasis_vbm(data_dir=tmp_path, verbose=0).gray_matter_maps
+    assert [Path(cell).name for cell in done.rows["t1w"]] == [Path(path).name for path in listed]
+    assert done.excluded["reason"].value_counts().to_dict() == {"nilearn leaves this map out as an outlier": 12}
+    assert "Passed over, images: mwrc2*_mpr" in done.remarks
+
+
+def test_oasis_downloads_through_nilearns_cache_and_keeps_the_agreement(tmp_path, offline):
+    oasis_cache(tmp_path / "cache", CROSS_SECTIONAL)
     shown = []
     done = Imported("oasis", tmp_path / "cache", tmp_path / "out", download=True, show_terms=shown.append)
     assert done.cells("diagnosis") == ["CN", "AD"] and "/mwrc1OAS1_0002" in done.rows["t1w"][1]
-    assert done.described["t1w"]["Preprocessed"]
+    assert done.described["t1w"]["Preprocessed"] and done.described["t1w"]["Map"] == "grey"
     assert shown[1] == "The text of the agreement" and shown[1] in (tmp_path / "out" / "terms.txt").read_text()
 
 

@@ -1,28 +1,44 @@
-"""Recognising fMRIPrep's output by its name."""
+"""Recognising fMRIPrep's output by the entities in its name, whose order has changed between versions."""
 
 import re
 from pathlib import Path
 
 from neurocause.errors import InputError
 
-_PREPROCESSED = re.compile(r"_desc-preproc_bold\.nii(\.gz)?$")
 ADULT_MNI = re.compile(r"_space-MNI(?!Infant|Pediatric)")
-CONFOUNDS = ("desc-confounds_timeseries.tsv", "desc-confounds_regressors.tsv")  # since version 20.2, and before
+_CONFOUNDS = ("timeseries", "regressors")  # the suffix since version 20.2, and before
+_RESAMPLING = ("space", "cohort", "res", "den")
+# One run has one table of confounds, whose name may or may not have these.
+_VERSIONS = (*_RESAMPLING, "echo", "part")
+
+
+def split_name(path: Path) -> tuple[dict[str, str], str, str]:
+    """The entities, suffix and extension of a BIDS name."""
+    *pairs, last = path.name.split("_")
+    suffix, _, extension = last.partition(".")
+    return dict(pair.partition("-")[::2] for pair in pairs), suffix, extension
 
 
 def is_fmriprep(path: Path) -> bool:
-    return bool(_PREPROCESSED.search(path.name))
+    entities, suffix, extension = split_name(path)
+    return entities.get("desc") == "preproc" and suffix == "bold" and extension in ("nii", "nii.gz")
 
 
 def confounds_file(path: Path) -> Path:
     if not ADULT_MNI.search(path.name):
         raise InputError("this fMRIPrep scan is not in adult MNI space. Name the run's space-MNI152 file")
-    run = re.sub(r"_(space|cohort|res|den)-[^_]+", "", _PREPROCESSED.sub("", path.name))
-    names = [f"{run}_{ending}" for ending in CONFOUNDS]
-    for name in names:
-        if path.with_name(name).is_file():
-            return path.with_name(name)
-    raise InputError(f"its confounds file {names[0]} is missing. Put it in the same folder")
+    entities = split_name(path)[0]
+    run = [pair for pair in path.name.split("_")[:-1] if pair.partition("-")[0] not in (*_RESAMPLING, "desc")]
+    usual = path.with_name("_".join([*run, "desc-confounds_timeseries.tsv"]))
+    if usual.is_file():
+        return usual
+    tables = [table for table in path.parent.glob("*desc-confounds*.tsv") if _belongs(table, entities)]
+    if tables:
+        return min(tables, key=lambda table: _distance(table, entities))
+    raise InputError(
+        f"its confounds file {usual.name} is missing. Put it in the same folder or, if the scan is already "
+        'denoised, as C-PAC\'s are, mark the column "Preprocessed": true'
+    )
 
 
 def require_confounds(path: Path, volumes: int) -> None:
@@ -34,3 +50,16 @@ def require_confounds(path: Path, volumes: int) -> None:
             f"it has {volumes} volumes, but its confounds file {table.name} has {rows} rows. "
             "Use both as fMRIPrep wrote them"
         )
+
+
+def _belongs(table: Path, scan: dict[str, str]) -> bool:
+    entities, suffix, _ = split_name(table)
+    if entities.get("desc") != "confounds" or suffix not in _CONFOUNDS:
+        return False
+    compared = {key for key in scan | entities if key not in _VERSIONS or (key in scan and key in entities)} - {"desc"}
+    return all(scan.get(key) == entities.get(key) for key in compared) and table.is_file()
+
+
+def _distance(table: Path, scan: dict[str, str]) -> tuple[int, int, str]:
+    entities, suffix, _ = split_name(table)
+    return len(scan.keys() ^ entities.keys()), _CONFOUNDS.index(suffix), table.name

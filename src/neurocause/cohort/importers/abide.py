@@ -7,15 +7,16 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.formats.table import ID
-from neurocause.cohort.importers.finding import find_tables, not_found, only, walk
+from neurocause.cohort.importers.finding import Layout, Tables, files, pass_over_archives
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
+from neurocause.cohort.importers.scanners import NIFTI
 from neurocause.cohort.importers.tables import SourceTable
 from neurocause.errors import InputError, some
 
 DEFAULT_ATLAS = "aal"
 _KIND = "ABIDE phenotypes"
-_TABLES = {_KIND: ("sub_id", "site_id", "dx_group")}
+_TABLES = {_KIND: Layout(("sub_id", "site_id", "dx_group"), ["dx_group", "dsm_iv_tr", "age_at_scan"], "phenotypic")}
 _RATINGS = ("qc_rater_1", "qc_anat_rater_2", "qc_func_rater_2", "qc_anat_rater_3", "qc_func_rater_3")
 _NUMBERS = {"age": "age_at_scan", "fiq": "fiq", "viq": "viq", "piq": "piq", "mean_fd": "func_mean_fd"}
 _HANDS = {"r": "right", "l": "left", "ambi|mixed|l->r": "mixed"}
@@ -23,11 +24,10 @@ _SERIES = re.compile(r".*_0*(\d+)_rois_(\w+)\.1D", re.IGNORECASE)
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    found = find_tables(source, _TABLES)
-    if not found:
-        raise not_found(source, _TABLES, _KIND)
+    found = Tables([source], _TABLES, ledger)
+    found.require(_KIND)
     keep = ["sex", "handedness_category", *_RATINGS, *_NUMBERS.values()]
-    table = SourceTable(only(found, _KIND), _TABLES[_KIND], keep, ledger, (-9999,))
+    table = SourceTable(found.only(_KIND), _TABLES[_KIND].needs, keep, ledger, (-9999,))
     ratings = [table.codes(name, {"ok|maybe": None, "fail": "fail"}) for name in _RATINGS]
     rows = pd.DataFrame(
         {
@@ -46,7 +46,8 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     rows = ledger.drop(rows, rows.duplicated(ID, keep=False), "two rows for this participant disagree")
     rows = ledger.drop(rows, rows["diagnosis"].isna(), "no diagnosis")
     folder = options.scan_folder(source)
-    if not (series := _find_series(folder, options) if folder else {}):
+    pass_over_archives(folder, ledger)
+    if not (series := _find_series(folder, options, ledger) if folder else {}):
         ledger.remarks.append("No region series were found, so the rows have none. Use --images, or --download.")
         return rows
     if not options.keep_failed:
@@ -55,11 +56,13 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     return ledger.drop(rows, rows["timeseries"].isna(), "no region series")
 
 
-def _find_series(folder: Path, options: Options) -> dict[str, Path]:
+def _find_series(folder: Path, options: Options, ledger: Ledger) -> dict[str, Path]:
     atlases: dict[str, list[tuple[str, Path]]] = defaultdict(list)
-    for parent, names in walk(folder):
-        for match in filter(None, map(_SERIES.fullmatch, names)):
-            atlases[match[2].lower()].append((f"sub-{match[1]}", parent / match[0]))
+    for path in files(folder):
+        if match := _SERIES.fullmatch(path.name):
+            atlases[match[2].lower()].append((f"sub-{match[1]}", path))
+        elif path.name.lower().endswith(NIFTI):
+            ledger.pass_over("images (`import bids` takes raw scans)", [re.sub(r".*\d{5}", "*", path.name)])
     if not atlases and not options.images:
         return {}
     atlas = (options.atlas or (next(iter(atlases)) if len(atlases) == 1 else DEFAULT_ATLAS)).lower()
@@ -71,4 +74,5 @@ def _find_series(folder: Path, options: Options) -> dict[str, Path]:
         raise InputError(
             f"{folder} holds series from several pipelines ({some(sorted(strategies))}). Name one with --images."
         )
+    ledger.pass_over("atlases (--atlas chooses)", set(atlases) - {atlas})
     return dict(atlases[atlas])

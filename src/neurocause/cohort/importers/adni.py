@@ -5,10 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.formats.table import ID
-from neurocause.cohort.importers import adni_images
-from neurocause.cohort.importers.adni_codes import KEPT, MISSING
+from neurocause.cohort.importers import adni_images, adni_scores, adni_slices
+from neurocause.cohort.importers.adni_codes import KEPT, MERGED_ONLY, MISSING
+from neurocause.cohort.importers.adni_keys import VISIT
 from neurocause.cohort.importers.adni_visits import merged_visits, separate_visits
-from neurocause.cohort.importers.finding import find_tables, not_found, only
+from neurocause.cohort.importers.finding import Layout, Tables, pass_over_archives
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import MCI_STAGES, Options
 from neurocause.cohort.importers.tables import SourceTable, first_recorded, numbered
@@ -16,34 +17,45 @@ from neurocause.cohort.importers.visits import choose_rows
 from neurocause.errors import InputError, raise_problems
 
 _TABLES = {
-    "ADNIMERGE": ("rid", "viscode", "examdate", "dx", "age", "years_bl"),
-    "DXSUM": ("rid", "viscode|viscode2", "examdate", "diagnosis|dxcurren|dxchange"),
-    "PTDEMOG": ("rid", "ptgender", "ptdobyy|ptdob"),
-    "MMSE": ("rid", "viscode|viscode2", "mmscore"),
-    "APOERES": ("rid", "genotype|apgen1"),
-    "IDA": adni_images.LISTING,
+    "ADNIMERGE": Layout(("rid", "viscode", "examdate", "dx", "age", "years_bl"), MERGED_ONLY, "adnimerge"),
+    "DXSUM": Layout(
+        (*VISIT, "examdate", "diagnosis|dxcurren|dxchange"), ["diagnosis", "dxcurren", "dxchange", "dxddue"], "dxsum"
+    ),
+    "PTDEMOG": Layout(("rid", "ptgender", "ptdobyy|ptdob"), ["ptdobyy", "ptdob", "pthand"], "ptdemog"),
+    **adni_scores.LAYOUTS,
+    "APOERES": Layout(("rid", "genotype|apgen1"), ["genotype", "apgen1"], "apoeres"),
+    "IDA": Layout(adni_images.LISTING, ["image_data_id", "imaging_protocol", "acq_date"], "idasearch"),
+    "NFQ": adni_slices.LAYOUT,
 }
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    found = find_tables(source, _TABLES)
-    if "ADNIMERGE" not in found and "DXSUM" not in found:
-        raise not_found(source, _TABLES, "ADNIMERGE", "DXSUM")
-    if "ADNIMERGE" not in found and "PTDEMOG" not in found:
-        raise not_found(source, _TABLES, "PTDEMOG")
-    kinds = ["ADNIMERGE", "DXSUM"] if "ADNIMERGE" in found else ["DXSUM", "PTDEMOG", "MMSE", "APOERES"]
-    tables = {k: SourceTable(only(found, k), _TABLES[k], KEPT, ledger, MISSING) for k in kinds if k in found}
+    found = Tables([source], _TABLES, ledger)
+    found.require("ADNIMERGE", "DXSUM")
+    found.require("ADNIMERGE", "PTDEMOG")
+    kinds = ["ADNIMERGE", "DXSUM"] if "ADNIMERGE" in found else ["DXSUM", "PTDEMOG", *adni_scores.LAYOUTS, "APOERES"]
+    tables = {
+        kind: SourceTable(found.only(kind), _TABLES[kind].needs, {*KEPT, *adni_scores.COLUMNS}, ledger, MISSING)
+        for kind in kinds
+        if kind in found
+    }
     visits = (merged_visits if "ADNIMERGE" in found else separate_visits)(tables, options, ledger)
     raise_problems(problem for table in tables.values() for problem in table.problems)
 
     folder = options.scan_folder(source)
-    listings = found.get("IDA", []) + (find_tables(options.images, _TABLES).get("IDA", []) if options.images else [])
-    listed = adni_images.read_listings(listings, ledger)
+    pass_over_archives(folder, ledger)
+    with_images = Tables([source, options.images], _TABLES, ledger) if options.images else found
+    listed = adni_images.read_listings(with_images.paths.get("IDA", []), ledger)
     scans = adni_images.find_scans(folder, listed, options, ledger)
     visits = _with_ids(visits, tables, [listed[ID], *([] if scans is None else [scans[ID]])], ledger)
     if options.classes == MCI_STAGES:
         visits = _with_stages(source, visits, listed, ledger)
-    return adni_images.with_scanners(choose_rows(visits, scans, options, ledger))
+    rows = adni_images.with_scanners(choose_rows(visits, scans, options, ledger))
+    if scans is None:
+        return rows
+    return rows.assign(
+        slice_times=adni_slices.slice_times(rows, scans, with_images.paths.get("NFQ", []), options, ledger)
+    )
 
 
 def _with_ids(

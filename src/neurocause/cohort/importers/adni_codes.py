@@ -3,6 +3,7 @@
 from neurocause.cohort.importers.tables import Codes
 
 MISSING = (-1, -4)
+MERGED_ONLY = ("years_bl", "dx_bl", "mmse_bl")  # columns that no other table has
 SCORES = {
     "apoe4": "apoe4",
     "mmse": "mmse",
@@ -30,18 +31,18 @@ DEMOGRAPHICS: dict[str, tuple[str, Codes]] = {
             "5|unknown": None,
         },
     ),
-    "race": (
-        "ptraccat",
-        {
-            r"6|more than one.*|.+\|.+": "multiple",
-            "1|am(erican)? indian.*": "American Indian",
-            "2|asian": "Asian",
-            "3|.*hawaiian.*|.*pacific.*": "Pacific Islander",
-            "4|black.*": "Black",
-            "5|white": "White",
-            "7|unknown": None,
-        },
-    ),
+}
+# ADNI4 allows several answers, and splits code 3 into 8 and 9.
+RACE = {
+    "1|am(erican)? indian.*": "American Indian",
+    "2|asian": "Asian",
+    "3|.*hawaiian.*|.*pacific.*": "Pacific Islander",
+    "4|black.*": "Black",
+    "5|white": "White",
+    "6|more than one.*": "multiple",
+    "7|unknown": None,
+    "8": "Pacific Islander",
+    "9": "Pacific Islander",
 }
 # Early releases of ADNIMERGE write a change as "MCI to Dementia".
 DX = {"cn|(.* to )?nl": "CN", "mci|.* to mci": "MCI", "dementia|ad|.* to dementia": "AD"}
@@ -50,8 +51,8 @@ DXCHANGE = {"1|7|9": "CN", "2|4|8": "MCI", "3|5|6": "AD"}
 TICKED = {"1|yes": "yes", "0|no": None}
 SCREENING, BASELINE = ("sc", "f", "v01", "v02", "4_sc", "scmri"), ("bl", "v03", "4_bl")
 KEPT = {
-    *("ptid", "colprot", "phase", "site", "siteid", "viscode2", "visdate", "examdate", "dx_bl", "fldstreng"),
-    *("dxddue", "dxad", "dxothdem", "pteducat", "ptdobmm", "apgen2"),
+    *("ptid", "colprot", "phase", "site", "siteid", "viscode", "viscode2", "visdate", "examdate", "dx_bl", "fldstreng"),
+    *("dxddue", "dxad", "dxothdem", "pteducat", "ptraccat", "ptdobmm", "apgen2"),
     *SCORES.values(),
     *ASSAYS.values(),
     *(name for name, _ in DEMOGRAPHICS.values()),

@@ -48,7 +48,9 @@ def read_listings(paths: list[Path], ledger: Ledger) -> pd.DataFrame:
 
 def find_scans(folder: Path | None, listed: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame | None:
     """T1 and resting scans. With lists but no files they have no path; with neither, there are none."""
-    files = pd.DataFrame(_images(folder) if folder else [], columns=[ID, "session_id", "description", "date", "path"])
+    files = pd.DataFrame(
+        _images(folder, ledger) if folder else [], columns=[ID, "session_id", "description", "date", "path"]
+    )
     if files.empty and options.images:
         raise InputError(
             f"{options.images}: no scans in IDA's layout, such as 123_S_4567/MPRAGE/2011-03-25_10_00_00.0/I123456. "
@@ -71,8 +73,9 @@ def find_scans(folder: Path | None, listed: pd.DataFrame, options: Options, ledg
         scans["day"] = scans["day"].fillna(scans["session_id"].map(_listed_days(listed, options)).astype(float))
     scans = scans.join(known[["tr", *SCANNER]], on="session_id")
     scans = scans.assign(kind=scans["description"].map(scan_kind), rank=scans["description"].map(preference))
+    ledger.pass_over("series", scans.loc[scans["kind"].isna(), "description"])
     scans = ledger.drop(scans, scans["kind"].isna(), "the scan is neither a T1 nor resting fMRI, by its description")
-    return scans.assign(tr=scans["tr"].where(scans["kind"] == "bold"))[SCAN_LIST]
+    return scans.assign(tr=scans["tr"].where(scans["kind"] == "bold"))[[*SCAN_LIST, "description"]]
 
 
 def with_scanners(rows: pd.DataFrame) -> pd.DataFrame:
@@ -87,7 +90,7 @@ def with_scanners(rows: pd.DataFrame) -> pd.DataFrame:
     return rows
 
 
-def _images(folder: Path) -> Iterator[tuple[str, str, str, str | None, Path]]:
+def _images(folder: Path, ledger: Ledger) -> Iterator[tuple[str, str, str, str | None, Path]]:
     for parent, names in walk(folder):
         images = {name: parent / name for name in names if name.lower().endswith(NIFTI)}
         dicoms = [name for name in names if name.lower().endswith(".dcm")]
@@ -102,6 +105,8 @@ def _images(folder: Path) -> Iterator[tuple[str, str, str, str | None, Path]]:
             elif file and (path.is_file() or all(f"_I{file[3]}." in other for other in dicoms)):
                 # The time in a file's name is that of its processing, not of the scan.
                 yield file[1], f"I{file[3]}", file[2], None, path
+            else:
+                ledger.pass_over("images that are not in IDA's layout", [path.name])
 
 
 def _listed_days(listed: pd.DataFrame, options: Options) -> dict[str, float]:

@@ -1,45 +1,25 @@
-"""A row per ADNI visit: from ADNIMERGE, or from DXSUM joined to PTDEMOG, MMSE and APOERES."""
+"""A row per ADNI visit: from ADNIMERGE, or from DXSUM joined to PTDEMOG, APOERES and the tables of scores."""
 
 import calendar
 
 import pandas as pd
 
-from neurocause.cohort.importers import adni_images
-from neurocause.cohort.importers.adni_codes import (
-    ASSAYS,
-    BASELINE,
-    DEMOGRAPHICS,
-    DIAGNOSIS,
-    DX,
-    DXCHANGE,
-    SCORES,
-    SCREENING,
-    TICKED,
-)
+from neurocause.cohort.importers import adni_images, adni_scores
+from neurocause.cohort.importers.adni_codes import ASSAYS, DEMOGRAPHICS, DIAGNOSIS, DX, DXCHANGE, RACE, SCORES, TICKED
+from neurocause.cohort.importers.adni_keys import month_of_study, rids, visit_codes
 from neurocause.cohort.importers.dates import day_numbers
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.tables import SourceTable, first_recorded, numbered
 from neurocause.cohort.importers.vocabulary import OTHER_DEMENTIA
 
-_SAME_VISIT_DAYS = 183
-_EARLIER_TEST_DAYS = 90
-
-
-def _rids(table: SourceTable) -> pd.Series:
-    return table.ids("rid", r"\d{1,6}([.,]0*)?", "4123").str.extract(r"(\d+)")[0].astype(int)
-
-
-def _visit_codes(table: SourceTable) -> pd.Series:
-    return first_recorded(table.words("viscode2"), table.words("viscode")).fillna("visit")
-
 
 def _visits(table: SourceTable, options: Options) -> pd.DataFrame:
     phase = first_recorded(table.words("colprot"), table.words("phase"))
     return pd.DataFrame(
         {
-            "rid": _rids(table),
-            "session_id": _visit_codes(table),
+            "rid": rids(table),
+            "session_id": visit_codes(table),
             "day": table.days("examdate", options.dates),
             "study_phase": phase.str.upper().str.replace(" ", ""),
         }
@@ -48,7 +28,8 @@ def _visits(table: SourceTable, options: Options) -> pd.DataFrame:
 
 def _demographics(table: SourceTable) -> dict[str, pd.Series]:
     coded = {field: table.codes(name, codes) for field, (name, codes) in DEMOGRAPHICS.items()}
-    return coded | {"education": table.measure("education", "pteducat")}
+    race = table.ticked_codes("ptraccat", RACE, "multiple")
+    return coded | {"race": race, "education": table.measure("education", "pteducat")}
 
 
 def merged_visits(tables: dict[str, SourceTable], options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -103,10 +84,7 @@ def separate_visits(tables: dict[str, SourceTable], options: Options, ledger: Le
     visits["site"] = numbered("ADNI-siteid-", tables["DXSUM"].numbers("siteid", (0, 99_999)))
     visits = visits.join(_people(tables["PTDEMOG"]), on="rid")
     visits["age"] = ((visits["day"] - visits.pop("born")) / 365.25).round(1)
-    if "MMSE" in tables:
-        visits["mmse"] = _mmse(visits, tables["MMSE"], options)
-    else:
-        ledger.remarks.append("There is no MMSE table (columns RID, VISCODE, MMSCORE), so the cohort has no MMSE.")
+    visits = visits.assign(**adni_scores.at_visits(visits, tables["DXSUM"].words("viscode"), tables, options, ledger))
     if "APOERES" in tables:
         visits["apoe4"] = visits["rid"].map(_apoe4(tables["APOERES"]))
     return visits
@@ -114,10 +92,8 @@ def separate_visits(tables: dict[str, SourceTable], options: Options, ledger: Le
 
 def _people(table: SourceTable) -> pd.DataFrame:
     """Each field as it was first recorded: a later marital status could follow from the disease."""
-    codes = _visit_codes(table)
-    month = codes.str.extract(r"^m(\d+)$")[0].astype(float)
-    order = month.mask(codes.isin(SCREENING), -1).mask(codes.isin(BASELINE), 0)
-    records = pd.DataFrame({"rid": _rids(table), "order": order, "born": _birthdays(table), **_demographics(table)})
+    order = visit_codes(table).map(month_of_study).astype(float)
+    records = pd.DataFrame({"rid": rids(table), "order": order, "born": _birthdays(table), **_demographics(table)})
     return records.sort_values(list(records.columns)).groupby("rid").first().drop(columns="order")
 
 
@@ -140,23 +116,8 @@ def _birthdays(table: SourceTable) -> pd.Series:
     return day_numbers(starts) + (months.where(months.between(1, 12)).fillna(6.5) - 0.5) * 365.25 / 12
 
 
-def _mmse(visits: pd.DataFrame, table: SourceTable, options: Options) -> pd.Series:
-    """The score of the same visit, of screening for a baseline, or else a recent one. Never a later visit's."""
-    tested = first_recorded(table.days("visdate", options.dates), table.days("examdate", options.dates))
-    tests = pd.DataFrame(
-        {"rid": _rids(table), "code": _visit_codes(table), "tested": tested, "mmse": table.measure("mmse", "mmscore")}
-    )
-    pairs = visits[["rid", "session_id", "day"]].reset_index().merge(tests.dropna(subset="mmse"), on="rid")
-    before = pairs["day"] - pairs["tested"]
-    same = pairs["session_id"] == pairs["code"]
-    screening = pairs["session_id"].isin([*SCREENING, *BASELINE]) & pairs["code"].isin(SCREENING)
-    fits = ((same | screening) & ~(before.abs() > _SAME_VISIT_DAYS)) | before.between(0, _EARLIER_TEST_DAYS)
-    pairs = pairs.assign(other=~same, gap=before.abs())[fits].sort_values(["other", "gap", "mmse"])
-    return pairs.groupby("index")["mmse"].first()
-
-
 def _apoe4(table: SourceTable) -> pd.Series:
     pairs = table.codes("genotype", {"4/4": "2", "3/4|2/4|4/[23]": "1", "3/3|[23]/[23]": "0"}).astype(float)
     first, second = (table.numbers(name, (2, 4)) for name in ("apgen1", "apgen2"))
     alleles = ((first == 4).astype(float) + (second == 4)).where(first.notna() & second.notna())
-    return first_recorded(pairs, alleles).groupby(_rids(table)).first()
+    return first_recorded(pairs, alleles).groupby(rids(table)).first()

@@ -1,6 +1,7 @@
-"""BIDS: participants.tsv and the sessions files, joined to raw scans or derivatives."""
+"""BIDS: participants.tsv, the sessions files and phenotype, joined to raw scans or derivatives."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -10,15 +11,16 @@ from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import NOTES, SCAN_COLUMNS, assign_role
 from neurocause.cohort.descriptions import Description, read_descriptions
 from neurocause.cohort.formats.rows import column_key
-from neurocause.cohort.formats.table import ID, read_table
-from neurocause.cohort.importers.bids_files import index, natural_order
+from neurocause.cohort.formats.table import ID
+from neurocause.cohort.importers.bids_files import index, natural_order, pass_over_the_rest
+from neurocause.cohort.importers.bids_phenotype import read_phenotype
 from neurocause.cohort.importers.bids_scans import scans_by_visit
+from neurocause.cohort.importers.bids_tables import FIRST_SESSIONS, iso_times, read_keyed, require_distinct, scan_times
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
+from neurocause.cohort.importers.tables import first_recorded
 from neurocause.cohort.importers.visits import earliest, with_required_scan
-from neurocause.errors import InputError, raise_problems, some
-
-_FIRST_SESSIONS = r"ses-(sc|screen(ing)?|bl|base(line)?|pre|test)"
+from neurocause.errors import InputError, some
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -27,20 +29,31 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     files = [file for folder in roots for file in index(folder)]
     if options.images and not any(file.root == options.images.resolve() for file in files):
         raise InputError(f"{options.images}: no sub-*/anat or sub-*/func here. Name the folder that holds sub-*.")
-    if (scans := scans_by_visit(files, options, ledger)).empty:
-        raise InputError(f"{root}: no T1w, bold or region series under sub-*/. Name the folder that holds sub-*.")
+    scans, used = scans_by_visit(files, options, ledger)
+    pass_over_the_rest(roots, files, used, ledger)
+    if scans.empty:
+        reasons = sorted({f"Left out: {reason}." for _, _, reason in ledger.exclusions})
+        finding = f"{root}: no usable T1w, bold or region series under sub-*/. Name the folder that holds sub-*."
+        raise InputError(" ".join([finding, *reasons, *ledger.all_remarks()]))
     if root.parent.name == "derivatives" and not (root / "participants.tsv").exists():
         root = root.parent.parent
     elif (root / "derivatives").is_dir() and not options.images:
         ledger.remarks.append("The folder derivatives is not used. Name one pipeline's folder with --images.")
+    raw = root.parent.parent if root.parent.name == "derivatives" else root
 
     renames = {column_key(options.diagnosis): "diagnosis"} if options.diagnosis else {}
-    records, described = _records(source if source.is_file() else root / "participants.tsv", scans, renames, ledger)
+    participants = source if source.is_file() else root / "participants.tsv"
+    records, described, followed = _records(participants, scans, renames, ledger)
     rows = scans.join(records.drop(columns=[*SCAN_COLUMNS, *scans.columns], errors="ignore"))
-    ledger.described |= {name: _entry(name, rows, described, ledger) for name in rows if name not in scans}
+    rows["acq_time"] = _session_times(rows, [root, raw, *roots], ledger)
+    phenotype = root / "phenotype" if (root / "phenotype").is_dir() else raw / "phenotype"
+    scores, more = read_phenotype(phenotype, rows, followed, renames, ledger)
+    rows, described = rows.join(scores), described | more
+    own = [name for name in rows if name not in scans]
+    ledger.described |= {name: _entry(name, rows, described, ledger) for name in own}
     if "diagnosis" not in rows:
         if options.diagnosis:
-            raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(records, 30)}.")
+            raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(own, 30)}.")
         ledger.remarks.append("There is no diagnosis column. If another holds the label, name it with --diagnosis.")
     rows = with_required_scan(_in_order_of_time(rows, options, ledger), options, ledger)
     if options.visits == "all":
@@ -53,14 +66,18 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
 
 def _records(
     path: Path, scans: pd.DataFrame, renames: dict[str, str], ledger: Ledger
-) -> tuple[pd.DataFrame, dict[str, Description]]:
-    """The users' own columns for each row of `scans`. A sessions file overrides participants.tsv."""
+) -> tuple[pd.DataFrame, dict[str, Description], bool]:
+    """The users' own columns for each row of `scans`, their descriptions, and whether anyone has several sessions.
+
+    A sessions file overrides participants.tsv.
+    """
     records: dict[tuple[str, str], dict[str, str]] = {}
     described: dict[str, Description] = {}
     for participant, file in [(None, path), *((p, path.parent / p / f"{p}_sessions.tsv") for p in scans[ID].unique())]:
         if not file.is_file():
             continue
-        table = _table(file, participant, renames)
+        table = read_keyed(file, renames, participant)
+        require_distinct(file, table)
         ledger.tables.append(file)
         inherited = [path.with_name("sessions.json")] if participant else []
         for sidecar in [*inherited, file.with_suffix(".json")]:
@@ -78,26 +95,15 @@ def _records(
         ledger.remarks.append(f"{path} has no row for {some(sorted(unlisted))}, so they have scans only.")
     # What holds for a person need not have held at a session that leaves it open.
     cells = [records.get((who, ""), {}) | records.get((who, when), {}) for who, when in visits]
-    return pd.DataFrame(cells, index=scans.index, dtype=object), described
+    sessions = Counter(who for who, when in {*visits, *records} if when)
+    return pd.DataFrame(cells, index=scans.index, dtype=object), described, max(sessions.values(), default=0) > 1
 
 
-def _table(path: Path, participant: str | None, renames: dict[str, str]) -> pd.DataFrame:
-    """participants.tsv, or else one participant's sessions."""
-    table, problems = read_table(path, renames | ({"session_id": ID, ID: "_owner"} if participant else {}))
-    if participant:
-        table = table.assign(session_id=table[ID], participant_id=participant).drop(columns="_owner", errors="ignore")
-    sessions = values.sessions(table)
-    table["session_id"] = _prefixed("ses-", sessions).where(sessions != "", "")
-    problems += [f"{path}, row {row}: no id. Fill it in or delete the row." for row in table.index[table[ID] == ""]]
-    table = table.assign(participant_id=_prefixed("sub-", table[ID])).drop_duplicates()
-    if len(twins := table.index[table.duplicated(KEYS, keep=False)]):
-        problems.append(f"{path}, rows {some(twins)}: different rows for one participant and session. Keep one.")
-    raise_problems(problems)
-    return table
-
-
-def _prefixed(prefix: str, labels: pd.Series) -> pd.Series:
-    return prefix + labels.str.replace(f"^{prefix}", "", regex=True, case=False)
+def _session_times(rows: pd.DataFrame, roots: list[Path], ledger: Ledger) -> pd.Series:
+    """From the sessions files, or else the lists of scans."""
+    stated = rows.get("acq_time", pd.Series(None, index=rows.index, dtype=object))
+    listed = scan_times(dict.fromkeys(roots), rows[iso_times(stated).isna()], ledger)
+    return first_recorded(listed.reindex(rows.index), stated)
 
 
 def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger) -> dict[str, object]:
@@ -123,11 +129,11 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
 
 def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
     """By `acq_time` where all of a participant's sessions have one, and otherwise by name."""
-    times = rows.get("acq_time", pd.Series("", index=rows.index)).fillna("").astype(str)
-    times = times.where(times.str.match(r"\d{4}-\d\d-\d\d").groupby(rows[ID]).transform("all"), "")
+    parsed = iso_times(rows["acq_time"])
+    times = parsed.astype(str).where(parsed.notna().groupby(rows[ID]).transform("all"), "")
 
     def by_name(session: str) -> tuple[bool, list[tuple[int, str]]]:
-        return not re.fullmatch(_FIRST_SESSIONS, session, re.IGNORECASE), natural_order(session)
+        return not re.fullmatch(FIRST_SESSIONS, session), natural_order(session)
 
     guessed = rows.loc[(times == "") & rows.duplicated(ID, keep=False), "session_id"]
     if len(guessed) and options.visits != "all":

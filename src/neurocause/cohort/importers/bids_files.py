@@ -9,10 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.formats.fmriprep import split_name
 from neurocause.cohort.formats.timing import read_sidecars
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.errors import InputError
 
 _RUN_ENTITIES = ("sub", "ses", "task", "acq", "ce", "dir", "run")
+_SCAN_EXTENSIONS = ("nii", "nii.gz", "gii", "mgz")
+_READ = r"anat$|func$|ses-|\."
 
 
 @dataclass(frozen=True)
@@ -25,9 +29,16 @@ class BidsFile:
 
     @classmethod
     def of(cls, root: Path, path: Path) -> "BidsFile":
-        stem, _, extension = path.name.partition(".")
-        *pairs, suffix = stem.split("_")
-        return cls(root, path, dict(pair.partition("-")[::2] for pair in pairs), suffix, extension)
+        return cls(root, path, *split_name(path))
+
+    @property
+    def is_image(self) -> bool:
+        """A NIfTI file of magnitudes."""
+        return self.extension in ("nii", "nii.gz") and self.entities.get("part", "mag") == "mag"
+
+    @property
+    def atlas(self) -> str:
+        return self.entities.get("seg") or self.entities.get("atlas", "")
 
     @property
     def visit(self) -> tuple[str, str]:
@@ -44,10 +55,13 @@ class BidsFile:
         except InputError as error:
             raise InputError(f"{self.path}: {error}.") from None
 
-    def beside(self, *endings: str) -> Path | None:
-        """The table of the same run whose name has one of these endings."""
-        paths = (path for ending in endings for path in sorted(self.path.parent.glob(f"sub-*_{ending}")))
-        return next((path for path in paths if BidsFile.of(self.root, path).run == self.run and path.is_file()), None)
+    def beside(self, suffix: str, extension: str = "tsv", desc: str | None = None) -> Path | None:
+        """The same run's file of this kind."""
+        for path in sorted(self.path.parent.glob(f"sub-*_{suffix}.{extension}")):
+            other = BidsFile.of(self.root, path)
+            if other.run == self.run and desc in (None, other.entities.get("desc")) and path.is_file():
+                return path
+        return None
 
 
 def index(root: Path) -> list[BidsFile]:
@@ -55,6 +69,33 @@ def index(root: Path) -> list[BidsFile]:
     paths = (path for pattern in ("sub-*/*/sub-*", "sub-*/ses-*/*/sub-*") for path in root.glob(pattern))
     kept = (path for path in paths if path.parent.name in ("anat", "func") and "_" in path.name)
     return [BidsFile.of(root, path) for path in sorted(kept, key=lambda path: natural_order(str(path)))]
+
+
+def present(files: list[BidsFile], ledger: Ledger) -> list[BidsFile]:
+    for file in files:
+        if not file.path.is_file():
+            ledger.exclude(*file.visit, "a scan is a link to a file that is not there; with DataLad, get it first")
+    return [file for file in files if file.path.is_file()]
+
+
+def pass_over_the_rest(roots: Iterable[Path], files: list[BidsFile], used: set[Path], ledger: Ledger) -> None:
+    """Names the folders, tables and kinds of scans of which nothing was taken."""
+    taken = {_kind(file) for file in files if file.path in used}
+    scans = [file for file in files if file.extension.endswith(_SCAN_EXTENSIONS) or file.atlas]
+    ledger.pass_over("kinds of scans", {_kind(file) for file in scans if file.extension != "json"} - taken)
+    for root in roots:
+        inner = (path for pattern in ("sub-*/*/", "sub-*/ses-*/*/") for path in root.glob(pattern))
+        ledger.pass_over("folders", (f"sub-*/{path.name}" for path in inner if not re.match(_READ, path.name)))
+        for path in root.glob("[!.]*"):
+            if path.is_dir() and not re.match(r"sub-|phenotype$|derivatives$", path.name):
+                ledger.pass_over("folders", [path.name])
+            elif path.suffix.lower() in (".tsv", ".csv", ".xlsx"):
+                ledger.seen.append(path)
+
+
+def _kind(file: BidsFile) -> str:
+    marks = [f"{key}-{file.entities[key]}" for key in ("ce", "desc") if key in file.entities]
+    return "_".join([*marks, file.suffix])
 
 
 def natural_order(text: str) -> list[tuple[int, str]]:
@@ -68,5 +109,5 @@ def read_numbers(path: Path, columns: Iterable[str] | None = None) -> pd.DataFra
         return pd.read_csv(
             path, sep="\t", usecols=columns and list(columns), dtype=np.float64, index_col=False, skip_blank_lines=False
         )
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path}: not the table of numbers that was expected ({error}). Restore the file.") from None

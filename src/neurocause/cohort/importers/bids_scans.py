@@ -1,7 +1,8 @@
-"""Which of a BIDS dataset's scans go into a cohort: raw ones, fMRIPrep's, or XCP-D's series."""
+"""Which of a BIDS dataset's scans go into a cohort: raw ones, fMRIPrep's, C-PAC's, or XCP-D's series."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,27 +10,36 @@ from typing import Any
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
-from neurocause.cohort.formats.fmriprep import ADULT_MNI, CONFOUNDS
+from neurocause.cohort.formats.fmriprep import ADULT_MNI, confounds_file, is_fmriprep
 from neurocause.cohort.formats.timing import is_repetition_time
-from neurocause.cohort.importers import xcpd
-from neurocause.cohort.importers.bids_files import BidsFile, read_numbers
+from neurocause.cohort.importers import cpac, xcpd
+from neurocause.cohort.importers.bids_anatomy import t1_by_visit
+from neurocause.cohort.importers.bids_files import BidsFile, present, read_numbers
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.scanners import scanner
+from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.errors import InputError
 
 _PREFERRED_SPACE = "MNI152NLin2009cAsym"
-_MOTION = (*CONFOUNDS, "motion.tsv")
+_RAW, _FMRIPREP, _CPAC, _XCPD = "the raw scans", "fMRIPrep's scans", "C-PAC's denoised scans", "XCP-D's series"
+_RESAMPLE = "Run fMRIPrep with --level full and --output-spaces MNI152NLin2009cAsym"
 
 
-def scans_by_visit(files: list[BidsFile], options: Options, ledger: Ledger) -> pd.DataFrame:
-    """A row per participant and session that has a scan."""
+def scans_by_visit(files: list[BidsFile], options: Options, ledger: Ledger) -> tuple[pd.DataFrame, set[Path]]:
+    """A row per participant and session that has a scan, and the files that were used."""
     visits: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
-    for visit, runs in _by_visit(_functional(files, options, ledger), ledger).items():
-        visits[visit] = _functional_cells(runs, ledger)
-    t1s = [file for file in files if _is_image(file, "T1w") and "space" not in file.entities]
-    t1s = [file for file in t1s if "desc" not in file.entities] or [f for f in t1s if f.entities["desc"] == "preproc"]
-    for visit, versions in _by_visit([file for file in t1s if "ce" not in file.entities], ledger).items():
+    origin, functional = _functional(files, options, ledger)
+    functional = _one_version(functional, ledger)
+    displacements = _displacements(origin, functional, ledger)
+    by_visit: dict[tuple[str, str], list[BidsFile]] = defaultdict(list)
+    for run in functional:
+        if run.path in displacements:
+            by_visit[run.visit].append(run)
+    for visit, runs in by_visit.items():
+        visits[visit] = _functional_cells(runs, displacements, ledger)
+    t1s = t1_by_visit(files, ledger)
+    for visit, t1 in t1s.items():
         # fMRIPrep writes one T1 for all of a participant's sessions, beside them.
         sessions = [other for other in visits if other[0] == visit[0]] if not visit[1] else []
         if len(sessions) > 1:
@@ -38,70 +48,151 @@ def scans_by_visit(files: list[BidsFile], options: Options, ledger: Ledger) -> p
                 "name the raw dataset as SOURCE and the derivatives with --images."
             )
         for key in sessions or [visit]:
-            visits[key] |= scanner(versions[0].metadata()) | {"t1w": versions[0].path}
-    return pd.DataFrame([dict(zip(KEYS, key, strict=True)) | cells for key, cells in visits.items()])
+            visits[key] |= scanner(t1.metadata()) | {"t1w": t1.path}
+    rows = pd.DataFrame([dict(zip(KEYS, key, strict=True)) | cells for key, cells in visits.items()])
+    return rows, {file.path for file in [*functional, *t1s.values()]}
 
 
-def _is_image(file: BidsFile, suffix: str) -> bool:
-    return file.suffix == suffix and file.extension in ("nii", "nii.gz") and file.entities.get("part", "mag") == "mag"
+def _functional(files: list[BidsFile], options: Options, ledger: Ledger) -> tuple[str, list[BidsFile]]:
+    """The most processed kind there is, of one task, atlas, strategy and space."""
+    origin, runs = _most_processed(files, ledger)
+    if options.atlas and origin != _XCPD:
+        raise InputError("--atlas chooses among XCP-D's series, and there are none. Give it to `preprocess` instead.")
+    if options.strategy and not any(map(cpac.strategy, runs)):
+        raise InputError("--strategy chooses among the reg- labels of C-PAC's scans, and there are none. Leave it out.")
+    if not runs:
+        return origin, []
+    runs = _one(runs, "task", options.task, lambda file: file.entities.get("task", ""), "rest", ledger)
+    runs = _one(runs, "atlas", options.atlas, lambda file: file.atlas, None, ledger)
+    strategy = options.strategy or _commonest(runs, cpac.strategy)
+    runs = _one(runs, "strategy", strategy, cpac.strategy, None, ledger) if strategy else runs
+    space = _commonest(runs, lambda file: file.entities.get("space", ""), _PREFERRED_SPACE)
+    runs = _only(runs, "space", space, lambda file: file.entities.get("space", ""), ledger)
+    how = "".join([f", in {space}" if space else "", f", by the strategy {strategy}" if strategy else ""])
+    ledger.remarks.append(f"fMRI: {origin} of task {runs[0].entities.get('task')}{how}.")
+    if origin == _CPAC:
+        ledger.described["bold"] = FIELDS["bold"].entry() | {"Preprocessed": True}
+    return origin, runs
 
 
-def _atlas(file: BidsFile) -> str:
-    return file.entities.get("seg") or file.entities.get("atlas", "")
-
-
-def _functional(files: list[BidsFile], options: Options, ledger: Ledger) -> list[BidsFile]:
-    """The most processed kind there is, of one task, atlas and space."""
-    series = [file for file in files if file.suffix == "timeseries" and file.extension == "tsv" and _atlas(file)]
-    bold = [file for file in files if _is_image(file, "bold")]
-    derived = [file for file in bold if "desc" in file.entities]
-    preprocessed = [file for file in derived if file.entities["desc"] == "preproc" and ADULT_MNI.search(file.path.name)]
-    if derived and not series and not preprocessed:
+def _most_processed(files: list[BidsFile], ledger: Ledger) -> tuple[str, list[BidsFile]]:
+    if series := [file for file in files if file.suffix == "timeseries" and file.extension == "tsv" and file.atlas]:
+        return _XCPD, series
+    bold = [file for file in files if file.is_image and file.suffix == "bold"]
+    if aligned := [file for file in bold if is_fmriprep(file.path) and ADULT_MNI.search(file.path.name)]:
+        if not (denoised := cpac.denoised(aligned)):
+            return _FMRIPREP, aligned
+        _exclude_the_rest(aligned, denoised, "the run was not denoised as the others were", ledger)
+        return _CPAC, denoised
+    if derived := [file for file in bold if "desc" in file.entities]:
         raise InputError(
             f"{derived[0].root}: there are derived scans, but no space-MNI…_desc-preproc_bold file and no region "
-            "series. Run fMRIPrep with --output-spaces MNI152NLin2009cAsym, or XCP-D with --atlases."
+            f"series. {_RESAMPLE}, or XCP-D with --atlases."
         )
-    if options.atlas and not series:
-        raise InputError("--atlas chooses among XCP-D's series, and there are none. Give it to `preprocess` instead.")
-    if not (runs := series or preprocessed or bold):
-        return []
-    runs = _one(runs, "task", options.task, lambda file: file.entities.get("task", ""), "rest")
-    runs = _one(runs, "atlas", options.atlas, _atlas, None)
-    spaces = Counter(space for space, _ in {(file.entities.get("space", ""), file.visit) for file in runs})
-    space = max(sorted(spaces), key=lambda name: (spaces[name], name == _PREFERRED_SPACE))
-    what = "XCP-D's series" if series else "fMRIPrep's scans" if preprocessed else "the raw scans"
-    runs = [file for file in runs if file.entities.get("space", "") == space]
-    where = f", in {space}" if space else ""
-    ledger.remarks.append(f"fMRI: {what} of task {runs[0].entities.get('task')}{where}.")
-    return runs
+    if references := [file for file in files if file.suffix == "boldref"]:
+        ledger.remarks.append(
+            f"{references[0].root} holds no resampled BOLD, only its references, as after fMRIPrep's --level minimal. "
+            f"{_RESAMPLE}, or import the raw scans."
+        )
+    return _RAW, bold
 
 
 def _one(
-    files: list[BidsFile], option: str, wanted: str | None, label: Callable[[BidsFile], str], usual: str | None
+    files: list[BidsFile],
+    option: str,
+    wanted: str | None,
+    label: Callable[[BidsFile], str],
+    usual: str | None,
+    ledger: Ledger,
 ) -> list[BidsFile]:
-    present = sorted(set(map(label, files)))
+    labels = sorted(set(map(label, files)))
     if wanted:
-        fitting = [name for name in present if name.casefold() == wanted.casefold()]
+        fitting = [name for name in labels if name.casefold() == wanted.casefold()]
     else:
-        fitting = [name for name in present if usual and name.casefold().startswith(usual)] or present
+        fitting = [name for name in labels if usual and name.casefold().startswith(usual)] or labels
     if len(fitting) != 1:
         finding = f"no {option} {wanted}" if wanted else f"more than one {option}"
-        raise InputError(f"{files[0].root}: there is {finding}. Choose --{option} from: {', '.join(present)}.")
-    return [file for file in files if label(file) == fitting[0]]
+        raise InputError(f"{files[0].root}: there is {finding}. Choose --{option} from: {', '.join(labels)}.")
+    return _only(files, f"--{option}", fitting[0], label, ledger)
 
 
-def _by_visit(files: list[BidsFile], ledger: Ledger) -> dict[tuple[str, str], list[BidsFile]]:
-    """One version of each run: the first resolution or reconstruction, and the second echo, which has most signal."""
-    visits: dict[tuple[str, str], dict[object, BidsFile]] = defaultdict(dict)
-    for file in files:
-        if not file.path.is_file():
-            ledger.exclude(*file.visit, "a scan is a link to a file that is not there; with DataLad, get it first")
-        elif (chosen := visits[file.visit].setdefault(file.run, file)).entities.get("echo", "").lstrip("0") == "1":
-            visits[file.visit][file.run] = file if file.entities.get("echo") != chosen.entities["echo"] else chosen
-    return {visit: list(runs.values()) for visit, runs in visits.items()}
+def _only(
+    files: list[BidsFile], what: str, chosen: str, label: Callable[[BidsFile], str], ledger: Ledger
+) -> list[BidsFile]:
+    kept = [file for file in files if label(file) == chosen]
+    ledger.pass_over(f"fMRI of another {what}", set(map(label, files)) - {chosen, ""})
+    _exclude_the_rest(files, kept, f"no fMRI of the {what.lstrip('-')} {chosen} at this visit", ledger)
+    return kept
 
 
-def _functional_cells(runs: list[BidsFile], ledger: Ledger) -> dict[str, Any]:
+def _exclude_the_rest(files: list[BidsFile], kept: list[BidsFile], reason: str, ledger: Ledger) -> None:
+    """Logs the visits that a choice among the files leaves with none."""
+    for visit in {file.visit for file in files} - {file.visit for file in kept}:
+        ledger.exclude(*visit, reason)
+
+
+def _commonest(files: list[BidsFile], label: Callable[[BidsFile], str], preferred: str = "") -> str:
+    """The label that most visits have."""
+    visits = Counter(name for name, _ in {(label(file), file.visit) for file in files})
+    return max(sorted(visits), key=lambda name: (visits[name], name == preferred))
+
+
+def _one_version(files: list[BidsFile], ledger: Ledger) -> list[BidsFile]:
+    """Of each run: its echoes combined, or else the second, which has most signal; and the first resolution."""
+    runs: dict[object, list[BidsFile]] = defaultdict(list)
+    for file in present(files, ledger):
+        runs[file.run].append(file)
+
+    def rank(file: BidsFile) -> tuple[bool, bool]:
+        return "echo" in file.entities, file.entities.get("echo", "").lstrip("0") == "1"
+
+    return [min(versions, key=rank) for versions in runs.values()]
+
+
+def _displacements(origin: str, runs: list[BidsFile], ledger: Ledger) -> dict[Path, pd.Series | None]:
+    """The framewise displacement of each run that can be used; None where it is not known."""
+    if origin == _FMRIPREP:
+        return _from_confounds(runs, ledger)
+    found: dict[Path, pd.Series | None] = dict.fromkeys(run.path for run in runs)
+    for run in runs:
+        try:
+            if path := run.beside("motion"):
+                found[run.path] = read_numbers(path, ["framewise_displacement"]).iloc[:, 0]
+            elif path := run.beside("motion", "1D", "FDPower"):
+                found[run.path] = cpac.read_displacement(path)
+        except InputError:
+            ledger.pass_over("motion files that cannot be read", [path.name] if path else [])
+    return found
+
+
+def _from_confounds(runs: list[BidsFile], ledger: Ledger) -> dict[Path, pd.Series | None]:
+    """fMRIPrep's runs cannot be cleaned without their confounds."""
+    tables = {}
+    for run in runs:
+        with suppress(InputError):
+            tables[run.path] = confounds_file(run.path)
+    if runs and not tables:
+        ledger.remarks.append(
+            "No run has fMRIPrep's desc-confounds_timeseries.tsv beside it, and none can be cleaned without. Put them "
+            'there or, if the scans are already denoised, add "Preprocessed": true to bold in participants.json.'
+        )
+        return dict.fromkeys(run.path for run in runs)
+    found: dict[Path, pd.Series | None] = {}
+    for run in runs:
+        if run.path not in tables:
+            ledger.exclude(*run.visit, "a run whose confounds file is missing is not used")
+            continue
+        try:
+            found[run.path] = read_numbers(tables[run.path], ["framewise_displacement"]).iloc[:, 0]
+        except InputError:
+            ledger.exclude(*run.visit, "a run whose confounds file has no readable framewise_displacement is not used")
+            ledger.pass_over("confounds files that cannot be read", [tables[run.path].name])
+    return found
+
+
+def _functional_cells(
+    runs: list[BidsFile], displacements: dict[Path, pd.Series | None], ledger: Ledger
+) -> dict[str, Any]:
     visit, is_series = runs[0].visit, runs[0].suffix == "timeseries"
     if is_series:  # XCP-D's own concatenation has fewer entities than its parts, and hides the joins
         runs = [run for run in runs if not any(run.run < other.run for other in runs)]
@@ -111,8 +202,8 @@ def _functional_cells(runs: list[BidsFile], ledger: Ledger) -> dict[str, Any]:
         ledger.exclude(*visit, "a run whose repetition time differs from the others' is not used")
     runs = [run for run, time in zip(runs, times, strict=True) if time == tr]
     cells: dict[str, Any] = {"tr": tr, **scanner(runs[0].metadata())}
-    if motion := [read_numbers(path, ["framewise_displacement"]) for run in runs if (path := run.beside(*_MOTION))]:
-        cells["mean_fd"] = round(pd.concat(motion).iloc[:, 0].mean(), 5)
+    if motion := [known for run in runs if (known := displacements[run.path]) is not None]:
+        cells["mean_fd"] = round(pd.concat(motion).mean(), 5)
     if not is_series:
         return cells | {"bold": [run.path for run in runs]}
     joined = Path("series", f"{'_'.join(filter(None, visit))}.tsv")

@@ -15,6 +15,10 @@ def day_numbers(dates: pd.Series) -> pd.Series:
     return (dates - _EPOCH) / pd.Timedelta(days=1)
 
 
+def date_of(day: float) -> pd.Timestamp:
+    return _EPOCH + pd.Timedelta(days=day)
+
+
 def parse_days(cells: pd.Series, place: str, order: str | None) -> tuple[pd.Series, list[str]]:
     """Days since 1970. One format must fit the whole column, and no other may give different days."""
     text = cells.str.normalize("NFKC").str.replace(_TIME, "", regex=True)

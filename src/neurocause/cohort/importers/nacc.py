@@ -8,17 +8,23 @@ import pandas as pd
 from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers import nacc_images
 from neurocause.cohort.importers.dates import day_numbers
-from neurocause.cohort.importers.finding import find_tables, not_found, only
+from neurocause.cohort.importers.finding import Layout, Tables, spelt_out
 from neurocause.cohort.importers.ledger import Ledger
+from neurocause.cohort.importers.nacc_downloads import find_downloads
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.tables import Codes, SourceTable, first_recorded, numbered
 from neurocause.cohort.importers.visits import SCAN_LIST, choose_rows
-from neurocause.cohort.importers.vocabulary import IMPAIRED, OTHER_DEMENTIA
+from neurocause.cohort.importers.vocabulary import IMPAIRED, MIDDLE_EASTERN, OTHER_DEMENTIA
 from neurocause.errors import InputError, some
 
+_DATE = ("visitdate|visityr", "visitdate|visitmo", "visitdate|visitday")
 _TABLES = {
-    "UDS visits": ("naccid", "naccvnum", "visityr", "visitmo", "visitday", "naccudsd", "naccalzd"),
-    "MRI": ("naccid", "mriyr", "mrimo", "mridy", "naccmrfi"),
+    "UDS visits": Layout(
+        ("naccid", "naccvnum", *_DATE, "naccudsd", "naccalzd"),
+        ["naccudsd", "naccalzd"],
+        r"investigator_(?!.*mri).*nacc",
+    ),
+    "MRI": Layout(("naccid", "mriyr", "mrimo", "mridy", "naccmrfi"), ["naccmrfi", "mriyr"], "investigator_mri"),
 }
 _NOT_COLLECTED = (-4, -4.4)
 _UNTESTED = (95, 96, 97, 98)  # the reason is not kept: one of them says that the person was too impaired
@@ -48,14 +54,16 @@ NUMBERS: dict[str, tuple[str, tuple[float, ...]]] = {
     "boston_naming": ("boston", _UNTESTED),
     "mint": ("minttots", _UNTESTED),
 }
+# Version 4 measures both arms, as did the version 3 visits whose single reading is coded 777.
+ARMS = {"systolic": ("naccbpsysl", "naccbpsysr"), "diastolic": ("naccbpdial", "naccbpdiar")}
 _SEX = {"1": "M", "2": "F", "8|9": None}
 _NO_YES = {"0": "no", "1": "yes", "9": None}
 _HISTORY = {"0": "absent", "1": "active", "2": "past", "9": None}
 _RACE = {"1": "White", "2": "Black", "3": "American Indian", "4": "Pacific Islander", "5": "Asian", "99": None}
 # Where a field has several variables, the first that is recorded counts.
 CATEGORIES: dict[str, dict[str, Codes]] = {
-    "sex": {"naccsex": _SEX, "sex": _SEX},
-    "race": {"naccnihr": _RACE | {"6": "multiple"}, "race": _RACE | {"50": "other"}},
+    "sex": {"naccsex": _SEX, "sex": _SEX, "birthsex": _SEX},
+    "race": {"naccnihr": _RACE | {"6": "multiple", "7": MIDDLE_EASTERN}, "race": _RACE | {"50": "other"}},
     "hispanic": {"nacchisp": _NO_YES, "hispanic": _NO_YES},
     "marital_status": {
         "maristat": {"1|6": "married", "2": "widowed", "3|4": "divorced", "5": "never married", "9": None}
@@ -68,8 +76,9 @@ CATEGORIES: dict[str, dict[str, Codes]] = {
     "stroke": {"cbstroke": _HISTORY},
     "heart_attack": {"cvhatt": _HISTORY},
     "atrial_fibrillation": {"cvafib": _HISTORY},
-    "head_injury": {"nacctbi": _NO_YES},
+    "head_injury": {"nacctbi": _NO_YES, "headinjury": _NO_YES},
 }
+_HEART = ("hrtattack", "cardarrest")  # the two questions into which version 4 splits CVHATT
 FAQ_ITEMS = ("bills", "taxes", "shopping", "games", "stove", "mealprep", "events", "payattn", "remdates", "travel")
 _STATUS = {"1": "CN", "2|8": IMPAIRED, "3": "MCI", "4": "AD"}
 _FIELD_STRENGTH = {"1": "1.5T", "2": "3T", "5": "other", "7|8|9": None}
@@ -77,26 +86,25 @@ _VENDOR = {"1": "GE", "2": "Siemens", "3": "Philips", "5": "other", "8|9": None}
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    found = find_tables(source, _TABLES)
-    if "UDS visits" not in found:
-        raise not_found(source, _TABLES, "UDS visits")
+    found = listing = Tables([source], _TABLES, ledger)
+    found.require("UDS visits")
     if options.images and "MRI" not in found:
-        if "MRI" not in (beside := find_tables(options.images, _TABLES)):
-            raise not_found(source, _TABLES, "MRI")
-        found["MRI"] = beside["MRI"]
-    visits = _visits(only(found, "UDS visits"), ledger)
-    if "MRI" not in found:
+        listing = Tables([source, options.images], _TABLES, ledger)
+        listing.require("MRI")
+    visits = _visits(found.only("UDS visits"), options, ledger)
+    if "MRI" not in listing:
         ledger.remarks.append(
-            f"There is no MRI file (columns {', '.join(_TABLES['MRI']).upper()}), so the rows are visits."
+            f"No MRI file (columns {spelt_out(_TABLES['MRI'].needs)}) was read, so the rows are visits, without scans."
         )
         return choose_rows(visits, None, options, ledger)
-    scans = _with_files(_scans(only(found, "MRI"), ledger), options.images or source, options, ledger)
+    scans = _with_files(_scans(listing.only("MRI"), ledger), options.images or source, options, ledger)
     return choose_rows(visits, scans[SCAN_LIST], options, ledger)
 
 
-def _visits(path: Path, ledger: Ledger) -> pd.DataFrame:
-    keep = {"naccadc", "formver", *FAQ_ITEMS, *(name for name, _ in NUMBERS.values())}
-    table = SourceTable(path, _TABLES["UDS visits"], keep.union(*CATEGORIES.values()), ledger, _NOT_COLLECTED)
+def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
+    keep = {"naccadc", "formver", "tobac100", *_HEART, *FAQ_ITEMS, *(name for name, _ in NUMBERS.values())}
+    keep = keep.union(*CATEGORIES.values(), *ARMS.values())
+    table = SourceTable(path, _TABLES["UDS visits"].needs, keep, ledger, _NOT_COLLECTED)
     status = table.codes("naccudsd", _STATUS)
     # NACCALZD is also set in MCI, so it decides only among those with dementia.
     cause = table.codes("naccalzd", {"1": "AD", "0|8": None}).fillna(OTHER_DEMENTIA)
@@ -104,7 +112,7 @@ def _visits(path: Path, ledger: Ledger) -> pd.DataFrame:
         {
             ID: _ids(table),
             "session_id": numbered("v", table.numbers("naccvnum", (1, 99)), 2).fillna("visit"),
-            "day": _days(table, "visityr", "visitmo", "visitday"),
+            "day": _visit_days(table, options),
             "diagnosis": status.where(status != "AD", cause),
             "site": numbered("NACC-", table.numbers("naccadc", (0, 99_999))),
             "study_phase": numbered("UDS", table.numbers("formver", (1, 9))),
@@ -116,8 +124,32 @@ def _visits(path: Path, ledger: Ledger) -> pd.DataFrame:
             },
         }
     )
+    for field, cells in _from_version_4(table).items():
+        visits[field] = first_recorded(visits[field], cells)
     table.check()
     return visits
+
+
+def _visit_days(table: SourceTable, options: Options) -> pd.Series:
+    """Version 4 has only VISITDATE."""
+    days = _days(table, "visityr", "visitmo", "visitday")
+    return first_recorded(days, table.days("visitdate", options.dates)) if days.isna().any() else days
+
+
+def _from_version_4(table: SourceTable) -> dict[str, pd.Series]:
+    """The fields that version 4 asks for in another way."""
+    fields = {}
+    for field, arms in ARMS.items():
+        readings = [table.measure(field, arm, NUMBERS[field][1]) for arm in arms]
+        fields[field] = pd.concat(readings, axis=1).mean(axis=1)
+    events = pd.concat([table.codes(name, _HISTORY) for name in _HEART], axis=1)
+    fields["heart_attack"] = first_recorded(
+        *(events.eq(state).any(axis=1).map({True: state}).astype(object) for state in ("active", "past")),
+        events.iloc[:, 0],
+    )
+    # Someone who never smoked is not asked for how long.
+    fields["smoking"] = table.codes("tobac100", _NO_YES).map({"no": 0.0}).astype(float)
+    return fields
 
 
 def _ids(table: SourceTable) -> pd.Series:
@@ -148,7 +180,7 @@ def _faq(table: SourceTable) -> pd.Series:
 
 
 def _scans(path: Path, ledger: Ledger) -> pd.DataFrame:
-    table = SourceTable(path, _TABLES["MRI"], ["mrit1", "mrifield", "mrimanu"], ledger, _NOT_COLLECTED)
+    table = SourceTable(path, _TABLES["MRI"].needs, ["mrit1", "mrifield", "mrimanu"], ledger, _NOT_COLLECTED)
     scans = pd.DataFrame(
         {
             ID: _ids(table),
@@ -167,25 +199,28 @@ def _scans(path: Path, ledger: Ledger) -> pd.DataFrame:
 
 
 def _with_files(scans: pd.DataFrame, folder: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    downloads = scans["session_id"].map(nacc_images.find_downloads(folder, scans["session_id"]))
-    if downloads.isna().all():
+    downloads = find_downloads(folder, scans, ledger)
+    if not any(downloads.values()):
         if options.images:
-            raise InputError(f"{folder}: no zip file or folder here has a name from the MRI file's NACCMRFI.")
+            raise InputError(f"{folder}: no file or folder here has a name from the MRI file's NACCMRFI.")
         ledger.remarks.append(
             "No scan files were found, so the rows are the MRI file's scans. Name their folder with --images, "
             "or name the investigator file itself as SOURCE to import everyone."
         )
         return scans
-    scans = ledger.drop(scans, downloads.isna(), "the listed scan was not found").copy()
-    for row, download in downloads.dropna().items():
+    scans = scans.loc[list(downloads)].copy()
+    for row, parts in downloads.items():
         participant, name = scans.loc[row, [ID, "session_id"]]
         try:
-            series = nacc_images.find_t1(download, ledger.scratch)
+            series = nacc_images.find_t1(parts, ledger)
         except InputError as error:
             ledger.exclude(participant, name, str(error))
             continue
         if not (path := series.in_place):
-            path = Path("t1w", f"{participant}_{download.name.removesuffix('.zip')}{series.suffix}")
+            stem = f"{participant}_{series.download.name.removesuffix('.zip')}"
+            path = Path("t1w", stem + series.suffix)
+            if path in ledger.writers:  # two of a person's scans may have one name
+                path = Path("t1w", f"{stem}_{row}{series.suffix}")
             ledger.writers[path] = partial(nacc_images.unpack, series)
         scans.loc[row, "path"] = path
         for column, value in series.scanner.items():

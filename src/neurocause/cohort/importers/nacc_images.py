@@ -1,17 +1,19 @@
-"""The T1 among the series of one NACC scan: a zip file or its unpacked folder, of NIfTI or DICOM."""
+"""The T1 among the series of one NACC scan: zip files or their unpacked folders, of NIfTI or DICOM, or NIfTI files."""
 
 import json
+import re
 import shutil
 import zipfile
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from neurocause.cohort.importers.finding import walk
+from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.scanners import NIFTI, dicom_header, preference, scan_kind, scanner
 from neurocause.errors import InputError
 
@@ -34,37 +36,40 @@ class Series:
     @property
     def in_place(self) -> Path | None:
         """Where it can be read without a copy."""
+        if _is_nifti(self.download):
+            return self.download
         if not self.download.is_dir() or self.shares_folder:
             return None
         first = self.download / self.members[0]
         return first if self.suffix else first.parent
 
 
-def find_downloads(folder: Path, names: Iterable[str]) -> dict[str, Path]:
-    """By NACCMRFI. The NIfTI download of `x.zip` is `xni.zip`; it is preferred, as is an unpacked folder."""
-    present: dict[str, Path] = {}
-    for parent, files in walk(folder):
-        if parent.name.casefold() not in present or present[parent.name.casefold()].is_file():
-            present[parent.name.casefold()] = parent
-        for file in files:
-            if file.lower().endswith(".zip"):
-                present.setdefault(file[:-4].casefold(), parent / file)
-    stems = {name: name.casefold().removesuffix(".zip") for name in names if name}
-    return {name: path for name, stem in stems.items() if (path := present.get(f"{stem}ni", present.get(stem)))}
-
-
-def find_t1(download: Path, scratch: Path) -> Series:
-    """Raises an `InputError` whose text is the reason to leave the scan out."""
-    with _opened(download, "the scan's zip file is damaged") as (sizes, open_member):
-        series = list(_nifti_series(download, sizes, open_member)) or _dicom_series(
-            download, sizes, open_member, scratch
-        )
-    if not (candidates := [one for one in series if scan_kind(one.description) == "t1w"]):
-        raise InputError("no series of the scan is described as a T1")
-    best = min(candidates, key=lambda one: (preference(one.description), -sum(map(sizes.__getitem__, one.members))))
-    if sum(sizes[member] for member in best.members) > MAX_SERIES_BYTES:
+def find_t1(downloads: list[Path], ledger: Ledger) -> Series:
+    """The best of all the files of one scan. Raises an `InputError` whose text is the reason to leave the scan out."""
+    if not downloads:
+        raise InputError("the listed scan was not found")
+    sizes: list[tuple[Series, int]] = []
+    damage = None
+    for download in downloads:
+        try:
+            sizes += _series_with_sizes(download, ledger.scratch)
+        except InputError as error:
+            damage = error
+    candidates = [(one, size) for one, size in sizes if scan_kind(one.description) == "t1w"]
+    ledger.pass_over("series", (one.description for one, _ in sizes if scan_kind(one.description) != "t1w"))
+    if not candidates:
+        raise damage or InputError("no series of the scan is described as a T1")
+    best, size = min(candidates, key=lambda pair: (preference(pair[0].description), not pair[0].suffix, -pair[1]))
+    if size > MAX_SERIES_BYTES:
         raise InputError(f"the T1 is larger than the limit of {MAX_SERIES_BYTES // 10**6:,} MB")
     return best
+
+
+def _series_with_sizes(download: Path, scratch: Path) -> list[tuple[Series, int]]:
+    with _opened(download, "the scan's zip file is damaged") as (sizes, open_member):
+        series = list(_nifti_series(download, sizes, open_member))
+        series = series or _dicom_series(download, sizes, open_member, scratch)
+    return [(one, sum(sizes[member] for member in one.members)) for one in series]
 
 
 def unpack(series: Series, target: Path) -> None:
@@ -83,6 +88,11 @@ def _opened(download: Path, if_damaged: str) -> Iterator[tuple[dict[str, int], _
         sizes = {file.relative_to(download).as_posix(): file.stat().st_size for file in files}
         yield sizes, lambda member: (download / member).open("rb")
         return
+    if _is_nifti(download):
+        sidecar = download.with_name(download.name.removesuffix(".gz")).with_suffix(".json")
+        sizes = {file.name: file.stat().st_size for file in (download, sidecar) if file.is_file()}
+        yield sizes, lambda member: download.with_name(member).open("rb")
+        return
     try:
         with zipfile.ZipFile(download) as archive:
             parts = [part for part in archive.infolist() if not part.is_dir()]
@@ -90,6 +100,10 @@ def _opened(download: Path, if_damaged: str) -> Iterator[tuple[dict[str, int], _
             yield dict(sorted(sizes.items())), archive.open
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError):
         raise InputError(if_damaged) from None
+
+
+def _is_nifti(download: Path) -> bool:
+    return download.name.lower().endswith(NIFTI) and not download.is_dir()
 
 
 def _copy(open_member: _Opener, member: str, target: Path) -> None:
@@ -104,9 +118,15 @@ def _nifti_series(download: Path, sizes: dict[str, int], open_member: _Opener) -
             if member.lower().endswith(suffix):
                 sidecar = member[: -len(suffix)] + ".json"
                 header = _sidecar(open_member, sidecar) if sidecar in sizes else {}
-                # The download's own name may be any level of the path, and says nothing of this series.
-                named = " ".join(PurePosixPath(member).parts[-2:]).replace(download.name.removesuffix(".zip"), "")
-                yield Series(download, [member], str(header.get("SeriesDescription") or named), scanner(header), suffix)
+                description = header.get("SeriesDescription") or _own_name(member[: -len(suffix)], download)
+                yield Series(download, [member], str(description), scanner(header), suffix)
+
+
+def _own_name(member: str, download: Path) -> str:
+    """The download's name may be any level of the path. It describes this series only if nothing else does."""
+    whole = " ".join(PurePosixPath(member).parts[-2:])
+    own = whole.replace(download.name.removesuffix(".zip"), "").strip()
+    return own if re.search(r"\w", own) else whole
 
 
 def _sidecar(open_member: _Opener, member: str) -> dict[str, Any]:

@@ -10,14 +10,17 @@ import pandas as pd
 
 from neurocause.cohort.formats.headers import FailedScan, open_image
 from neurocause.cohort.formats.table import ID
-from neurocause.cohort.importers.finding import find_tables, not_found, only, walk
+from neurocause.cohort.importers.finding import Layout, Tables, files, pass_over_archives
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.tables import SourceTable
 from neurocause.cohort.importers.visits import label_rows, usable_visits
 from neurocause.errors import InputError
 
-_TABLES = {"OASIS-2": ("mri_id", "m/f|mf", "age", "cdr", "mr_delay"), "OASIS-1": ("id", "m/f|mf", "age", "cdr")}
+_TABLES = {
+    "OASIS-2": Layout(("mri_id", "m/f|mf", "age", "cdr", "mr_delay"), ["mri_id", "mr_delay"], "oasis.longitudinal"),
+    "OASIS-1": Layout(("id", "m/f|mf", "age", "cdr"), ["m/f", "nwbv"], "oasis.cross", ["mri_id", "mr_delay"]),
+}
 _SCAN = r"OAS[12]_\d{4}_MR\d"
 _SUFFIX = r"\.(hdr|nii|nii\.gz)"
 _GREY_MATTER = "modulated grey-matter maps"
@@ -29,38 +32,41 @@ _IMAGES = {
     "atlas-registered, masked scans": r".*_111_t88_masked_gfc",
     _GREY_MATTER: r"mwrc1OAS1_.*",
 }
+# Their alignment by DARTEL went wrong. They are in the archive, but nilearn's fetcher does not list them.
+_OUTLYING_MAPS = [f"OAS1_{number:04d}_MR1" for number in (27, 57, 66, 83, 122, 157, 222, 269, 282, 287, 309, 428)]
 _BY_CDR = {"0": "CN", "0.5": "MCI", "1|2|3": "AD"}
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    found = find_tables(source, _TABLES)
-    if not found:
-        raise not_found(source, _TABLES, "OASIS-1", "OASIS-2")
-    if len(found) > 1:
+    found = Tables([source], _TABLES, ledger)
+    found.require("OASIS-1", "OASIS-2")
+    if len(found.paths) > 1:
         raise InputError(
             f"{source} holds both OASIS-1 and OASIS-2, which have people in common under different ids. "
             "Name one table as SOURCE, and its scans with --images."
         )
-    [release] = found
+    [release] = found.paths
     if options.horizon and release == "OASIS-1":
         raise InputError(f"{source}: OASIS-1 has no follow-up. --outcome progression needs OASIS-2.")
-    visits = _visits(only(found, release), release, ledger)
+    visits = _visits(found.only(release), release, ledger)
     ledger.described["diagnosis"] = {
         "Description": "From the Clinical Dementia Rating; 0.5 stands in for MCI",
         "Levels": {"CN": "CDR 0", "MCI": "CDR 0.5", "AD": "CDR 1 or more"},
     }
     rows = usable_visits(ledger.drop(visits, visits["diagnosis"].isna(), "no CDR, so no diagnosis"), ledger)
     folder = options.scan_folder(source)
-    kind, files = _find_images(folder, set(visits["scan"])) if folder else ("", {})
-    if files:
+    pass_over_archives(folder, ledger)
+    kind, images = _find_images(folder, set(visits["scan"]), ledger) if folder else ("", {})
+    if images:
         ledger.remarks.append(f"The t1w column names the {kind}.")
         if kind == _GREY_MATTER:
-            ledger.described["t1w"] = {"Description": "Modulated grey-matter map", "Preprocessed": True}
-        rows = ledger.drop(rows, ~rows["scan"].isin(files), "no scan at this visit")
+            ledger.described["t1w"] = {"Description": "Modulated grey-matter map", "Preprocessed": True, "Map": "grey"}
+            rows = ledger.drop(rows, rows["scan"].isin(_OUTLYING_MAPS), "nilearn leaves this map out as an outlier")
+        rows = ledger.drop(rows, ~rows["scan"].isin(images), "no scan at this visit")
         if sagittal := kind in list(_IMAGES)[:2]:
-            is_whole = rows["scan"].map(files).map(_is_whole).astype(bool)
+            is_whole = rows["scan"].map(images).map(_is_whole).astype(bool)
             rows = ledger.drop(rows, ~is_whole, "the scan is truncated or damaged")
-        rows = rows.assign(t1w=[_oriented(s, files[s], ledger) if sagittal else files[s] for s in rows["scan"]])
+        rows = rows.assign(t1w=[_oriented(s, images[s], ledger) if sagittal else images[s] for s in rows["scan"]])
     elif options.images:
         raise InputError(f"{folder}: no {release} scans, in folders such as OAS1_0001_MR1. Unpack the discs there.")
     else:
@@ -69,8 +75,8 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
 
 
 def _visits(path: Path, release: str, ledger: Ledger) -> pd.DataFrame:
-    table = SourceTable(path, _TABLES[release], ["educ", "ses", "mmse"], ledger)
-    scans = table.ids(_TABLES[release][0], _SCAN, "OAS1_0001_MR1")
+    table = SourceTable(path, _TABLES[release].needs, ["educ", "ses", "mmse"], ledger)
+    scans = table.ids(_TABLES[release].needs[0], _SCAN, "OAS1_0001_MR1")
     # OASIS-1 has levels of education and a repeat scan weeks later; OASIS-2 has years, and days of follow-up.
     education = "education_level" if release == "OASIS-1" else "education"
     visits = pd.DataFrame(
@@ -89,16 +95,19 @@ def _visits(path: Path, release: str, ledger: Ledger) -> pd.DataFrame:
     return visits
 
 
-def _find_images(folder: Path, scans: set[str]) -> tuple[str, dict[str, Path]]:
+def _find_images(folder: Path, scans: set[str], ledger: Ledger) -> tuple[str, dict[str, Path]]:
     """One kind of image for everyone, the one that most have, lest a model learn who had which."""
     found: dict[str, dict[str, Path]] = {kind: {} for kind in _IMAGES}
-    for parent, names in walk(folder):
-        for name in names:
-            for kind, pattern in _IMAGES.items():
-                owners = re.findall(_SCAN, f"{parent}/{name}") if re.fullmatch(pattern + _SUFFIX, name) else []
-                if owners and owners[-1] in scans:
-                    found[kind].setdefault(owners[-1], parent / name)
-    return max(found.items(), key=lambda item: len(item[1]))
+    every = [path for path in files(folder) if re.fullmatch(f".*{_SUFFIX}", path.name)]
+    for path in every:
+        owners = re.findall(_SCAN, str(path))
+        for kind, pattern in _IMAGES.items():
+            if re.fullmatch(pattern + _SUFFIX, path.name) and owners and owners[-1] in scans:
+                found[kind].setdefault(owners[-1], path)
+    kind, images = max(found.items(), key=lambda item: len(item[1]))
+    others = (path.name for path in every if not re.fullmatch(_IMAGES[kind] + _SUFFIX, path.name))
+    ledger.pass_over("images", (re.sub(_SCAN, "*", name) for name in others))
+    return kind, images
 
 
 def _is_whole(path: Path) -> bool:

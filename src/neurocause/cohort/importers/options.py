@@ -3,6 +3,7 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from neurocause.cohort.importers.unsupported import instead
 from neurocause.errors import InputError, raise_problems
 
 DIAGNOSES = ("CN", "MCI", "AD")
@@ -12,10 +13,10 @@ WINDOW_DAYS = 183
 _LONGITUDINAL = {"visits", "outcome", "horizon"}
 _OPTIONS = {
     "adni": {*_LONGITUDINAL, "window", "labels", "require", "dates"},
-    "nacc": {*_LONGITUDINAL, "window"},
+    "nacc": {*_LONGITUDINAL, "window", "dates"},
     "oasis": {*_LONGITUDINAL, "download"},
     "abide": {"visits", "atlas", "keep_failed", "download"},
-    "bids": {"visits", "require", "task", "atlas", "diagnosis"},
+    "bids": {"visits", "require", "task", "atlas", "strategy", "diagnosis"},
 }
 _CHOICES = {
     "visits": ("first", "all"),
@@ -43,6 +44,7 @@ class Options:
     diagnosis: str | None = None
     keep_failed: bool = False
     download: bool = False
+    strategy: str | None = None
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -53,7 +55,7 @@ class Options:
 
     def check(self, kind: str) -> None:
         if kind not in _OPTIONS:
-            raise InputError(f"There is no importer for {kind!r}. Choose from: {', '.join(_OPTIONS)}.")
+            raise InputError(f"There is no importer for {kind!r}. Choose from: {', '.join(_OPTIONS)}. {instead(kind)}")
         given = {field.name for field in fields(self) if getattr(self, field.name) != field.default}
         problems = [
             f"--{name.replace('_', '-')} is not for {kind}, "

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 NIFTI = (".nii", ".nii.gz")
-_VOLUMETRIC_T1 = r"mp ?rage|spgr|\bmpr\b|\bmt1\b|bravo"
+_VOLUMETRIC_T1 = r"mp ?rage|spgr|\bmpr\b|\bmt1\b|bravo|mempr"
 _NOT_T1 = (
     r"mask|locali[sz]er|scout|calibration|mapping|flair|\bt2|hippo|\bseg"
     r"|\bpost|\bgad|contrast|\bc$|\bphase$|^(cor|tra|ax\w*) mpr$"
@@ -36,7 +36,13 @@ def preference(description: str) -> int:
     corrections = len(re.findall(r"gradwarp|b1 correction|\bn3|scaled(?! 2)", words))
     repeat = bool(re.search(r"repeat|\brpt\b|mpr r\b", words))
     reformat = bool(re.search(r"\bmpr (cor|tra|ax|sag)|reformat", words))
-    return 50 * reformat + 100 * (not re.search(_VOLUMETRIC_T1, words)) + 10 * repeat - corrections
+    rank = 50 * reformat + 100 * (not re.search(_VOLUMETRIC_T1, words)) + 10 * repeat - corrections
+    return rank - 5 if combines_echoes(description) else rank
+
+
+def combines_echoes(description: str) -> bool:
+    """Whether this is the root mean square of a multi-echo T1, which has less noise than any one echo."""
+    return bool(re.search(r"rms\b|\brms|combined", _words(description)))
 
 
 def scanner(header: Mapping[str, Any]) -> dict[str, str]:

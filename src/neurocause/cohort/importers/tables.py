@@ -81,11 +81,18 @@ class SourceTable:
         if name not in self.cells:
             return self._empty().astype(object)
         cells = self._distinct(name)
-        keys = cells.map(values.spelling_key)
-        patterns = keys.map(lambda key: next((pattern for pattern in codes if re.fullmatch(pattern, key)), None))
-        known = ", ".join(pattern.split("|")[0] for pattern in codes)
-        self._strays(name, cells, cells.index[patterns.isna()], f"among the documented codes ({known})")
+        patterns = _patterns(cells, codes)
+        self._stray_codes(name, cells, patterns, codes)
         return self._spread(name, patterns.dropna().map(codes)).astype(object)
+
+    def ticked_codes(self, name: str, codes: Codes, several: str) -> pd.Series:
+        """For a question that allows several answers, such as `4|5`. Those that mean different things are `several`."""
+        cells = self._distinct(name)
+        answers = cells.str.split(r"\s*[|:;]\s*").explode()
+        patterns = _patterns(answers, codes)
+        self._stray_codes(name, cells, patterns, codes)
+        meanings = patterns.drop(patterns.index[patterns.isna()]).map(codes).dropna().groupby(level=0)
+        return self._spread(name, meanings.first().where(meanings.nunique() == 1, several)).astype(object)
 
     def days(self, name: str, order: str | None) -> pd.Series:
         days, problems = parse_days(self._distinct(name), self.place(name), order)
@@ -105,6 +112,10 @@ class SourceTable:
             return self._empty()
         return self.cells[name].map(dict(zip(self.cells[name][distinct.index], distinct, strict=True)))
 
+    def _stray_codes(self, name: str, recorded: pd.Series, patterns: pd.Series, codes: Codes) -> None:
+        known = ", ".join(pattern.split("|")[0] for pattern in codes)
+        self._strays(name, recorded, patterns.index[patterns.isna()].unique(), f"among the documented codes ({known})")
+
     def _strays(self, name: str, recorded: pd.Series, rows: pd.Index, expected: str) -> None:
         if rows.empty:
             return
@@ -114,6 +125,12 @@ class SourceTable:
             self.problems.append(f"{finding} Correct or empty these cells.")
         else:
             self.ledger.remarks.append(f"{finding} These count as missing.")
+
+
+def _patterns(cells: pd.Series, codes: Codes) -> pd.Series:
+    """The pattern that each cell fits, if any."""
+    keys = cells.map(values.spelling_key)
+    return keys.map(lambda key: next((pattern for pattern in codes if re.fullmatch(pattern, key)), None))
 
 
 def first_recorded(*columns: pd.Series) -> pd.Series:

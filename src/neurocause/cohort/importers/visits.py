@@ -13,6 +13,7 @@ from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.progression import label_progression
+from neurocause.cohort.importers.vocabulary import FIELDS
 
 SCANNER = ["field_strength", "vendor"]
 SCAN_LIST = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
@@ -21,7 +22,9 @@ SCAN_LIST = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
 def choose_rows(visits: pd.DataFrame, scans: pd.DataFrame | None, options: Options, ledger: Ledger) -> pd.DataFrame:
     usable = usable_visits(visits, ledger)
     rows = usable if scans is None else pair(usable, scans, options.window, ledger)
-    return label_rows(rows, visits, options, ledger)
+    rows = label_rows(rows, visits, options, ledger)
+    _remark_on_empty_fields(rows, ledger)
+    return rows
 
 
 def usable_visits(visits: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
@@ -92,6 +95,16 @@ def earliest(rows: pd.DataFrame, ledger: Ledger) -> pd.DataFrame:
         if lost := rows.loc[rows[name].notna(), ID].nunique() - first[name].count():
             ledger.remarks.append(f"{lost} participants have {name} only at a later visit; --require {name} takes it.")
     return first
+
+
+def _remark_on_empty_fields(rows: pd.DataFrame, ledger: Ledger) -> None:
+    """A field that a whole phase lacks was not collected then, or has a name that we do not know."""
+    recorded = rows[[name for name, field in FIELDS.items() if field.role == "feature" and name in rows]].notna()
+    if absent := list(recorded.columns[~recorded.any()]):
+        ledger.remarks.append(f"No row has {', '.join(absent)}.")
+    for phase, in_phase in recorded.drop(columns=absent).groupby(rows["study_phase"]):
+        if empty := list(in_phase.columns[~in_phase.any()]):
+            ledger.remarks.append(f"None of the {len(in_phase)} rows of {phase} has {', '.join(empty)}.")
 
 
 def _has_own_run(scans: pd.DataFrame, scan: dict[object, object], day: object) -> bool:

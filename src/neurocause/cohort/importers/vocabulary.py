@@ -7,6 +7,7 @@ from neurocause.cohort.values import SEX_LEVELS
 
 OTHER_DEMENTIA = "dementia that is not attributed to Alzheimer's disease"
 IMPAIRED = "impaired, but neither MCI nor dementia"
+MIDDLE_EASTERN = "Middle Eastern or North African"
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ FIELDS = {
     "education_level": Field("Education level, 1 (lowest) to 5", (1, 5)),
     "ses": Field("Socioeconomic status, 1 (highest) to 5", (1, 5)),
     "race": Field(
-        "Race", levels=_words("White", "Black", "Asian", "American Indian", "Pacific Islander", "multiple", "other")
+        "Race",
+        levels=_words("White", "Black", "Asian", "American Indian", "Pacific Islander", MIDDLE_EASTERN)
+        | _words("multiple", "other"),
     ),
     "hispanic": Field("Hispanic ethnicity", levels=_NO_YES),
     "marital_status": Field(
@@ -121,5 +124,6 @@ FIELDS = {
     "t1w": Field("T1-weighted scan", role=""),
     "bold": Field("Functional scan; a bar separates runs", role=""),
     "tr": Field("Repetition time", units="seconds", role=""),
+    "slice_times": Field("When each stored slice of a volume was acquired, in seconds", role=""),
     "timeseries": Field("Region series", role=""),
 }

@@ -24,7 +24,7 @@ def join_runs(runs: list[BidsFile], target: Path) -> None:
 def _with_gaps(run: BidsFile) -> pd.DataFrame:
     """XCP-D removes or interpolates high-motion volumes, by its mode. Either would pass for a true lag."""
     series = read_numbers(run.path)
-    if not (path := run.beside("outliers.tsv")):
+    if not (path := run.beside("outliers")):
         return series
     kept = np.flatnonzero((outliers := read_numbers(path, ["framewise_displacement"])).iloc[:, 0] == 0)
     if len(series) not in (len(outliers), len(kept)):
