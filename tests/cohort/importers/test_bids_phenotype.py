@@ -79,6 +79,9 @@ def test_sessions_are_ordered_by_the_times_of_their_scans(tmp_path, first, secon
     assert done.cells("session_id") == [kept, "ses-a"] and "without an acq_time" not in done.remarks
 
 
-def test_a_time_that_cannot_be_read_is_said(tmp_path):
-    done = bids(tmp_path, TWICE | dated(1, "a", "x,01/03/2003") | dated(1, "b", "x,2001-03-01"))
-    assert "could be read from sub-1_ses-a_scans.tsv" in done.remarks and "without an acq_time" in done.remarks
+def test_times_that_a_spreadsheet_has_rewritten_are_read_but_never_guessed(tmp_path):
+    files = TWICE | dated(1, "a", "x,01/03/2003 10:00") | dated(1, "b", "x,02/01/2003 10:00")
+    with pytest.raises(InputError, match=r"ambiguous, as in row 2 of sub-1_ses-a_scans.tsv.*--dates"):
+        bids(tmp_path, files)
+    assert bids(tmp_path, files, dates="month-first").cells("session_id")[0] == "ses-a"
+    assert bids(tmp_path, files | dated(2, "a", "x,25/03/2001")).cells("session_id")[0] == "ses-b"

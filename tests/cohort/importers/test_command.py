@@ -68,6 +68,11 @@ def test_a_study_that_is_not_supported_is_named_with_what_to_do(tmp_path, kind, 
         import_cohort(kind, tmp_path / "in", tmp_path / "out")
 
 
+def test_a_table_is_not_refused_for_its_name_alone(tmp_path):
+    source = table(tmp_path / "oasis_3_classes.csv", "ID,M/F,Age,CDR\nOAS1_0001_MR1,F,70,0")
+    assert len(import_cohort("oasis", source, tmp_path / "out").rows) == 1
+
+
 def test_aibls_scores_are_not_given_to_adnis_people_of_the_same_number(tmp_path):
     table(tmp_path / "in" / "a.csv", "RID,VISCODE,EXAMDATE,DIAGNOSIS\n2,bl,2011-03-15,1")
     table(tmp_path / "in" / "b.csv", "RID,PTGENDER,PTDOBYY\n2,1,1940")

@@ -130,6 +130,11 @@ def test_a_rare_stray_value_is_missing_and_common_ones_stop_the_import(tmp_path)
         nacc(tmp_path, rows[:20])
 
 
+def test_a_centres_number_with_a_thousands_point_is_not_cut_short(tmp_path):
+    with pytest.raises(InputError, match=r"NACCADC: not a whole number in row 2 \('1.234'\)"):
+        nacc(tmp_path, [uds_visit(1, NACCADC="1.234")])
+
+
 def test_a_download_that_broke_off_is_refused(tmp_path):
     path = frame(tmp_path / "a.csv", [uds_visit(1), uds_visit(2)])
     path.write_bytes(path.read_bytes()[:-6])

@@ -37,7 +37,7 @@ def merged_visits(tables: dict[str, SourceTable], options: Options, ledger: Ledg
     visits = _visits(table, options).assign(
         diagnosis=table.codes("dx", DX),
         group=table.codes("dx_bl", adni_images.GROUPS),
-        site=numbered("ADNI-", table.numbers("site", (0, 999)), 3),
+        site=numbered("ADNI-", table.whole_numbers("site", (0, 999)), 3),
         field_strength=table.codes("fldstreng", {"1.5 tesla mri|1[.,]5.*": "1.5T", "3 tesla mri|3.*": "3T"}),
         # AGE is the age at baseline on every row.
         age=(table.measure("age", "age") + table.numbers("years_bl", (-1, 50))).round(1),
@@ -81,7 +81,7 @@ def _diagnosed_visits(table: SourceTable, options: Options, ledger: Ledger) -> p
 
 def separate_visits(tables: dict[str, SourceTable], options: Options, ledger: Ledger) -> pd.DataFrame:
     visits = _diagnosed_visits(tables["DXSUM"], options, ledger)
-    visits["site"] = numbered("ADNI-siteid-", tables["DXSUM"].numbers("siteid", (0, 99_999)))
+    visits["site"] = numbered("ADNI-siteid-", tables["DXSUM"].whole_numbers("siteid", (0, 99_999)))
     visits = visits.join(_people(tables["PTDEMOG"]), on="rid")
     visits["age"] = ((visits["day"] - visits.pop("born")) / 365.25).round(1)
     visits = visits.assign(**adni_scores.at_visits(visits, tables["DXSUM"].words("viscode"), tables, options, ledger))

@@ -13,14 +13,14 @@ from neurocause.cohort.descriptions import Description, read_descriptions
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.bids_files import index, natural_order, pass_over_the_rest
-from neurocause.cohort.importers.bids_phenotype import read_phenotype
+from neurocause.cohort.importers.bids_phenotype import Sessions, read_phenotype
 from neurocause.cohort.importers.bids_scans import scans_by_visit
-from neurocause.cohort.importers.bids_tables import FIRST_SESSIONS, iso_times, read_keyed, require_distinct, scan_times
+from neurocause.cohort.importers.bids_tables import FIRST_SESSIONS, read_keyed, require_distinct
+from neurocause.cohort.importers.bids_times import session_days
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.importers.tables import first_recorded
 from neurocause.cohort.importers.visits import earliest, with_required_scan
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError, raise_problems, some
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -45,9 +45,11 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     participants = source if source.is_file() else root / "participants.tsv"
     records, described, followed = _records(participants, scans, renames, ledger)
     rows = scans.join(records.drop(columns=[*SCAN_COLUMNS, *scans.columns], errors="ignore"))
-    rows["acq_time"] = _session_times(rows, [root, raw, *roots], ledger)
+    days, problems = session_days(rows, dict.fromkeys([root, raw, *roots]), options.dates, ledger)
+    if options.visits != "all" and rows.duplicated(ID).any():  # the dates then decide which session is kept
+        raise_problems(problems)
     phenotype = root / "phenotype" if (root / "phenotype").is_dir() else raw / "phenotype"
-    scores, more = read_phenotype(phenotype, rows, followed, renames, ledger)
+    scores, more = read_phenotype(phenotype, rows, Sessions(days, followed, options.dates), renames, ledger)
     rows, described = rows.join(scores), described | more
     own = [name for name in rows if name not in scans]
     ledger.described |= {name: _entry(name, rows, described, ledger) for name in own}
@@ -55,7 +57,7 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         if options.diagnosis:
             raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(own, 30)}.")
         ledger.remarks.append("There is no diagnosis column. If another holds the label, name it with --diagnosis.")
-    rows = with_required_scan(_in_order_of_time(rows, options, ledger), options, ledger)
+    rows = with_required_scan(_in_order_of_time(rows, days, options, ledger), options, ledger)
     if options.visits == "all":
         return rows
     if "diagnosis" in rows:
@@ -99,13 +101,6 @@ def _records(
     return pd.DataFrame(cells, index=scans.index, dtype=object), described, max(sessions.values(), default=0) > 1
 
 
-def _session_times(rows: pd.DataFrame, roots: list[Path], ledger: Ledger) -> pd.Series:
-    """From the sessions files, or else the lists of scans."""
-    stated = rows.get("acq_time", pd.Series(None, index=rows.index, dtype=object))
-    listed = scan_times(dict.fromkeys(roots), rows[iso_times(stated).isna()], ledger)
-    return first_recorded(listed.reindex(rows.index), stated)
-
-
 def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger) -> dict[str, object]:
     """Describes a user's column, and tidies it in `rows`."""
     given = described.get(name, Description())
@@ -127,15 +122,15 @@ def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], led
     return ({"Units": "years"} if name == "age" and numeric else {}) | decided | given.entry()  # BIDS's default unit
 
 
-def _in_order_of_time(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
+def _in_order_of_time(rows: pd.DataFrame, days: pd.Series, options: Options, ledger: Ledger) -> pd.DataFrame:
     """By `acq_time` where all of a participant's sessions have one, and otherwise by name."""
-    parsed = iso_times(rows["acq_time"])
-    times = parsed.astype(str).where(parsed.notna().groupby(rows[ID]).transform("all"), "")
+    dated = days.notna().groupby(rows[ID]).transform("all")
+    times = days.where(dated, 0)
 
     def by_name(session: str) -> tuple[bool, list[tuple[int, str]]]:
         return not re.fullmatch(FIRST_SESSIONS, session), natural_order(session)
 
-    guessed = rows.loc[(times == "") & rows.duplicated(ID, keep=False), "session_id"]
+    guessed = rows.loc[~dated & rows.duplicated(ID, keep=False), "session_id"]
     if len(guessed) and options.visits != "all":
         in_order = sorted(set(guessed), key=by_name)
         order = some(in_order, 8)

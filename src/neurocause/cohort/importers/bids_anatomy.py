@@ -18,22 +18,25 @@ def t1_by_visit(files: list[BidsFile], ledger: Ledger) -> dict[tuple[str, str], 
     visits: dict[tuple[str, str], list[BidsFile]] = defaultdict(list)
     for file in present(candidates, ledger):
         visits[file.visit].append(file)
-    chosen = {visit: min(versions, key=_rank) for visit, versions in visits.items()}
+    for versions in visits.values():
+        versions.sort(key=_rank)
+    _remark_on_choices(list(visits.values()), ledger)
+    return {visit: versions[0] for visit, versions in visits.items()}
 
-    if uniform := sum(file.suffix == "UNIT1" for file in chosen.values()):
+
+def _remark_on_choices(sessions: list[list[BidsFile]], ledger: Ledger) -> None:
+    """Each session's candidates have the chosen one first."""
+    chosen = [versions[0] for versions in sessions]
+    if uniform := sum(file.suffix == "UNIT1" for file in chosen):
         mixed = " Their contrast differs from the other T1s'." if uniform < len(chosen) else ""
         ledger.remarks.append(f"In {uniform} of {len(chosen)} sessions, the T1 is MP2RAGE's UNIT1.{mixed}")
-    if both := sum(
-        chosen[visit].suffix != "UNIT1" and any(f.suffix == "UNIT1" for f in visits[visit]) for visit in chosen
-    ):
+    if both := sum(versions[0].suffix != "UNIT1" and versions[-1].suffix == "UNIT1" for versions in sessions):
         ledger.remarks.append(f"{both} sessions have both a T1w and a UNIT1. The T1w is used.")
-    if single := sum("echo" in file.entities and not _is_combined(file) for file in chosen.values()):
+    if single := sum("echo" in file.entities and not _is_combined(file) for file in chosen):
         ledger.remarks.append(f"{single} multi-echo T1s have no combined (RMS) image, so their first echo is used.")
-    if unused := len({(file.visit, file.run) for file in candidates if file.suffix == "T1w"}) - sum(
-        file.suffix == "T1w" for file in chosen.values()
-    ):
-        ledger.remarks.append(f"A session has one T1, so {unused} other T1w scans are not used.")
-    return chosen
+    others = {file.run for versions in sessions for file in versions if file.suffix == "T1w"}
+    if unused := others - {file.run for file in chosen}:
+        ledger.remarks.append(f"A session has one T1, so {len(unused)} other T1w scans are not used.")
 
 
 def _is_t1(file: BidsFile) -> bool:

@@ -13,15 +13,25 @@ from neurocause.cohort.columns import SCAN_COLUMNS, assign_role
 from neurocause.cohort.descriptions import Description, read_descriptions
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID
-from neurocause.cohort.importers.bids_tables import FIRST_SESSIONS, iso_times, read_keyed
+from neurocause.cohort.importers.bids_tables import FIRST_SESSIONS, read_keyed
+from neurocause.cohort.importers.bids_times import acquisition_days
 from neurocause.cohort.importers.finding import files
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import WINDOW_DAYS
 from neurocause.cohort.vocabulary import MEASURED, kind_of, names_a_test
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError, raise_problems, some
 
 _BOOKKEEPING = (*KEYS, "run_id", "acq_time")
 _OURS = (*SCAN_COLUMNS, "tr", "slice_times", "mean_fd", "field_strength", "vendor")
+
+
+@dataclass(frozen=True)
+class Sessions:
+    """`days` dates the cohort's rows. `followed` is whether anyone has several sessions, scanned or not."""
+
+    days: pd.Series
+    followed: bool
+    date_order: str | None
 
 
 @dataclass(frozen=True)
@@ -34,14 +44,14 @@ class _Instrument:
 
 
 def read_phenotype(
-    folder: Path, rows: pd.DataFrame, followed: bool, renames: dict[str, str], ledger: Ledger
+    folder: Path, rows: pd.DataFrame, sessions: Sessions, renames: dict[str, str], ledger: Ledger
 ) -> tuple[pd.DataFrame, dict[str, Description]]:
-    """New columns for `rows`. `followed` is whether anyone has several sessions, scanned or not."""
+    """New columns for `rows`, and their descriptions."""
     instruments = []
     for path in files(folder) if folder.is_dir() else ():
         if path.suffix.lower() in (".tsv", ".csv", ".xlsx"):
             try:
-                instruments.append(_instrument(path, rows, followed, renames, ledger))
+                instruments.append(_instrument(path, rows, sessions, renames, ledger))
             except InputError as error:
                 ledger.remarks.append(f"phenotype/{path.name} is not used. {error.problems[0]}")
         elif path.suffix != ".json":
@@ -53,19 +63,24 @@ def read_phenotype(
     return pd.DataFrame(columns, index=rows.index, dtype=object), described
 
 
-def _instrument(path: Path, rows: pd.DataFrame, followed: bool, renames: dict[str, str], ledger: Ledger) -> _Instrument:
+def _instrument(
+    path: Path, rows: pd.DataFrame, sessions: Sessions, renames: dict[str, str], ledger: Ledger
+) -> _Instrument:
     table = read_keyed(path, {})
     if "session" in table and (table["session_id"] == "").all():
         table = read_keyed(path, {"session": "session_id"})
     names = [name for name in table if name not in _BOOKKEEPING]
     given = read_descriptions(path.with_suffix(".json"), {}, list(table.columns))
-    ledger.tables.append(path)
     title, place = column_key(path.stem), f"phenotype/{path.name}"
+    times = table.get("acq_time", pd.Series("", index=table.index))
+    days, problems = acquisition_days(times, f"{place}, column acq_time", sessions.date_order)
+    if (table["session_id"] == "").any():
+        raise_problems(problems)
+    ledger.tables.append(path)
     described = {name: _described(name, title, given.get(name, Description()), renames) for name in names}
 
-    table = table.assign(_time=iso_times(table.get("acq_time", pd.Series("", index=table.index))))
+    table, scanned = table.assign(_day=days), sessions.days
     people = dict(list(table.groupby(ID)))
-    scanned = iso_times(rows["acq_time"])
     fitting = {
         row: _fitting(people[participant], session, scanned[row])
         for row, participant, session in rows[KEYS].itertuples()
@@ -82,8 +97,8 @@ def _instrument(path: Path, rows: pd.DataFrame, followed: bool, renames: dict[st
         ledger.remarks.append(f"{unjoined} of the {len(table)} rows of {place} belong to no scanned session.")
 
     cells = pd.DataFrame({name: values.recorded(joined[name], described[name]) for name in names}, index=rows.index)
-    undated = joined.index[(joined["session_id"] == "") & (joined["_time"].isna() | scanned[joined.index].isna())]
-    if followed and len(undated):
+    undated = joined.index[(joined["session_id"] == "") & (joined["_day"].isna() | scanned[joined.index].isna())]
+    if sessions.followed and len(undated):
         changing = [name for name in names if _can_change(renames.get(name, name), described[name])]
         cells.loc[undated, changing] = None
         withheld = f" Scores could be a later visit's, so these are left out: {some(changing)}." if changing else ""
@@ -94,16 +109,16 @@ def _instrument(path: Path, rows: pd.DataFrame, followed: bool, renames: dict[st
     return _Instrument(title, cells, described)
 
 
-def _fitting(records: pd.DataFrame, session: str, scanned: pd.Timestamp) -> pd.DataFrame:
+def _fitting(records: pd.DataFrame, session: str, scanned: float) -> pd.DataFrame:
     """Those of a person's rows that may be joined to one scan."""
     named = records["session_id"]
     if session and (named == session).any():
         return records[named == session]
     if session:
         records = records[named == ""]
-    if pd.notna(scanned) and records["_time"].notna().all():
-        gaps = (records["_time"] - scanned).abs()
-        return records[(gaps == gaps.min()) & (gaps <= pd.Timedelta(days=WINDOW_DAYS))]
+    if pd.notna(scanned) and records["_day"].notna().all():
+        gaps = (records["_day"] - scanned).abs()
+        return records[(gaps == gaps.min()) & (gaps <= WINDOW_DAYS)]
     # A scan with no session may be of any visit, but cannot be earlier than the first.
     return records[records["session_id"].str.fullmatch(rf"{FIRST_SESSIONS}|ses-v?0*1|")]
 

@@ -111,10 +111,10 @@ def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     visits = pd.DataFrame(
         {
             ID: _ids(table),
-            "session_id": numbered("v", table.numbers("naccvnum", (1, 99)), 2).fillna("visit"),
+            "session_id": numbered("v", table.whole_numbers("naccvnum", (1, 99)), 2).fillna("visit"),
             "day": _visit_days(table, options),
             "diagnosis": status.where(status != "AD", cause),
-            "site": numbered("NACC-", table.numbers("naccadc", (0, 99_999))),
+            "site": numbered("NACC-", table.whole_numbers("naccadc", (0, 99_999))),
             "study_phase": numbered("UDS", table.numbers("formver", (1, 9))),
             "faq": _faq(table),
             **{field: table.measure(field, name, missing) for field, (name, missing) in NUMBERS.items()},
@@ -159,9 +159,9 @@ def _ids(table: SourceTable) -> pd.Series:
 def _days(table: SourceTable, year: str, month: str, day: str) -> pd.Series:
     parts = pd.DataFrame(
         {
-            "year": table.numbers(year, (1980, 2100), (8888, 9999)),
-            "month": table.numbers(month, (1, 12), (88, 99)),
-            "day": table.numbers(day, (1, 31), (88, 99)),
+            "year": table.whole_numbers(year, (1980, 2100), (8888, 9999)),
+            "month": table.whole_numbers(month, (1, 12), (88, 99)),
+            "day": table.whole_numbers(day, (1, 31), (88, 99)),
         }
     ).dropna()
     dates = pd.to_datetime(parts, errors="coerce")

@@ -11,6 +11,7 @@ from neurocause.cohort.importers.dates import date_of
 from neurocause.cohort.importers.finding import walk
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.scanners import NIFTI
+from neurocause.errors import InputError, some
 
 _AMBIGUOUS = "other scans list a file of the same name; put each in a folder named after its NACCID and date"
 
@@ -25,6 +26,7 @@ def find_downloads(folder: Path, scans: pd.DataFrame, ledger: Ledger) -> dict[Ha
             owners[stem].add((participant, day))
 
     downloads: dict[Hashable, list[Path]] = {}
+    unclear = set()
     for row, participant, cell, day in scans[[ID, "session_id", "day"]].itertuples():
         downloads[row] = []
         for stem in listed[row]:
@@ -32,7 +34,10 @@ def find_downloads(folder: Path, scans: pd.DataFrame, ledger: Ledger) -> dict[Ha
             own = _own(named, participant, day, owners[stem])
             if named and not own:
                 ledger.exclude(participant, cell, _AMBIGUOUS)
+                unclear.add(named[0].name)
             downloads[row] += sorted(own, key=Path.is_file)[:1]
+    if unclear and not any(downloads.values()):
+        raise InputError(f"{folder}: it is not clear whose scan {some(sorted(unclear))} is: {_AMBIGUOUS}.")
     unlisted = (paths for stem, paths in present.items() if not {stem, stem.removesuffix("ni")} & owners.keys())
     archives = (path.name for paths in unlisted for path in paths if path.suffix.lower() == ".zip")
     ledger.pass_over("zip files that the MRI file does not list with a T1", archives)

@@ -84,7 +84,9 @@ def _visits(path: Path, release: str, ledger: Ledger) -> pd.DataFrame:
             ID: scans.str[:9],
             "session_id": scans.str[10:],
             "scan": scans,
-            "day": scans.str[-1].astype(float) if release == "OASIS-1" else table.numbers("mr_delay", (0, 20_000)),
+            "day": scans.str[-1].astype(float)
+            if release == "OASIS-1"
+            else table.whole_numbers("mr_delay", (0, 20_000)),
             "diagnosis": table.codes("cdr", _BY_CDR),
             "sex": table.codes("m/f" if "m/f" in table.cells else "mf", {"f|female": "F", "m|male": "M"}),
             education: table.measure(education, "educ"),

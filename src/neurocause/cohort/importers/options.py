@@ -16,7 +16,7 @@ _OPTIONS = {
     "nacc": {*_LONGITUDINAL, "window", "dates"},
     "oasis": {*_LONGITUDINAL, "download"},
     "abide": {"visits", "atlas", "keep_failed", "download"},
-    "bids": {"visits", "require", "task", "atlas", "strategy", "diagnosis"},
+    "bids": {"visits", "require", "task", "atlas", "strategy", "diagnosis", "dates"},
 }
 _CHOICES = {
     "visits": ("first", "all"),

@@ -70,6 +70,16 @@ class SourceTable:
         self._strays(name, cells, numbers.index[~inside], f"from {limits[0]:g} to {limits[1]:g}")
         return self._spread(name, numbers[inside]).astype(float)
 
+    def whole_numbers(self, name: str, limits: tuple[float, float], missing: Sequence[float] = ()) -> pd.Series:
+        """For a code or a part of a date. A fraction there, as in 1.234, has a thousands separator or is a slip."""
+        numbers = self.numbers(name, limits, missing)
+        if (fractional := numbers % 1 > 0).any():
+            self.problems.append(
+                f"{self.place(name)}: not a whole number in {values.quote_rows(self.cells[name][fractional])}. "
+                "Write it with no separator."
+            )
+        return numbers.mask(fractional)
+
     def measure(self, field: str, name: str, missing: Sequence[float] = (), censored: bool = False) -> pd.Series:
         """The numbers of a field of the vocabulary."""
         limits = FIELDS[field].limits
