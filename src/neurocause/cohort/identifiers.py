@@ -30,7 +30,7 @@ def without_visit(ids: pd.Series) -> pd.Series:
 
 def counts_people(numbers: np.ndarray) -> bool:
     """Whether numbers were handed out in turn, to people or to families: they lie more evenly than measurements can."""
-    if not len(numbers) or not (numbers % 1 == 0).all():
+    if not len(numbers) or not np.isfinite(numbers).all() or (numbers % 1).any():
         return False
     steps = np.diff(np.sort(numbers))
     neighbours, ties = (steps == 1).sum(), (steps == 0).sum()

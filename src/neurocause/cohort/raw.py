@@ -11,8 +11,8 @@ import pandas as pd
 
 from neurocause.cohort.columns import SLICE_CORRECTION
 from neurocause.cohort.descriptions import Description
-from neurocause.cohort.formats.confounds import BadConfounds, find_confounds, read_confounds
-from neurocause.cohort.formats.fmriprep import ADULT_MNI, is_fmriprep
+from neurocause.cohort.formats.confounds import BadConfounds, read_confounds
+from neurocause.cohort.formats.fmriprep import ADULT_MNI, is_fmriprep, needs_its_confounds
 from neurocause.cohort.formats.headers import FailedScan, files_of, open_bold, open_volume
 from neurocause.cohort.formats.timing import Stated, is_repetition_time, read_timing
 from neurocause.cohort.formats.volumes import FieldOfView, aligned_affine
@@ -73,7 +73,7 @@ def screen_bold(
     }
     named = [path for paths in runs.values() for path in paths if is_fmriprep(path)]
     # C-PAC names its denoised scans as fMRIPrep names those that still need their confounds.
-    are_clean = described.preprocessed and not any(map(find_confounds, named))
+    are_clean = described.preprocessed and not any(map(needs_its_confounds, named))
     other_route = ALIGNED if described.preprocessed else RAW
     checker = _RunChecker(settings)
     for row, paths in runs.items():

@@ -15,7 +15,8 @@ from nilearn.image import resample_img
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.formats.confounds import DISPLACEMENT, MOTION, BadConfounds, find_confounds, read_confounds
+from neurocause.cohort.formats.confounds import DISPLACEMENT, MOTION, BadConfounds, read_confounds
+from neurocause.cohort.formats.fmriprep import confounds_file
 from neurocause.cohort.formats.headers import FailedScan, open_bold, reading_scan
 from neurocause.cohort.formats.timing import read_sidecars, read_timing
 from neurocause.cohort.formats.volumes import aligned_affine
@@ -122,7 +123,7 @@ def _by_strategy(path: Path, settings: Preprocessing) -> tuple[pd.DataFrame, np.
     options: dict[str, Any] = {"global_signal": "basic"} if settings.global_signal else {}
     if settings.confounds == "scrubbing":
         options["fd_threshold"] = settings.censor_fd_mm
-    table = find_confounds(path.absolute())
+    table = confounds_file(path.absolute())
     assert table is not None
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         for file in filter(Path.is_file, (table, table.with_suffix(".json"))):

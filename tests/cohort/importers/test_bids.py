@@ -51,7 +51,7 @@ def test_raw_scans_are_joined_to_participants_and_sessions(tmp_path):
     [
         ({}, {"task": "nback"}, "Choose --task from: motor, rest"),
         ({}, {"diagnosis": "dx"}, "no column dx"),
-        ({"task-rest_bold.json": {"RepetitionTime": 2000}}, {}, "number of seconds"),
+        ({"task-rest_bold.json": {"RepetitionTime": 2000}}, {}, "in seconds"),
         ({"task-rest_bold.json": "{"}, {}, "task-rest_bold.json is not a valid JSON"),
         ({"participants.tsv": "participant_id,age\n01,70\nsub-01,71\n"}, {}, "rows 2, 3"),
     ],

@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurocause.cohort.formats.fmriprep import confounds_file
 from neurocause.cohort.formats.headers import FailedScan
-from neurocause.errors import InputError, some
+from neurocause.errors import some
 from neurocause.scan_settings import Preprocessing
 
 MOTION = [f"{kind}_{axis}" for kind in ("trans", "rot") for axis in "xyz"]  # millimetres and radians
@@ -18,16 +18,9 @@ class BadConfounds(FailedScan):
     """The run is left out. If that befalls every run, the cause is the cohort's, and an error."""
 
 
-def find_confounds(scan: Path) -> Path | None:
-    try:
-        return confounds_file(scan)
-    except InputError:
-        return None
-
-
 def read_confounds(scan: Path, volumes: int, settings: Preprocessing) -> pd.DataFrame:
     """The run's table, with a row per volume and with values in the columns that the settings need."""
-    if (path := find_confounds(scan)) is None:
+    if (path := confounds_file(scan)) is None:
         raise BadConfounds("its confounds file (desc-confounds_timeseries.tsv) is missing from its folder")
     try:
         table = pd.read_csv(path, sep="\t")

@@ -3,8 +3,6 @@
 import re
 from pathlib import Path
 
-from neurocause.errors import InputError
-
 ADULT_MNI = re.compile(r"_space-MNI(?!Infant|Pediatric)")
 _CONFOUNDS = ("timeseries", "regressors")  # the suffix since version 20.2, and before
 _RESAMPLING = ("space", "cohort", "res", "den")
@@ -24,32 +22,19 @@ def is_fmriprep(path: Path) -> bool:
     return entities.get("desc") == "preproc" and suffix == "bold" and extension in ("nii", "nii.gz")
 
 
-def confounds_file(path: Path) -> Path:
-    if not ADULT_MNI.search(path.name):
-        raise InputError("this fMRIPrep scan is not in adult MNI space. Name the run's space-MNI152 file")
+def confounds_file(path: Path) -> Path | None:
     entities = split_name(path)[0]
     run = [pair for pair in path.name.split("_")[:-1] if pair.partition("-")[0] not in (*_RESAMPLING, "desc")]
     usual = path.with_name("_".join([*run, "desc-confounds_timeseries.tsv"]))
     if usual.is_file():
         return usual
     tables = [table for table in path.parent.glob("*desc-confounds*.tsv") if _belongs(table, entities)]
-    if tables:
-        return min(tables, key=lambda table: _distance(table, entities))
-    raise InputError(
-        f"its confounds file {usual.name} is missing. Put it in the same folder or, if the scan is already "
-        'denoised, as C-PAC\'s are, mark the column "Preprocessed": true'
-    )
+    return min(tables, key=lambda table: _distance(table, entities), default=None)
 
 
-def require_confounds(path: Path, volumes: int) -> None:
-    table = confounds_file(path)
-    with table.open("rb") as lines:
-        rows = sum(bool(line.strip()) for line in lines) - 1
-    if rows != volumes:
-        raise InputError(
-            f"it has {volumes} volumes, but its confounds file {table.name} has {rows} rows. "
-            "Use both as fMRIPrep wrote them"
-        )
+def needs_its_confounds(path: Path) -> bool:
+    """Whether a scan lies beside confounds that are still to be regressed. C-PAC names those it has in `reg-`."""
+    return is_fmriprep(path) and "reg" not in split_name(path)[0] and confounds_file(path) is not None
 
 
 def _belongs(table: Path, scan: dict[str, str]) -> bool:

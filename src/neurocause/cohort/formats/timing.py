@@ -30,6 +30,10 @@ SLICE_ORDERS: dict[str, Callable[[list[int]], list[int]]] = {
 }
 
 
+class TwoRepetitionTimes(InputError):
+    """A sidecar contradicts itself."""
+
+
 @dataclass(frozen=True)
 class Timing:
     """In seconds. `slice_times` follows the stored order along `slice_axis`, and is empty if unknown."""
@@ -108,7 +112,7 @@ def sidecar_tr(sidecar: dict[str, Any], stated: float | None = None) -> float | 
         if stated and abs(stated - value) <= _SAME_TR * stated:
             return float(value)
     if rivals:
-        raise InputError(
+        raise TwoRepetitionTimes(
             f"its sidecar gives two repetition times: RepetitionTime {tr:g} and RepetitionTimeExcitation {other:g}. "
             "Look in the scan's protocol, and put the right one in a column tr"
         )

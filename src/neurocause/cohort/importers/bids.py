@@ -20,6 +20,7 @@ from neurocause.cohort.importers.bids_times import session_days
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.visits import earliest, with_required_scan
+from neurocause.cohort.quantities import Quantities
 from neurocause.errors import InputError, raise_problems, some
 
 
@@ -52,7 +53,8 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     scores, more = read_phenotype(phenotype, rows, Sessions(days, followed, options.dates), renames, ledger)
     rows, described = rows.join(scores), described | more
     own = [name for name in rows if name not in scans]
-    ledger.described |= {name: _entry(name, rows, described, ledger) for name in own}
+    decimal_commas = any(values.has_decimal_commas(rows[name].dropna().astype(str)) for name in own)
+    ledger.described |= {name: _entry(name, rows, described, ledger, decimal_commas) for name in own}
     if "diagnosis" not in rows:
         if options.diagnosis:
             raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(own, 30)}.")
@@ -101,20 +103,24 @@ def _records(
     return pd.DataFrame(cells, index=scans.index, dtype=object), described, max(sessions.values(), default=0) > 1
 
 
-def _entry(name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger) -> dict[str, object]:
+def _entry(
+    name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger, decimal_commas: bool
+) -> dict[str, object]:
     """Describes a user's column, and tidies it in `rows`."""
     given = described.get(name, Description())
     cells = values.recorded(rows[name].dropna(), given)
     if name == "age" and (capped := cells.str.fullmatch(r"\d+\+")).any():  # BIDS once advised writing 89+
         ledger.remarks.append(f"{capped.sum()} ages written like 89+ were set to that bound.")
         cells = cells.str.removesuffix("+")
-    numeric = values.is_numeric(cells, given)
-    role, _ = assign_role(name, cells.set_axis(rows[ID][cells.index]), numeric, given)
+    plain = Quantities.of(values.known(cells), name, bool(given.units)).cells
+    numeric = values.is_numeric(plain, given)
+    shown = plain if numeric else cells
+    role, _ = assign_role(name, shown.set_axis(rows[ID][shown.index]), numeric, given)
     rows[name] = cells
     if numeric and role in ("feature", "confounder") and name != "site":
-        numbers, problems = values.parse_numbers(cells, name)
+        numbers, problems = values.parse_numbers(cells, name, decimal_commas=decimal_commas)
         if problems:
-            ledger.remarks.append(f"Column {name} has cells that are not plain numbers; `neurocause check` names them.")
+            ledger.remarks.append(f"Column {name} has cells that are not plain numbers; see `neurocause check`.")
         rows[name] = cells if problems else numbers
     # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
     is_decided = role not in ("feature", "label", "text", "group") and name != NOTES

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.formats.fmriprep import ADULT_MNI, confounds_file, is_fmriprep
-from neurocause.cohort.formats.timing import is_repetition_time
+from neurocause.cohort.formats.timing import TwoRepetitionTimes, sidecar_tr
 from neurocause.cohort.importers import cpac, xcpd
 from neurocause.cohort.importers.bids_anatomy import t1_by_visit
 from neurocause.cohort.importers.bids_files import BidsFile, present, read_numbers
@@ -167,10 +166,7 @@ def _displacements(origin: str, runs: list[BidsFile], ledger: Ledger) -> dict[Pa
 
 def _from_confounds(runs: list[BidsFile], ledger: Ledger) -> dict[Path, pd.Series | None]:
     """fMRIPrep's runs cannot be cleaned without their confounds."""
-    tables = {}
-    for run in runs:
-        with suppress(InputError):
-            tables[run.path] = confounds_file(run.path)
+    tables = {run.path: table for run in runs if (table := confounds_file(run.path))}
     if runs and not tables:
         ledger.remarks.append(
             "No run has fMRIPrep's desc-confounds_timeseries.tsv beside it, and none can be cleaned without. Put them "
@@ -196,7 +192,7 @@ def _functional_cells(
     visit, is_series = runs[0].visit, runs[0].suffix == "timeseries"
     if is_series:  # XCP-D's own concatenation has fewer entities than its parts, and hides the joins
         runs = [run for run in runs if not any(run.run < other.run for other in runs)]
-    times = [_repetition_time(run) for run in runs]
+    times = [_repetition_time(run, ledger) for run in runs]
     tr = Counter(times).most_common(1)[0][0]
     if len(set(times)) > 1:
         ledger.exclude(*visit, "a run whose repetition time differs from the others' is not used")
@@ -211,9 +207,15 @@ def _functional_cells(
     return cells | {"timeseries": joined}
 
 
-def _repetition_time(run: BidsFile) -> float | None:
-    if (tr := run.metadata().get("RepetitionTime")) is None:
+def _repetition_time(run: BidsFile, ledger: Ledger) -> float | None:
+    try:
+        tr = sidecar_tr(run.metadata())
+    except TwoRepetitionTimes:
+        ledger.remarks.append(
+            "Some sidecars give two repetition times (RepetitionTime and RepetitionTimeExcitation). Their cells in the "
+            "column tr are empty: fill in the protocol's value."
+        )
         return None
-    if not is_repetition_time(tr):
-        raise InputError(f"{run.path}: its sidecar's RepetitionTime is {tr!r}. Write it as a number of seconds.")
-    return round(tr, 4)
+    except InputError as error:
+        raise InputError(f"{run.path}: {str(error).removeprefix(f'{run.path}: ').rstrip('.')}.") from None
+    return tr and round(tr, 4)

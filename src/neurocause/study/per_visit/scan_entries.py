@@ -15,7 +15,7 @@ import nibabel
 import numpy as np
 
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.formats.confounds import find_confounds
+from neurocause.cohort.formats.fmriprep import confounds_file
 from neurocause.cohort.formats.headers import files_of
 from neurocause.cohort.formats.timing import read_sidecars
 from neurocause.cohort.formats.volumes import read_volume
@@ -76,7 +76,7 @@ def run_entry(visit: Visit, path: Path, t1: Arrays | None, cache: Cache) -> tupl
 
 def _run_key(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None) -> dict[str, Any]:
     """Everything on which a run's numbers depend. The limits of quality control are applied afterwards."""
-    confounds = find_confounds(path) if scan.route == FMRIPREP else None
+    confounds = confounds_file(path) if scan.route == FMRIPREP else None
     tables = [confounds, confounds.with_suffix(".json")] if confounds else []
     return {
         "content": _content(path),
