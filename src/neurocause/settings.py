@@ -1,10 +1,20 @@
 """Everything a user can set, from the command line, a TOML file or Python."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from neurocause.errors import InputError
 from neurocause.files import read_text
@@ -12,7 +22,9 @@ from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
 # The settings by which a table and its files are read. A loaded cohort keeps them.
-READING = ("columns", "series_layout", "max_missing_regions")
+READING = ("columns", "series_layout", "atlas", "max_missing_regions")
+AAL = "aal"
+_NAME_TABLES = (".txt", ".tsv", ".csv", ".xml", ".lut")
 
 
 class Settings(BaseModel):
@@ -47,6 +59,7 @@ class Settings(BaseModel):
 
     columns: dict[str, str] = {}
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
+    atlas: str | list[str] | dict[str, PositiveInt] | None = None
     max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     visual_input: Literal["t1w", "bold"] = "t1w"
     preprocessing: Preprocessing = Preprocessing()
@@ -59,6 +72,19 @@ class Settings(BaseModel):
     allow_remote_llm: bool = False
 
     estimators: dict[str, dict[str, Any]] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_one_atlas(cls, values: Any) -> Any:
+        """An image that names the regions of series is also the one by which series are made from scans."""
+        if not isinstance(values, dict) or values.get("atlas") is None:
+            return values
+        atlas, section = _located(values["atlas"], Path()), values.get("preprocessing", {})
+        if is_label_image(atlas) and isinstance(section, Preprocessing):
+            values = values | {"preprocessing": section.overridden_by(Preprocessing(atlas=atlas))}
+        elif is_label_image(atlas) and isinstance(section, dict):
+            values = values | {"preprocessing": section | {"atlas": atlas}}
+        return values | {"atlas": atlas}
 
     def outcome_settings(self) -> dict[str, Any]:
         """As plain data, less those that only say where and how fast the work is done."""
@@ -73,6 +99,23 @@ class Settings(BaseModel):
             return cls(**values)
         except ValidationError as error:
             raise reworded(error, f"{config}: setting " if config else "Setting ", cls) from None
+
+
+def is_label_image(atlas: object) -> bool:
+    """Whether the setting `atlas` is AAL or another image, and not only names."""
+    return isinstance(atlas, str) and not atlas.lower().endswith(_NAME_TABLES)
+
+
+def _located(atlas: Any, folder: Path) -> Any:
+    """An atlas's file as an absolute path. Text with commas that is no file's name is a list of names."""
+    if not isinstance(atlas, str | Path):
+        return atlas
+    if str(atlas).casefold() == AAL:
+        return AAL
+    path = (folder / Path(atlas).expanduser()).absolute()
+    if isinstance(atlas, str) and "," in atlas and not os.path.lexists(path):
+        return [name.strip() for name in atlas.split(",")]
+    return str(path)
 
 
 def reworded(error: ValidationError, prefix: str, model: type[BaseModel]) -> InputError:
@@ -97,7 +140,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     for name in ("cache", "llm_prompt"):
         if isinstance(values.get(name), str):
             values[name] = path.parent / Path(values[name]).expanduser()
-    if isinstance(section := values.get("preprocessing"), dict) and isinstance(section.get("atlas"), str):
-        section["atlas"] = (path.parent / Path(section["atlas"]).expanduser()).absolute()
+    for section in (values, values.get("preprocessing")):
+        if isinstance(section, dict) and "atlas" in section:
+            section["atlas"] = _located(section["atlas"], path.parent)
     estimators = {name: values.pop(name) for name in sections}
     return {"estimators": estimators, **values}

@@ -3,9 +3,10 @@ import subprocess
 import sys
 
 import pytest
-from making import read, records, write_cohort
+import typer
+from making import chain, linear_series, read, records, series_cohort, write_cohort
 
-from neurocause.cli.main import main
+from neurocause.cli.main import app, main
 
 
 @pytest.fixture
@@ -80,3 +81,22 @@ def test_the_demo_runs_both_methods_and_says_that_it_is_simulated(run, tmp_path,
     assert status == 0 and all(word in out for word in ("simulated", "mediad", "braingan+hgnn"))
     for report in ("report.html", "connectivity/report.html"):
         assert "Simulated data." in (tmp_path / "demo" / report).read_text()
+
+
+def test_every_command_takes_the_common_options_and_those_on_series_an_atlas():
+    commands = typer.main.get_command(app).commands
+    options = {name: {flag for each in command.params for flag in each.opts} for name, command in commands.items()}
+    common = {"--seed", "--jobs", "--scheduler", "--device", "--cache", "--config"}
+    assert len(options) == 11 and not [name for name in options if not common <= options[name]]
+    on_series = ("check", "connectivity", "evaluate", "train", "predict", "preprocess")
+    assert all("--atlas" in options[name] for name in on_series)
+
+
+def test_the_common_options_and_the_atlas_reach_the_workflow(run, tmp_path):
+    table = series_cohort(tmp_path, [linear_series(chain(3), seed=seed) for seed in range(2)])
+    (tmp_path / "names.txt").write_text("front\nmiddle\nback\n")
+    options = ["--atlas", tmp_path / "names.txt", "--cache", tmp_path / "kept", "--seed", 7, "--jobs", 1]
+    assert run("check", table, *options, "--device", "cpu")[0] == 0
+    assert run("connectivity", table, "--out", tmp_path / "out", "--method", "pearson", *options)[0] == 0
+    assert read(tmp_path / "out" / "networks" / "s0_weights.tsv")["source"].tolist() == ["front", "middle", "back"]
+    assert json.loads((tmp_path / "out" / "run.json").read_text())["seed"] == 7 and (tmp_path / "kept").is_dir()

@@ -320,7 +320,7 @@ def test_a_scan_that_misses_the_atlas_is_an_error(tmp_path):
 
 def test_a_bad_cell_does_not_turn_the_first_time_point_into_a_header(tmp_path):
     rows = np.random.default_rng(0).normal(size=(60, 4)).round(4).astype(str).tolist()
-    rows[0][2] = "#DIV/0!"
+    rows[0][2] = "O.25"
     (tmp_path / "s.csv").write_text("\n".join(map(",".join, rows)))
     with pytest.raises(InputError, match="line 1 is not all numbers"):
         read_series(tmp_path / "s.csv")

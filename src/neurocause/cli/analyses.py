@@ -9,16 +9,7 @@ import neurocause as api
 from neurocause.cli import options as o
 
 
-def demo(
-    context: typer.Context,
-    out: o.Out = Path("neurocause-demo"),
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
-) -> None:
+def demo(context: typer.Context, out: o.Out = Path("neurocause-demo")) -> None:
     """Simulate a cohort, run both methods on it, and write the report."""
     from neurocause.cli.printing import say, show_evaluation
 
@@ -32,12 +23,7 @@ def connectivity(
     cohort: o.Cohort,
     out: o.Out,
     method: o.Methods = None,
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
+    atlas: o.Atlas = None,
     preset: o.Preset = None,
 ) -> None:
     """Estimate each person's brain network, and the cohort's."""
@@ -75,12 +61,7 @@ def evaluate(
     llm_url: o.LlmUrl = None,
     llm_prompt: o.LlmPrompt = None,
     allow_remote_llm: o.AllowRemote = None,
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
+    atlas: o.Atlas = None,
     preset: o.Preset = None,
 ) -> None:
     """Measure how well diagnosis can be predicted, beside simple references."""
@@ -115,12 +96,7 @@ def train(
     llm_url: o.LlmUrl = None,
     llm_prompt: o.LlmPrompt = None,
     allow_remote_llm: o.AllowRemote = None,
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
+    atlas: o.Atlas = None,
     preset: o.Preset = None,
 ) -> None:
     """Fit one pipeline to the whole cohort and save it."""
@@ -154,11 +130,7 @@ def predict(
     ] = None,
     llm_url: o.LlmUrl = None,
     allow_remote_llm: o.AllowRemote = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
+    atlas: o.Atlas = None,
 ) -> None:
     """Apply a saved model to new people."""
     from neurocause.cli.printing import say, show_exclusions

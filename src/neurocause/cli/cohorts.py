@@ -1,6 +1,5 @@
 """The commands that make, check and prepare a cohort."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,12 +9,7 @@ from neurocause.cli import options as o
 
 
 def simulate(
-    context: typer.Context,
-    out: o.Out,
-    participants: Annotated[int, typer.Option(help="How many people.")] = 120,
-    seed: o.Seed = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
+    context: typer.Context, out: o.Out, participants: Annotated[int, typer.Option(help="How many people.")] = 120
 ) -> None:
     """Write a simulated cohort: T1 volumes, region series and records, with known truth."""
     table = api.simulate_cohort(out, participants, settings=o.settings_of(context))
@@ -29,7 +23,7 @@ def check(
     write_descriptions: Annotated[
         bool, typer.Option("--write-descriptions", help="Draft the JSON file beside the table. None is overwritten.")
     ] = False,
-    config: o.Config = None,
+    atlas: o.Atlas = None,
 ) -> None:
     """Show who and what would be used or left out and why, and what must be settled first."""
     from neurocause.cli.printing import show_cohort
@@ -38,23 +32,12 @@ def check(
     show_cohort(api.check(cohort, classes=classes, write_descriptions=write_descriptions, settings=settings))
 
 
-def preprocess(
-    context: typer.Context,
-    cohort: o.Cohort,
-    out: o.Out,
-    atlas: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="An image of region labels in MNI space (default: AAL-116).")
-    ] = None,
-    jobs: o.Jobs = None,
-    scheduler: o.Scheduler = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
-) -> None:
+def preprocess(context: typer.Context, cohort: o.Cohort, out: o.Out, atlas: o.Atlas = None) -> None:
     """Turn raw scans or fMRIPrep output into aligned volumes and region series, and check their quality."""
     from neurocause.cli.printing import say, show_exclusions, show_table
     from neurocause.report.quality import quality_summary, readable_exclusions
 
-    result = api.preprocess(cohort, out, atlas=atlas, settings=o.settings_of(context))
+    result = api.preprocess(cohort, out, settings=o.settings_of(context))
     show_exclusions(result.cohort)
     show_table("By diagnosis", readable_exclusions(result.exclusions))
     say(f"{quality_summary(result.quality)}\nCohort: {result.table}")
@@ -69,9 +52,6 @@ def summarize(
     llm_url: o.LlmUrl = None,
     llm_prompt: o.LlmPrompt = None,
     allow_remote_llm: o.AllowRemote = None,
-    device: o.Device = None,
-    cache: o.Cache = None,
-    config: o.Config = None,
 ) -> None:
     """Write each clinical record as a checked summary."""
     print(api.summarize(cohort, out, settings=o.settings_of(context)).account)

@@ -44,15 +44,15 @@ def import_command(
     download: Annotated[
         bool, Option("--download", help="Fetch OASIS-1 or ABIDE, accepting its terms.", rich_help_panel=_FILES)
     ] = False,
-    config: o.Config = None,
 ) -> None:
     """Turn a study's download, or a BIDS dataset, into a cohort."""
     from neurocause.cli.printing import say
     from neurocause.study.importing import import_cohort
 
-    others = ("kind", "source", "out", "config")
+    others = ("kind", "source", "out", *o.COMMON)
     choices = {name: value for name, value in context.params.items() if name not in others and value is not None}
-    result = import_cohort(kind, source, out, show_terms=say, settings=o.settings_of(context), **choices)
+    settings = o.settings_of(context, except_for=choices)
+    result = import_cohort(kind, source, out, show_terms=say, settings=settings, **choices)
     rows = result.rows
     say(f"Imported {rows['participant_id'].nunique()} participants in {len(rows)} rows: {result.table}")
     if "diagnosis" in rows:

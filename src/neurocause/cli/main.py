@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -29,21 +30,8 @@ def _root(
     """Predict dementia diagnosis from scans and records, and estimate directed brain networks."""
 
 
-app.command()(analyses.demo)
-app.command()(cohorts.simulate)
-app.command("import")(import_command)
-for command in (cohorts.check, cohorts.preprocess, cohorts.summarize):
-    app.command()(command)
-for analysis in (analyses.connectivity, analyses.evaluate, analyses.train, analyses.predict):
-    app.command()(analysis)
-
-
-@app.command("cache")
 def show_cache(
-    context: typer.Context,
-    clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False,
-    cache: o.Cache = None,
-    config: o.Config = None,
+    context: typer.Context, clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False
 ) -> None:
     """Show what the cache holds, or clear it. It is derived from participants' data."""
     from neurocause.study.execution.cache import cache_folder
@@ -53,6 +41,23 @@ def show_cache(
         print(f"Deleted {api.clear_cache(settings)} entries from {cache_folder(settings)}")
     else:
         print(cache_folder(settings), api.cache_contents(settings).to_string(index=False), sep="\n")
+
+
+_COMMANDS: dict[str, Callable[..., None]] = {
+    "demo": analyses.demo,
+    "simulate": cohorts.simulate,
+    "import": import_command,
+    "check": cohorts.check,
+    "preprocess": cohorts.preprocess,
+    "summarize": cohorts.summarize,
+    "connectivity": analyses.connectivity,
+    "evaluate": analyses.evaluate,
+    "train": analyses.train,
+    "predict": analyses.predict,
+    "cache": show_cache,
+}
+for name, command in _COMMANDS.items():
+    app.command(name)(o.with_common_options(command))
 
 
 def main() -> None:

@@ -1,5 +1,8 @@
 """The arguments and options that commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,15 +29,30 @@ Models = Annotated[
     ),
 ]
 Classes = Annotated[str | None, Option(help="Use only these diagnoses, the healthy one first: CN,AD.")]
-
-Seed = Annotated[int | None, Option(help="Seed of every random choice (default 0).", rich_help_panel=_GENERAL)]
-Jobs = Annotated[int | None, Option(help="Tasks at once (default: one per core).", rich_help_panel=_GENERAL)]
-Scheduler = Annotated[
-    str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.", rich_help_panel=_GENERAL)
+Atlas = Annotated[
+    str | None,
+    Option(
+        "--atlas",
+        metavar="ATLAS",
+        help="aal, an image of labels in MNI space, or a file of names. It names the regions of series in their order. "
+        "An image also makes the series of raw scans (default: aal).",
+    ),
 ]
-Device = Annotated[str | None, Option(help="auto (the default), cpu, cuda or cuda:N.", rich_help_panel=_GENERAL)]
-Cache = Annotated[Path | None, Option(metavar="DIR", help="Where finished work is kept.", rich_help_panel=_GENERAL)]
-Config = Annotated[Path | None, Option(metavar="FILE.toml", help="Further settings.", rich_help_panel=_GENERAL)]
+
+
+def _general(kind: Any, text: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, Option(metavar=metavar, help=text, rich_help_panel=_GENERAL)]
+
+
+# Every command takes these, so that a script can pass the same options to each.
+COMMON = {
+    "seed": _general(int, "Seed of every random choice (default 0)."),
+    "jobs": _general(int, "Tasks at once (default: one per core)."),
+    "scheduler": _general(str, "Run on this Dask scheduler's workers.", "ADDRESS"),
+    "device": _general(str, "auto (the default), cpu, cuda or cuda:N."),
+    "cache": _general(Path, "Where finished work is kept.", "DIR"),
+    "config": _general(Path, "Further settings.", "FILE.toml"),
+}
 Preset = Annotated[str | None, Option(help="paper: the papers' printed models.", rich_help_panel=_GENERAL)]
 
 _SUMMARIES = "Summaries"
@@ -54,9 +72,27 @@ AllowRemote = Annotated[
 ]
 
 
-def settings_of(context: Context) -> Any:
+def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as typer should see it. The common options reach it through `settings_of`."""
+
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        command(**{name: value for name, value in arguments.items() if name not in COMMON})
+
+    own = inspect.signature(command)
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in COMMON.items()
+    ]
+    run.__signature__ = own.replace(parameters=[*own.parameters.values(), *added])  # type: ignore[attr-defined]
+    run.__annotations__ = command.__annotations__ | COMMON
+    return run
+
+
+def settings_of(context: Context, except_for: Collection[str] = ()) -> Any:
     """The config file's settings, overridden by the command's options of the same names."""
     from neurocause.settings import Settings
 
-    options = {name: value for name, value in context.params.items() if name in Settings.model_fields}
-    return Settings.load(context.params.get("config"), **options)
+    names = set(Settings.model_fields) - set(except_for)
+    options = {name: value for name, value in context.params.items() if name in names}
+    return Settings.load(context.params["config"], **options)

@@ -13,6 +13,7 @@ import pandas as pd
 from neurocause.cohort.columns import SCAN_COLUMNS, TRAITS, Column, is_cognitive_test
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.formats.stored_series import Series
 from neurocause.cohort.formats.timing import repetition_times
 from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
@@ -126,15 +127,16 @@ class Scan:
 
     def series(self) -> np.ndarray:
         """Time by region, with regions in the cohort's order."""
-        return self._as_screened(lambda path: self.arranged(read_series(path).values), array_hash)
+        return self._as_screened(lambda path: self.arranged(read_series(path)), array_hash)
 
     def volume(self) -> tuple[np.ndarray, np.ndarray]:
         """The voxels and their affine."""
         return self._as_screened(read_volume, lambda volume: volume_hash(*volume))
 
-    def arranged(self, stored: np.ndarray) -> np.ndarray:
-        values = with_censored_frames(stored.T if self.transposed else stored)
-        return values[:, list(self.region_order)] if values.shape[1] == len(self.region_order) else values
+    def arranged(self, stored: Series) -> np.ndarray:
+        values = with_censored_frames(stored.by_time(self.transposed))
+        fits = self.region_order and values.shape[1] == max(self.region_order) + 1
+        return values[:, list(self.region_order)] if fits else values
 
     def _as_screened(self, read: Callable[[Path], T], digest: Callable[[T], str]) -> T:
         """Results are cached under the digest, so they must come from the numbers that it stands for."""

@@ -17,10 +17,12 @@ _SAMPLE = 2048
 _SCANS_IN_MEAN = 20
 
 
-def correlations(series: np.ndarray) -> np.ndarray:
+def correlations(series: np.ndarray, missing: np.ndarray | None = None) -> np.ndarray:
     """(regions, regions). A missing region's are the mean of the others, and so say nothing."""
-    present = ~missing_regions(series)
+    present = ~(missing_regions(series) if missing is None else missing)
     own = np.corrcoef(series[~censored_frames(series)][:, present], rowvar=False)
+    if present.all():
+        return own
     matrix = np.full((len(present), len(present)), own[np.triu_indices(len(own), 1)].mean())
     matrix[np.ix_(present, present)] = own
     return matrix

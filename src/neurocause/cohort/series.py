@@ -15,14 +15,16 @@ def censored_frames(values: np.ndarray) -> np.ndarray:
 
 def with_censored_frames(values: np.ndarray) -> np.ndarray:
     """Programs write censored frames as zeros, which scaling turns into copies of one row. Both become NaN."""
-    filled = np.nan_to_num(values, posinf=0, neginf=0)
+    is_finite = np.isfinite(values)
+    filled = values if is_finite.all() else np.where(is_finite, values, 0)
     is_blank = ~filled.any(axis=1)
     if values.shape[1] >= _MIN_REGIONS_OF_COPY:
-        _, first, copy, counts = np.unique(
-            filled.sum(axis=1), return_index=True, return_inverse=True, return_counts=True
-        )
-        is_blank |= (counts[copy] >= 3) & (filled == filled[first[copy]]).all(axis=1)
-    is_blank &= ~censored_frames(values)
+        # Equal sums find the candidates quickly, but whole numbers share a sum by chance.
+        _, by_sum, counts = np.unique(filled.sum(axis=1), return_inverse=True, return_counts=True)
+        if len(candidates := np.flatnonzero(counts[by_sum] >= 3)):
+            _, by_row, counts = np.unique(filled[candidates], axis=0, return_inverse=True, return_counts=True)
+            is_blank[candidates] |= counts[by_row.ravel()] >= 3
+    is_blank &= is_finite.any(axis=1)
     return np.where(is_blank[:, None], np.nan, values) if is_blank.any() and not is_blank.all() else values
 
 
@@ -41,6 +43,10 @@ def identical_regions(values: np.ndarray) -> tuple[int, int] | None:
     present = np.flatnonzero(~missing_regions(values))
     if len(present) < 2:
         return None
-    correlation = np.corrcoef(values[~censored_frames(values)][:, present], rowvar=False)
-    pairs = np.argwhere(np.triu(np.abs(correlation) > 1 - 1e-7, 1))
-    return (int(present[pairs[0, 0]]), int(present[pairs[0, 1]])) if len(pairs) else None
+    return copies_among(np.corrcoef(values[~censored_frames(values)][:, present], rowvar=False), present)
+
+
+def copies_among(correlations: np.ndarray, regions: np.ndarray) -> tuple[int, int] | None:
+    """The same, from the correlations between these regions."""
+    pairs = np.argwhere(np.triu(np.abs(correlations) > 1 - 1e-7, 1))
+    return (int(regions[pairs[0, 0]]), int(regions[pairs[0, 1]])) if len(pairs) else None

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.formats.atlas import AAL_REGIONS
+from neurocause.cohort.formats.axis_labels import region_key
 from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.region_naming import RegionList
 from neurocause.cohort.region_order import MIN_REGIONS, correlations, pattern, reordered_scans
 from neurocause.cohort.screening import Screening, commonest
 from neurocause.cohort.series import (
@@ -19,23 +20,21 @@ from neurocause.cohort.series import (
     MAX_TIME_POINTS,
     MIN_TIME_POINTS,
     censored_frames,
-    identical_regions,
+    copies_among,
     missing_regions,
     with_censored_frames,
 )
+from neurocause.cohort.series_layout import Stored, layout_remarks, transposed_files
 from neurocause.errors import InputError, some
 from neurocause.files import array_hash
 from neurocause.settings import Settings
 
-_ATLAS_SIZES = {90, AAL_REGIONS, 166, 246, 264, 268, 333, 360}
-
 
 @dataclass(frozen=True)
 class _Summary:
-    """All that screening keeps of a series, so that memory does not grow with the cohort's files."""
+    """All that screening keeps of a series' numbers, so that memory does not grow with the cohort's files."""
 
     shape: tuple[int, ...]
-    names: tuple[str, ...]
     digest: str
     censored: tuple[int, ...]
     missing: np.ndarray
@@ -43,60 +42,92 @@ class _Summary:
     pattern: np.ndarray | None
 
     @classmethod
-    def of(cls, values: np.ndarray, names: Sequence[str] | None = None) -> "_Summary":
+    def of(cls, values: np.ndarray) -> "_Summary":
         missing = missing_regions(values)
-        has_pattern = MIN_REGIONS <= (~missing).sum() <= MAX_REGIONS
+        present = np.flatnonzero(~missing)
+        matrix = correlations(values, missing) if len(present) >= 2 and len(missing) <= MAX_REGIONS else None
         return cls(
             values.shape,
-            tuple(map(sys.intern, names or ())),
             array_hash(values),
             tuple(np.flatnonzero(censored_frames(values)).tolist()),
             missing,
-            identical_regions(values) if values.shape[1] <= MAX_REGIONS else None,
-            pattern(correlations(values)) if has_pattern else None,
+            None if matrix is None else copies_among(matrix[present][:, present], present),
+            None if matrix is None or len(present) < MIN_REGIONS else pattern(matrix),
         )
+
+
+@dataclass(frozen=True)
+class _File:
+    """`labels` are those of the rows and of the columns. `summary` is for the layout that it seems to have."""
+
+    stored: Stored
+    labels: tuple[tuple[str, ...], ...]
+    summary: _Summary
+
+    @classmethod
+    def read(cls, path: Path) -> "_File":
+        series = read_series(path)
+        if not series.values.size:
+            raise InputError("it is empty")
+        stored = Stored.of(series)
+        labels = tuple(tuple(map(sys.intern, each or ())) for each in (series.row_names, series.names))
+        return cls(stored, labels, _Summary.of(with_censored_frames(series.by_time(stored.seems_transposed))))
+
+
+@dataclass(frozen=True)
+class _Regions:
+    """A file's regions, with their positions in it. Without names, they are taken as they stand."""
+
+    names: tuple[str, ...]
+    positions: tuple[int, ...]
+
+    @classmethod
+    def of(cls, labels: tuple[str, ...], width: int, atlas: RegionList | None) -> "_Regions":
+        if len(set(labels)) < len(labels):
+            raise InputError("two regions have the same name. Give each its own")
+        if atlas is None:
+            return cls(labels, tuple(range(width)))
+        columns = atlas.columns(labels, width)
+        return cls(tuple(columns), tuple(columns.values()))
+
+    def order(self, expected: Sequence[str]) -> tuple[int, ...]:
+        if not self.names or list(self.names) == expected:
+            return self.positions
+        by_key = dict(zip(map(region_key, self.names), self.positions, strict=True))
+        return tuple(by_key[region_key(name)] for name in expected)
 
 
 def screen_series(
     table: Path, cells: pd.Series, like: Schema | None, settings: Settings
 ) -> tuple[Screening, list[str], bool]:
-    """Also returns the cohort's region names, and whether they came from a header."""
+    """Also returns the cohort's region names, and whether they came from a header or an atlas."""
     found = Screening(table, "timeseries")
-    summaries = {row: summary for row, _, summary in found.read_all(cells, _summarise_series)}
-    stored = {row: (summary.shape, summary.names) for row, summary in summaries.items()}
-    if not stored:
-        return found, [], False
+    atlas = RegionList.of(settings.atlas) if settings.atlas is not None else None
+    files = {row: file for row, _, file in found.read_all(cells, _File.read)}
     known = like if like and like.regions else None
-    transposed = _transposed(table, stored, len(known.regions) if known else None, settings.series_layout)
-    if transposed:
-        found.remarks.append(
-            f"{len(transposed)} series files were read as region by time; series_layout overrides that."
-        )
-    widths = {row: shape[0 if row in transposed else 1] for row, (shape, _) in stored.items()}
-    count = len(known.regions) if known else commonest(list(widths.values())) or 0
-    header = commonest([tuple(names) for _, names in stored.values() if names and len(names) == count])
-    if known:
-        regions, named = known.regions, known.regions_named
-    else:
-        regions, named = list(header or (f"region_{n}" for n in range(1, count + 1))), header is not None
-    if not named and len({tuple(names) for _, names in stored.values() if names}) > 1:
-        raise InputError(
-            f"{table}, column timeseries: the files' headers differ, and the training series had none to match them "
-            "to. Put the regions of every file in the training order."
-        )
-    expected_names = regions if named else list(header or [])
+    transposed = _transposed(found, files, known, atlas, settings.series_layout)
+    held = {}
+    for row, file in files.items():
+        axis = 0 if row in transposed else 1
+        try:
+            held[row] = _Regions.of(file.labels[axis], file.stored.shape[axis], atlas)
+        except InputError as error:
+            found.complain(row, found.locate(cells[row]), str(error))
+    if not held:
+        return found, [], False
+    regions, named, expected = _cohort_regions(table, list(held.values()), known, atlas)
 
-    gaps, as_stored, patterns = Counter[str](), tuple(range(count)), {}
-    for row, summary in summaries.items():
-        path, shape = found.locate(cells[row]), summary.shape[:: -1 if row in transposed else 1]
-        if problem := _mismatch(shape, summary.names, count, expected_names, "the model has" if known else "most have"):
+    gaps, patterns, orders = Counter[str](), {}, dict[tuple[int, ...], tuple[int, ...]]()
+    for row, own in held.items():
+        path, file, is_transposed = found.locate(cells[row]), files[row], row in transposed
+        frames = file.stored.shape[1 if is_transposed else 0]
+        if problem := _mismatch(own, frames, len(regions), expected, "the model has" if known else "most have"):
             found.complain(row, path, problem)
             continue
-        scan = Scan(path, summary.digest, row in transposed, as_stored)
-        if summary.names and list(summary.names) != expected_names:
-            scan = replace(scan, region_order=tuple(map(summary.names.index, expected_names)))
-        if scan.transposed or scan.region_order != as_stored:
-            summary = _Summary.of(scan.arranged(read_series(path).values))
+        order, summary = own.order(expected), file.summary
+        scan = Scan(path, "", is_transposed, orders.setdefault(order, order))  # most scans can share one
+        if is_transposed != file.stored.seems_transposed or order != tuple(range(summary.shape[1])):
+            summary = _Summary.of(scan.arranged(read_series(path)))
         if reason := _unusable(summary, regions, settings.max_missing_regions):
             found.exclusions[row] = f"timeseries: {reason}"
             continue
@@ -117,50 +148,72 @@ def screen_series(
     return found, regions, named
 
 
-def _summarise_series(path: Path) -> _Summary:
-    series = read_series(path)
-    return _Summary.of(with_censored_frames(series.values), series.names)
-
-
 def _transposed(
-    table: Path, stored: dict[int, tuple[tuple[int, ...], tuple[str, ...]]], regions: int | None, layout: str
+    found: Screening, files: Mapping[int, _File], known: Schema | None, atlas: RegionList | None, setting: str
 ) -> set[int]:
-    """The rows whose files hold region by time. A header always means time by region."""
-    bare = {row: shape for row, (shape, names) in stored.items() if not names}
-    if layout != "auto" or not bare:
-        return set(bare) if layout == "region-by-time" else set()
-    regions = regions or commonest([len(names) for _, names in stored.values() if names])
-    if regions is None:
-        heights, widths = ([shape[axis] for shape in bare.values()] for axis in (0, 1))
-        if len(set(heights)) == 1:
-            too_short = heights[0] < MIN_TIME_POINTS <= max(widths)
-            # Scans of one study differ in length by more than an atlas loses regions.
-            lengths_vary = max(Counter(widths).values()) <= len(widths) / 2 and max(widths) > 1.1 * min(widths)
-            fits_atlas = heights[0] in _ATLAS_SIZES and not set(widths) & _ATLAS_SIZES and max(widths) > heights[0]
-            if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == AAL_REGIONS):
-                return set(bare)
-            if fits_atlas:
-                raise InputError(
-                    f"{table}, column timeseries: the files have {heights[0]} rows, as an atlas has regions, and no "
-                    'header. In a config file, set series_layout to "time-by-region" or "region-by-time".'
-                )
-        regions = commonest(widths)
-    return {row for row, shape in bare.items() if shape[0] == regions != shape[1]}
+    stored = {row: file.stored for row, file in files.items()}
+    widths = atlas.widths if atlas else [len(known.regions)] if known else []
+    try:
+        transposed = transposed_files(stored, widths, setting)
+    except InputError as question:
+        raise InputError(*found.problems, f"{found.table}, column timeseries: {question}") from None
+    found.remarks += layout_remarks(stored, transposed, setting)
+    return transposed
 
 
-def _mismatch(shape: tuple[int, ...], names: tuple[str, ...], count: int, expected: list[str], whose: str) -> str:
-    if shape[1] != count:
+def _cohort_regions(
+    table: Path, held: list[_Regions], known: Schema | None, atlas: RegionList | None
+) -> tuple[list[str], bool, list[str]]:
+    """The regions' names, whether they are more than numbers of ours, and the names to look for in the files."""
+    count = len(known.regions) if known else commonest([len(own.positions) for own in held]) or 0
+    header = list(commonest([own.names for own in held if len(own.names) == count]) or [])
+    if header and atlas:
+        header = sorted(header, key=atlas.names.index)
+    if not known:
+        return header or [f"region_{n}" for n in range(1, count + 1)], bool(header), header
+    if known.regions_named:
+        return known.regions, True, _as_in_atlas(known.regions, atlas) if atlas else known.regions
+    if not atlas and len({own.names for own in held if own.names}) > 1:
+        raise InputError(
+            f"{table}, column timeseries: the files' headers differ, and the training series had none to match them "
+            "to. Put the regions of every file in the training order."
+        )
+    return known.regions, False, header
+
+
+def _as_in_atlas(regions: list[str], atlas: RegionList) -> list[str]:
+    """A model may know its regions by their codes."""
+    try:
+        columns = atlas.columns(regions, len(regions))
+    except InputError:
+        return regions
+    return sorted(columns, key=columns.__getitem__) if len(columns) == len(regions) else regions
+
+
+def _mismatch(own: _Regions, frames: int, count: int, expected: list[str], whose: str) -> str:
+    if len(own.positions) != count:
         return (
-            f"it has {shape[1]} regions where {whose} {count}. Use one atlas for everyone, "
+            f"it has {len(own.positions)} regions where {whose} {count}. Use one atlas for everyone, "
             "or set series_layout if rows are regions"
         )
-    if not 2 <= count <= MAX_REGIONS:
-        return f"it has {count} regions, outside the limits of 2 to {MAX_REGIONS}"
-    if shape[0] > MAX_TIME_POINTS:
-        return f"it has {shape[0]} time points, above the limit of {MAX_TIME_POINTS}. Shorten it"
-    if strangers := sorted(set(names) - set(expected), key=names.index):
+    if count == 1:
+        return (
+            "it has 1 region. Put each region's series in a column of one file; a list of connections, such as a "
+            "matrix's triangle, is not a series"
+        )
+    if count > MAX_REGIONS:
+        return (
+            f"it has {count} regions, outside the limits of 2 to {MAX_REGIONS}. If most are empty, as from "
+            "fslmeants --label, give --atlas the image of labels"
+        )
+    if frames > MAX_TIME_POINTS:
+        return f"it has {frames} time points, above the limit of {MAX_TIME_POINTS}. Shorten it"
+    if list(own.names) in ([], expected):
+        return ""
+    keys = set(map(region_key, expected))
+    if strangers := [name for name in own.names if region_key(name) not in keys]:
         return f"its regions {some(strangers, 3)} are not among those that {whose}. Use one atlas for everyone"
-    return ""
+    return "" if len(set(map(region_key, own.names))) == count else "two regions have the same name. Give each its own"
 
 
 def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:

@@ -1,0 +1,127 @@
+"""The cells of a text file of series, within the limits of size, without its titles and comments."""
+
+import csv
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neurocause.cohort.formats import afni
+from neurocause.cohort.formats.matrices import matrix_error
+from neurocause.cohort.formats.stored_series import SPARE_LINES, require_within_limits
+from neurocause.cohort.values import BLANKS
+from neurocause.errors import InputError
+from neurocause.files import read_text
+
+Rows = dict[int, list[str]]  # by line number
+_MAX_LINE = 4_000_000
+
+
+def read_cells(path: Path) -> Rows:
+    """Rows of equal width. The first may be a header."""
+    _measure(path)
+    numbered = dict(enumerate(afni.as_table(read_text(path)).splitlines(), 1))
+    lines = {number: line for number, line in numbered.items() if line.strip(' \t,;"')}
+    if not lines:
+        raise InputError("it is empty")
+    uncommented = [line for line in lines.values() if not line.lstrip().startswith("#")] or list(lines.values())
+    sample = uncommented[len(uncommented) // 2]
+    separator = _separator(sample)
+    if separator == "," and re.search(r"\d +[-+\d]", sample) and not re.search(r"\D,|,[^\d]", sample):
+        separator = None  # columns set apart by spaces, with decimal commas
+    rows = {number: _cells(line, separator) for number, line in lines.items()}
+    _require_no_triangle([len(cells) for cells in rows.values()])
+    width = len(_cells(sample, separator))
+    rows = _without_titles(rows, width)
+    top = next(iter(rows))
+    rows = {n: cells for n, cells in rows.items() if n == top or not _is_comment(lines[n], cells, width)}
+    for number, cells in rows.items():
+        if len(cells) != width:
+            raise InputError(f"line {number} has {len(cells)} values where others have {width}")
+
+    # A row of empty cells within the data is a censored frame, as pandas writes it.
+    if separator:
+        rows |= {n: [""] * width for n in range(top, max(rows)) if n not in lines and separator in numbered[n]}
+    return dict(sorted(rows.items()))
+
+
+def to_numbers(cells: Sequence[str]) -> list[float]:
+    try:
+        return list(map(float, cells))  # the usual case, several times faster
+    except ValueError:
+        return [_number(cell) for cell in cells]
+
+
+def has_text(cells: Sequence[str]) -> bool:
+    try:
+        to_numbers(cells)
+    except ValueError:
+        return True
+    return False
+
+
+def are_whole(cells: Sequence[str]) -> bool:
+    """As written: `2001` and `2001.0`, but not `2.001e+03`, which is a rounded measurement."""
+    return all(re.fullmatch(r"(-?\d+([.,]0*)?)?", cell) for cell in cells)
+
+
+def _number(cell: str) -> float:
+    return np.nan if cell.casefold() in BLANKS else float(cell.replace(",", ".").replace("−", "-"))
+
+
+def _measure(path: Path) -> None:
+    """Stops at the first line that passes a limit, holding one line at a time."""
+    rows = width = 0
+    with path.open(encoding="latin-1") as file:
+        while line := file.readline(_MAX_LINE):
+            rows += bool(line.strip("\0 \n"))
+            if rows <= SPARE_LINES:
+                width = max(width, len(line.split(_separator(line))))
+            require_within_limits(rows, width)
+
+
+def _separator(line: str) -> str | None:
+    """None stands for spaces."""
+    return next((mark for mark in "\t;|," if mark in line), None)
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if '"' not in line:
+        cells = list(map(str.strip, line.split(separator)))
+    else:
+        reader = csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True)
+        cells = [cell.strip() for cell in next(reader)]
+    return cells[1:] if cells[:1] == ["#"] and separator is None else cells
+
+
+def _require_no_triangle(widths: list[int]) -> None:
+    steps = set(np.diff(widths[1:]))
+    if len(widths) > 4 and steps in ({1}, {-1}):
+        raise matrix_error("one triangle of a square")
+
+
+def _without_titles(rows: Rows, width: int) -> Rows:
+    """Titles and comments stand above the header, and fill fewer cells than it does."""
+    numbers = list(rows)
+    for position, number in enumerate(numbers):
+        cells = rows[number]
+        below = [rows[each] for each in numbers[position + 1 : position + 4]]
+        if len(cells) == width - 1 > 1 and all(cells) and _starts_with_labels(below, width):
+            cells = ["", *cells]  # R leaves out the cell above the row names
+        is_sparse = sum(map(bool, cells)) <= width / 2
+        is_title = not cells or (has_text(cells) and (len(cells) != width or is_sparse))
+        if not is_title:
+            return {number: cells} | {each: rows[each] for each in numbers[position + 1 :]}
+    raise InputError("it holds no table of numbers")
+
+
+def _starts_with_labels(rows: list[list[str]], width: int) -> bool:
+    if not rows or any(len(cells) != width or has_text(cells[1:]) for cells in rows):
+        return False
+    firsts = [cells[0] for cells in rows]
+    return firsts == ["1", "2", "3"] or all(has_text([cell]) for cell in firsts)
+
+
+def _is_comment(line: str, cells: list[str], width: int) -> bool:
+    return line.lstrip().startswith("#") and (len(cells) != width or has_text(cells[1:]))

@@ -1,0 +1,62 @@
+"""Telling a series' header, and its columns of labels, from its measurements."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from neurocause.cohort.formats.axis_labels import REGION_WORD, is_counter
+from neurocause.cohort.formats.series_cells import are_whole, has_text, to_numbers
+
+Lines = Sequence[Sequence[str]]  # rows, or columns
+COMPARED = 10  # lines of measurements, against which a line of labels stands out
+_MIN_CELLS = 10  # fewer measurements could rise steadily by chance
+_DECIMAL = re.compile(r"[-+−]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
+
+
+def has_header(rows: Lines) -> bool:
+    first, rest = rows[0], rows[1:]
+    start = int(len(first) > 1 and are_names([cells[0] for cells in rest]))
+    if start and (not first[0] or REGION_WORD.fullmatch(first[0])):
+        return True
+    sample = rest[:: max(1, len(rest) // COMPARED)]
+    if not has_text(first[start:]):
+        return are_numeric_labels(first[start:], [cells[start:] for cells in sample])
+    if len(first) > _MIN_CELLS and are_numeric_labels(first[1:], [cells[1:] for cells in sample]):
+        return True
+    # A row of measurements with a bad cell is no header.
+    return sum(bool(_DECIMAL.fullmatch(cell)) for cell in first[start:]) < len(first[start:]) / 2
+
+
+def are_names(cells: Sequence[str]) -> bool:
+    """A word or a time of day in each cell. `1,234.5` is not a number to us, but it is no name either."""
+    filled = [cell for cell in cells if cell]
+    return len(set(filled)) > 1 and all(has_text([cell]) and re.search(r"[^\W\d_]|:|^#", cell) for cell in filled)
+
+
+def are_numeric_labels(cells: Sequence[str], others: Lines) -> bool:
+    """Times or atlas codes: numbers that rise, or are whole, where those in the `others` do not."""
+    filled = [cell for cell in cells if cell]
+    if len(filled) <= len(cells) / 2 or has_text(filled):
+        return False
+    numbers = np.array(to_numbers(filled))
+    are_codes = np.isfinite(numbers).all() and np.all(numbers == np.abs(numbers.round()))
+    if not are_codes and not _rise(numbers):
+        return False
+    measured = [line for line in others if not has_text(line) and np.nan_to_num(to_numbers(line)).any()]
+    if _rise(numbers) and sum(_rise(np.array(to_numbers(line))) for line in measured) <= len(measured) / 2:
+        return True
+    if not are_codes or len(set(numbers)) < len(numbers):
+        return False
+    if len(numbers) > 1 and numbers[0] <= 1 and np.all(np.diff(numbers) == 1):
+        return True
+    values = [(cell, n) for line in measured for cell, n in zip(line, to_numbers(line), strict=True) if abs(n) > 0]
+    if are_whole(filled):
+        return sum(not are_whole([cell]) for cell, _ in values) > len(values) / 2
+    return len(numbers) >= _MIN_CELLS and sum(not number.is_integer() for _, number in values) > len(values) / 2
+
+
+def _rise(numbers: np.ndarray) -> bool:
+    if len(numbers) < _MIN_CELLS:
+        return False
+    return is_counter(numbers) or bool(np.all(np.diff(numbers) > 0) and np.all(numbers == numbers.round()))
