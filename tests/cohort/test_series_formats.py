@@ -79,6 +79,7 @@ TEXTS = {
     "times above rows": (FRAME.set_axis(np.arange(120) * 0.72).T.to_csv(index_label="area"), NAMES),
     "R, transposed": (FRAME.rename(lambda n: f"V{n + 1}").T.to_csv(sep="\t", index_label=False), NAMES),
     "R, with row numbers": (FRAME.rename(lambda n: n + 1).to_csv(sep="\t", index_label=False), NAMES),
+    "a row of totals": (FRAME.assign(Total=FRAME.sum(axis=1)).T.to_csv(), NAMES),
     "number and name": (FRAME.T.reset_index(names="name").to_csv(), NAMES),
     "id and time": (FRAME.assign(subject="sub-1", time=np.arange(120) * 2.0).to_csv(index=False), NAMES),
     "codes with exponents": (text(np.r_[[CODES], TRUTH], " ", "{:.6e}"), [f"{code:.6e}" for code in CODES]),
@@ -268,6 +269,19 @@ def test_a_connectivity_matrix_is_refused(tmp_path, content):
     (tmp_path / "s.txt").write_text(content)
     with pytest.raises(InputError, match="connectivity matrix"):
         loaded(tmp_path / "s.txt")
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (FRAME.assign(**{NAMES[0]: [f"{value} mV" for value in TRUTH[:, 0]]}), "line 2 is not all numbers"),
+        (FRAME.set_axis([NAMES[1], *NAMES[1:]], axis=1), "two regions have the same name"),
+    ],
+)
+def test_a_faulty_region_is_an_error_and_no_column_of_labels(tmp_path, frame, message):
+    frame.to_csv(tmp_path / "s.csv", index=False)
+    with pytest.raises(InputError, match=message):
+        loaded(tmp_path / "s.csv")
 
 
 def test_one_region_alone_is_an_error(tmp_path):

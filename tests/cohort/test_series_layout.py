@@ -47,6 +47,11 @@ def test_real_series_whose_regions_are_more_autocorrelated_than_their_time(share
     assert len(cohort.schema.regions) == 111
 
 
+def test_white_series_with_an_atlass_rows_under_a_numbered_header_are_asked_about(tmp_path):
+    with pytest.raises(InputError, match=r"116 rows.*series_layout"):
+        load_cohort(files_cohort(tmp_path, [pd.DataFrame(simulated(116, 200, memory=0))]))
+
+
 def test_a_short_scan_is_left_out_and_not_turned(tmp_path):
     cohort = load_cohort(series_cohort(tmp_path, [simulated(40, 116, seed) for seed in range(3)]))
     assert cohort.excluded["reason"].str.contains("40 usable time points").tolist() == [True] * 3

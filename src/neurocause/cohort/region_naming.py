@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,11 +47,6 @@ class RegionList:
             raise InputError(f"{path}: this atlas cannot be used: {str(error).rstrip('.')}.") from None
 
     @property
-    def setting(self) -> list[str] | dict[str, int]:
-        """The value of `atlas` that says the same and needs no file."""
-        return dict(zip(self.names, self.codes, strict=True)) if self.codes else self.names
-
-    @property
     def widths(self) -> list[int]:
         """`fslmeants --label` writes a column for every number up to the highest label, whether it is used or not."""
         return [len(self.names), *(self.codes or [])[-1:]]
@@ -92,6 +88,16 @@ class RegionList:
         if numbers is not None and all(number in by_code for number in numbers):
             return [by_code[number] for number in numbers]
         return None
+
+
+def portable_atlas(atlas: Any, regions: Sequence[str]) -> dict[str, int] | list[str] | None:
+    """The setting `atlas` for these regions, in a form that needs no file: for a model to keep."""
+    if atlas is None or not regions:
+        return None
+    listed = RegionList.of(atlas)
+    if listed.codes is None:
+        return list(regions)
+    return {name: code for name, code in zip(listed.names, listed.codes, strict=True) if name in regions}
 
 
 def _is_count(numbers: np.ndarray) -> bool:

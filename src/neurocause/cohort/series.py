@@ -17,7 +17,7 @@ def with_censored_frames(values: np.ndarray) -> np.ndarray:
     """Programs write censored frames as zeros, which scaling turns into copies of one row. Both become NaN."""
     is_finite = np.isfinite(values)
     filled = values if is_finite.all() else np.where(is_finite, values, 0)
-    is_blank = ~filled.any(axis=1)
+    is_blank = np.asarray(~filled.any(axis=1))
     if values.shape[1] >= _MIN_REGIONS_OF_COPY:
         # Equal sums find the candidates quickly, but whole numbers share a sum by chance.
         _, by_sum, counts = np.unique(filled.sum(axis=1), return_inverse=True, return_counts=True)

@@ -96,8 +96,7 @@ def _region_count(files: Sequence[Stored]) -> int:
     if abs(favour) >= (_OVERRULING if is_atlas and all(file.shape[1] == rival for file in oblong) else DECISIVE):
         return likelier
 
-    headed = [file.shape[1] for file in files if file.has_header and file.shape[0] >= MIN_SIDE]
-    count = commonest(headed) or _count_by_shapes(files)
+    count = _count_by_shapes(files)
     # Chance alone makes noise lean a little to either side, and one file may lean against its atlas.
     is_noise = all(file.evidence.is_white for file in oblong)
     if count == rival and abs(favour) > (DECISIVE if is_atlas else _DOUBTFUL if is_noise else 0):
@@ -106,18 +105,22 @@ def _region_count(files: Sequence[Stored]) -> int:
 
 
 def _count_by_shapes(files: Sequence[Stored]) -> int:
-    """For series with no structure in time, such as whitened ones."""
+    """For series with no structure in time, such as whitened ones. A header speaks for time by region."""
+    headed = [file.shape[1] for file in files if file.has_header and file.shape[0] >= MIN_SIDE]
     heights, widths = ([file.shape[axis] for file in files] for axis in (0, 1))
     if len(set(heights)) == 1:
         too_short = heights[0] < MIN_TIME_POINTS <= max(widths)
         # Scans of one study differ in length by more than an atlas loses regions.
         lengths_vary = max(Counter(widths).values()) <= len(widths) / 2 and max(widths) > 1.1 * min(widths)
         fits_atlas = heights[0] in _ATLAS_SIZES and not set(widths) & _ATLAS_SIZES and max(widths) > heights[0]
-        if too_short or (lengths_vary and len(widths) > 2) or (fits_atlas and heights[0] == AAL_REGIONS):
+        is_likely = too_short or (fits_atlas and heights[0] == AAL_REGIONS)
+        if (lengths_vary and len(widths) > 2) or (is_likely and not headed):
             return heights[0]
         if fits_atlas:
-            raise _question(f"the files have {heights[0]} rows, as an atlas has regions, and no header")
-    return commonest(widths) or 0
+            raise _question(
+                f"the files have {heights[0]} rows, as an atlas has regions, and their numbers do not show which axis is time"
+            )
+    return commonest(headed or widths) or 0
 
 
 def _question(doubt: str) -> InputError:

@@ -83,7 +83,7 @@ class _Regions:
 
     @classmethod
     def of(cls, labels: tuple[str, ...], width: int, atlas: RegionList | None) -> "_Regions":
-        if len(set(labels)) < len(labels):
+        if len(set(map(region_key, labels))) < len(labels):
             raise InputError("two regions have the same name. Give each its own")
         if atlas is None:
             return cls(labels, tuple(range(width)))
@@ -208,12 +208,10 @@ def _mismatch(own: _Regions, frames: int, count: int, expected: list[str], whose
         )
     if frames > MAX_TIME_POINTS:
         return f"it has {frames} time points, above the limit of {MAX_TIME_POINTS}. Shorten it"
-    if list(own.names) in ([], expected):
-        return ""
     keys = set(map(region_key, expected))
     if strangers := [name for name in own.names if region_key(name) not in keys]:
         return f"its regions {some(strangers, 3)} are not among those that {whose}. Use one atlas for everyone"
-    return "" if len(set(map(region_key, own.names))) == count else "two regions have the same name. Give each its own"
+    return ""
 
 
 def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ _STATISTIC = re.compile(r"(?:NZ)?(?:Mean|Med)_(?=.)")
 _MIN_UNEVEN_COUNTER = 10  # fewer measurements could rise nearly evenly by chance
 
 
+@lru_cache(maxsize=10_000)  # every file of a cohort has the same labels
 def region_key(label: str) -> str:
     """Equal for the spellings that tools give one region: `2001`, `2001.0` and AFNI's `Mean_2001`."""
     label = label[found.end() :] if (found := _STATISTIC.match(label)) else label

@@ -18,7 +18,7 @@ _SCAN_NUMBERS = 3  # their place among a condition's weights
 
 
 def is_export(header: Sequence[str]) -> bool:
-    return "SessionNumber" in header or any(re.fullmatch(r"Gr[ae]y[ ._]?Matter(_1)?", name) for name in header)
+    return any(re.fullmatch(r"(?i:SessionNumber)|Gr[ae]y[ ._]?Matter(_1)?", name) for name in header)
 
 
 def exported_regions(columns: Mapping[int, str]) -> dict[int, str]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from neurocause.cohort.formats.axis_labels import meaning
 from neurocause.cohort.formats.matrices import matrix_error, require_no_matrix
 from neurocause.cohort.formats.series_text import read_delimited
 from neurocause.cohort.formats.stored_series import REGION_BY_TIME, Series, require_within_limits
@@ -23,9 +22,6 @@ def read_series(path: Path) -> Series:
     require_within_limits(*series.values.shape)
     series = replace(series, values=np.array(series.values, dtype=np.float64))
     require_no_matrix(series)
-    names = series.row_names if series.layout == REGION_BY_TIME else series.names
-    if names and len(set(names)) < len(names) and meaning(names) == "regions":
-        raise InputError("two regions have the same name. Give each its own")
     return series
 
 

@@ -1,4 +1,4 @@
-"""The cells of a text file of series, within the limits of size, without its titles and comments."""
+"""The cells of a text file of series, within the limits of size, without its titles, comments and totals."""
 
 import csv
 import re
@@ -16,6 +16,7 @@ from neurocause.files import read_text
 
 Rows = dict[int, list[str]]  # by line number
 _MAX_LINE = 4_000_000
+_TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
 def read_cells(path: Path) -> Rows:
@@ -36,6 +37,8 @@ def read_cells(path: Path) -> Rows:
     rows = _without_titles(rows, width)
     top = next(iter(rows))
     rows = {n: cells for n, cells in rows.items() if n == top or not _is_comment(lines[n], cells, width)}
+    if len(rows) > 1 and _TOTAL.fullmatch(rows[max(rows)][0]):
+        del rows[max(rows)]
     for number, cells in rows.items():
         if len(cells) != width:
             raise InputError(f"line {number} has {len(cells)} values where others have {width}")

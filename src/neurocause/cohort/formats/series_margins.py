@@ -7,10 +7,12 @@ import numpy as np
 
 from neurocause.cohort.formats.axis_labels import REGION_WORD, is_counter
 from neurocause.cohort.formats.series_cells import are_whole, has_text, to_numbers
+from neurocause.cohort.values import BLANKS
 
 Lines = Sequence[Sequence[str]]  # rows, or columns
 COMPARED = 10  # lines of measurements, against which a line of labels stands out
 _MIN_CELLS = 10  # fewer measurements could rise steadily by chance
+_BY_CHANCE = 1e-4
 _DECIMAL = re.compile(r"[-+−]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -29,14 +31,18 @@ def has_header(rows: Lines) -> bool:
 
 
 def are_names(cells: Sequence[str]) -> bool:
-    """A word or a time of day in each cell. `1,234.5` is not a number to us, but it is no name either."""
+    """A word or a time of day in each cell. `1,234.5` and `0.5 mV` are not numbers to us, but no names either."""
     filled = [cell for cell in cells if cell]
-    return len(set(filled)) > 1 and all(has_text([cell]) and re.search(r"[^\W\d_]|:|^#", cell) for cell in filled)
+    return len(set(filled)) > 1 and all(map(_is_name, filled))
+
+
+def _is_name(cell: str) -> bool:
+    return has_text([cell]) and bool(re.search(r"[^\W\d_]|:|^#", cell)) and not _DECIMAL.match(cell)
 
 
 def are_numeric_labels(cells: Sequence[str], others: Lines) -> bool:
     """Times or atlas codes: numbers that rise, or are whole, where those in the `others` do not."""
-    filled = [cell for cell in cells if cell]
+    filled = [cell for cell in cells if cell.casefold() not in BLANKS]
     if len(filled) <= len(cells) / 2 or has_text(filled):
         return False
     numbers = np.array(to_numbers(filled))
@@ -53,7 +59,9 @@ def are_numeric_labels(cells: Sequence[str], others: Lines) -> bool:
     values = [(cell, n) for line in measured for cell, n in zip(line, to_numbers(line), strict=True) if abs(n) > 0]
     if are_whole(filled):
         return sum(not are_whole([cell]) for cell, _ in values) > len(values) / 2
-    return len(numbers) >= _MIN_CELLS and sum(not number.is_integer() for _, number in values) > len(values) / 2
+    # With an exponent, rounded measurements are often whole too.
+    share = (sum(number.is_integer() for _, number in values) + 1) / (len(values) + 1)
+    return share ** len(numbers) < _BY_CHANCE
 
 
 def _rise(numbers: np.ndarray) -> bool:
