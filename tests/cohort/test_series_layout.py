@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from making import series_cohort, write_cohort
+from making import chain, linear_series, series_cohort, write_cohort
 from scipy.signal import lfilter
 
 from neurocause import InputError, Settings, load_cohort, load_model, train
@@ -50,6 +50,10 @@ def test_real_series_whose_regions_are_more_autocorrelated_than_their_time(share
 def test_white_series_with_an_atlass_rows_under_a_numbered_header_are_asked_about(tmp_path):
     with pytest.raises(InputError, match=r"116 rows.*series_layout"):
         load_cohort(files_cohort(tmp_path, [pd.DataFrame(simulated(116, 200, memory=0))]))
+
+
+def test_a_white_series_whose_regions_form_a_chain_is_not_turned():
+    assert not transposed_files({0: Stored.of(Series(linear_series(chain(60, 0.8), 150)))}, [], "auto")
 
 
 def test_a_short_scan_is_left_out_and_not_turned(tmp_path):

@@ -95,4 +95,4 @@ def settings_of(context: Context, except_for: Collection[str] = ()) -> Any:
 
     names = set(Settings.model_fields) - set(except_for)
     options = {name: value for name, value in context.params.items() if name in names}
-    return Settings.load(context.params["config"], **options)
+    return Settings.load(context.params.get("config"), **options)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from neurocause.cohort.formats.atlas import AAL_REGIONS
 from neurocause.cohort.formats.stored_series import REGION_BY_TIME, Layout, Series
@@ -12,6 +12,7 @@ from neurocause.cohort.time_axis import DECISIVE, MIN_SIDE, Evidence, support
 from neurocause.errors import InputError
 
 _ATLAS_SIZES = {90, AAL_REGIONS, 166, 246, 264, 268, 333, 360}
+_ROUND_SIZE = 100  # atlases such as Schaefer's come in hundreds, but so do lengths of scans
 _DOUBTFUL = DECISIVE / 2
 _OVERRULING = 2 * DECISIVE  # one file's numbers, against what its shape or the setting suggests
 
@@ -28,6 +29,10 @@ class Stored:
     @classmethod
     def of(cls, series: Series) -> "Stored":
         evidence = Evidence() if series.layout else Evidence.of(series.values)
+        height, width = series.values.shape
+        # A brain's regions are never unrelated. A long simulated series may be white in time, with regions in a chain.
+        if evidence.has_unrelated_rows and height > width and height not in _ATLAS_SIZES and height % _ROUND_SIZE:
+            evidence = replace(evidence, score=0.0, is_white=True)
         return cls(series.values.shape, series.layout, bool(series.names), evidence)
 
     @property
@@ -98,7 +103,7 @@ def _region_count(files: Sequence[Stored]) -> int:
 
     count = _count_by_shapes(files)
     # Chance alone makes noise lean a little to either side, and one file may lean against its atlas.
-    is_noise = all(file.evidence.is_white for file in oblong)
+    is_noise = sum(file.evidence.is_white for file in oblong) > len(oblong) / 2
     if count == rival and abs(favour) > (DECISIVE if is_atlas else _DOUBTFUL if is_noise else 0):
         raise _question(f"the numbers do not show whether the files have {count} regions or {likelier}")
     return count
@@ -117,9 +122,7 @@ def _count_by_shapes(files: Sequence[Stored]) -> int:
         if (lengths_vary and len(widths) > 2) or (is_likely and not headed):
             return heights[0]
         if fits_atlas:
-            raise _question(
-                f"the files have {heights[0]} rows, as an atlas has regions, and their numbers do not show which axis is time"
-            )
+            raise _question(f"the files have {heights[0]} rows, as an atlas has regions, and their numbers cannot tell")
     return commonest(headed or widths) or 0
 
 

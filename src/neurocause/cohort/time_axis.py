@@ -26,6 +26,7 @@ class Evidence:
     score: float = 0.0
     steps: tuple[np.ndarray, np.ndarray] | None = None
     is_white: bool = True
+    has_unrelated_rows: bool = False
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Evidence":
@@ -42,9 +43,11 @@ class Evidence:
         down, across = _steps(scaled), _steps(scaled.T)
         score = _levels(kept, of_columns.mean()) - _levels(kept.T, of_columns.mean())
         is_white = bool(max(down.mean(), across.mean()) < _WHITE)
+        steady_down, steady_across = _steadiness(down, len(columns)), _steadiness(across, len(rows))
+        has_unrelated_rows = bool(score == 0 and max(abs(down.mean()), abs(steady_down)) < _WHITE)
         if not is_white:
-            score += _steadiness(down, len(columns)) - _steadiness(across, len(rows))
-        return cls(score, (_in_place(down, rows), _in_place(across, columns)), is_white)
+            score += steady_down - steady_across
+        return cls(score, (_in_place(down, rows), _in_place(across, columns)), is_white, has_unrelated_rows)
 
 
 def support(scans: Sequence[tuple[Evidence, int]]) -> float:
