@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -13,6 +14,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_validator,
     model_validator,
 )
 
@@ -85,6 +87,14 @@ class Settings(BaseModel):
         elif is_label_image(atlas) and isinstance(section, dict):
             values = values | {"preprocessing": section | {"atlas": atlas}}
         return values | {"atlas": atlas}
+
+    @field_validator("atlas", mode="wrap")
+    @classmethod
+    def _with_one_complaint(cls, atlas: Any, validate: Callable[[Any], Any]) -> Any:
+        try:
+            return validate(atlas)
+        except ValidationError:
+            raise ValueError('give "aal", a file, a list of names, or a table of names and their labels') from None
 
     def outcome_settings(self) -> dict[str, Any]:
         """As plain data, less those that only say where and how fast the work is done."""

@@ -35,7 +35,7 @@ Atlas = Annotated[
         "--atlas",
         metavar="ATLAS",
         help="aal, an image of labels in MNI space, or a file of names. It names the regions of series in their order. "
-        "An image also makes the series of raw scans (default: aal).",
+        "An image also replaces AAL in making series from raw scans.",
     ),
 ]
 

@@ -43,10 +43,9 @@ class Evidence:
         down, across = _steps(scaled), _steps(scaled.T)
         score = _levels(kept, of_columns.mean()) - _levels(kept.T, of_columns.mean())
         is_white = bool(max(down.mean(), across.mean()) < _WHITE)
-        steady_down, steady_across = _steadiness(down, len(columns)), _steadiness(across, len(rows))
-        has_unrelated_rows = bool(score == 0 and max(abs(down.mean()), abs(steady_down)) < _WHITE)
+        has_unrelated_rows = bool(score == 0 and abs(down.mean()) < _WHITE / 2)
         if not is_white:
-            score += steady_down - steady_across
+            score += _steadiness(down, len(columns)) - _steadiness(across, len(rows))
         return cls(score, (_in_place(down, rows), _in_place(across, columns)), is_white, has_unrelated_rows)
 
 
