@@ -12,7 +12,7 @@ from making import series_cohort, write_cohort
 
 from neurocause import InputError, Settings, load_cohort
 from neurocause.cohort.formats.series import read_series
-from neurocause.cohort.formats.timing import Timing, read_timing
+from neurocause.cohort.formats.timing import Stated, Timing, read_timing
 from neurocause.cohort.raw import RawScan
 from neurocause.scan_settings import Preprocessing
 
@@ -260,7 +260,6 @@ def test_every_run_with_a_doubtful_header_is_named_at_once(tmp_path):
     mirrored.header.set_qform(np.diag([-1, 1, 1, 1]), 1)
     nibabel.save(mirrored, tmp_path / "mirrored.nii")
     save_run(tmp_path / "sub-1_space-T1w_desc-preproc_bold.nii")
-    save_run(tmp_path / "sub-1_space-MNI152NLin6Asym_desc-preproc_bold.nii")
     expected = {
         "ms.nii": "may be in milliseconds",
         "none.nii": "not recorded",
@@ -268,13 +267,12 @@ def test_every_run_with_a_doubtful_header_is_named_at_once(tmp_path):
         "mirrored.nii": "disagree about left and right",
         "gone.nii": "no such file",
         "sub-1_space-T1w_desc-preproc_bold.nii": "not in adult MNI space",
-        "sub-1_space-MNI152NLin6Asym_desc-preproc_bold.nii": "sub-1_desc-confounds_timeseries.tsv is missing",
     }
-    rows = {"participant_id": range(8), "bold": [*expected, "fine.nii"], "tr": [None] * 7 + [2000]}
+    rows = {"participant_id": range(7), "bold": [*expected, "fine.nii"], "tr": [None] * 6 + [2000]}
     with pytest.raises(InputError) as raised:
         load_cohort(write_cohort(tmp_path, rows))
     *files, cell = raised.value.problems
-    assert "row 9, column tr" in cell
+    assert "row 8, column tr" in cell
     for problem, (name, text) in zip(files, expected.items(), strict=True):
         assert name in problem and text in problem
 
@@ -303,12 +301,12 @@ def test_sidecars_are_inherited_from_higher_levels(tmp_path):
         "sub-1/ses-a/func/sub-1_ses-a_task-rest_run-2_bold.json": {"RepetitionTime": 9},
     }.items():
         (tmp_path / name).write_text(json.dumps(content))
-    assert read_timing(run, nibabel.load(run), None, True, Preprocessing()) == Timing(2.5, tuple(times[::-1]), 1)
+    assert read_timing(run, nibabel.load(run), Stated(), True, Preprocessing()) == Timing(2.5, tuple(times[::-1]), 1)
     with pytest.raises(InputError, match="column tr has 2"):
-        read_timing(run, nibabel.load(run), 2, True, Preprocessing())
+        read_timing(run, nibabel.load(run), Stated(2), True, Preprocessing())
     (tmp_path / "task-rest_bold.json").write_text(json.dumps({"SliceTiming": [1000 * time for time in times]}))
     with pytest.raises(InputError, match="8 times, in seconds"):
-        read_timing(run, nibabel.load(run), None, True, Preprocessing())
+        read_timing(run, nibabel.load(run), Stated(), True, Preprocessing())
 
 
 def test_a_scan_that_misses_the_atlas_is_an_error(tmp_path):

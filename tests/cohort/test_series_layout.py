@@ -172,3 +172,6 @@ def test_a_model_keeps_the_names_and_matches_new_files_to_them(tmp_path, image, 
     expected = model.predict(bare, quick).table
     coded = files_cohort(tmp_path / "coded", [frame.iloc[:, ::-1] for frame in frames], index=False)
     pd.testing.assert_frame_equal(model.predict(coded, named).table, expected)
+    image.unlink()
+    pd.testing.assert_frame_equal(model.predict(coded, quick).table, expected)
+    assert not any(str(tmp_path) in path.read_text() for path in (tmp_path / "model").glob("*.json"))

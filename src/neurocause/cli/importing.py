@@ -35,6 +35,9 @@ def import_command(
     images: Annotated[Path | None, _option(_FILES, "DIR", "Where the scans are, if not in SOURCE.")] = None,
     task: Annotated[str | None, _option(_FILES, "NAME", "BIDS: the task (default: rest, or the only one).")] = None,
     atlas: Annotated[str | None, _option(_FILES, "NAME", "ABIDE and XCP-D: which region series.")] = None,
+    strategy: Annotated[
+        str | None, _option(_FILES, "NAME", "C-PAC: which reg- strategy (default: the commonest).")
+    ] = None,
     dates: Annotated[
         str | None, _option(_FILES, "ORDER", "month-first or day-first, for dates that could be either.")
     ] = None,

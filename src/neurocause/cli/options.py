@@ -10,7 +10,7 @@ from typer import Argument, Context, Option
 
 _GENERAL = "General"
 
-Cohort = Annotated[Path, Argument(metavar="COHORT", help="The cohort table: TSV, CSV or xlsx.")]
+Cohort = Annotated[Path, Argument(metavar="COHORT", help="The cohort table: TSV, CSV, xlsx, SPSS, Stata or SAS.")]
 Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the results.")]
 Methods = Annotated[
     str | None,

@@ -15,7 +15,7 @@ from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.stored_series import Series
 from neurocause.cohort.formats.timing import repetition_times
-from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.questions import Question
@@ -128,10 +128,6 @@ class Scan:
     def series(self) -> np.ndarray:
         """Time by region, with regions in the cohort's order."""
         return self._as_screened(lambda path: self.arranged(read_series(path)), array_hash)
-
-    def volume(self) -> tuple[np.ndarray, np.ndarray]:
-        """The voxels and their affine."""
-        return self._as_screened(read_volume, lambda volume: volume_hash(*volume))
 
     def arranged(self, stored: Series) -> np.ndarray:
         values = with_censored_frames(stored.by_time(self.transposed))

@@ -12,11 +12,12 @@ from neurocause.cohort.formats.axis_labels import region_key
 from neurocause.cohort.formats.table import ID, read_table
 from neurocause.cohort.values import parse_numbers
 from neurocause.errors import InputError, raise_problems, some
+from neurocause.files import beside
 from neurocause.settings import is_label_image
 
 
 def centres_path(table: Path) -> Path:
-    return table.with_name(f"{table.stem}_regions.tsv")
+    return beside(table, lambda path: path.with_name(f"{path.stem}_regions.tsv"))
 
 
 def stated_centres(cohort: Cohort) -> np.ndarray | None:

@@ -79,8 +79,9 @@ class OutputFolder:
     def _record(self, files: list[str], details: dict[str, Any]) -> dict[str, Any]:
         versions = {"neurocause": neurocause.__version__, "python": platform.python_version()}
         settings = self.settings.outcome_settings()
-        if self.command == "train" and (atlas := settings["preprocessing"]["atlas"]):
-            settings["preprocessing"]["atlas"] = Path(atlas).name  # a model is passed on, and holds the atlas itself
+        for section in (settings, settings["preprocessing"]):
+            if self.command == "train" and isinstance(section["atlas"], str):
+                section["atlas"] = Path(section["atlas"]).name  # a model is passed on, and holds the atlas itself
         return {
             "command": self.command,
             "seed": self.settings.seed,

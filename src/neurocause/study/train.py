@@ -10,6 +10,7 @@ import numpy as np
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import Column
 from neurocause.cohort.descriptions import Description
+from neurocause.cohort.region_naming import portable_atlas
 from neurocause.errors import InputError
 from neurocause.evaluation.membership import membership_auc
 from neurocause.evaluation.shift import Profile
@@ -137,13 +138,15 @@ def _fit(bench: Bench, pipeline: Pipeline, recipes: list[Recipe], performance: d
     # Whoever has the folder has each part, so the most telling one counts.
     membership = max(map(membership_auc, as_members, held_out, (targets.labels[rows] for rows in masks)))
     shrunk = [f"{recipe.pipeline.name}: {recipe.shrinking}" for recipe in fitted if recipe.shrinking]
+    reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
+    reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.regions)
     return Model(
         pipeline,
         list(fitted),
         ensemble if pipeline.members else None,
         Novelty.fit(bench.inputs, list(fitted), targets),
         _shareable(cohort.schema, fields_of(fitted)),
-        {name: cohort.reading[name] for name in ("columns", "max_missing_regions")},
+        reading,
         settings.decision,
         cohort.simulated,
         performance,

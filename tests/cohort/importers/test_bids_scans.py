@@ -72,7 +72,7 @@ def test_confounds_are_found_whatever_the_order_of_entities_and_never_another_ru
 def test_a_sidecar_with_two_repetition_times_gives_the_table_neither(tmp_path):
     sidecar = {"RepetitionTime": 1.794, "RepetitionTimeExcitation": 2}
     found = bids(tmp_path, {"sub-1_task-rest_bold.nii": "", "sub-1_task-rest_bold.json": sidecar})
-    assert "tr" not in found.rows and any("two repetition times" in remark for remark in found.remarks)
+    assert "tr" not in found.rows and "two repetition times" in found.remarks
 
 
 def test_one_persons_bad_confounds_cost_only_that_run(tmp_path):

@@ -32,7 +32,7 @@ def session_days(
     cells: dict[str, str] = {}
     for row, participant, session, stated in rows.reindex(columns=[*KEYS, "acq_time"]).itertuples():
         times = {f"{session} of {participant}": stated}
-        if pd.isna(stated) or stated.casefold() in values.BLANKS:
+        if pd.isna(stated) or values.is_blank(stated):
             times = _listed(roots, participant, session, ledger)
         cells |= times
         owners |= dict.fromkeys(times, row)
