@@ -1,7 +1,8 @@
 PYTHON ?= python3
 READY = .venv/.ready
+LOWEST ?= .venv/lowest
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install lowest
 
 demo: $(READY)
 	.venv/bin/neurocause demo
@@ -16,6 +17,14 @@ lint: $(READY)
 	.venv/bin/lint-imports
 
 install: $(READY)
+
+# The tests, with each dependency at its lower bound. LOWEST may name an environment that already has a CPU's torch.
+# One test is left out: the server that it starts needs a newer openai than neurocause does.
+lowest:
+	test -x $(LOWEST)/bin/python || $(PYTHON) -m venv $(LOWEST)
+	sed -n 's/^ *"\([a-z0-9-]*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(LOWEST)/pins.txt
+	$(LOWEST)/bin/python -m pip install --quiet --constraint $(LOWEST)/pins.txt --editable ".[llm,cluster,dev]"
+	$(LOWEST)/bin/python -m pytest -k "not behind_a_real_server" $(TESTS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
