@@ -15,6 +15,7 @@ import pandas as pd
 from filelock import FileLock
 
 import neurocause
+from neurocause.devices import fallback_remark
 from neurocause.errors import InputError, some
 from neurocause.files import atomic, tsv_text, write_json, write_tsv
 from neurocause.settings import Settings
@@ -70,8 +71,10 @@ class OutputFolder:
     def _draft(self) -> Iterator[Path]:
         """A draft is locked while it is written, so one that is not locked was left by a run that was killed."""
         for lock in self.path.glob(".draft-*/lock"):
-            with suppress(OSError), FileLock(lock, blocking=False):
-                shutil.rmtree(lock.parent)
+            with suppress(OSError):
+                with FileLock(lock, blocking=False):
+                    pass
+                shutil.rmtree(lock.parent)  # Windows deletes no file that is open, as a held lock is
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.path) as name, FileLock(Path(name) / "lock"):
             (draft := Path(name) / "files").mkdir()
             yield draft
@@ -81,6 +84,8 @@ class OutputFolder:
         settings = self.settings.outcome_settings()
         if self.command == "train" and (atlas := settings["preprocessing"]["atlas"]):
             settings["preprocessing"]["atlas"] = Path(atlas).name  # a model is passed on, and holds the atlas itself
+        if self.settings.device == "auto" and (remark := fallback_remark()):
+            details = details | {"device_remark": remark}
         return {
             "command": self.command,
             "seed": self.settings.seed,

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from neurocause.connectivity.base import Connectivity, Network, frames
-from neurocause.devices import resolve_device
+from neurocause.devices import own_device
 from neurocause.errors import InputError
 
 _GPU_BATCH = 64
@@ -25,7 +25,7 @@ class BatchedGAN(Connectivity):
         raise NotImplementedError
 
     def _estimate_all(self, scans: list[np.ndarray]) -> list[Network]:
-        device = resolve_device(self.device)
+        device = own_device(self.device)
         size = self.batch_size or (_GPU_BATCH if device.type == "cuda" else 1)
         scans = [frames(series) for series in scans]
         by_shape = defaultdict(list)

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from neurocause.devices import exact_arithmetic, resolve_device, seeded
+from neurocause.devices import exact_arithmetic, gpu_failures, own_device, seeded
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.neural.net import Data, Net, batches, run_net
@@ -60,6 +60,7 @@ class NeuralClassifier(Classifier):
     def _scores(self, X: Any, batched: bool = False) -> np.ndarray:
         return self._mean_scores(self._encode(X), len(X), batched)[:, None]
 
+    @gpu_failures()
     def embed(self, X: Any) -> np.ndarray:
         """(rows, width): the first network's last features."""
         return run_net(next(self._nets()), self._encode(X), np.arange(len(X)), self.batch_size_, "embed")
@@ -67,10 +68,11 @@ class NeuralClassifier(Classifier):
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
         return self._gradients(self._encode(X), len(X), contrast * self.calibrations_.overall.sharpness[0])
 
+    @gpu_failures()
     def _gradients(self, data: Data, count: int, contrast: np.ndarray) -> dict[str, Attribution]:
         totals: dict[str, Any] = defaultdict(float)
         # In full precision and with the inputs' gradients, a batch that fitted a GPU in training may not now.
-        size = self.batch_size_ if resolve_device(self.device).type == "cpu" else 1
+        size = self.batch_size_ if own_device(self.device).type == "cpu" else 1
         for net in self._nets():
             for batch in batches(net.eval(), data, np.arange(count), size):
                 inputs = {name: batch[name].float().requires_grad_() for name in _ATTRIBUTED if name in batch}
@@ -81,13 +83,14 @@ class NeuralClassifier(Classifier):
                     totals[name] += torch.stack([slope.sum(dim=0), (slope * values.detach()).sum(dim=0)]).cpu().numpy()
         return {name: Attribution(*total / (count * len(self.members_))) for name, total in totals.items()}
 
+    @gpu_failures()
     def _mean_scores(self, data: Data, count: int, batched: bool) -> np.ndarray:
         """Row by row unless `batched`, so that not even rounding depends on the batch."""
         size = self.batch_size_ if batched else 1
         return np.mean([run_net(net, data, np.arange(count), size) for net in self._nets()], axis=0)
 
     def _nets(self) -> Iterator[Net]:
-        device = resolve_device(self.device)
+        device = own_device(self.device)
         for weights in self.members_:
             with seeded(0, device):
                 net = self._build().to(device)
@@ -113,7 +116,7 @@ class NeuralClassifier(Classifier):
         return targets.by_row([member.scores.numpy() for member in members])
 
     def _train_members(self, data: Data, targets: Targets, progress: dict[str, Any]) -> None:
-        device, saved_at = resolve_device(self.device), time.monotonic()
+        device, saved_at = own_device(self.device), time.monotonic()
         for member, split in list(enumerate(targets.splits))[len(progress["done"]) :]:
             with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
                 training = Training(self, self._build().to(device), data, targets, split, progress["batch_size"])

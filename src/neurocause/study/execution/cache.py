@@ -66,9 +66,14 @@ def read_entry(path: Path) -> Arrays | None:
 
 
 def write_entry(path: Path, arrays: Arrays) -> None:
-    with atomic(path) as draft:
-        draft.touch(mode=0o600)
-        np.savez(draft, allow_pickle=False, members=len(arrays), **arrays)
+    try:
+        with atomic(path) as draft:
+            draft.touch(mode=0o600)
+            np.savez(draft, allow_pickle=False, members=len(arrays), **arrays)
+    except PermissionError:
+        # Windows replaces no file that is being read. If it is whole, another process has done the same work.
+        if read_entry(path) is None:
+            raise
 
 
 def cache_contents(settings: Settings | None = None) -> pd.DataFrame:

@@ -3,13 +3,14 @@
 import ctypes
 import os
 import platform
-import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from neurocause.devices import work_among_others
 from neurocause.errors import InputError, needs_extra
 from neurocause.settings import Settings
 from neurocause.study.execution.cache import Cache, code_hash
@@ -29,10 +30,10 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
         raise InputError(
             f"Cannot reach a Dask scheduler at {settings.scheduler} ({error}). Check --scheduler."
         ) from None
-    with client, tempfile.NamedTemporaryFile(dir=Cache(settings, "training").folder) as marker:
+    with client, _marker(Cache(settings, "training").folder) as marker:
         running, results, due = distributed.as_completed(loop=client.loop), {}, 0
         places: dict[Any, int] = {}
-        numbered, shared = enumerate(tasks), (Path(marker.name), code_hash("training"))
+        numbered, shared = enumerate(tasks), (marker, code_hash("training"))
         while True:
             with _connected(client):
                 room = _TASKS_PER_WORKER * max(len(client.nthreads()), 2) - len(places)
@@ -50,6 +51,17 @@ def on_cluster(function: Callable[..., Any], tasks: Iterator[tuple[Any, ...]], s
             while due in results:
                 yield results.pop(due)
                 due += 1
+
+
+@contextmanager
+def _marker(folder: Path) -> Iterator[Path]:
+    """A file by which workers show that they see the cache. Windows could not reopen a NamedTemporaryFile."""
+    marker = folder / f".marker-{uuid.uuid4().hex}"
+    marker.touch(mode=0o600)
+    try:
+        yield marker
+    finally:
+        marker.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -85,6 +97,7 @@ class _Task:
                 f"A worker cannot read {self.marker.parent}. Put --cache and the cohort on a shared file system."
             ) from None
         _keep_freed_memory()
+        work_among_others()
         return self.function(*self.arguments)
 
 

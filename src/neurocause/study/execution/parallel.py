@@ -7,17 +7,19 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import chdir, contextmanager
+from contextlib import chdir, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
+import psutil
 import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import threadpool_limits
 
+from neurocause.devices import gpu_count, gpu_failures, work_among_others
 from neurocause.errors import InputError
 from neurocause.settings import Settings
 from neurocause.study.execution.cluster import on_cluster
@@ -51,7 +53,12 @@ def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
     """Every worker loads its own copy of CUDA, so by default only a few of a large machine's cores start one."""
     if settings.jobs or all(getattr(estimator, "device", "cpu") == "cpu" for estimator in estimators):
         return settings
-    return settings.model_copy(update={"jobs": min(_jobs(settings), _JOBS_PER_GPU)})
+    return settings.model_copy(update={"jobs": min(_jobs(settings), _JOBS_PER_GPU * _gpus(settings))})
+
+
+def one_per_gpu(settings: Settings) -> Settings:
+    """For tasks that each fill a GPU."""
+    return settings.model_copy(update={"jobs": min(_jobs(settings), _gpus(settings))})
 
 
 @contextmanager
@@ -78,6 +85,10 @@ def tracked(results: Iterable[T], count: int, label: str, settings: Settings) ->
 
 def _jobs(settings: Settings) -> int:
     return settings.jobs or max(1, joblib.cpu_count() // settings.threads)
+
+
+def _gpus(settings: Settings) -> int:
+    return 1 if settings.scheduler else gpu_count(settings.device)
 
 
 def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
@@ -110,18 +121,19 @@ def _start_worker(parent: int) -> None:
     """A worker leaves when its parent is killed; it would otherwise go on for minutes."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        # Not by os.getppid: on Windows it never changes, and in a virtual environment it is a launcher's.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+    work_among_others()
     gc.freeze()  # a worker may collect garbage every second, and need not search torch for it
 
 
 def _as_task(function: Callable[..., T], folder: Path, threads: int, *arguments: Any) -> T:
-    try:
-        # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
-        with using_threads(threads), chdir(folder):
-            return function(*arguments)
-    except torch.OutOfMemoryError:
-        raise InputError("The GPU's memory ran out. Run the same command with fewer --jobs, or --device cpu.") from None
+    # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
+    with gpu_failures(), using_threads(threads), chdir(folder):
+        return function(*arguments)
