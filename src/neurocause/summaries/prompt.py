@@ -40,3 +40,15 @@ def chat(prompt: str, fact: Fact) -> Chat:
         for role, text in turns
         if text.strip()
     ]
+
+
+def without_system(turns: Chat) -> Chat:
+    """For a model that has no system role: the instructions open the user's turn that follows them."""
+    merged: Chat = []
+    for turn in turns:
+        role = "user" if turn["role"] == "system" else turn["role"]
+        if merged and merged[-1]["role"] == role:
+            merged[-1] = {"role": role, "content": f"{merged[-1]['content']}\n\n{turn['content']}"}
+        else:
+            merged.append({"role": role, "content": turn["content"]})
+    return merged

@@ -2,18 +2,22 @@
 
 import ipaddress
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from neurocause.errors import InputError, needs_extra
 from neurocause.settings import Settings
-from neurocause.summaries.local import MAX_NEW_TOKENS
+from neurocause.summaries.dialect import Dialect
 from neurocause.summaries.prompt import Chat
+from neurocause.summaries.reply import Failure, Replies, Reply, shows_thought
 
 _REQUESTS_AT_ONCE = 4
 _HEADERS = ("host", "accept", "accept-encoding", "connection", "content-length", "content-type")
+_REFUSALS = (400, 422, 500)  # llama.cpp answers 500 when a chat template raises
+_THOUGHT_FIELDS = ("reasoning_content", "reasoning", "thinking")
 
 
 def require_allowed(url: str, allow_remote: bool) -> None:
@@ -26,8 +30,8 @@ def require_allowed(url: str, allow_remote: bool) -> None:
         )
 
 
-def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat]) -> Iterator[tuple[int, str]]:
-    """Each chat's position and its reply. A reply that was cut off is empty."""
+def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat]) -> Replies:
+    """Each chat's position and its reply."""
     require_allowed(url, settings.allow_remote_llm)
     with needs_extra("llm"):
         import openai
@@ -52,20 +56,72 @@ def server_replies(name: str, url: str, settings: Settings, chats: Sequence[Chat
             event_hooks={"request": [] if is_openai else [keep_ours]},
         ),
     )
-
-    def ask(chat: Chat) -> str:
-        try:
-            answer = client.chat.completions.create(model=name, messages=chat, temperature=0, max_tokens=MAX_NEW_TOKENS)  # type: ignore[arg-type]
-            replies = [choice.message.content for choice in answer.choices or [] if choice.finish_reason != "length"]
-        except (openai.OpenAIError, AttributeError, ValueError) as error:  # the last two: not a chat completion
-            raise InputError(
-                f"The language model at {url} failed: {str(error)[:200]} Check the address, --llm and the key in "
-                "NEUROCAUSE_LLM_KEY, then run again; the replies so far are cached."
-            ) from None
-        return (replies[0] or "") if replies else ""
-
+    model = _Model(client, name, url)
     with client, ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        yield from enumerate(pool.map(ask, chats))
+        if chats:
+            yield 0, model.ask(chats[0])  # alone, as it settles the dialect
+            yield from enumerate(pool.map(model.ask, chats[1:]), start=1)
+
+
+class _Model:
+    def __init__(self, client: Any, name: str, url: str) -> None:
+        self.client, self.name, self.url, self.dialect = client, name, url, Dialect()
+
+    def ask(self, chat: Chat) -> Reply:
+        import openai
+
+        try:
+            return self._negotiate(chat)
+        except openai.APITimeoutError:
+            cause, remedy = f"no reply within {self.client.timeout:g} seconds.", "Raise the setting llm_timeout"
+        except (openai.OpenAIError, AttributeError, KeyError, TypeError, ValueError) as error:  # or not a completion
+            cause, remedy = str(error)[:300], "Check the address, --llm and the key in NEUROCAUSE_LLM_KEY"
+            if getattr(error, "status_code", None) in _REFUSALS:
+                remedy = "Correct that on the server or choose another --llm"
+        raise InputError(
+            f"The language model at {self.url} failed: {cause} {remedy}, then run again; the replies so far are cached."
+        )
+
+    def _negotiate(self, chat: Chat) -> Reply:
+        """Every further request drops or shrinks something, or follows the first sign of thought, so this ends."""
+        import openai
+
+        dialect = self.dialect
+        while True:
+            try:
+                reply, has_thought = _read(
+                    self.client.chat.completions.create(model=self.name, **dialect.request(chat))
+                )
+            except openai.APIStatusError as error:
+                if "output limit was reached" in str(error):  # OpenAI's answer when thinking took every token
+                    reply, has_thought = Reply(failure=Failure.THINKING), True
+                elif error.status_code in _REFUSALS and (another := dialect.after_refusal(str(error))):
+                    dialect = another
+                    continue
+                else:
+                    raise
+            was_expected = bool(dialect.thinks)
+            self.dialect = dialect = replace(dialect, thinks=was_expected or has_thought)
+            if was_expected or reply.failure != Failure.THINKING:
+                return reply
+
+
+def _read(completion: Any) -> tuple[Reply, bool]:
+    """The reply, and whether the model thought first: in its text, in a field of its own, or unseen."""
+    if not completion.choices:
+        return Reply(failure=Failure.EMPTY), False
+    choice = completion.choices[0]
+    if choice.finish_reason == "content_filter" or choice.message.refusal:
+        return Reply(failure=Failure.DECLINED), False
+    text, ended = choice.message.content or "", choice.finish_reason != "length"
+    signs = [getattr(choice.message, name, None) for name in _THOUGHT_FIELDS]
+    if isinstance(text, list):  # Mistral sends thoughts and text as parts
+        signs.append(any(part["type"] == "thinking" for part in text))
+        text = "".join(part["text"] for part in text if part["type"] == "text")
+    if completion.usage and completion.usage.completion_tokens_details:
+        signs.append(completion.usage.completion_tokens_details.reasoning_tokens)
+    has_thought = any(signs) or shows_thought(text) or not (ended or text)
+    return Reply.of(text, ended, has_thought), has_thought
 
 
 def _is_openai(url: str) -> bool:

@@ -1,45 +1,55 @@
 """Summaries of a cohort's records, by the template or by a language model whose every sentence is checked."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
 from neurocause.cohort.columns import NOTES
-from neurocause.devices import resolve_device
 from neurocause.errors import InputError
 from neurocause.settings import Settings
-from neurocause.study.execution.cache import Cache, read_entry, write_entry
-from neurocause.study.execution.parallel import tracked
+from neurocause.study.per_visit.asking import AGAINST_THINKING, cached_replies
 from neurocause.summaries import notes
 from neurocause.summaries.check import is_faithful
 from neurocause.summaries.facts import Fact, Sentence, facts
-from neurocause.summaries.local import local_replies
 from neurocause.summaries.personal import blank_in_category
 from neurocause.summaries.prompt import chat, read_prompt
-from neurocause.summaries.server import require_allowed, server_replies
+from neurocause.summaries.reply import Failure, Reply
+from neurocause.summaries.server import require_allowed
 
 
 @dataclass(frozen=True)
 class Summaries:
-    """Each row's sentences; how many of the model's were `replaced`, and how many of the notes' `withheld`."""
+    """Each row's sentences; how many of the model's were `replaced`, and how many of the notes' `withheld`.
+
+    `causes` counts the replaced sentences by what became of their reply.
+    """
 
     sentences: list[list[Sentence]]
     replaced: list[int]
     withheld: list[int]
     too_long: int
     llm: str | None
+    causes: Counter[str]
 
     def account(self) -> str:
         total, replaced = sum(map(len, self.sentences)), sum(self.replaced)
-        author = f"The template wrote {total} sentences."
-        if self.llm:
+        causes = "; ".join(f"{count} {cause}" for cause, count in self.causes.most_common())
+        if not self.llm:
+            author = f"The template wrote {total} sentences."
+        elif not replaced:
+            author = f"{self.llm} wrote {total} sentences, and all passed the fact check."
+        elif replaced == total:
+            author = f"No reply of {self.llm} could be used, so the template wrote all {total} sentences: {causes}."
+        else:
             author = (
-                f"{self.llm} wrote {total} sentences; {replaced} ({replaced / max(total, 1):.0%}) failed the "
-                "fact check and were replaced by the template's."
+                f"{self.llm} wrote {total} sentences, of which {replaced} ({replaced / total:.0%}) were replaced by "
+                f"the template's: {causes}."
             )
+        if Failure.THINKING in self.causes:
+            author += f" {AGAINST_THINKING}"
         withheld = f" {sum(self.withheld)} sentences of notes were withheld, as they may state the diagnosis."
         too_long = f" {self.too_long} sentences of notes were past the limits of length, and left out."
         return author + (withheld if any(self.withheld) else "") + (too_long if self.too_long else "")
@@ -82,31 +92,21 @@ class Writer:
             withheld.append(cleared.withheld)
             too_long += cleared.too_long
 
-        own = self._own_sentences(list(dict.fromkeys(fact for record in records for fact in record)), settings)
+        replies = self._replies(list(dict.fromkeys(fact for record in records for fact in record)), settings)
+        own, unused = {}, {}
+        for fact, reply in replies.items():
+            if reply.text and is_faithful(reply.text, fact):
+                own[fact] = Sentence(fact.column, fact.heading, reply.text.removesuffix(".") + ".")
+            else:
+                unused[fact] = reply.failure or "failed the fact check"
         sentences = [[own.get(fact) or fact.plainly() for fact in record] for record in records]
-        replaced = [sum(fact not in own for fact in record) if self.llm else 0 for record in records]
-        return Summaries(sentences, replaced, withheld, too_long, self.llm)
+        replaced = [sum(fact in unused for fact in record) for record in records]
+        causes = Counter(unused[fact] for record in records for fact in record if fact in unused)
+        return Summaries(sentences, replaced, withheld, too_long, self.llm, causes)
 
-    def _own_sentences(self, distinct: list[Fact], settings: Settings) -> dict[Fact, Sentence]:
-        """The model's sentences that pass the check. A fact that many participants share is asked once."""
+    def _replies(self, distinct: list[Fact], settings: Settings) -> dict[Fact, Reply]:
+        """A fact that many participants share is asked once."""
         if not self.llm:
             return {}
-        cache, chats = Cache(settings, "summaries"), {fact: chat(self.prompt, fact) for fact in distinct}
-        files = [] if self.url else sorted(Path(self.llm).glob("*.*"))
-        version = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        paths = {fact: cache.path(self.llm, self.url, version, turns) for fact, turns in chats.items()}
-        replies = {fact: str(entry["reply"]) for fact, path in paths.items() if (entry := read_entry(path))}
-        if waiting := [fact for fact in distinct if fact not in replies]:
-            asked = [chats[fact] for fact in waiting]
-            if self.url:
-                answers = server_replies(self.llm, self.url, settings, asked)
-            else:
-                answers = local_replies(self.llm, resolve_device(settings.device), asked)
-            for position, reply in tracked(answers, len(waiting), "Summaries", settings):
-                replies[fact := waiting[position]] = reply = " ".join(reply.split())
-                if reply or not self.url:  # a server may do better next time
-                    write_entry(paths[fact], {"reply": np.array(reply)})
-        faithful = {fact: reply for fact, reply in replies.items() if is_faithful(reply, fact)}
-        return {
-            fact: Sentence(fact.column, fact.heading, reply.removesuffix(".") + ".") for fact, reply in faithful.items()
-        }
+        chats = [chat(self.prompt, fact) for fact in distinct]
+        return dict(zip(distinct, cached_replies(self.llm, self.url, chats, settings), strict=True))
