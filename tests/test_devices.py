@@ -13,7 +13,7 @@ import torch
 from making import chain, changed, linear_series, series_cohort
 from stand_in_gpu import NO_CONTEXT, NO_KERNELS, stand_in_gpus
 
-from neurocause import InputError, estimate_networks
+from neurocause import InputError, devices, estimate_networks
 from neurocause.devices import gpu_count, own_device, resolve_device, without_gpu_number, work_among_others
 from neurocause.study.catalogue import build
 from neurocause.study.execution.parallel import one_per_gpu, run_tasks, sharing_gpu
@@ -108,6 +108,16 @@ def test_a_worker_keeps_to_a_pinned_gpu_and_fails_clearly_without_a_context():
         own_device("cuda")
 
 
+def test_a_worker_touches_no_gpu_but_its_own():
+    with stand_in_gpus() as gpus:
+        work_among_others()
+        assert own_device("cuda").index == 0
+        first_seat = devices._process.seat
+        devices._workers_gpu.cache_clear()  # as a second worker
+        gpus.used.clear()
+        assert own_device("cuda").index == 1 and gpus.used == {1} and first_seat.is_locked
+
+
 def gpus_of_two_workers(settings, folder):
     """Of four GPUs, the second is of another model and the third is full."""
     tests, serial = str(Path(__file__).parent), uuid4().hex
@@ -115,8 +125,6 @@ def gpus_of_two_workers(settings, folder):
     def task():
         sys.path.append(tests)
         import stand_in_gpu
-
-        from neurocause import devices
 
         is_worker = devices._process.is_worker
         with stand_in_gpu.stand_in_gpus(["A", "B", "A", "A"], {2: stand_in_gpu.NO_CONTEXT}, serial):

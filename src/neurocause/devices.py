@@ -19,7 +19,7 @@ from filelock import BaseFileLock, FileLock
 
 from neurocause.errors import InputError
 
-_CUDA_FAILURE = r"CUDA (driver )?(error|initialization)|CUBLAS_STATUS|CUDNN_STATUS|CUSOLVER_STATUS|cuDNN error"
+_CUDA_FAILURE = r"CUDA (\w+ )?error|(CUDA|NVIDIA) driver|cudaGetDeviceCount|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS"
 _SEATS_PER_GPU = 256
 _USE_THE_CPU = "Put that right, or use --device cpu."
 
@@ -148,16 +148,17 @@ def _known_remedy(message: str) -> str:
 
 def _alike_gpus() -> list[int]:
     """Those of the same model as the first that works. Another model would round differently."""
-    first = _working_gpu(None)
-    model = torch.cuda.get_device_name(first)
-    return [index for index in range(first, torch.cuda.device_count()) if torch.cuda.get_device_name(index) == model]
+    models = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
+    # Trying a GPU takes some of its memory for as long as the process lives, so it is avoided where it decides nothing.
+    model = models[0] if len(set(models)) == 1 else models[_working_gpu(None)]
+    return [index for index, name in enumerate(models) if name == model]
 
 
 @functools.cache
 def _workers_gpu() -> int:
     """A worker locks a numbered seat at a GPU for its life, so this holds however workers are started or replaced."""
-    gpus, failed = _alike_gpus(), set()
-    for number, index in product(range(_SEATS_PER_GPU), gpus):
+    failed = set()
+    for number, index in product(range(_SEATS_PER_GPU), _alike_gpus()):
         if index in failed:
             continue
         name = f"neurocause-{Path.home().name}-{torch.cuda.get_device_properties(index).uuid}-{number}.lock"
@@ -169,7 +170,7 @@ def _workers_gpu() -> int:
                 return index
             seat.release()
             failed.add(index)
-    return gpus[0]
+    return _working_gpu(None)
 
 
 @contextmanager
