@@ -31,6 +31,7 @@ ARCHITECTURES = {
     "lfm2": {"layer_types": ["conv", "full_attention"]},
     "jamba": {"attn_layer_period": 2, "attn_layer_offset": 1, "num_experts": 1, "use_mamba_kernels": False},
     "mamba": {"state_size": 4},
+    "rwkv": {},
 }
 
 

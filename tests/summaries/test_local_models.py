@@ -5,7 +5,7 @@ import torch
 from making import changed, write_cohort
 from stand_in_gpu import stand_in_gpus
 from tiny_models import ARCHITECTURES, TEMPLATE, letter_tokenizer, save_tiny_model
-from transformers import GenerationConfig, GenerationMixin
+from transformers import AutoConfig, GenerationConfig, GenerationMixin
 
 from neurocause import InputError, summarize
 from neurocause.summaries import local
@@ -156,13 +156,16 @@ def test_a_model_that_cannot_be_used_says_why(template, changes, cause, tmp_path
         replies(tmp_path)
 
 
-def test_damaged_weights_and_a_full_gpu_are_named(tmp_path, monkeypatch):
+def test_missing_or_damaged_weights_and_a_full_gpu_are_named(tmp_path, monkeypatch):
     def too_large(*_, **__):
         raise torch.OutOfMemoryError
 
     save_tiny_model(tmp_path, letter_tokenizer())
     monkeypatch.setattr(GenerationMixin, "generate", too_large)
     with pytest.raises(InputError, match=r"^The GPU's memory ran out\. Choose a smaller --llm"):
+        replies(tmp_path)
+    AutoConfig.from_pretrained(tmp_path, num_hidden_layers=3).save_pretrained(tmp_path)
+    with pytest.raises(InputError, match=r"lack the weights model\.layers\.2"):
         replies(tmp_path)
     (tmp_path / "model.safetensors").write_bytes(b"half a download")
     with pytest.raises(InputError, match=r"Cannot use the language model .*header"):

@@ -170,11 +170,12 @@ def test_a_model_that_thinks_without_end_is_asked_not_to(hint, server):
         (completion(None, refusal="No."), "3 got a refusal"),
     ],
 )
-def test_a_run_with_no_answer_says_why_and_later_ones_ask_one_fact_until_it_is_mended(answer, cause, server):
+def test_a_run_with_no_answer_says_why_and_later_ones_ask_one_fact_until_it_is_mended(answer, cause, server, caplog):
     server.model = lambda _: answer
     for _ in range(2):
         result = server.run()
         assert cause in result.account and "fact check" not in result.account and result.table["replaced"].all()
+    assert caplog.messages[-1].startswith(f"Every reply of m {cause[2:20]}")
     assert len({str(request["messages"]) for request in server.requests}) == 1
     server.model = thinker("field")
     assert_all_its_own(server.run())

@@ -12,7 +12,7 @@ import torch
 from jinja2 import TemplateError
 
 from neurocause.devices import first_line, gpu_failures
-from neurocause.errors import InputError, needs_extra
+from neurocause.errors import InputError, needs_extra, some
 from neurocause.summaries.prompt import Chat, without_system
 from neurocause.summaries.reply import THINKING_TOKENS, Replies, Reply, after_thought, opens_thought, shows_thought
 
@@ -30,9 +30,13 @@ def local_replies(name: str, device: torch.device, chats: Sequence[Chat]) -> Rep
         tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         if not tokenizer.chat_template:
             raise ValueError("It has no chat template.")
-        model: Any = AutoModelForCausalLM.from_pretrained(
-            name, trust_remote_code=False, use_safetensors=True, dtype=torch.float32 if device.type == "cpu" else "auto"
+        dtype = torch.float32 if device.type == "cpu" else "auto"
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
+            name, trust_remote_code=False, use_safetensors=True, dtype=dtype, output_loading_info=True
         )
+        model, missing = loaded[0], loaded[1]["missing_keys"]
+        if missing:  # transformers fills them with random numbers
+            raise ValueError(f"Its files lack the weights {some(sorted(missing), 2)}.")
     with _reported(f"The chat template of {name} refuses the prompt", "Give --llm-prompt one that it accepts."):
         texts = [_as_text(tokenizer, chat) for chat in chats]
     prompts = tokenizer(texts, add_special_tokens=False)["input_ids"]
@@ -46,7 +50,8 @@ def local_replies(name: str, device: torch.device, chats: Sequence[Chat]) -> Rep
     ):
         speaker = _Speaker(model.to(device), tokenizer, prompts, opens_thought(texts[0]))
         for positions in by_length.values():
-            for batch in (positions[start : start + _BATCH] for start in range(0, len(positions), _BATCH)):
+            for start in range(0, len(positions), speaker.batch_size):
+                batch = positions[start : start + speaker.batch_size]
                 yield from zip(batch, speaker.replies([prompts[position] for position in batch]), strict=True)
 
 
@@ -82,7 +87,9 @@ class _Speaker:
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         if self.context and (longest := max(map(len, prompts))) + ANSWER_TOKENS > self.context:
             raise ValueError(f"It reads {self.context} tokens, too few for a prompt of {longest} and its answer.")
-        self.memory = self._memory_of_shared_start(prompts)
+        self.memory: Any = None
+        self.batch_size = 1
+        self._read_shared_start(prompts)
 
     def replies(self, prompts: list[list[int]]) -> list[Reply]:
         tokens, length = torch.tensor(prompts, device=self.model.device), len(prompts[0])
@@ -104,7 +111,7 @@ class _Speaker:
         )
         return [self._reply(row) for row in output[:, length:].tolist()]
 
-    def _memory_of_shared_start(self, prompts: list[list[int]]) -> Any:
+    def _read_shared_start(self, prompts: list[list[int]]) -> None:
         """The instructions and examples are most of every prompt, so they are read once where that is exact.
 
         It is for attention layers. The state of a recurrent or convolutional one cannot be spread over a batch.
@@ -112,14 +119,14 @@ class _Speaker:
         from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
         shared = [same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*prompts, strict=False))][:-1]
-        if not shared:
-            return None
+        start = torch.tensor([shared or prompts[0]], device=self.model.device)
         with torch.no_grad():
-            output = self.model(torch.tensor([shared], device=self.model.device), use_cache=True, logits_to_keep=1)
-        memory: Any = output.get("cache")
-        if type(memory) is not DynamicCache:
-            return None
-        return memory if {type(layer) for layer in memory.layers} <= {DynamicLayer, DynamicSlidingWindowLayer} else None
+            memory = self.model(start, use_cache=True, logits_to_keep=1).get("cache")
+        # A model with a state of its own making may mix the rows of a batch, as RWKV does.
+        if type(memory) is DynamicCache:
+            self.batch_size = _BATCH
+            if shared and {type(layer) for layer in memory.layers} <= {DynamicLayer, DynamicSlidingWindowLayer}:
+                self.memory = memory
 
     def _are_too_long(self, written: torch.Tensor) -> torch.Tensor:
         """Only a reply that thinks may go on past the length of an answer."""

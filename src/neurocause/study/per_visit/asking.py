@@ -1,5 +1,6 @@
 """A language model's replies, each asked for once. Those with no answer in them are kept too."""
 
+import logging
 from collections.abc import Collection
 from contextlib import closing
 from pathlib import Path
@@ -49,6 +50,9 @@ def cached_replies(llm: str, url: str | None, chats: list[Chat], settings: Setti
                 replies[waiting[position]] = reply
                 _store(paths[waiting[position]], reply)
                 _require_an_end_to_thought(llm, replies.values())
+    if replies and not any(reply.text for reply in replies.values()):  # `train` and `predict` print no account
+        causes = " or ".join(dict.fromkeys(str(reply.failure) for reply in replies.values()))
+        logging.getLogger("neurocause").warning(f"Every reply of {llm} {causes}. The template's sentences are used.")
     return [replies[place] for place in range(len(chats))]
 
 
