@@ -1,7 +1,9 @@
 """The one way that scans, folds and sweeps are run in parallel: on this machine, or on a Dask cluster."""
 
+import functools
 import gc
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -17,7 +19,7 @@ import psutil
 import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from neurocause.devices import gpu_count, gpu_failures, work_among_others
 from neurocause.errors import InputError
@@ -67,7 +69,7 @@ def using_threads(count: int) -> Iterator[None]:
         before = torch.get_num_threads()
         torch.set_num_threads(count)
         try:
-            with threadpool_limits(count):
+            with _thread_pools(len(sys.modules)).limit(limits=count):
                 yield
         finally:
             torch.set_num_threads(before)
@@ -81,6 +83,12 @@ def tracked(results: Iterable[T], count: int, label: str, settings: Settings) ->
     columns = *Progress.get_default_columns(), MofNCompleteColumn()
     with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
         yield from progress.track(results, total=count, description=label)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Searched for again only after an import. The search runs in a callback from C, where a Ctrl-C is lost."""
+    return ThreadpoolController()
 
 
 def _jobs(settings: Settings) -> int:
