@@ -76,7 +76,7 @@ def require_orientation(image: Any) -> None:
 
 def load_image(path: Path) -> Any:
     try:
-        return nibabel.load(path)
+        return nibabel.load(path, mmap=False)  # Windows cannot delete a converted scan that is mapped
     except ValueError as error:
         if "w2 should be positive" not in str(error):  # nibabel's words for it
             raise

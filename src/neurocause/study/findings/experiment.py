@@ -10,6 +10,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation import splits
 from neurocause.evaluation.auc import as_written
@@ -83,7 +84,8 @@ class Experiment:
         ]
         places = [anatomy.names, *(array_hash(each) for each in (anatomy.centres, anatomy.labels) if each is not None)]
         fits = [part.entry.name for trial in self.all_trials for part in trial.parts]
-        return bench.cache.path(fits, self.pipelines, cohorts, places, bench.settings.outcome_settings(), with_files)
+        settings = without_gpu_number(bench.settings.outcome_settings())
+        return bench.cache.path(fits, self.pipelines, cohorts, places, settings, with_files)
 
     def carry_out(self, with_files: bool) -> dict[str, Any]:
         bench, settings, primary = self.bench, self.bench.settings, self.pipelines[0].name

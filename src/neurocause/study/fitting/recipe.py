@@ -13,6 +13,7 @@ from neurocause.cohort.columns import NOTES
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
+from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.leaks import leaking_fields
 from neurocause.files import json_hash
@@ -70,8 +71,8 @@ class Recipe:
     def description(self) -> dict[str, Any]:
         """The resolved settings, for run.json."""
         return {
-            "model": self.classifier.get_params(),
-            "method": self.connectivity and self.connectivity.get_params(),
+            "model": without_gpu_number(self.classifier.get_params()),
+            "method": self.connectivity and without_gpu_number(self.connectivity.get_params()),
             "grid": self.grid and self.grid.shape,
             "fields": self.fields,
             "llm": self.writer and self.writer.llm,

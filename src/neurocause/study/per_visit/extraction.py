@@ -15,6 +15,7 @@ from neurocause.cohort.sampling import Sampling
 from neurocause.cohort.volume_screening import VolumeScan
 from neurocause.connectivity.base import Connectivity, Network, known_weights
 from neurocause.connectivity.tangent import Tangent
+from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.likeness import series_fingerprints, volume_fingerprint
 from neurocause.files import array_hash
@@ -22,7 +23,7 @@ from neurocause.imaging.grid import PAPER_SHAPE, Grid
 from neurocause.settings import Settings
 from neurocause.stacks import Stack
 from neurocause.study.execution.cache import Arrays, Cache, read_entry, write_entry
-from neurocause.study.execution.parallel import run_tasks, using_threads
+from neurocause.study.execution.parallel import one_per_gpu, run_tasks, using_threads
 
 _SCANS_PER_GPU_TASK = 256
 
@@ -163,12 +164,12 @@ def _network_entries(cohort: Cohort, estimator: Connectivity, settings: Settings
         scans = zip(cohort.rows["timeseries"], cohort.repetition_times, cohort.has("timeseries"), strict=True)
         cut = [_CutScan.of(scan, sampling, tr) if has else np.nan for scan, tr, has in scans]
         cohort = replace(cohort, rows=cohort.rows.assign(timeseries=pd.Series(cut, cohort.rows.index, object)))
-    key = type(estimator).__name__, estimator.get_params()
+    key = type(estimator).__name__, without_gpu_number(estimator.get_params())
     entries = _Entries.of(cohort, "timeseries", partial(_connect, estimator), Cache(settings, "connectivity"), key)
     if getattr(estimator, "device", "cpu") == "cpu":
         entries.fill(f"Networks, {key[0]}", settings)
     else:
-        entries.fill(f"Networks, {key[0]}", settings.model_copy(update={"jobs": 1}), _SCANS_PER_GPU_TASK)
+        entries.fill(f"Networks, {key[0]}", one_per_gpu(settings), _SCANS_PER_GPU_TASK)
     return entries
 
 
