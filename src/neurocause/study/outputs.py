@@ -3,6 +3,7 @@
 import json
 import platform
 import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,7 +16,6 @@ import pandas as pd
 from filelock import FileLock
 
 import neurocause
-from neurocause.devices import fallback_remark
 from neurocause.errors import InputError, some
 from neurocause.files import atomic, tsv_text, write_json, write_tsv
 from neurocause.settings import Settings
@@ -85,8 +85,11 @@ class OutputFolder:
         for section in (settings, settings["preprocessing"]):
             if self.command == "train" and isinstance(section["atlas"], str):
                 section["atlas"] = Path(section["atlas"]).name  # a model is passed on, and holds the atlas itself
-        if self.settings.device == "auto" and (remark := fallback_remark()):
-            details = details | {"device_remark": remark}
+        if self.settings.device == "auto" and "torch" in sys.modules:  # without it, no device was chosen
+            from neurocause.devices import fallback_remark
+
+            if remark := fallback_remark():
+                details = details | {"device_remark": remark}
         return {
             "command": self.command,
             "seed": self.settings.seed,
