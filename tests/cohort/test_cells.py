@@ -97,7 +97,7 @@ def test_no_way_of_writing_numbers_is_misread(wholes, decimals, marks):
     numbers = [whole / 10**decimals for whole in wholes]
     table = str.maketrans({",": marks[0], ".": marks[1]})
     cells = pd.Series([f"{number:,.{decimals}f}".translate(table) for number in numbers], dtype=str)
-    read, problems = parse_numbers(cells, "x", decimal_commas=marks[1] == ",")
+    read, problems = parse_numbers(cells, "x", table_mark=marks[1])
     assert problems or read.tolist() == numbers
     assert not problems or (marks[0] in (",", ".") and not decimals)
 
@@ -222,3 +222,26 @@ def test_sas_files_are_read_and_a_damaged_one_is_named(tmp_path, suffix, write):
     path.write_bytes(path.read_bytes()[:300])
     with pytest.raises(InputError, match="cannot read this file"):
         load_cohort(path)
+
+
+def test_a_decimal_comma_counts_beside_a_unit_and_among_empty_cells(tmp_path):
+    for bmi in (["24,5 kg/m2", "30 kg/m2", "28 kg/m2"], ["24,5", "", ""]):
+        with pytest.raises(InputError, match="decimals or thousands"):
+            column(tmp_path, "icv", ["1.234", "1.187", "1.402"], bmi=bmi)
+
+
+def test_one_column_with_commas_does_not_outvote_those_with_points(tmp_path):
+    others = {"codes": ["1,2", "3"], "bmi": ["24.5", "30"]}
+    with pytest.raises(InputError, match="decimals or thousands"):
+        column(tmp_path, "icv", ["1,234", "1,187"], **others)
+    cohort = column(tmp_path, "suvr", ["1.234", "1.187"], age=["70.5", "66"], **others)
+    assert cohort.rows["suvr"].tolist() == [1.234, 1.187]
+
+
+def test_between_semicolons_a_point_is_a_decimal_mark_only_if_the_table_shows_it(tmp_path):
+    path = tmp_path / "new.csv"
+    path.write_text("participant_id;age;abeta\np1;74;1.200\n")
+    with pytest.raises(InputError, match="decimals or thousands"):
+        load_cohort(path)
+    path.write_text("participant_id;age;suvr\np1;74.5;1.200\n")
+    assert load_cohort(path).rows["suvr"].tolist() == [1.2]

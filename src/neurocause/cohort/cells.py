@@ -11,7 +11,7 @@ from neurocause.cohort.cohort import KEYS, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.formats.statistical import Labels
-from neurocause.cohort.formats.table import ID
+from neurocause.cohort.formats.table import ID, has_semicolons
 from neurocause.cohort.quantities import Quantities, unit_key
 from neurocause.cohort.value_labels import with_labels
 from neurocause.cohort.vocabulary import stage
@@ -33,7 +33,9 @@ class ColumnReader:
 
     def __init__(self, path: Path, table: pd.DataFrame, labels: Mapping[str, Labels], like: Schema | None) -> None:
         self.path, self.table, self.labels, self.like = path, table, labels, like
-        self.decimal_commas = any(values.has_decimal_commas(table[name]) for name in table)
+        # Spreadsheets separate cells by semicolons where the comma marks decimals, and the point thousands.
+        unshown = "" if has_semicolons(path) else "."
+        self.decimal_mark = values.decimal_mark((table[name] for name in table if name not in KEYS), unshown)
 
     def read(self, name: str, described: Description) -> ReadColumn:
         is_data = name not in (*KEYS, *SCAN_COLUMNS)
@@ -78,7 +80,7 @@ class ColumnReader:
 
     def _numbers(self, name: str, column: Column, quantities: Quantities, was_numeric: bool) -> ReadColumn:
         described = column.described
-        numbers, problems = quantities.numbers(name, self._place(name), described, self.decimal_commas, was_numeric)
+        numbers, problems = quantities.numbers(name, self._place(name), described, self.decimal_mark, was_numeric)
         described = described.model_copy(update={"units": described.units or quantities.unit})
         column = column.model_copy(update={"described": described})
         return ReadColumn(column, numbers, problems, quantities.remarks(name))

@@ -57,10 +57,10 @@ class Quantities:
         return cls(bare, cells, signs.map({"<": "<", "≤": "<", ">": ">", "≥": ">", "+": ">"}), unit)
 
     def numbers(
-        self, name: str, place: str, described: Description, decimal_commas: bool, is_trained: bool
+        self, name: str, place: str, described: Description, table_mark: str, is_trained: bool
     ) -> tuple[pd.Series, list[str]]:
         """The numbers, and a problem for those that cannot be read safely."""
-        numbers, problems = values.parse_numbers(self.cells, place, decimal_commas=decimal_commas)
+        numbers, problems = values.parse_numbers(self.cells, place, table_mark=table_mark)
         if problem := self._unit_problem(name, described, numbers.index):
             problems.append(f"{place}: {problem}")
         if not problems and not is_trained and len(odd := self._no_limits(numbers)):

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 
 import numpy as np
@@ -85,19 +86,33 @@ def is_numeric(cells: pd.Series, described: Description) -> bool:
     return bool(described.units or looks_numeric.mean() > 0.5 or looks_numeric[~cells.duplicated()].mean() > 0.7)
 
 
-def has_decimal_commas(cells: pd.Series) -> bool:
-    """Whether a column of numbers shows that its table is written with decimal commas."""
-    is_number = cells.str.fullmatch(_NUMBER)
-    commas = cells[is_number & cells.str.contains(",")]
-    return bool(is_number.mean() > 0.5 and not commas.str.fullmatch(_grouped(",")).all())
+def decimal_mark(columns: Iterable[pd.Series], unshown: str = ".") -> str:
+    """The decimal mark of most of a table's columns: empty if they are divided, `unshown` if none shows one."""
+    shown = Counter(mark for cells in columns for mark in _decimal_marks(cells))
+    if not shown:
+        return unshown
+    return "" if shown["."] == shown[","] else shown.most_common(1)[0][0]
+
+
+def _decimal_marks(cells: pd.Series) -> list[str]:
+    """Those that a column of numbers shows beyond doubt. Its cells may have a limit or a unit."""
+    cells = known(recorded(cells.drop_duplicates(), Description()))
+    numbers = cells.str.extract(r"^[<>≤≥]?\s*([+-]?\d*[.,]?\d+)(?:\s*(?:%|[^\W\d_])\S*)?$")[0].dropna()
+    if len(numbers) <= len(cells) / 2:
+        return []
+    return [
+        mark
+        for mark in _MARKS
+        if (numbers.str.contains(mark, regex=False) & ~numbers.str.fullmatch(_grouped(mark))).any()
+    ]
 
 
 def parse_numbers(
-    cells: pd.Series, place: str, remedy: str = _REMEDY, decimal_commas: bool = False
+    cells: pd.Series, place: str, remedy: str = _REMEDY, table_mark: str = "."
 ) -> tuple[pd.Series, list[str]]:
     """Numbers with either decimal mark and any thousands separator, and a problem for cells that cannot be read safely.
 
-    `decimal_commas` says that other columns of the table have them.
+    `table_mark` is the decimal mark of the table's other columns, or empty if that is in doubt.
     """
     text = cells.str.normalize("NFKC").str.replace("−", "-")
     spaced = text.str.fullmatch(_grouped(" '’") + r"([.,]\d*)?")
@@ -114,7 +129,7 @@ def parse_numbers(
     problems = []
     if len(numbers) < len(cells):
         problems.append(f"{place}: not a number in {quote_rows(cells.drop(numbers.index))}. {remedy}")
-    usual_mark = "," if decimal_commas or separators == ["."] else "."
+    usual_mark = "," if separators == ["."] else table_mark
     for mark, name in _MARKS.items():
         if len(rows := _could_be_thousands(text[numbers.index], numbers, mark, usual_mark)):
             problems.append(

@@ -26,6 +26,7 @@ from neurocause.errors import InputError, raise_problems, some
 ID = "participant_id"
 MAX_BYTES = 500_000_000
 _MIN_ROWS_TO_COMPARE = 20
+_SAMPLE_BYTES = 100_000
 
 
 def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, list[str]]:
@@ -61,6 +62,14 @@ def read_labelled_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.Data
             "Copy it again or, if the number is right, end that line with a line break."
         )
     return table, dict(zip(header, labels, strict=False)), problems
+
+
+def has_semicolons(path: Path) -> bool:
+    """Whether a table is text whose cells are separated by semicolons."""
+    if path.suffix.lower() in (*READERS, *WORKBOOKS):
+        return False
+    with path.open("rb") as file:
+        return max(b"\t,|;", key=file.read(_SAMPLE_BYTES).count) == ord(";")
 
 
 def read_columns(path: Path, id_names: Collection[str], keep: Collection[str]) -> tuple[pd.DataFrame, list[str]]:

@@ -53,8 +53,8 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     scores, more = read_phenotype(phenotype, rows, Sessions(days, followed, options.dates), renames, ledger)
     rows, described = rows.join(scores), described | more
     own = [name for name in rows if name not in scans]
-    decimal_commas = any(values.has_decimal_commas(rows[name].dropna().astype(str)) for name in own)
-    ledger.described |= {name: _entry(name, rows, described, ledger, decimal_commas) for name in own}
+    mark = values.decimal_mark(rows[name].dropna().astype(str) for name in own)
+    ledger.described |= {name: _entry(name, rows, described, ledger, mark) for name in own}
     if "diagnosis" not in rows:
         if options.diagnosis:
             raise InputError(f"{root}: no column {options.diagnosis}. Choose --diagnosis from: {some(own, 30)}.")
@@ -104,7 +104,7 @@ def _records(
 
 
 def _entry(
-    name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger, decimal_commas: bool
+    name: str, rows: pd.DataFrame, described: dict[str, Description], ledger: Ledger, mark: str
 ) -> dict[str, object]:
     """Describes a user's column, and tidies it in `rows`."""
     given = described.get(name, Description())
@@ -118,10 +118,11 @@ def _entry(
     role, _ = assign_role(name, shown.set_axis(rows[ID][shown.index]), numeric, given)
     rows[name] = cells
     if numeric and role in ("feature", "confounder") and name != "site":
-        numbers, problems = values.parse_numbers(cells, name, decimal_commas=decimal_commas)
+        numbers, problems = values.parse_numbers(cells, name, table_mark=mark)
         if problems:
             ledger.remarks.append(f"Column {name} has cells that are not plain numbers; see `neurocause check`.")
-        rows[name] = cells if problems else numbers
+        elif mark == ".":  # decimal commas stay, as the sign that another column's 1.200 could be 1200
+            rows[name] = numbers
     # A Role of feature would vouch for the column, and exempt it from the search for copies of the label.
     is_decided = role not in ("feature", "label", "text", "group") and name != NOTES
     decided = {"Role": role.replace("identifier", "ignore")} if is_decided else {}
