@@ -59,6 +59,8 @@ def test_numbers_are_read_as_they_are_meant(tmp_path, name, cells, numbers):
         ("severity", ["0 none", "0 none", "0 none", "1 mild"]),
         ("age", ["60-69 years", "70-79 years", "80 and over"]),
         ("field", ["1.5T", "3T", "7T"]),
+        ("proteinuria", ["0", "1+", "2+", "0"]),
+        ("falls", ["0", "1", "0", "2+"]),
         ("race", ["White", "Unknown", "Black"]),
     ],
 )
@@ -71,6 +73,7 @@ def test_categories_that_hold_digits_stay_categories(tmp_path, name, cells):
     [
         ("abeta", ["1.200", "601", "1.412", "873"], "decimals or thousands"),
         ("mmse", ["29/30", "28/30", "22/28"], r"row 4 \('22/28'\)"),
+        ("moca", ["18/22", "20/22", "27"], r"out of 22, but that in row 4 \('27'\) is higher"),
         ("weight", ["70 kg", "82 kg", "154 lb"], "154 lb"),
         ("duration", ["2", "3", "6 months"], "only some cells have a unit"),
         ("age", ["<65", ">=65", "<65"], "nor a limit"),
@@ -245,3 +248,14 @@ def test_between_semicolons_a_point_is_a_decimal_mark_only_if_the_table_shows_it
         load_cohort(path)
     path.write_text("participant_id;age;suvr\np1;74.5;1.200\n")
     assert load_cohort(path).rows["suvr"].tolist() == [1.2]
+
+
+def test_a_score_must_be_out_of_the_training_maximum(tmp_path):
+    whole = column(tmp_path / "a", "moca", ["28", "21"]).schema
+    short = column(tmp_path / "b", "moca", ["18/22", "20/22"]).schema
+    assert column(tmp_path / "c", "moca", ["19/30"], like=whole).rows["moca"].tolist() == [19]
+    assert column(tmp_path / "c", "moca", ["19/22"], like=short).rows["moca"].tolist() == [19]
+    with pytest.raises(InputError, match="out of 22, but the model expects one out of 30"):
+        column(tmp_path / "c", "moca", ["19/22"], like=whole)
+    with pytest.raises(InputError, match="out of 30, but the model expects one out of 22"):
+        column(tmp_path / "c", "moca", ["19/30"], like=short)

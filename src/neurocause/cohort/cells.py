@@ -53,7 +53,7 @@ class ColumnReader:
         cells = values.recorded(cells, described)
 
         quantities = Quantities.of(values.known(cells), name, was_numeric or bool(described.units))
-        numeric = values.is_numeric(quantities.cells, described)
+        numeric = values.is_numeric(quantities.cells, described) and not quantities.are_grades
         shown = quantities.cells if numeric else cells
         role, reason = assign_role(name, shown.set_axis(self.table[ID][shown.index]), numeric, described)
         if trained and not (role == "group" and trained.role != "feature"):
@@ -82,6 +82,8 @@ class ColumnReader:
         described = column.described
         numbers, problems = quantities.numbers(name, self._place(name), described, self.decimal_mark, was_numeric)
         described = described.model_copy(update={"units": described.units or quantities.unit})
+        if quantities.maximum and not described.range:  # a model keeps it, to refuse scores out of another
+            described = described.model_copy(update={"range": (0, quantities.maximum)})
         column = column.model_copy(update={"described": described})
         return ReadColumn(column, numbers, problems, quantities.remarks(name))
 

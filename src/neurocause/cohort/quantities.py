@@ -7,7 +7,7 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.descriptions import Description
-from neurocause.cohort.vocabulary import kind_of
+from neurocause.cohort.vocabulary import kind_of, usual_range
 from neurocause.errors import some
 
 _QUANTITY = re.compile(
@@ -38,6 +38,8 @@ class Quantities:
     typed: pd.Series
     limits: pd.Series
     unit: str = ""
+    maximum: int | None = None
+    are_grades: bool = False
 
     @classmethod
     def of(cls, cells: pd.Series, name: str, is_measure: bool) -> "Quantities":
@@ -54,7 +56,10 @@ class Quantities:
         signs = parts["limit"].fillna(parts["plus"]).dropna().astype(str).str[0]
         bare = cells.copy()
         bare[parts.index] = parts["number"]
-        return cls(bare, cells, signs.map({"<": "<", "≤": "<", ">": ">", "≥": ">", "+": ">"}), unit)
+        limits = signs.map({"<": "<", "≤": "<", ">": ">", "≥": ">", "+": ">"})
+        # 0, 1+ and 2+ are categories.
+        are_grades = not is_measure and (signs == "+").any() and bare.drop(signs.index).nunique() < _MIN_DISTINCT
+        return cls(bare, cells, limits, unit, int(maximum) if maximum else None, bool(are_grades))
 
     def numbers(
         self, name: str, place: str, described: Description, table_mark: str, is_trained: bool
@@ -62,6 +67,8 @@ class Quantities:
         """The numbers, and a problem for those that cannot be read safely."""
         numbers, problems = values.parse_numbers(self.cells, place, table_mark=table_mark)
         if problem := self._unit_problem(name, described, numbers.index):
+            problems.append(f"{place}: {problem}")
+        if problem := self._maximum_problem(name, described, numbers, is_trained):
             problems.append(f"{place}: {problem}")
         if not problems and not is_trained and len(odd := self._no_limits(numbers)):
             problems.append(
@@ -93,6 +100,21 @@ class Quantities:
             f"only some cells have a unit, as in {example}. If it is that of all, say so in the JSON file: "
             f'"{name}": {{"Units": "{self.unit}"}}. Otherwise convert those values.'
         )
+
+    def _maximum_problem(self, name: str, described: Description, numbers: pd.Series, is_trained: bool) -> str:
+        """A short form, such as the MoCA out of 22, is on another scale than the whole test."""
+        if self.maximum is None or not (limits := described.range or usual_range(name)):
+            return ""
+        has_maximum = self.typed[numbers.index] != self.cells[numbers.index]
+        example = values.quote_rows(self.typed[numbers.index][has_maximum].head(2))
+        remedy = "Put all scores on one scale, and write them as plain numbers."
+        if is_trained and limits[1] != self.maximum:
+            return f"the score in {example} is out of {self.maximum}, but the model expects one out of {limits[1]:g}. {remedy}"
+        plain = numbers[~has_maximum]
+        if len(higher := plain[(plain > self.maximum) & (plain <= limits[1])]):
+            others = values.quote_rows(self.typed[higher.index].head(2))
+            return f"the score in {example} is out of {self.maximum}, but that in {others} is higher. {remedy}"
+        return ""
 
     def _no_limits(self, numbers: pd.Series) -> pd.Index:
         """The rows whose < or > marks a group, such as an age of <65, and not the end of what can be measured."""
