@@ -259,3 +259,37 @@ def test_a_score_must_be_out_of_the_training_maximum(tmp_path):
         column(tmp_path / "c", "moca", ["19/22"], like=whole)
     with pytest.raises(InputError, match="out of 30, but the model expects one out of 22"):
         column(tmp_path / "c", "moca", ["19/30"], like=short)
+
+
+def labelled(path, name, codes, labels):
+    table = pd.DataFrame({"participant_id": [f"p{n:02}" for n in range(len(codes))], name: codes})
+    pyreadstat.write_sav(table, path, variable_value_labels={name: labels})
+    return load_cohort(path)
+
+
+@pytest.mark.parametrize("label", ["9. Not answered", "Don’t know / Refused", "DK", "No answer", "Missing (refusal)"])
+def test_a_code_that_is_labelled_as_no_answer_is_missing(tmp_path, label):
+    cohort = labelled(tmp_path / "a.sav", "iadl", [8, 9, 6, 7], {9: label})
+    assert cohort.rows["iadl"].fillna(-1).tolist() == [8, -1, 6, 7]
+
+
+def test_other_labels_stay_and_those_among_numbers_are_shown(tmp_path):
+    texts = {1: "No / not applicable", 2: "Dementia, unknown cause"}
+    assert labelled(tmp_path / "a.sav", "kind", [1, 2], texts).rows["kind"].tolist() == list(texts.values())
+    assert "9 (sin datos)" in labelled(tmp_path / "b.sav", "iadl", [8, 9, 6, 7], {9: "sin datos"}).remarks[0]
+
+
+def test_described_codes_meet_a_model_that_was_trained_on_labels(tmp_path):
+    trained = labelled(tmp_path / "a.sav", "smoker", [0, 1], {0: "No", 1: "Yes"}).schema
+    new = column(tmp_path / "b", "smoker", ["1", "2"], {"Levels": {"1": "yes", "2": "no"}}, like=trained)
+    assert new.rows["smoker"].tolist() == ["Yes", "No"]
+
+
+@pytest.mark.parametrize(("suffix", "write"), [("dta", pyreadstat.write_dta), ("xpt", pyreadstat.write_xport)])
+def test_a_cut_off_file_is_refused(tmp_path, suffix, write):
+    path = tmp_path / f"a.{suffix}"
+    write(pd.DataFrame({"participant_id": np.arange(50.0), "age": 70.0}), path)
+    assert len(load_cohort(path).rows) == 50
+    path.write_bytes(path.read_bytes()[:-50])
+    with pytest.raises(InputError, match="cut off|cannot read"):
+        load_cohort(path)

@@ -13,7 +13,7 @@ from neurocause.cohort.descriptions import Description
 from neurocause.cohort.formats.statistical import Labels
 from neurocause.cohort.formats.table import ID, has_semicolons
 from neurocause.cohort.quantities import Quantities, unit_key
-from neurocause.cohort.value_labels import with_labels
+from neurocause.cohort.value_labels import labelled_numbers, with_labels
 from neurocause.cohort.vocabulary import stage
 from neurocause.errors import some
 
@@ -48,6 +48,8 @@ class ColumnReader:
         problems = []
         if trained:
             problems = _coding_conflicts(self._place(name), trained, described)
+            if not was_numeric:
+                cells = _decoded(cells, described, values.levels_of(name, trained.described))
             missing = [*trained.described.missing, *described.missing]
             described = trained.described.model_copy(update={"missing": missing})
         cells = values.recorded(cells, described)
@@ -85,7 +87,8 @@ class ColumnReader:
         if quantities.maximum and not described.range:  # a model keeps it, to refuse scores out of another
             described = described.model_copy(update={"range": (0, quantities.maximum)})
         column = column.model_copy(update={"described": described})
-        return ReadColumn(column, numbers, problems, quantities.remarks(name))
+        remarks = quantities.remarks(name) + labelled_numbers(name, quantities.typed, self.labels.get(name, Labels()))
+        return ReadColumn(column, numbers, problems, remarks)
 
     def _diagnoses(self, name: str, column: Column, cells: pd.Series) -> ReadColumn:
         listed = column.described.levels
@@ -122,3 +125,14 @@ def _coding_conflicts(place: str, trained: Column, described: Description) -> li
         for what, then, now in pairs
         if then and now and unit_key(then).rstrip("s") != unit_key(now).rstrip("s")
     ]
+
+
+def _decoded(cells: pd.Series, described: Description, trained_levels: Mapping[str, str]) -> pd.Series:
+    """Codes that the training cohort did not have give way to their meaning, where it had that as a category."""
+    known = set(map(values.spelling_key, [*trained_levels, *trained_levels.values()]))
+    meanings = {
+        values.spelling_key(code): meaning
+        for code, meaning in described.levels.items()
+        if meaning and values.spelling_key(code) not in known and values.spelling_key(meaning) in known
+    }
+    return values.recorded(cells, described).map(lambda cell: meanings.get(values.spelling_key(cell), cell))

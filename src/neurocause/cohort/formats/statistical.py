@@ -1,5 +1,6 @@
 """Tables that SPSS, Stata and SAS save, with the labels of their variables and values."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ READERS = {
     ".xpt": "read_xport",
 }
 MAX_CELLS = 100_000_000  # a compressed file's size says little
+_TRANSPORT_RECORD = 80  # bytes
+_STATA_START = b"<stata_dta>"  # since Stata 13
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ def read_statistical(path: Path) -> tuple[list[str], list[list[str]], list[Label
         formats = pyreadstat.read_sas7bcat(catalog)[1].value_labels if (catalog := _catalog(path)) else {}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InputError(f"{path}: cannot read this file ({error}). Save it again, or export it as CSV.") from None
+    if _is_cut_off(path):
+        raise InputError(f"{path}: the file is cut off. Copy it again.")
     cells, labels = [], []
     for name in about.column_names:
         _require_few(path, len(columns[name]), most_rows)
@@ -54,6 +59,17 @@ def read_statistical(path: Path) -> tuple[list[str], list[list[str]], list[Label
         codes = {_text(code, stored, shown): str(meaning).strip() for code, meaning in meanings.items()}
         labels.append(Labels(about.column_names_to_labels.get(name) or "", codes))
     return about.column_names, [list(case) for case in zip(*cells, strict=True)], labels
+
+
+def _is_cut_off(path: Path) -> bool:
+    """pyreadstat does not mind if Stata's last part, the labels, or the last rows of a transport file are lost."""
+    if path.suffix.lower() == ".xpt":
+        return path.stat().st_size % _TRANSPORT_RECORD != 0
+    with path.open("rb") as file:
+        if file.read(len(_STATA_START)) != _STATA_START:
+            return False
+        file.seek(-2 * len(_STATA_START), os.SEEK_END)
+        return b"</stata_dta>" not in file.read()
 
 
 def _require_few(path: Path, rows: int, most: int) -> None:
