@@ -11,12 +11,21 @@ from neurocause.cohort.formats.axis_labels import FRAME_WORD, jumps, meaning
 from neurocause.cohort.formats.series_cells import Rows, read_cells, to_numbers
 from neurocause.cohort.formats.series_margins import COMPARED, are_names, are_numeric_labels, has_header
 from neurocause.cohort.formats.stored_series import REGION_BY_TIME, TIME_BY_REGION, Layout, Series, with_gaps
+from neurocause.cohort.series import MIN_TIME_POINTS
 from neurocause.errors import InputError
 
 Columns = Mapping[int, str]  # titles by position
 _RUN = re.compile(r"(session|ses|run)[ _]?(number|id)?", re.IGNORECASE)
 _PERSON = re.compile(r"(participant|subject|subj|sub)[ _]?(number|id)?|id", re.IGNORECASE)
+_COUNTER = re.compile(r"index|idx|onsets?|row|sample|timestamp|unnamed: \d+(\.\d+)?", re.IGNORECASE)
 _MAX_LABEL_COLUMNS = 2  # a number and a name
+_LONG_WIDTH = 3  # two keys and a value
+# fMRIPrep's names for confounds. Its tissues could be an atlas's regions, so they go only beside the others.
+_CONFOUND = re.compile(
+    r"(global_signal|(trans|rot)_[xyz])(_derivative1)?(_power2)?|framewise_displacement|(std_)?dvars|rmsd"
+    r"|([acwt]_comp_cor_|cosine_?|(motion|non_steady_state)_outlier_?)\d+"
+)
+_TISSUE = re.compile(r"(csf|white_matter|csf_wm)(_derivative1)?(_power2)?")
 
 
 def read_delimited(path: Path) -> Series:
@@ -33,7 +42,31 @@ def read_delimited(path: Path) -> Series:
     if header and (averages := afni.average_columns(header)):
         starts = afni.run_starts([cells[: averages[0]] for cells in rows.values()])
         return Series(with_gaps(_values(rows, averages), starts), [header[n] for n in averages], layout=TIME_BY_REGION)
+    _require_no_pairs(rows)
+    if header and _is_second_header(list(rows.values())):
+        del rows[next(iter(rows))]
     return _read_table(rows, header)
+
+
+def _require_no_pairs(rows: Rows) -> None:
+    """A long table's first two columns run through the frames and the regions, or through the regions twice."""
+    if _width(rows) != _LONG_WIDTH or len(rows) < MIN_TIME_POINTS:
+        return
+    keys = [_column(rows, position) for position in range(_LONG_WIDTH - 1)]
+    is_repeated = all(len(set(cells)) <= len(rows) / 2 for cells in keys)
+    is_grid = len(set(keys[0])) * len(set(keys[1])) <= 2 * len(rows)  # a matrix's triangle fills half
+    if is_repeated and is_grid and len(set(zip(*keys, strict=True))) >= len(rows) - 1:
+        raise InputError(
+            "it has a row for each pair, of a frame and a region or of two regions. Put each region's series in a "
+            "column of its own"
+        )
+
+
+def _is_second_header(lines: list[list[str]]) -> bool:
+    """The regions' codes or sizes, under their names."""
+    if len(lines) <= COMPARED or len(lines[0]) <= COMPARED:
+        return False
+    return are_numeric_labels(lines[0][1:], [cells[1:] for cells in lines[1 :: len(lines) // COMPARED]])
 
 
 def _read_netts(rows: Rows) -> Series:
@@ -62,6 +95,8 @@ def _read_table(rows: Rows, header: list[str] | None) -> Series:
     columns = _without(columns, runs + people)
     labels = _label_columns(rows, columns)
     columns = _without(columns, labels)
+    if header:
+        columns = _without(columns, _confounds(columns) + _facts_of_regions(rows, columns, labels))
     if is_conn := conn.is_export(titles):
         columns = conn.exported_regions(columns)
     if not columns:
@@ -101,8 +136,30 @@ def _label_columns(rows: Rows, columns: Columns) -> list[int]:
         if not are_names(cells) and not are_numeric_labels(cells, others):
             break
         labels.append(position)
-    titled = [position for position in positions[len(labels) :] if FRAME_WORD.fullmatch(columns[position])]
+    titled = [position for position in positions[len(labels) :] if _is_title_of_frames(columns[position])]
     return labels + [position for position in titled if are_numeric_labels(_column(rows, position), [])]
+
+
+def _is_title_of_frames(title: str) -> bool:
+    return bool(FRAME_WORD.fullmatch(title) or _COUNTER.fullmatch(title))
+
+
+def _confounds(columns: Columns) -> list[int]:
+    found = [position for position, title in columns.items() if _CONFOUND.fullmatch(title)]
+    if not found:
+        return []
+    found += [position for position, title in columns.items() if _TISSUE.fullmatch(title)]
+    if len(found) == len(columns):
+        raise InputError("it holds confounds, not regions. Name the file of region series")
+    return found
+
+
+def _facts_of_regions(rows: Rows, columns: Columns, labels: Sequence[int]) -> list[int]:
+    """Where rows are named regions and frames are numbered, columns such as x, y, z or voxels are no frames."""
+    worded = [position for position, title in columns.items() if not re.search(r"\d", title)]
+    frames = list(_without(columns, worded).values())
+    has_regions = any(are_names(cells := _column(rows, each)) and meaning(cells) == "regions" for each in labels)
+    return worded if has_regions and len(frames) >= MIN_TIME_POINTS and meaning(frames) != "regions" else []
 
 
 def _run_starts(rows: Rows, runs: Sequence[int]) -> list[int]:
