@@ -291,5 +291,5 @@ def test_a_cut_off_file_is_refused(tmp_path, suffix, write):
     write(pd.DataFrame({"participant_id": np.arange(50.0), "age": 70.0}), path)
     assert len(load_cohort(path).rows) == 50
     path.write_bytes(path.read_bytes()[:-50])
-    with pytest.raises(InputError, match="cut off|cannot read"):
+    with pytest.raises(InputError, match=r"cut off|cannot read"):
         load_cohort(path)

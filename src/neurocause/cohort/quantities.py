@@ -107,13 +107,14 @@ class Quantities:
             return ""
         has_maximum = self.typed[numbers.index] != self.cells[numbers.index]
         example = values.quote_rows(self.typed[numbers.index][has_maximum].head(2))
+        found = f"the score in {example} is out of {self.maximum}"
         remedy = "Put all scores on one scale, and write them as plain numbers."
         if is_trained and limits[1] != self.maximum:
-            return f"the score in {example} is out of {self.maximum}, but the model expects one out of {limits[1]:g}. {remedy}"
+            return f"{found}, but the model expects one out of {limits[1]:g}. {remedy}"
         plain = numbers[~has_maximum]
         if len(higher := plain[(plain > self.maximum) & (plain <= limits[1])]):
             others = values.quote_rows(self.typed[higher.index].head(2))
-            return f"the score in {example} is out of {self.maximum}, but that in {others} is higher. {remedy}"
+            return f"{found}, but that in {others} is higher. {remedy}"
         return ""
 
     def _no_limits(self, numbers: pd.Series) -> pd.Index:

@@ -15,8 +15,8 @@ BLANKS = {"", "n/a", "na", "n.a", "n.a.", "nan", "null", "#n/a", "<na>", ".", "-
 # Spreadsheets' errors in any language (#NULL!, #DIV/0!, #¡VALOR!, #NV, Err:502), and Stata's and SAS's .a to .z.
 _ERROR = re.compile(r"#[¡¿]?[^\W\d][\w/.]*[!?]|#(\w[/.]\w|nv|getting_data)|err:\d{3}|\.[a-z_]")
 _UNKNOWN = re.compile(
-    r"unk(nown)?|unbekannt|inconnue?|desconocido|onbekend|missing( data| value)?|no data|pending|tb[cd]|n/k|\?+|refus(ed|al)"
-    r"|no (answer|response)|not (answered|asked)|keine angabe"
+    r"unk(nown)?|unbekannt|inconnue?|desconocido|onbekend|missing( data| value)?|no data|pending|tb[cd]|n/k|\?+"
+    r"|refus(ed|al)|no (answer|response)|not (answered|asked)|keine angabe"
     r"|un(clear|certain|determined|specified|available|classified)|(do not|don.?t) know"
     r"|not[ _](yet )?(known|done|available|applicable|recorded|assessed|evaluated|determined|collected|tested|measured)"
 )
@@ -97,9 +97,9 @@ def decimal_mark(columns: Iterable[pd.Series], unshown: str = ".") -> str:
 
 def _decimal_marks(cells: pd.Series) -> list[str]:
     """Those that a column of numbers shows beyond doubt. Its cells may have a limit or a unit."""
-    cells = known(recorded(cells.drop_duplicates(), Description()))
+    cells = cells.drop_duplicates()
     numbers = cells.str.extract(r"^[<>≤≥]?\s*([+-]?\d*[.,]?\d+)(?:\s*(?:%|[^\W\d_])\S*)?$")[0].dropna()
-    if len(numbers) <= len(cells) / 2:
+    if len(numbers) <= len(known(cells.drop(numbers.index))):
         return []
     return [
         mark

@@ -85,3 +85,10 @@ def test_times_that_a_spreadsheet_has_rewritten_are_read_but_never_guessed(tmp_p
         bids(tmp_path, files)
     assert bids(tmp_path, files, dates="month-first").cells("session_id")[0] == "ses-a"
     assert bids(tmp_path, files | dated(2, "a", "x,25/03/2001")).cells("session_id")[0] == "ses-b"
+
+
+def test_the_import_keeps_the_decimal_commas_that_put_a_point_in_doubt(tmp_path):
+    (folder := tmp_path / "in" / "phenotype").mkdir(parents=True)
+    (folder / "csf.csv").write_text("participant_id;tau;ptau\nsub-1;1.200;22,5\nsub-2;1.100;30,5\n")
+    with pytest.raises(InputError, match=r"column tau: the point .* decimals or thousands"):
+        load_cohort(bids(tmp_path, ONCE).table, scans=[])
