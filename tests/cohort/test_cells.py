@@ -58,6 +58,7 @@ def test_numbers_are_read_as_they_are_meant(tmp_path, name, cells, numbers):
         ("pressure", ["120/80", "130/80", "140/80"]),
         ("severity", ["0 none", "0 none", "0 none", "1 mild"]),
         ("age", ["60-69 years", "70-79 years", "80 and over"]),
+        ("age", ["60s", "70s", "80s"]),
         ("field", ["1.5T", "3T", "7T"]),
         ("proteinuria", ["0", "1+", "2+", "0"]),
         ("falls", ["0", "1", "0", "2+"]),

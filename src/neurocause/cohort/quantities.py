@@ -144,7 +144,8 @@ def _common_unit(parts: pd.DataFrame, units: pd.Series, is_measure: bool) -> str
     is_word = (own["gap"] != "").all() and (is_measure or own["number"].nunique() >= _MIN_DISTINCT)
     is_known = unit in _UNITS or re.fullmatch(_OTHER_UNITS, unit)
     is_band = re.search(r"\d\d|\b(to|or|and|plus)\b", unit)
-    return unit if is_known or (is_word and not is_band) else ""
+    are_decades = (own["number"] + own["gap"] + own["unit"]).str.fullmatch(r"\d0s").all() and len(own) > 1
+    return unit if (is_known and not are_decades) or (is_word and not is_band) else ""
 
 
 def _common_maximum(parts: pd.DataFrame, is_measure: bool) -> str:
