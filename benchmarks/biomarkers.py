@@ -11,15 +11,15 @@ import pandas as pd
 from common import DATA, remembered, show, simulated_table
 
 from neurocause import Settings, evaluate, load_cohort
+from neurocause.evaluation.design import Bench
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain.connections import TOP, corrected_p_values
 from neurocause.explain.maps import BRAIN_LEVEL, importance_map
+from neurocause.models.attributions import scan_attributions
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.simulate import bold, t1
-from neurocause.study.fitting.bench import Bench
-from neurocause.study.fitting.evidence import scan_attributions
-from neurocause.study.plans.planning import choose_pipelines
+from neurocause.study.planning import choose_pipelines
 
 PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
 

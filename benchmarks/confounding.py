@@ -18,16 +18,16 @@ import nibabel
 import numpy as np
 import pandas as pd
 from common import DATA, RESULTS, SIMULATED, remembered, show, simulated_table
+from neurocause.study.fitting.trials import Trial, run_trials
 from scipy import ndimage
 
 from neurocause import Settings, load_cohort
 from neurocause.cohort.formats.series import read_series
+from neurocause.evaluation.design import Bench
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import Fold
 from neurocause.participants import deal_folds
-from neurocause.study.fitting.bench import Bench
-from neurocause.study.fitting.trials import Trial, run_trials
-from neurocause.study.plans.planning import choose_pipelines
+from neurocause.study.planning import choose_pipelines
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ import pandas as pd
 from common import show
 
 import neurocause as nc
-from neurocause.evaluation.leaks import leaks_among
+from neurocause.features.leaks import leaks_among
 
 SIZES, RUNS = (60, 200, 1000), 100
 MARKERS = ["ptau217", "abeta42", "hippocampus", "mta", "wmh"]

@@ -17,7 +17,7 @@ import numpy as np
 from common import command, contents, timed
 
 from neurocause import simulate_cohort
-from neurocause.study.execution.cache import read_entry
+from neurocause.execution.cache import read_entry
 
 RUNS, KILLS = 2, 10
 CONFIG = 'folds = 2\ncognitive_tests = "use"\n[hgnn]\nepochs = 40\npatience = 40\ninner_folds = 2'

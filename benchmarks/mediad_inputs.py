@@ -12,15 +12,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import DATA, SIMULATED, remembered, show, simulated_table
+from neurocause.study.fitting.recipe import Recipe
 
 from neurocause import Settings
+from neurocause.evaluation.design import Bench
 from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.splits import make_folds
+from neurocause.execution.parallel import run_tasks
 from neurocause.models.visits import Visits
-from neurocause.study.execution.parallel import run_tasks
-from neurocause.study.fitting.bench import Bench
-from neurocause.study.fitting.recipe import Recipe
-from neurocause.study.plans.planning import choose_pipelines, open_for
+from neurocause.study.planning import choose_pipelines, open_for
 
 Views = dict[str, tuple[str, ...]]  # a name, and the inputs that the fitted model is given
 EVERYTHING = ("scan", "record", "fmri")

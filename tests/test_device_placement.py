@@ -15,8 +15,7 @@ from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.training import Training
 from neurocause.models.visits import Visits
 from neurocause.study.catalogue import MODELS
-from neurocause.study.execution.encoding import decode, encode
-from neurocause.study.trained.kinds import KINDS
+from neurocause.study.saving import model_codec
 from neurocause.summaries.facts import Sentence
 
 GPU = "cuda:1"
@@ -62,7 +61,7 @@ def results_on(device, name, settings):
     few = given[[0, 1]]
     if name == "chebconv":  # it is never stored, and reads no scan
         return [model.predict_proba(few), model.embed(few)]
-    model = decode(*encode(model, KINDS), KINDS)
+    model = model_codec().decode(*model_codec().encode(model))
     attributions = model.attribute(few, np.array([-1.0, 0, 1]))
     assert attributions
     return [model.predict_proba(few), model.embed(few), *(each.share for each in attributions.values())]

@@ -15,8 +15,8 @@ from stand_in_gpu import NO_CONTEXT, NO_KERNELS, stand_in_gpus
 
 from neurocause import InputError, devices, estimate_networks, evaluate
 from neurocause.devices import gpu_count, own_device, resolve_device, without_gpu_number, work_among_others
+from neurocause.execution.parallel import one_per_gpu, run_tasks, sharing_gpu
 from neurocause.study.catalogue import build
-from neurocause.study.execution.parallel import one_per_gpu, run_tasks, sharing_gpu
 
 BRIEFEST = {"hgnn": {"epochs": 1, "inner_folds": 2}, "braingan": {"epochs": 18}}
 

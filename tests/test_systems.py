@@ -12,9 +12,9 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from neurocause.study.execution.cache import read_entry, write_entry
-from neurocause.study.execution.cluster import _marker
-from neurocause.study.outputs import OutputFolder
+from neurocause.execution.cache import read_entry, write_entry
+from neurocause.execution.cluster import _marker
+from neurocause.execution.outputs import OutputFolder
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -59,7 +59,7 @@ def test_an_entry_that_another_process_is_reading_need_not_be_replaced(tmp_path,
 
 def test_a_worker_leaves_with_the_command_though_that_is_not_its_parent_process():
     """As under Windows' launcher for virtual environments."""
-    code = "from neurocause.study.execution.parallel import _start_worker as s; s({}); print(flush=True); input()"
+    code = "from neurocause.execution.parallel import _start_worker as s; s({}); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         subprocess.Popen([sys.executable, "-c", "input()"], **pipes) as command,

@@ -17,12 +17,12 @@ _HOMES = {
     "estimate_networks": "study.networks",
     "evaluate": "study.evaluate",
     "train": "study.train",
-    "load_model": "study.trained.model",
+    "load_model": "study.saving",
     "predict": "study.predict",
     "simulate_cohort": "study.simulation",
     "demo": "study.simulation",
-    "cache_contents": "study.execution.cache",
-    "clear_cache": "study.execution.cache",
+    "cache_contents": "execution.cache",
+    "clear_cache": "execution.cache",
 }
 __all__ = list(_HOMES)
 

@@ -18,7 +18,7 @@ def prediction_weights(rows: pd.DataFrame) -> np.ndarray:
     return 1 / rows.groupby(["repeat", "participant_id"])["participant_id"].transform("size").to_numpy()
 
 
-def class_shares(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def class_prior(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(labels, weights) / weights.sum()
 
 

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from neurocause import load_cohort
-from neurocause.evaluation.leaks import label_copies, telling_gaps
-from neurocause.evaluation.likeness import Typical, inferred_sites, near_copies, series_fingerprints
+from neurocause.features.fingerprints import Typical, inferred_sites, near_copies, series_fingerprints
+from neurocause.features.leaks import label_copies, telling_gaps
 from neurocause.participants import deal_folds
 
 LABELS, ONES, RANDOM = np.arange(90) % 3, np.ones(90), np.random.default_rng(0)

@@ -11,7 +11,7 @@ from neurocause.models.hgnn import HGNN, PAPER
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.neural.training import rate_factor
 from neurocause.models.references import Clinical
-from neurocause.models.regression import softmax_regression
+from neurocause.statistics.regression import softmax_regression
 
 CLASSIFIERS = {
     "logistic": Logistic,

@@ -11,8 +11,8 @@ from neurocause.models.confounders import comparable, design
 from neurocause.models.forest import Forest
 from neurocause.models.hgnn import HGNN
 from neurocause.models.linear import SVM, Logistic
-from neurocause.models.regression import softmax_regression
 from neurocause.models.targets import Targets
+from neurocause.statistics.regression import softmax_regression
 
 
 def reversed_auc(model, training, adjusted, **test):

@@ -86,7 +86,7 @@ def test_an_ensemble_adds_independent_evidence_and_discounts_a_repeat_and_noise(
     odds = np.column_stack([one, one, other, random.normal(size=3000)])[..., None] * [-0.5, 0.5]
     ensemble = Ensemble()
     ensemble.fit_members(odds, Targets.of(labels))
-    np.testing.assert_allclose(ensemble.calibrations_.overall.sharpness, [0.5, 0.5, 1, 0], atol=0.12)
+    np.testing.assert_allclose(ensemble.calibrations_.overall.inverse_temperature, [0.5, 0.5, 1, 0], atol=0.12)
     odds[:, 1:] = np.nan  # without its repeat, the first member counts in full
     np.testing.assert_allclose(ensemble.predict_proba(odds)[:, 1], 1 / (1 + np.exp(-one)), atol=0.04)
 

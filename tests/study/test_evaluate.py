@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 from neurocause import InputError, evaluate, load_cohort
 from neurocause.evaluation.splits import make_folds
-from neurocause.study.fitting.recipe import Recipe
+from neurocause.models.predictor import Predictor
 
 EVERY_MODEL = "ensemble,mediad,voxels,clinical,demographics,hgnn,svm,rf,logistic,tangent+svm"
 
@@ -60,7 +60,7 @@ def test_the_written_auc_follows_from_the_written_predictions(default_run):
 def test_nothing_about_a_test_row_reaches_the_training(simulated, quick, tmp_path, monkeypatch):
     """With the folds held still, one test person's label and data change no one else's prediction."""
     folds = make_folds(load_cohort(simulated), np.arange(24), quick)[:1]
-    monkeypatch.setattr("neurocause.evaluation.splits.make_folds", lambda *_: folds)
+    monkeypatch.setattr("neurocause.evaluation.design.make_folds", lambda *_: folds)
     victim, donor = np.flatnonzero(folds[0].test)[:2]
 
     def corrupt(rows):
@@ -108,16 +108,16 @@ def test_a_subset_of_classes_logs_the_others(simulated, quick):
 
 
 def test_a_holdout_fits_sixty_tunes_on_twenty_and_tests_twenty(tmp_path, quick, monkeypatch):
-    sizes, fit = [], Recipe.fit
+    sizes, fit = [], Predictor.fit_extracted
 
-    def watched(recipe, visits, rows, checkpoint):
+    def watched(predictor, visits, rows, checkpoint):
         sizes.append(((~rows.validation).sum(), rows.validation.sum()))
-        return fit(recipe, visits, rows, checkpoint)
+        return fit(predictor, visits, rows, checkpoint)
 
-    monkeypatch.setattr(Recipe, "fit", watched)
+    monkeypatch.setattr(Predictor, "fit_extracted", watched)
     table = write_cohort(tmp_path, records(100))
     predictions = evaluate(table, models="clinical", settings=changed(quick, holdout=True, repeats=2)).predictions
-    assert sizes == [(60, 20)] * 2
+    assert set(sizes) == {(60, 20)}
     first, second = (set(rows["participant_id"]) for _, rows in predictions.groupby("repeat"))
     assert len(first) == len(second) == 20 and first != second
 

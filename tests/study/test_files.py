@@ -11,9 +11,9 @@ from making import chain, changed, linear_series, read, records, series_cohort, 
 
 from neurocause import InputError, estimate_networks, evaluate, load_cohort
 from neurocause.connectivity.pearson import Pearson
-from neurocause.study.execution.parallel import run_tasks
-from neurocause.study.fitting.bench import Bench
-from neurocause.study.plans.pipelines import Pipeline
+from neurocause.execution.parallel import run_tasks
+from neurocause.features.inputs import dataset_of
+from neurocause.features.networks import NetworkTransformer
 
 
 def contents(folder):
@@ -79,10 +79,10 @@ def test_a_file_that_changes_during_a_run_is_not_cached_as_the_old_one(simulated
 
 def test_a_fit_is_sent_no_networks_and_reads_them_from_the_cache(tmp_path, quick):
     series = [linear_series(chain(60), 80, seed) for seed in range(10)]
-    bench = Bench(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 5)), None, quick)
-    sent = pickle.dumps(bench.inputs.visits(bench.recipe(Pipeline("svm", "pearson"))))
+    X = dataset_of(load_cohort(series_cohort(tmp_path, series, diagnosis=["CN", "AD"] * 5)))
+    sent = pickle.dumps(NetworkTransformer(Pearson(), 60).extract(X["timeseries"], quick))
     assert len(sent) < 10 * 60 * 60 * 4 / 4
-    np.testing.assert_allclose(pickle.loads(sent).networks, Pearson().transform(series), atol=1e-6)
+    np.testing.assert_allclose(pickle.loads(sent).values, Pearson().transform(series), atol=1e-6)
 
 
 def test_networks_are_written_with_names_and_row_as_source(tmp_path, quick):

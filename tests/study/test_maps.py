@@ -6,9 +6,10 @@ import pytest
 from making import changed, write_cohort
 
 from neurocause import InputError, evaluate, load_cohort, predict, train
+from neurocause.features.inputs import dataset_of
+from neurocause.features.volumes import VolumeTransformer
 from neurocause.models.visits import Visits
 from neurocause.models.volume_inputs import VolumeInputs
-from neurocause.study.per_visit.extraction import grid_for, volumes
 
 AFFINE = nibabel.affines.from_matvec(2 * np.eye(3), [-11, -11, -11])
 GREY = {"Map": "grey"}
@@ -25,6 +26,10 @@ def write_maps(folder, arrays, described=GREY, name="{}.nii", image=nibabel.Nift
     return write_cohort(folder, rows, described and {"t1w": described})
 
 
+def extracted(cohort, settings):
+    return VolumeTransformer.for_cohort(cohort, "t1w", settings).extract(dataset_of(cohort)["t1w"], settings).values
+
+
 def simulated_maps(count, seed=0, loss=np.s_[:]):
     """Every second one has a fifth less grey matter."""
     maps = 0.6 + np.random.default_rng(seed).normal(0, 0.02, (count, 12, 12, 12))
@@ -38,7 +43,7 @@ def simulated_maps(count, seed=0, loss=np.s_[:]):
 def test_less_grey_matter_gives_a_smaller_input(tmp_path, quick, loss, unit):
     maps = simulated_maps(4, loss=loss) * unit
     cohort = load_cohort(write_maps(tmp_path, maps))
-    stack = volumes(cohort, "t1w", grid_for(cohort, quick), quick)
+    stack = extracted(cohort, quick)
     np.testing.assert_allclose(np.asarray(stack), maps, rtol=1e-5)
     visits = Visits(cohort.rows[[]], volumes=stack, volumes_are_maps=True)
     inputs = np.asarray(VolumeInputs.fit(visits, np.ones(4), tissue_maps=True)(visits))[:, -1, 1:3, 2:4, 2:4]
@@ -78,7 +83,7 @@ def test_analyze_files_are_never_mirrored_on_a_guess(tmp_path, quick):
         load_cohort(write_maps(tmp_path, maps, GREY, "{}.img", nibabel.AnalyzeImage))
     for axes, stored in (("RAS", maps), ("las", maps[:, ::-1]), ("LPS", maps[:, ::-1, ::-1])):
         cohort = load_cohort(write_maps(tmp_path, stored, GREY | {"Orientation": axes}, "{}.img", nibabel.AnalyzeImage))
-        np.testing.assert_allclose(np.asarray(volumes(cohort, "t1w", grid_for(cohort, quick), quick)), maps, rtol=1e-5)
+        np.testing.assert_allclose(np.asarray(extracted(cohort, quick)), maps, rtol=1e-5)
 
 
 @pytest.mark.parametrize("described", [None, GREY])

@@ -5,8 +5,8 @@ from making import changed, edited, read, records, write_cohort
 
 from neurocause import InputError, evaluate, load_model, predict, train
 from neurocause.cohort.cohort import Schema
-from neurocause.study.trained.personal import reasons_for
-from neurocause.study.trained.prevalence import parse_prevalence
+from neurocause.prediction.prevalence import parse_prevalence
+from neurocause.prediction.reasons import reasons_for
 
 SCHEMA, SHARES = Schema({}, ["CN", "MCI", "AD"]), np.array([0.5, 0.3, 0.2])
 
@@ -91,7 +91,9 @@ def test_a_persons_reasons_add_up_to_the_change_in_their_log_odds(ensemble, simu
     prediction = ensemble.predict(simulated, quick)
     totals = []
     for row in range(6):
-        reasons = reasons_for(ensemble, [prediction.inputs.visits(recipe)[[row]] for recipe in ensemble.recipes], 2)
+        reasons = reasons_for(
+            ensemble, [part.extract(prediction.X, quick)[[row]] for part in ensemble.predictor.parts], 2
+        )
         totals.append(reasons.fields.sum() + reasons.volume.sum() + reasons.edges.sum())
     odds = np.log(prediction.table["p_AD"] / prediction.table["p_CN"])[:6]
     assert np.ptp(odds - totals) < 0.05 * np.ptp(odds)

@@ -14,12 +14,12 @@ from typer.testing import CliRunner
 from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
 from neurocause.cli.main import app
 from neurocause.cohort.formats.confounds import MOTION
+from neurocause.features.opening import open_cohort
+from neurocause.imaging import scan_entries
 from neurocause.imaging.motion import framewise_displacement
+from neurocause.imaging.preparing import prepare
 from neurocause.scan_settings import Preprocessing
 from neurocause.simulate import bold, scanner
-from neurocause.study.per_visit import scan_entries
-from neurocause.study.per_visit.opening import open_cohort
-from neurocause.study.per_visit.preparing import prepare
 from neurocause.study.preprocess import preprocess
 
 ALIGNED = {"bold": {"Preprocessed": True}}

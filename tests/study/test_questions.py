@@ -11,7 +11,7 @@ from making import changed, read, records, write_cohort
 
 from neurocause import InputError, check, evaluate, load_cohort, summarize, train
 from neurocause.cohort.codes import piles
-from neurocause.evaluation.leaks import leaks_among
+from neurocause.features.leaks import leaks_among
 from neurocause.report.headline import headline
 
 COUNT = 240

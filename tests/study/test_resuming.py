@@ -16,14 +16,14 @@ import torch
 from making import changed, read, records, write_cohort
 
 from neurocause import InputError, cache_contents, clear_cache, evaluate
+from neurocause.execution import cache
+from neurocause.execution.cluster import on_cluster
+from neurocause.execution.outputs import OutputFolder
+from neurocause.execution.parallel import run_tasks, sharing_gpu
 from neurocause.models.hgnn import HGNN
 from neurocause.models.neural.training import Training
+from neurocause.models.predictor import Predictor
 from neurocause.study.catalogue import build
-from neurocause.study.execution import resuming
-from neurocause.study.execution.cluster import on_cluster
-from neurocause.study.execution.parallel import run_tasks, sharing_gpu
-from neurocause.study.fitting.recipe import Recipe
-from neurocause.study.outputs import OutputFolder
 
 MODELS = "pearson+hgnn,voxels,clinical"
 LOOPBACK = {
@@ -40,8 +40,15 @@ def plain(simulated, quick):
 
 @pytest.fixture
 def fits(monkeypatch):
-    made, fit = [], Recipe.fit
-    monkeypatch.setattr(Recipe, "fit", lambda recipe, *rest: made.append(recipe.pipeline.name) or fit(recipe, *rest))
+    """The names of the pipelines' fits, without the baselines'."""
+    made, fit = [], Predictor.fit_extracted
+
+    def watched(predictor, *rest):
+        if not predictor.name.endswith(" alone"):
+            made.append(predictor.name)
+        return fit(predictor, *rest)
+
+    monkeypatch.setattr(Predictor, "fit_extracted", watched)
     return made
 
 
@@ -65,7 +72,7 @@ def test_only_what_changed_or_was_damaged_is_fitted_again(tmp_path, quick, fits)
 
 
 def test_a_full_disk_loses_no_finished_fold(simulated, quick, plain, tmp_path, monkeypatch, fits):
-    settings, write = changed(quick, cache=tmp_path / "cache"), resuming.write_entry
+    settings, write = changed(quick, cache=tmp_path / "cache"), cache.write_entry
 
     def cramped(path, arrays):
         if len(fits) > 4:
@@ -73,7 +80,7 @@ def test_a_full_disk_loses_no_finished_fold(simulated, quick, plain, tmp_path, m
         write(path, arrays)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr(resuming, "write_entry", cramped)
+        patch.setattr(cache, "write_entry", cramped)
         evaluate(simulated, tmp_path / "out", models=MODELS, settings=settings)
     assert not list((tmp_path / "out").iterdir())
     pd.testing.assert_frame_equal(evaluate(simulated, models=MODELS, settings=settings).predictions, plain)
@@ -164,7 +171,7 @@ def test_a_dask_worker_reuses_freed_memory(quick):
 def test_a_scheduler_that_stops_between_two_results_is_named(quick, monkeypatch):
     from distributed import LocalCluster
 
-    monkeypatch.setattr("neurocause.study.execution.cluster._CONNECT_SECONDS", 2)
+    monkeypatch.setattr("neurocause.execution.cluster._CONNECT_SECONDS", 2)
     with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK) as cluster:
         results = on_cluster(abs, ((n,) for n in range(50)), changed(quick, scheduler=cluster.scheduler_address))
         assert next(results) == 0
@@ -234,5 +241,6 @@ def test_clearing_the_cache_deletes_its_entries_and_nothing_else(tmp_path, quick
     (mine := settings.cache / "training" / "mine.npz").touch()
     (converting := settings.cache / "imaging" / ".scratch-killed").mkdir(parents=True)
     (converting / "series1.nii").touch()
-    assert cache_contents(settings)["entries"].sum() == 3 + 1 + 1 == clear_cache(settings)
+    fits = 3 * len(["clinical", "age alone", "sex alone"])
+    assert cache_contents(settings)["entries"].sum() == fits + 1 + 1 == clear_cache(settings)
     assert [path for path in settings.cache.rglob("*") if path.is_file()] == [mine]

@@ -9,7 +9,7 @@ from scipy import signal
 
 from neurocause import InputError, evaluate, load_model, train
 from neurocause.cohort.sampling import Sampling, count_gaps
-from neurocause.evaluation.lengths import common_sampling
+from neurocause.features.lengths import common_sampling
 
 COUNT, REGIONS = 80, 30
 ILL = np.arange(COUNT) % 2 == 1

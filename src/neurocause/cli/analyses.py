@@ -114,7 +114,7 @@ def train(
         "Given someone's data, its answers show whether they were in its training cohort with an AUC of "
         f"{trained.membership_auc:.2f} (0.50 shows nothing)."
     )
-    if trained.pipeline.scan_columns:
+    if trained.predictor.scans:
         print("Its weights can show that almost surely, as a model of scans fits each person.")
     print("Only you can read the folder. Share it only with those who may have the data.")
 

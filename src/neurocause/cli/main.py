@@ -34,7 +34,7 @@ def show_cache(
     context: typer.Context, clear: Annotated[bool, typer.Option("--clear", help="Delete every entry.")] = False
 ) -> None:
     """Show what the cache holds, or clear it. It is derived from participants' data."""
-    from neurocause.study.execution.cache import cache_folder
+    from neurocause.execution.cache import cache_folder
 
     settings = o.settings_of(context)
     if clear:

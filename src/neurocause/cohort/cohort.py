@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import SCAN_COLUMNS, TRAITS, Column, is_cognitive_test
+from neurocause.cohort.columns import SCAN_COLUMNS, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.stored_series import Series
@@ -87,6 +87,11 @@ class Schema:
     def demographics(self) -> list[str]:
         return [name for name in map(self.trait, TRAITS) if name]
 
+    @property
+    def volume_columns(self) -> tuple[str, ...]:
+        """The columns that can hold volumes."""
+        return VOLUME_COLUMNS
+
     def with_role(self, role: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.role == role]
 
@@ -96,8 +101,22 @@ class Schema:
 
     @property
     def record_columns(self) -> list[str]:
-        """The features and the notes: what a summary may tell."""
+        """The features and the notes."""
         return [name for name, column in self.columns.items() if column.role in ("feature", "text")]
+
+    @property
+    def clinical_columns(self) -> list[str]:
+        """The notes, and the features that are in no block."""
+        return [name for name in self.record_columns if not self.columns[name].block]
+
+    @property
+    def blocks(self) -> dict[str, list[str]]:
+        """The features of each block."""
+        blocks: dict[str, list[str]] = {}
+        for name in self.features:
+            if block := self.columns[name].block:
+                blocks.setdefault(block, []).append(name)
+        return blocks
 
     @property
     def cognitive_tests(self) -> list[str]:

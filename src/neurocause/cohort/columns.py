@@ -57,6 +57,7 @@ class Column(BaseModel):
     reason: str
     numeric: bool = False
     described: Description = Description()
+    block: str = ""  # the named set of measures that a feature belongs to, if any
 
 
 def assign_role(name: str, cells: pd.Series, numeric: bool, described: Description) -> tuple[str, str]:

@@ -67,6 +67,20 @@ class Connectivity(TransformerMixin, BaseEstimator):
         networks = self._estimate_all([series for series, _ in prepared])
         return [network.among(present) for network, (_, present) in zip(networks, prepared, strict=True)]
 
+    # A method that compares scans with their cohort overrides these three, so that it can be fitted inside a fold.
+
+    def extract(self, X: Sequence[np.ndarray]) -> list[Network]:
+        """As much of `estimate` as depends on each scan alone."""
+        return self.estimate(X)
+
+    def fit_extracted(self, weights: Any, sample_weight: np.ndarray) -> Self:
+        """`fit`, from the training scans' extracted (scans, regions, regions) weights."""
+        return self
+
+    def finish(self, weights: np.ndarray) -> np.ndarray:
+        """From one scan's extracted (regions, regions) weights to its final ones."""
+        return weights
+
     def _estimate_all(self, scans: list[np.ndarray]) -> list[Network]:
         return [self._estimate(series) for series in scans]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.covariance import ledoit_wolf
@@ -20,6 +20,8 @@ _TOLERANCE = 1e-4
 class Tangent(Connectivity):
     """Each scan's departure from the scans that were fitted. Once fitted, it transforms a single scan too."""
 
+    learned: ClassVar[tuple[str, ...]] = ("whitening_",)
+
     def fit(self, X: Sequence[np.ndarray], y: Any = None) -> Self:
         return self.fit_covariances(self.covariances(X))
 
@@ -29,6 +31,15 @@ class Tangent(Connectivity):
             own = weights[np.ix_(present, present)]
             networks.append(Network.undirected(own, strongest_links(own, series)).among(present))
         return networks
+
+    def extract(self, X: Sequence[np.ndarray]) -> list[Network]:
+        return [Network.undirected(matrix, np.zeros(matrix.shape, bool)) for matrix in self.covariances(X)]
+
+    def fit_extracted(self, weights: Any, sample_weight: np.ndarray) -> Self:
+        return self.fit_covariances(np.asarray(weights), sample_weight)
+
+    def finish(self, weights: np.ndarray) -> np.ndarray:
+        return self.project(weights[None])[0] * (1 - np.eye(len(weights)))
 
     @staticmethod
     def covariances(X: Sequence[np.ndarray]) -> np.ndarray:

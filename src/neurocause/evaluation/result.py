@@ -27,6 +27,7 @@ class Evaluation:
     classes: pd.DataFrame
     comparisons: pd.DataFrame
     probes: pd.DataFrame
+    blocks: pd.DataFrame
     subgroups: pd.DataFrame
     audit: pd.DataFrame
     curves: pd.DataFrame

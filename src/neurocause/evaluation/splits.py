@@ -1,6 +1,7 @@
 """Who is trained on and who is tested. The same splits serve every pipeline."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,21 +10,49 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.evaluation.overlap import fold_groups
+from neurocause.features.labels import Labels
 from neurocause.participants import deal_folds
 from neurocause.settings import Settings
 
 MIN_PER_CLASS = 3
+EXTERNAL = "external"
 
 
 @dataclass(frozen=True)
 class Fold:
-    """Masks over the cohort's rows. `validation` is the part of `train` that a hold-out keeps for tuning."""
+    """Masks over the cohort's rows. `validation` is the part of `train` that a hold-out keeps for tuning.
+
+    If its `split` is "external", `test` masks the rows of another cohort. `y` replaces the labels in a
+    permutation test.
+    """
 
     repeat: int
     number: int
     train: np.ndarray
     test: np.ndarray
     validation: np.ndarray | None = None
+    split: str = "cv"
+    y: np.ndarray | None = None
+
+    def labels(self, labels: Labels) -> Labels:
+        """As this fold trains on them."""
+        return replace(labels, y=labels.y if self.y is None else self.y, validation=self.validation)
+
+
+def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
+    """From a number of stratified folds, a scikit-learn splitter or its splits. A group on both sides is an error."""
+    rows = np.arange(len(labels))
+    if isinstance(cv, int):
+        part = deal_folds(labels.y, labels.groups, cv, [seed, 0])
+        return [Fold(1, k + 1, part != k, part == k) for k in range(cv)]
+    folds = [
+        each if isinstance(each, Fold) else Fold(1, number, np.isin(rows, rows[each[0]]), np.isin(rows, rows[each[1]]))
+        for number, each in enumerate(cv.split(rows, labels.y, labels.groups) if hasattr(cv, "split") else cv, 1)
+    ]
+    for fold in folds:
+        if fold.split != EXTERNAL and np.isin(labels.groups[fold.test], labels.groups[fold.train]).any():
+            raise InputError(f"Fold {fold.number} has a group on both sides. Use a splitter that keeps groups whole.")
+    return folds
 
 
 def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
@@ -34,7 +63,7 @@ def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[F
     for repeat in range(settings.repeats):
         part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])
         if settings.holdout:
-            folds.append(Fold(repeat + 1, 1, part != 0, part == 0, validation=part == 2))
+            folds.append(Fold(repeat + 1, 1, part != 0, part == 0, validation=part == 2, split="holdout"))
         else:
             folds += [Fold(repeat + 1, k + 1, part != k, part == k) for k in range(settings.folds)]
     return folds

@@ -13,9 +13,9 @@ from neurocause.cohort.identifiers import MAX_FAMILY
 from neurocause.cohort.questions import Question
 from neurocause.cohort.values import spelling_key
 from neurocause.cohort.vocabulary import is_known_measure, kind_of
-from neurocause.evaluation.leaks import SUSPECT
 from neurocause.evaluation.overlap import fold_groups
-from neurocause.evaluation.separation import is_commonest
+from neurocause.features.leaks import SUSPECT
+from neurocause.features.separation import is_commonest
 
 _ALPHA = 0.003  # for a table, and each way of going with the label
 _MAX_CODES = 12

@@ -1,4 +1,4 @@
-"""Finding the brain in a T1 with deepbet, and evening out its brightness with N4."""
+"""ScanQuality the brain in a T1 with deepbet, and evening out its brightness with N4."""
 
 import functools
 import warnings

@@ -34,7 +34,7 @@ class Verdict:
 
 
 @dataclass(frozen=True)
-class Finding:
+class ScanQuality:
     """One T1 or run of a table's row. `entry` is where the cache holds its picture."""
 
     row: int
@@ -49,7 +49,7 @@ class Finding:
     def name(self, visit: str) -> str:
         return f"{visit}_t1w" if self.column == "t1w" else f"{visit}_bold-{self.run}"
 
-    def failing(self, reason: str) -> "Finding":
+    def failing(self, reason: str) -> "ScanQuality":
         """With this reason against it, unless it has its own."""
         return replace(self, verdict=replace(self.verdict, reason=self.verdict.reason or reason))
 

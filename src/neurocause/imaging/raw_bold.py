@@ -28,11 +28,16 @@ _SHADING_FWHM = 60.0
 _TYPICAL_SCALE = 0.93  # the template is larger than most brains
 _TISSUE_LEVELS = (0.4, 0.85, 1.2)  # fluid, grey and white in a T1 whose median is one
 # A T1 on T1_GRID, and the matrix from MNI space to the scanner's.
-Anatomy = tuple[np.ndarray, np.ndarray]
+AlignedAnatomy = tuple[np.ndarray, np.ndarray]
 
 
 def preprocess_raw_run(
-    path: Path, stated: Stated, anatomy: Anatomy | None, atlas: Atlas | None, amplitude: bool, settings: Preprocessing
+    path: Path,
+    stated: Stated,
+    anatomy: AlignedAnatomy | None,
+    atlas: Atlas | None,
+    amplitude: bool,
+    settings: Preprocessing,
 ) -> Run:
     image = open_bold(path, settings.drop_volumes)
     timing = read_timing(path, image, stated, True, settings)
@@ -107,7 +112,7 @@ def _mean_volume(volumes: np.ndarray, affine: np.ndarray, matrices: np.ndarray) 
     return Volume(mean.reshape(volumes.shape[1:]), affine)
 
 
-def _register(mean: Volume, anatomy: Anatomy | None) -> Fit:
+def _register(mean: Volume, anatomy: AlignedAnatomy | None) -> Fit:
     """From MNI space to the run's: rigidly through the T1, or else by an affine from the template."""
     if anatomy:
         to_scan = anatomy[1]
@@ -142,7 +147,7 @@ def _evened(mean: Volume) -> Volume:
     return mean.holding(mean.voxels * (weight + 0.01) / (total + 0.01 * typical))
 
 
-def _tissue_points(mean: Volume, anatomy: Anatomy | None, whole_brain: bool) -> list[np.ndarray]:
+def _tissue_points(mean: Volume, anatomy: AlignedAnatomy | None, whole_brain: bool) -> list[np.ndarray]:
     """White matter and fluid in MNI space. Fluid is dark in a T1 and bright in BOLD; the likelier half is taken."""
     mni = template()
     white, fluid = mni.white.thinned(4).points(), mni.ventricles.points()

@@ -1,6 +1,7 @@
 """What every classifier shares."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from neurocause.cohort.labels import are_stages, order_classes
+from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError, some
+from neurocause.features.dataset import Dataset
+from neurocause.files import json_hash
 from neurocause.models.calibration import Calibrations, has_part
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
@@ -38,7 +42,63 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # What `fit` learns beyond `fit_targets`: each class's place among the stages, and the columns of X.
     places_: np.ndarray | None = None
     layout_: tuple[list[Any], tuple[int, ...]] | None = None
+    # What only some kinds learn: how to read clinical fields, and each network's losses by epoch.
+    fields_: Any = None
+    history_: Sequence[dict[str, list[float]]] = ()
+
+    # The attributes that a saved model keeps, beside its settings. A subclass lists those that it adds.
+    learned: ClassVar[tuple[str, ...]] = ("classes_", "class_prior_", "places_", "layout_", "calibrations_")
     always_ordinal: ClassVar[bool] = False
+    takes_any_input: ClassVar[bool] = False  # whether one of its inputs is enough for a row
+    is_slow: ClassVar[bool] = False  # a neural network, whose fits are started first
+    has_signed_slopes: ClassVar[bool] = True  # whether `attribute` tells in which direction a value counts
+    cannot_be_saved: ClassVar[str] = ""  # why not, if so
+
+    @property
+    def key(self) -> str:
+        """Equal for classifiers that fit the same thing."""
+        files = [file for path in self.files for file in [path, *sorted(path.glob("*"))] if file.is_file()]
+        versions = [(file, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+        return json_hash([type(self).__module__, type(self).__qualname__, self.description(), versions])
+
+    @property
+    def code(self) -> list[object]:
+        """The objects whose code decides its results."""
+        return [self]
+
+    @property
+    def files(self) -> list[Path]:
+        """The files and folders that its settings name."""
+        return []
+
+    @property
+    def used_fields(self) -> list[str]:
+        """The columns of a table that it reads, once it is fitted."""
+        return self.fields_.names if self.fields_ else []
+
+    @property
+    def warning(self) -> str:
+        """What its user should know about how it was fitted, if anything."""
+        return ""
+
+    def description(self) -> dict[str, Any]:
+        """Its settings, as JSON."""
+        return without_gpu_number(self.get_params())
+
+    def arrange(self, inputs: Dataset) -> Any:
+        """Its X, from a predictor's transformed inputs: tables side by side, or any one other input as numbers."""
+        parts = [each.flat() for each in inputs.inputs.values()]
+        if all(isinstance(part, pd.DataFrame) for part in parts):
+            return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        if len(parts) > 1:
+            raise InputError(f"{type(self).__name__} takes tables or one other input, not {some(inputs.inputs)}.")
+        return parts[0]
+
+    def knows_a_field(self, fields: pd.DataFrame) -> np.ndarray:
+        """(rows,): whether each row has a value that it can use."""
+        if self.fields_ is None:
+            return fields.notna().any(axis=1).to_numpy()
+        return ~np.isnan(self.fields_.matrix(fields)).all(axis=1)
 
     @property
     def is_ordinal(self) -> bool:
@@ -73,7 +133,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def fit_targets(self, X: Any, targets: Targets) -> np.ndarray:
         """Fit, and return each row's log odds from when it was held out (NaN if it never was)."""
         self.places_ = self.layout_ = None
-        self.shares_, self.classes_ = targets.shares, np.arange(len(targets.shares))
+        self.class_prior_, self.classes_ = targets.class_prior, np.arange(len(targets.class_prior))
         scores, *views = self._fit(X, targets)
         self.calibrations_ = Calibrations.fit(scores, views, targets)
         return np.where(has_part(scores).any(axis=1)[:, None], self._log_odds(scores), np.nan)
@@ -100,8 +160,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._by_class(self._log_odds(self._scores(self._as_fitted(X), batched=True)))
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
-        """For the log odds weighted by `contrast`, by input: `features`, or `volumes` and `edges`."""
-        raise NotImplementedError
+        """For the log odds weighted by `contrast`, by input: `features`, or `volumes` and `edges`. Perhaps none."""
+        return {}
+
+    def embed(self, X: Any) -> np.ndarray | None:
+        """(rows, width) features that it has learnt, if it is a neural network."""
+        return None
+
+    def kept_regions(self, X: Any) -> np.ndarray | None:
+        """(levels, regions): how often each pooling keeps a region, if it pools regions."""
+        return None
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
         """From the order of the stages to that of `classes_`, which scikit-learn expects to be sorted."""
@@ -121,7 +189,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return X
 
     def _log_odds(self, scores: np.ndarray) -> np.ndarray:
-        return np.log(np.maximum(self.calibrations_(scores), 1e-12) / self.shares_)
+        return np.log(np.maximum(self.calibrations_(scores), 1e-12) / self.class_prior_)
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
         """Fit. Yield the rows' held-out scores, then any views of them with inputs hidden; see calibration.py."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from neurocause.models.regression import log_loss, log_softmax
 from neurocause.models.targets import Targets
+from neurocause.statistics.regression import log_loss, log_softmax
 
 COVERAGE = 0.9
 _OFFSET_SPREAD = 5.0  # wide, since a middle stage needs a large offset when the stages lie far apart
@@ -21,18 +21,18 @@ _MIN_PER_CLASS = 5  # participants behind a calibration of its own
 
 @dataclass(frozen=True)
 class Calibration:
-    """Probabilities are softmax(offsets + Σ sharpness · (scores − centre)), summed over the parts."""
+    """Probabilities are softmax(offsets + Σ inverse_temperature · (scores − centre)), summed over the parts."""
 
-    sharpness: np.ndarray
+    inverse_temperature: np.ndarray
     centre: np.ndarray
     offsets: np.ndarray
     thresholds: np.ndarray
 
     @classmethod
     def fit(cls, scores: np.ndarray, targets: Targets) -> "Calibration":
-        """From the rows that have a score. Sharpness is positive, so a part that learned nothing is never reversed,
-        and a slight penalty keeps all finite when the validation rows are all right."""
-        rows, shares = has_part(scores).any(axis=1), targets.shares
+        """From the rows that have a score. The inverse temperature is positive, so a part that learned nothing is never
+        reversed, and a slight penalty keeps all finite when the validation rows are all right."""
+        rows, shares = has_part(scores).any(axis=1), targets.class_prior
         scores, labels, weights = scores[rows], targets.labels[rows], targets.balanced_weights[rows]
         # Those who have an input need not have the cohort's classes; the weights restore its shares.
         weights = weights * weights.sum() * shares[labels] / np.bincount(labels, weights)[labels]
@@ -56,7 +56,7 @@ class Calibration:
         return fitted
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        weighed = self.sharpness[:, None] * np.nan_to_num(scores - self.centre)
+        weighed = self.inverse_temperature[:, None] * np.nan_to_num(scores - self.centre)
         return special.softmax(self.offsets + weighed.sum(axis=1), axis=1)
 
 
@@ -79,7 +79,11 @@ class Calibrations:
         return cls(Calibration.fit(scores, targets), by_parts)
 
     def of_rows(self, scores: np.ndarray) -> list[Calibration]:
-        return [self.by_parts.get(_key(parts), self.overall) for parts in has_part(scores)]
+        return [self.of_parts(parts) for parts in has_part(scores)]
+
+    def of_parts(self, parts: np.ndarray) -> Calibration:
+        """For a row that has the masked `parts`."""
+        return self.by_parts.get(_key(parts), self.overall)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         return np.vstack([own(row[None]) for own, row in zip(self.of_rows(scores), scores, strict=True)])

@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
-from neurocause.models.regression import COVARIATE_PENALTY, log_loss, softmax_regression
-from neurocause.participants import Split, class_shares
+from neurocause.participants import Split, class_prior
+from neurocause.statistics.regression import COVARIATE_PENALTY, log_loss, softmax_regression
 
 _PENALTIES = (300, 30, 3, 0.3, 0.03)
 _MIN_OVERLAP = 3  # participants
@@ -75,7 +75,7 @@ class Adjustment:
 
     def effective_size(self, labels: np.ndarray, weights: np.ndarray) -> float:
         """Kish's, less the participants whose confounders leave no doubt of their label, as they teach nothing."""
-        shares = class_shares(labels, weights)
+        shares = class_prior(labels, weights)
         own = np.exp(self.unshrunk(labels, weights)[np.arange(len(labels)), labels]) * shares[labels]
         balance = self.balance * (own < _CERTAIN)
         return float((weights @ balance) ** 2 / max(weights @ balance**2, 1e-12))

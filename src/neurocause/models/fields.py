@@ -8,8 +8,8 @@ from scipy import stats
 
 from neurocause.cohort.values import spelling_key
 from neurocause.errors import InputError
-from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
+from neurocause.statistics.scaling import Scaling
 
 # What fewer participants share would describe individuals, in a model that may be passed on.
 MIN_PARTICIPANTS = 5

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveInt
 from sklearn.ensemble import RandomForestClassifier
 
 from neurocause.models.base import Attribution, Classifier, Folds
-from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
+from neurocause.statistics.scaling import Scaling
 
 _MATCHED_SAMPLES = 10
 
@@ -23,6 +23,8 @@ class Forest(Classifier):
     depth: PositiveInt = 3
     inner_folds: Folds = 3
     random_state: int = 0
+    learned: ClassVar[tuple[str, ...]] = ("scaling_", "roots_", "children_", "features_", "thresholds_", "leaves_")
+    has_signed_slopes: ClassVar[bool] = False
 
     def _fit(self, X: np.ndarray, targets: Targets) -> Iterator[np.ndarray]:
         values = np.asarray(X).reshape(len(X), -1)

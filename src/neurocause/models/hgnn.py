@@ -1,12 +1,13 @@
 """The hierarchical graph network: the hierarchy of neural/graph.py, then an MLP of 64 and 32 units."""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
+from neurocause.features.dataset import Dataset, Matrices
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.graph import Hierarchy
@@ -42,6 +43,11 @@ class HGNN(NeuralClassifier):
     patience: PositiveInt = 14
     weight_decay: NonNegativeFloat = 0.01
     warmup: Share = 0.0
+    learned: ClassVar[tuple[str, ...]] = ("inputs_",)
+
+    def arrange(self, inputs: Dataset) -> np.ndarray:
+        [(_, networks)] = inputs.of_kind(Matrices)
+        return np.asarray(networks.values, np.float32)
 
     def kept_regions(self, X: np.ndarray) -> np.ndarray:
         """(levels, regions): the share of scans and networks in which each pooling keeps a region."""

@@ -2,20 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic import PositiveFloat
 from scipy import linalg
 from sklearn.svm import SVC
 
+from neurocause.lazy_array import LazyArray
 from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.calibration import validation_loss
-from neurocause.models.regression import Solution, softmax_regression
-from neurocause.models.scaling import Scaling
+from neurocause.models.confound_directions import ConfoundDirections, fair_price
 from neurocause.models.targets import Targets
-from neurocause.models.traces import Traces, fair_price
-from neurocause.stacks import Stack
+from neurocause.statistics.regression import Solution, softmax_regression
+from neurocause.statistics.scaling import Scaling
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
 _Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
@@ -24,14 +24,16 @@ _COVARIATE_SIZE = 30
 
 
 class _Linear(Classifier):
-    """Takes (rows, ...) arrays or a `Stack`, in which NaN is a missing value."""
+    """Takes (rows, ...) arrays or a `LazyArray`, in which NaN is a missing value."""
+
+    learned: ClassVar[tuple[str, ...]] = ("scaling_", "coef_", "intercept_")
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[_Solver, np.ndarray]:
         """The solver, and the values of its one setting among which the validation rows choose."""
         raise NotImplementedError
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
-        rows = Stack.of(X)
+        rows = LazyArray.of(X)
         self.scaling_ = Scaling.fit(rows, targets.weights, pooled=True)
         if self.scaling_.mean.size <= len(rows):
             features = self.scaling_(np.asarray(rows)).reshape(len(rows), -1).astype(np.float64)
@@ -47,7 +49,7 @@ class _Linear(Classifier):
                 linalg.blas.dger(1, self.scaling_(row).ravel(), duals, a=self.coef_, overwrite_a=True)
         yield scores[:, None]
 
-    def _gram(self, rows: Stack) -> np.ndarray:
+    def _gram(self, rows: LazyArray) -> np.ndarray:
         gram = np.zeros((len(rows), len(rows)))
         for columns, block in rows.column_blocks():
             varying = self.scaling_.spread.ravel()[columns] > 0
@@ -65,7 +67,7 @@ class _Linear(Classifier):
         paths = [[held_out(*split, candidate) for candidate in candidates] for split in targets.splits]
         scores = [targets.by_row(held) for held in zip(*paths, strict=True)]
         losses = [validation_loss(each, targets) for each in scores]
-        if traces := Traces.find(features, targets):
+        if traces := ConfoundDirections.find(features, targets):
             cleaned = [each - traces.readings @ traces.amounts(each) for each in scores]
             clean_losses = [validation_loss(each, targets) for each in cleaned]
             if min(clean_losses) <= min(losses) + fair_price(targets):
@@ -76,11 +78,13 @@ class _Linear(Classifier):
         return *solve(targets.fit_rows, candidates[best]), scores[best]
 
     def _scores(self, X: Any, batched: bool = False) -> np.ndarray:
-        return np.array([[self.scaling_(row).ravel() @ self.coef_ + self.intercept_] for row in Stack.of(X)])
+        return np.array([[self.scaling_(row).ravel() @ self.coef_ + self.intercept_] for row in LazyArray.of(X)])
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
-        slope = (self.coef_ @ contrast * self.calibrations_.overall.sharpness).reshape(self.scaling_.mean.shape)
-        return {"features": Attribution(slope, slope * sum(map(self.scaling_, Stack.of(X))) / len(X))}
+        slope = (self.coef_ @ contrast * self.calibrations_.overall.inverse_temperature).reshape(
+            self.scaling_.mean.shape
+        )
+        return {"features": Attribution(slope, slope * sum(map(self.scaling_, LazyArray.of(X))) / len(X))}
 
 
 @dataclass(eq=False, repr=False)

@@ -1,7 +1,7 @@
 """What a classifier is fitted to, beside its inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from neurocause.errors import InputError
+from neurocause.features.fingerprints import inferred_sites
+from neurocause.features.labels import Labels
 from neurocause.models.confounders import Adjustment
-from neurocause.participants import Split, class_shares, inner_splits, participant_weights
+from neurocause.participants import Split, class_prior, inner_splits, participant_weights
 
 
 class Checkpoint(Protocol):
@@ -50,9 +52,22 @@ class Targets:
         weights = participant_weights(groups)
         return cls(labels, groups, weights, splits, Adjustment.fit(confounders, labels, weights, splits))
 
+    @classmethod
+    def from_labels(cls, labels: Labels, folds: int, seed: int, checkpoint: Checkpoint | None = None) -> "Targets":
+        """Sites are inferred here, among these rows alone."""
+        confounders = labels.confounders.reset_index(drop=True)
+        for fingerprints in labels.fingerprints:
+            if not np.isnan(fingerprints).all():
+                confounders[len(confounders.columns)] = inferred_sites(fingerprints, seed).astype(str)
+        if labels.validation is None:
+            splits = inner_splits(labels.y, labels.groups, folds, seed)
+        else:
+            splits = [(np.flatnonzero(~labels.validation), np.flatnonzero(labels.validation))]
+        return replace(cls.of(labels.y, labels.participants, splits, confounders), checkpoint=checkpoint)
+
     @property
-    def shares(self) -> np.ndarray:
-        return class_shares(self.labels, self.weights)
+    def class_prior(self) -> np.ndarray:
+        return class_prior(self.labels, self.weights)
 
     @property
     def balanced_weights(self) -> np.ndarray:
@@ -73,7 +88,7 @@ class Targets:
 
     def among(self, rows: np.ndarray) -> "Targets | None":
         """The same splits within a mask of rows, or None if those lack a class."""
-        position, classes = rows.cumsum() - 1, len(self.shares)
+        position, classes = rows.cumsum() - 1, len(self.class_prior)
         parts = [(fit[rows[fit]], held[rows[held]]) for fit, held in self.splits]
         splits = [(position[a], position[b]) for a, b in parts if len(b) and len(set(self.labels[a])) == classes]
         if not splits:

@@ -1,12 +1,14 @@
 """The input of classifiers that take more than one kind of data."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from neurocause.stacks import Stack
+from neurocause.features.dataset import RECORD, Dataset, Matrices, Table, Volumes
+from neurocause.lazy_array import LazyArray
 from neurocause.summaries.facts import Sentence
 
 
@@ -16,23 +18,39 @@ class Visits:
 
     record     numeric and categorical fields; NaN is missing
     summaries  sentences about the record
-    volumes    (visits, x, y, z), as a `Stack` or an array that is all zero where there is no scan
+    volumes    (visits, x, y, z), as a `LazyArray` or an array that is all zero where there is no scan
     networks   (visits, regions, regions), likewise; all NaN where there is none
+    blocks     further tables of measures, by name
 
     `volumes_are_maps` says that the volumes are measurements, such as of grey matter, and not T1 intensities.
     """
 
     record: pd.DataFrame
     summaries: list[list[Sentence]] | None = None
-    volumes: Stack | None = None
-    networks: Stack | None = None
+    volumes: LazyArray | None = None
+    networks: LazyArray | None = None
     volumes_are_maps: bool = False
+    blocks: Mapping[str, pd.DataFrame] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if isinstance(volumes := self.volumes, np.ndarray):
-            object.__setattr__(self, "volumes", Stack.of(volumes, volumes.any(axis=(1, 2, 3))))
+            object.__setattr__(self, "volumes", LazyArray.of(volumes, volumes.any(axis=(1, 2, 3))))
         if isinstance(networks := self.networks, np.ndarray):
-            object.__setattr__(self, "networks", Stack.of(networks, ~np.isnan(networks).all(axis=(1, 2)), np.nan))
+            object.__setattr__(self, "networks", LazyArray.of(networks, ~np.isnan(networks).all(axis=(1, 2)), np.nan))
+
+    @classmethod
+    def of(cls, inputs: Dataset) -> "Visits":
+        """From a predictor's transformed inputs, whose tables other than the `record` are blocks."""
+        tables = dict(inputs.of_kind(Table))
+        record = tables.pop(RECORD, Table(pd.DataFrame(index=range(len(inputs)))))
+        visits = cls(record.frame, record.sentences, blocks={name: table.frame for name, table in tables.items()})
+        for _, volumes in list(inputs.of_kind(Volumes))[:1]:
+            visits = replace(visits, volumes=volumes.values, volumes_are_maps=volumes.are_maps)
+        for _, networks in list(inputs.of_kind(Matrices))[:1]:
+            # Networks are small, and are read many times.
+            in_memory = LazyArray.of(np.asarray(networks.values, np.float32), networks.present, np.nan)
+            visits = replace(visits, networks=in_memory)
+        return visits
 
     def __len__(self) -> int:
         return len(self.record)
@@ -49,17 +67,6 @@ class Visits:
     def has_network(self) -> np.ndarray:
         return np.zeros(len(self), dtype=bool) if self.networks is None else self.networks.present
 
-    def without_field(self, name: str) -> "Visits":
-        """As if a field, or the notes, had not been recorded."""
-        summaries = self.summaries and [[s for s in told if s.column != name] for told in self.summaries]
-        return replace(self, record=self.record.assign(**{name: np.nan}), summaries=summaries)
-
-    def without_scans(self) -> "Visits":
-        volumes, networks = (
-            each and replace(each, rows=np.full(len(self), -1)) for each in (self.volumes, self.networks)
-        )
-        return replace(self, volumes=volumes, networks=networks)
-
     def __getitem__(self, index: Any) -> "Visits":
         rows = np.arange(len(self))[index]
         return Visits(
@@ -68,4 +75,5 @@ class Visits:
             None if self.volumes is None else self.volumes[rows],
             None if self.networks is None else self.networks[rows],
             self.volumes_are_maps,
+            {name: block.iloc[rows] for name, block in self.blocks.items()},
         )

@@ -9,9 +9,9 @@ from scipy import special
 from torch import nn
 
 from neurocause.errors import InputError
-from neurocause.models.scaling import Scaling
+from neurocause.lazy_array import LazyArray
 from neurocause.models.visits import Visits
-from neurocause.stacks import Stack
+from neurocause.statistics.scaling import Scaling
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class VolumeInputs:
     def shape(self) -> tuple[int, ...]:
         return self.scaling.mean.shape
 
-    def __call__(self, visits: Visits) -> Stack:
+    def __call__(self, visits: Visits) -> LazyArray:
         """(rows, channels, x, y, z); zero for a row with no volume."""
         if visits.volumes is None:
-            return Stack(np.zeros, np.full(len(visits), -1), self.shape)
+            return LazyArray(np.zeros, np.full(len(visits), -1), self.shape)
         return visits.volumes.mapped(
             lambda volume: self.scaling(_channels(volume, self.tissue_maps, self.are_maps))
         ).stored()

@@ -21,7 +21,17 @@ from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
 from neurocause.report.private import private_page
 
 _MAX_PLOTTED = 9
-_TABLES = ("predictions", "metrics", "operating_points", "classes", "comparisons", "probes", "subgroups", "audit")
+_TABLES = (
+    "predictions",
+    "metrics",
+    "operating_points",
+    "classes",
+    "comparisons",
+    "probes",
+    "blocks",
+    "subgroups",
+    "audit",
+)
 _TITLES = {"auc": "AUC", "f1": "F1"}
 
 

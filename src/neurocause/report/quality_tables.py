@@ -5,14 +5,14 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, file_stem
 from neurocause.cohort.scans import MEAN_FD
-from neurocause.imaging.quality import MEASURES, Finding, Verdict
+from neurocause.imaging.quality import MEASURES, ScanQuality, Verdict
 
 _NO_DIAGNOSIS = "(not given)"
 # By how a reason for exclusion begins.
 _SCAN_OF = {"t1w": "t1w", "bold": "bold", "timeseries": "bold"}
 
 
-def quality_table(cohort: Cohort, findings: list[Finding]) -> pd.DataFrame:
+def quality_table(cohort: Cohort, findings: list[ScanQuality]) -> pd.DataFrame:
     """A row per T1 and per run, worst first. It names participants."""
     lines = []
     for finding in _with_refusals(cohort, findings):
@@ -40,7 +40,7 @@ def quality_table(cohort: Cohort, findings: list[Finding]) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def exclusions_by_diagnosis(cohort: Cohort, findings: list[Finding]) -> pd.DataFrame:
+def exclusions_by_diagnosis(cohort: Cohort, findings: list[ScanQuality]) -> pd.DataFrame:
     """Counted in visits. If one class loses more scans than another, those that remain are a biased sample."""
     diagnoses = cohort.rows.reindex(columns=["diagnosis"])["diagnosis"].astype(object).fillna(_NO_DIAGNOSIS)
     findings, lines = _with_refusals(cohort, findings), []
@@ -55,7 +55,7 @@ def exclusions_by_diagnosis(cohort: Cohort, findings: list[Finding]) -> pd.DataF
     return pd.DataFrame(lines, columns=["scan", "diagnosis", "visits", "excluded", "share", "mean_fd_of_used"])
 
 
-def _with_refusals(cohort: Cohort, findings: list[Finding]) -> list[Finding]:
+def _with_refusals(cohort: Cohort, findings: list[ScanQuality]) -> list[ScanQuality]:
     """Add the scans that their headers ruled out, and mark those whose result proved unusable."""
     reasons = {}
     for row, text in zip(cohort.excluded.index, cohort.excluded["reason"], strict=True):
@@ -63,5 +63,5 @@ def _with_refusals(cohort: Cohort, findings: list[Finding]) -> list[Finding]:
         if column in _SCAN_OF and row in cohort.rows.index:
             reasons[row, _SCAN_OF[column]] = reason
     seen = {(finding.row, finding.column) for finding in findings}
-    refused = [Finding(*key, 1, None, Verdict.failed(reason)) for key, reason in reasons.items() if key not in seen]
+    refused = [ScanQuality(*key, 1, None, Verdict.failed(reason)) for key, reason in reasons.items() if key not in seen]
     return refused + [finding.failing(reasons.get((finding.row, finding.column), "")) for finding in findings]

@@ -18,45 +18,42 @@ from neurocause.models.ensemble import Ensemble
 from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.mediad import classifier as mediad
-from neurocause.models.references import Clinical
+from neurocause.models.references import Clinical, FieldForest, FieldSVM
 from neurocause.settings import Settings, reworded
 
-_MULTIMODAL = ("record", "summary", "network")
+_MULTIMODAL = ("record", "summary", "network", "blocks")
 
 
 @dataclass(frozen=True)
 class ModelKind:
     """A classifier, the inputs that it needs and that it can also use, and the paper's settings for it.
 
-    An input is a `network`, a `volume`, the `record` or its `summary`; an ensemble's are its `members`.
-    `flat` ones take a row of features.
+    An input is a `network`, a `volume`, the `record`, its `summary` or all `blocks`; an ensemble's are its `members`.
+    One that needs only `features` takes any input as numbers, and tables through `on_fields` if that is another class.
+    A model with one penalty `stacks_inputs`: it is fitted to each by itself, or a wide one would drown a narrow one.
     """
 
     classifier: type[Classifier]
-    needs: str
+    needs: str = "features"
     also: tuple[str, ...] = ()
-    flat: bool = False
+    on_fields: type[Classifier] | None = None
+    stacks_inputs: bool = False
     paper: dict[str, Any] | None = None
 
     def reads(self, name: str) -> bool:
         return name in (self.needs, *self.also)
 
-    @property
-    def flexible(self) -> bool:
-        """Whether any one of its inputs is enough for a row, as in MediAD."""
-        return self.also == _MULTIMODAL
-
 
 MODELS = {
     "hgnn": ModelKind(hgnn.HGNN, "network", paper=hgnn.PAPER),
-    "svm": ModelKind(SVM, "network", flat=True, paper={"C": 1.0}),
-    "rf": ModelKind(Forest, "network", flat=True),
-    "logistic": ModelKind(Logistic, "network", flat=True),
+    "svm": ModelKind(SVM, on_fields=FieldSVM, stacks_inputs=True, paper={"C": 1.0}),
+    "rf": ModelKind(Forest, on_fields=FieldForest),
+    "logistic": ModelKind(Logistic, on_fields=Clinical, stacks_inputs=True),
     "mediad": ModelKind(mediad.MediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
     "mediad-attention": ModelKind(mediad.AttentionMediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
-    "voxels": ModelKind(Logistic, "volume", flat=True),
-    "clinical": ModelKind(Clinical, "record", flat=True),
-    "demographics": ModelKind(Clinical, "record", flat=True),
+    "voxels": ModelKind(Logistic, "volume"),
+    "clinical": ModelKind(Clinical, "record"),
+    "demographics": ModelKind(Clinical, "record"),
     "resnet": ModelKind(plain.ResNet, "volume", paper={"width": 64}),
     "vit": ModelKind(plain.ViT, "volume"),
     "orcnn": ModelKind(ordinal.ORCNN, "volume"),
@@ -70,12 +67,16 @@ MODELS = {
 }
 
 
-def build(name: str, settings: Settings, changes: dict[str, Any] | None = None, staged: bool = False) -> Any:
+def build(
+    name: str, settings: Settings, changes: dict[str, Any] | None = None, staged: bool = False, on_fields: bool = False
+) -> Any:
     """The estimator called `name`: its defaults, then the preset, the user's settings and `changes`.
 
-    `staged` says that the classes are stages of one disease, in order.
+    `staged` says that the classes are stages of one disease, in order, and `on_fields` that it will read only tables.
     """
     estimator: Any = METHODS[name] if name in METHODS else MODELS[name].classifier
+    if on_fields:
+        estimator = MODELS[name].on_fields or estimator
     from_data = {"ordinal": staged, "tissue_maps": settings.visual_input == "t1w"}
     arguments: dict[str, Any] = {key: value for key, value in from_data.items() if hasattr(estimator, key)}
     if name in MODELS and settings.preset == "paper":

@@ -7,15 +7,14 @@ from typing import Any
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.descriptions import column_renames, descriptions_path, read_entries
 from neurocause.errors import InputError
-from neurocause.evaluation.splits import require_enough_for_folds
+from neurocause.evaluation.audit import inseparable
+from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions, table_questions
+from neurocause.features.inputs import with_own_files
+from neurocause.features.opening import CohortSource, loaded
 from neurocause.files import write_json
 from neurocause.settings import Settings
-from neurocause.study.findings.audit import inseparable
-from neurocause.study.per_visit.opening import CohortSource, loaded
-from neurocause.study.plans.naming import Names
-from neurocause.study.plans.pipelines import parts
-from neurocause.study.plans.planning import choose_pipelines, labelled, served
-from neurocause.study.plans.questions import leaks_by_fold, open_questions, table_questions
+from neurocause.study.pipelines import Names, split_names
+from neurocause.study.planning import Plan, Request
 
 
 def check(
@@ -26,9 +25,9 @@ def check(
     Those, and whatever else would stop an evaluation, are in its `remarks`. `write_descriptions` drafts the JSON file.
     """
     settings = settings or Settings()
-    checked = loaded(cohort, settings, None)
+    checked = with_own_files(loaded(cohort, settings, None), None)
     if checked.has("diagnosis").any():
-        checked = labelled(checked, classes, settings)
+        checked = labelled(checked, split_names(classes), settings)
         copies, near_copies = leaks_by_fold(checked, settings)
         questions = open_questions(checked, copies, near_copies)
         checked = _planned(checked, copies, settings)
@@ -54,11 +53,10 @@ def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
             "The names do not say who is healthy, so no class is positive. --classes takes the healthy first."
         )
     try:
-        pipelines = choose_pipelines(cohort, None, None, settings)
-        cohort = served(cohort, pipelines)
-        remarks.append(f"evaluate would run {', '.join(pipeline.name for pipeline in pipelines)}.")
-        for pipeline in parts(pipelines):
-            require_enough_for_folds(cohort, pipeline.rows(cohort, pipeline.fields(cohort)), settings)
+        plan = Plan.of(cohort, Request().specs(cohort, settings), settings)
+        cohort = plan.cohort
+        remarks.append(f"evaluate would run {', '.join(plan.predictors)}.")
+        plan.require_enough_for_folds(settings)
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]
     return cohort.remarking(*remarks)

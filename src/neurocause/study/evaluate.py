@@ -1,95 +1,131 @@
 """The `evaluate` workflow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from neurocause.cohort.cohort import Cohort
-from neurocause.evaluation import splits
+from neurocause.encoding import Codec
+from neurocause.evaluation import diagnostics
+from neurocause.evaluation.cross_validation import cross_validate
+from neurocause.evaluation.design import StudyDesign
+from neurocause.evaluation.extras import Extras
 from neurocause.evaluation.result import Evaluation
+from neurocause.evaluation.splits import fold_groups, make_folds
+from neurocause.evaluation.tables import Results, ensemble_weights, evaluation_tables, field_use
+from neurocause.execution.cache import Cache
+from neurocause.execution.outputs import OutputFolder
+from neurocause.explain.folds import Space, explain
+from neurocause.features.opening import CohortSource
+from neurocause.models.attributions import class_contrasts
 from neurocause.settings import Settings
-from neurocause.study.execution.resuming import remembered
-from neurocause.study.findings.experiment import Experiment, pipeline_table
-from neurocause.study.fitting.bench import Bench
-from neurocause.study.outputs import OutputFolder
-from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.plans import external as externals
-from neurocause.study.plans.naming import Names, named_pipelines
-from neurocause.study.plans.pipelines import Pipeline, parts
-from neurocause.study.plans.planning import choose_pipelines, open_for, served
-from neurocause.study.plans.sweeps import with_sweeps
+from neurocause.study.catalogue import build
+from neurocause.study.pipelines import Models, Names, named_pipelines
+from neurocause.study.planning import Plan, Request, require_an_input
 
 
 def evaluate(
     cohort: CohortSource,
     out: str | Path | None = None,
     *,
-    models: Names = None,
+    models: Models = None,
     methods: Names = None,
     classes: Names = None,
     external: CohortSource | None = None,
     sweeps: Sequence[str] = (),
     settings: Settings | None = None,
 ) -> Evaluation:
-    """Cross-validate pipelines on shared folds, and test them on `external` after training on everyone.
+    """Cross-validate pipelines on shared folds, beside simple references and with an audit.
 
-    With `out`, the tables, figures and reports are written there.
+    Parameters
+    ----------
+    cohort : path or Cohort
+    out : path
+        A new or empty folder for the tables, figures and reports. Without it, nothing is written.
+    models : names, or a mapping from names to scikit-learn estimators
+        The pipelines, the primary one first. By default, those that the cohort allows, led by their ensemble. An
+        estimator reads the clinical fields, unless it is paired with its inputs, as in `("clinical+csf", estimator)`.
+    methods : names
+        How networks are estimated, for a model that is named without one.
+    classes : names
+        The diagnoses to use, the healthy one first.
+    external : path or Cohort
+        Another cohort, tested after training on all of the first.
+    sweeps : names, or texts such as `hgnn.width=4,8`
+    settings : Settings
     """
-    settings = settings or Settings()
+    settings, request = settings or Settings(), Request(models, methods, classes, sweeps)
     folder = OutputFolder(out, "evaluate", settings) if out is not None else None
-    cohort = open_for(cohort, models, methods, classes, settings)
-    pipelines, outside, unshared = choose_pipelines(cohort, models, methods, settings), None, []
-    if external is not None:
-        outside = externals.open_external(external, cohort, pipelines, settings)
-        unshared = externals.unshared_columns(cohort, outside, named_pipelines(models, methods, settings))
-        cohort = cohort.ignoring(unshared, externals.NOT_SHARED)
-        pipelines = choose_pipelines(cohort, models, methods, settings)
-        externals.require_testable(cohort, outside, pipelines)
-        outside = served(outside, pipelines, trained_on=cohort)
-    pipelines = with_sweeps(pipelines, sweeps, settings)
-    cohort = served(cohort, pipelines)
-    for needed in dict.fromkeys(tuple(part.scan_columns[:1]) or ("diagnosis",) for part in parts(pipelines)):
-        splits.require_enough_for_folds(cohort, cohort.has_any(needed), settings)
-    splits.make_folds(cohort, splits.fold_groups(cohort), settings)  # to refuse a bad split before the long work
+    cohort = request.open(cohort, settings)
+    if external is None:
+        plan = Plan.of(cohort, request.specs(cohort, settings), settings)
+    else:
+        plan = Plan.with_external(cohort, external, request, settings)
+    plan.require_enough_for_folds(settings)
+    make_folds(plan.cohort, fold_groups(plan.cohort), settings)  # to refuse a bad split before the long work
 
     with threadpool_limits(settings.threads):  # as in the tasks: the small steps between them only lose by more
-        experiment = Experiment.of(Bench(cohort, outside, settings), pipelines)
-        found = remembered(
-            experiment.entry(with_files=bool(folder)), lambda: experiment.carry_out(with_files=bool(folder))
-        )
-    result = Evaluation(cohort, outside, settings, pipeline_table(pipelines), **found["tables"])
+        study, space = StudyDesign.of(plan.cohort, settings, plan.external), Space.of(plan.cohort, settings)
+        pipelines = list(plan.predictors.values())
+        code = [evaluate, *(each for pipeline in pipelines for part in pipeline.parts for each in part.code)]
+        key = study.key(pipelines), plan.specs, space.key, bool(folder)
+        entry = Cache(settings, "training", code).entry(*key, codec=Codec())
+        if not (found := entry.read()):
+            clinical = named_pipelines("clinical", None, settings)[0].part(plan.cohort, settings)
+            extras = Extras.of(study, pipelines, clinical, plan.single_inputs(settings), build("ensemble", settings))
+            contrasts = class_contrasts(len(study.labels.classes), plan.cohort.schema.staged)
+            results = cross_validate(
+                {**plan.predictors, **extras.predictors},
+                study.X.replacing(extras.inputs),
+                study.labels,
+                cv={**study.folds_of(plan.predictors), **extras.folds},
+                external=study.external_X,
+                inspector=diagnostics.FitInspector(pipelines, contrasts, settings.explain),
+                codec=diagnostics.CODEC,
+                settings=settings,
+            )
+            found = entry.write(_findings(plan, study, results, extras, space, with_files=bool(folder)))
     if folder:
-        request = {"models": models, "methods": methods, "sweeps": list(sweeps), "unshared_columns": unshared}
-        _write(result, found["files"], experiment.bench, pipelines, request, folder)
-    return result
+        _write(plan, request, found["files"], folder)
+    return Evaluation(plan.cohort, plan.external, settings, plan.table(), **found["tables"])
 
 
-def _write(
-    result: Evaluation,
-    files: dict[str, bytes],
-    bench: Bench,
-    pipelines: list[Pipeline],
-    request: dict[str, Any],
-    folder: OutputFolder,
-) -> None:
-    cohort: Cohort = result.cohort
-    excluded, inputs = cohort.excluded, {"cohort": cohort.hashes}
-    if result.external:
-        theirs = result.external.excluded
+def _findings(
+    plan: Plan, study: StudyDesign, everything: Results, extras: Extras, space: Space, with_files: bool
+) -> dict[str, Any]:
+    results = {name: everything[name] for name in plan.predictors}
+    require_an_input(plan.primary, plan.cohort, uses_fields=bool(field_use(results[plan.primary.name])["used"].any()))
+    explanation = explain(study, results, space)
+    probed = extras.probed(everything)
+    tables = evaluation_tables(study, results, probed, study.summaries(list(plan.predictors.values())))
+    tables["blocks"] = extras.blocks_table(everything)
+    tables["explanations"] = explanation.tables | ensemble_weights(results)
+    if not with_files:
+        return {"tables": tables}
+    from neurocause.report.evaluation import evaluation_files  # loads matplotlib
+
+    result = Evaluation(plan.cohort, plan.external, study.settings, plan.table(), **tables)
+    return {"tables": tables, "files": evaluation_files(result, explanation, study.twins)}
+
+
+def _write(plan: Plan, request: Request, files: Mapping[str, bytes], folder: OutputFolder) -> None:
+    cohort, excluded, inputs = plan.cohort, plan.cohort.excluded, {"cohort": plan.cohort.hashes}
+    if plan.external:
+        theirs = plan.external.excluded
         excluded = pd.concat([excluded, theirs.assign(reason=[f"external cohort: {why}" for why in theirs["reason"]])])
-        inputs["external"] = result.external.hashes
-    described = {part.name: bench.recipe(part).description() for part in parts(pipelines)}
-    described |= {p.name: {"members": [member.name for member in p.members]} for p in pipelines if p.members}
+        inputs["external"] = plan.external.hashes
+    described = {part.name: part.description() for each in plan.predictors.values() for part in each.parts}
+    described |= {spec.name: {"members": [each.name for each in spec.members]} for spec in plan.specs if spec.members}
+    asked = {"models": request.stored_models, "methods": request.methods, "sweeps": list(request.sweeps)}
     details = {
-        "primary": result.primary,
+        "primary": plan.primary.name,
         "classes": cohort.schema.classes,
         "reference_class": cohort.schema.reference,
         "rows": cohort.rows_digest,
         "simulated": cohort.simulated,
-        "request": request,
+        "request": asked | {"unshared_columns": plan.unshared},
         "pipelines": described,
         "inputs": inputs,
     }

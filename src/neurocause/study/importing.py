@@ -16,9 +16,9 @@ from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.errors import InputError, some
+from neurocause.execution.outputs import OutputFolder
 from neurocause.files import SCRATCH, file_hash, read_text, write_json, write_text, write_tsv
 from neurocause.settings import Settings
-from neurocause.study.outputs import OutputFolder
 
 _READERS = {"adni": adni.read, "nacc": nacc.read, "oasis": oasis.read, "abide": abide.read, "bids": bids.read}
 

@@ -7,19 +7,21 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, file_stem, visit_name
+from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.group import GroupNetwork, group_network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError, some
+from neurocause.execution.outputs import OutputFolder
+from neurocause.execution.parallel import run_tasks
+from neurocause.features.inputs import SERIES, dataset_of
+from neurocause.features.networks import extract_networks
+from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_text, write_tsv
 from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build, check_estimator_settings
-from neurocause.study.execution.parallel import run_tasks
-from neurocause.study.outputs import OutputFolder
-from neurocause.study.per_visit import extraction
-from neurocause.study.per_visit.opening import CohortSource, open_cohort
-from neurocause.study.plans.naming import Names, choose_methods
+from neurocause.study.pipelines import Names, choose_methods
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +40,7 @@ def estimate_networks(
     settings = settings or Settings()
     folder = OutputFolder(out, "connectivity", settings) if out is not None else None
     check_estimator_settings(settings)
-    estimators = {method: build(method, settings) for method in choose_methods(methods, settings)}
+    estimators = {method: build(method, settings) for method in choose_methods(methods, settings, others=())}
     cohort = open_cohort(cohort, settings, ["timeseries"])
     cohort = cohort.without(~cohort.has("timeseries"), "no timeseries")
     if cohort.rows.empty:
@@ -61,7 +63,8 @@ def estimate_networks(
 
 
 def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> CohortNetworks:
-    networks = [network for _, network in extraction.networks(cohort, estimator, settings)]
+    extraction = extract_networks(dataset_of(cohort)[SERIES], estimator, settings, Sampling())
+    networks = [Network(**extraction[row]) for row in extraction.scans]
     if isinstance(estimator, Tangent):
         covariances = np.stack([network.weights for network in networks])
         estimator.fit_covariances(covariances, cohort.weights)

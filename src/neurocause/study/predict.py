@@ -5,14 +5,15 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.evaluation.shift import is_scarcer
+from neurocause.execution.outputs import OutputFolder
+from neurocause.features.opening import CohortSource
 from neurocause.files import file_hash, write_tsv
+from neurocause.persistence.store import STRUCTURE
+from neurocause.prediction.model import Model, Prediction, Prevalence
+from neurocause.prediction.prevalence import predictive_values
+from neurocause.prediction.reasons import write_personal_pages
 from neurocause.settings import Settings
-from neurocause.study.outputs import OutputFolder
-from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.trained.model import Model, Prediction, Prevalence, load_model
-from neurocause.study.trained.personal import write_personal_pages
-from neurocause.study.trained.prevalence import predictive_values
-from neurocause.study.trained.store import STRUCTURE
+from neurocause.study.saving import load_model
 
 
 def predict(
@@ -33,7 +34,7 @@ def predict(
     folder = OutputFolder(out, "predict", settings)
     prediction = trained.predict(cohort, settings, prevalence)
     details = {
-        "pipelines": {recipe.pipeline.name: recipe.description() for recipe in trained.recipes},
+        "pipelines": {part.name: part.description() for part in trained.predictor.parts},
         "prevalence": dict(zip(trained.classes, prediction.prevalence.tolist(), strict=True)),
         "warnings": prediction.warnings,
         "inputs": {"cohort": prediction.cohort.hashes, "model": file_hash(Path(model) / STRUCTURE)},

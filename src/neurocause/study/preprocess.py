@@ -18,17 +18,17 @@ from neurocause.cohort.preparation import ATLAS_FILE, KEY
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import scans_in
 from neurocause.errors import InputError
+from neurocause.execution.cache import read_entry
+from neurocause.execution.outputs import OutputFolder
+from neurocause.features.opening import CohortSource
 from neurocause.files import write_json, write_text, write_tsv
 from neurocause.imaging import motion
-from neurocause.imaging.quality import Finding
+from neurocause.imaging.preparing import prepare
+from neurocause.imaging.quality import ScanQuality
 from neurocause.report.quality import MAX_PICTURES, quality_report
 from neurocause.report.quality_tables import exclusions_by_diagnosis, quality_table
 from neurocause.scan_settings import Preprocessing
 from neurocause.settings import Settings
-from neurocause.study.execution.cache import read_entry
-from neurocause.study.outputs import OutputFolder
-from neurocause.study.per_visit.opening import CohortSource
-from neurocause.study.per_visit.preparing import prepare
 
 _MADE = {
     "t1w": "T1, brain-extracted and aligned to MNI space",
@@ -119,7 +119,7 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     write_json(folder / "participants.json", {name: entries[name] for name in rows if name in entries})
 
 
-def _write_evidence(cohort: Cohort, findings: list[Finding], atlas: Atlas | None, folder: Path) -> None:
+def _write_evidence(cohort: Cohort, findings: list[ScanQuality], atlas: Atlas | None, folder: Path) -> None:
     """Each scan's overlay, each run's motion, and the coverage of every region."""
     coverage = []
     for finding in findings:

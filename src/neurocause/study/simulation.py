@@ -10,13 +10,13 @@ from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.places import centres_path
 from neurocause.errors import InputError
 from neurocause.evaluation.result import Evaluation
+from neurocause.execution.outputs import OutputFolder
+from neurocause.execution.parallel import run_tasks
 from neurocause.files import write_json, write_tsv
 from neurocause.settings import Settings
 from neurocause.simulate import bold, records, t1
 from neurocause.study.evaluate import evaluate
-from neurocause.study.execution.parallel import run_tasks
 from neurocause.study.networks import estimate_networks
-from neurocause.study.outputs import OutputFolder
 
 PARTICIPANTS = 120
 MAX_PARTICIPANTS = 100_000

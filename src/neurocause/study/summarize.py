@@ -8,14 +8,16 @@ import pandas as pd
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError
-from neurocause.evaluation.leaks import leaks_among
+from neurocause.evaluation.questions import table_questions
+from neurocause.execution.outputs import OutputFolder
+from neurocause.features.dataset import RECORD
+from neurocause.features.inputs import dataset_of
+from neurocause.features.leaks import leaks_among
+from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_tsv
 from neurocause.settings import Settings
-from neurocause.study.outputs import OutputFolder
-from neurocause.study.per_visit.opening import CohortSource, open_cohort
-from neurocause.study.per_visit.writing import Writer
-from neurocause.study.plans.questions import table_questions
 from neurocause.summaries.facts import as_text
+from neurocause.summaries.summarizer import Summarizer
 
 
 @dataclass(frozen=True)
@@ -31,14 +33,14 @@ def summarize(
 ) -> CohortSummaries:
     """Each record as text under the paper's headings, by `settings.llm` or else by the template."""
     settings = settings or Settings()
-    writer = Writer.of(settings)
+    summarizer = Summarizer.of(settings)
     folder = OutputFolder(out, "summarize", settings) if out is not None else None
     cohort = open_cohort(cohort, settings, scans=[])
     require_answers(cohort.path, table_questions(cohort))
     copies = leaks_among(cohort.labelled()) if cohort.has("diagnosis").any() else []
-    if not (fields := [name for name in cohort.schema.record_columns if name not in copies]):
+    if not (fields := [name for name in cohort.schema.clinical_columns if name not in copies]):
         raise InputError(f"{cohort.path}: no clinical field or notes to summarise. `neurocause check` shows why.")
-    written = writer.write(cohort, cohort.schema, fields, settings)
+    written = summarizer.write(cohort.rows, cohort.schema, fields, dataset_of(cohort)[RECORD].identifiers, settings)
     table = cohort.rows[KEYS].assign(
         summary=[as_text(sentences) for sentences in written.sentences],
         sentences=[len(sentences) for sentences in written.sentences],

@@ -9,7 +9,7 @@ import pandas as pd
 import SimpleITK
 
 from neurocause import import_cohort, load_cohort
-from neurocause.study.plans.questions import table_questions
+from neurocause.evaluation.questions import table_questions
 
 
 def table(path, text):

@@ -1,6 +1,7 @@
 """What the comparators share: their inputs and a small CNN."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ class Comparator(NeuralClassifier):
 
     width: PositiveInt = 32
     tissue_maps: bool = True
+    learned: ClassVar[tuple[str, ...]] = ("volumes_",)
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)

@@ -7,6 +7,7 @@ themselves, so this model is never saved.
 """
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -17,9 +18,9 @@ from torch import Tensor, nn
 from neurocause.models.comparators.base import Comparator
 from neurocause.models.fields import Fields
 from neurocause.models.neural.net import Batch, Data, Net
-from neurocause.models.scaling import Scaling
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
+from neurocause.statistics.scaling import Scaling
 
 
 @dataclass(eq=False, repr=False)
@@ -27,6 +28,7 @@ class ChebConv(Comparator):
     neighbours: PositiveInt = 10
     epochs: PositiveInt = 20
     learning_rate: PositiveFloat = 1e-2
+    cannot_be_saved: ClassVar[str] = "it predicts from its training rows, which a model must not hold"
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         self.fields_ = Fields.fit(X.record, targets).required()

@@ -3,7 +3,8 @@
 import functools
 import string
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -25,6 +26,11 @@ class MedBLIP(Comparator):
     """`language_model` is a T5's name or folder. It runs on this machine, and is not stored with the model."""
 
     language_model: str = "google/flan-t5-small"
+    learned: ClassVar[tuple[str, ...]] = ("fields_",)
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(self.language_model)]
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         super()._prepare(X, targets)

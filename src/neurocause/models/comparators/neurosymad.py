@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -34,6 +34,11 @@ class NeuroSymAD(Comparator):
     """`rules` is the path of a file like rules.toml. A fitted model keeps the rules themselves."""
 
     rules: str = ""
+    learned: ClassVar[tuple[str, ...]] = ("fields_", "rules_")
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(self.rules)] if self.rules else []
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         super()._prepare(X, targets)

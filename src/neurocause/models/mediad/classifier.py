@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from neurocause.cohort.columns import NOTES
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution
 from neurocause.models.fields import Fields
-from neurocause.models.gaps import keep_rates
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad.direct import RECORD, VOLUME, Path, paths
 from neurocause.models.mediad.network import MediADNet
@@ -23,6 +23,7 @@ from neurocause.models.neural.net import Data, Net, run_net
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 from neurocause.models.volume_inputs import VolumeInputs
+from neurocause.statistics.gaps import keep_rates
 
 PAPER = {
     "width": 256,
@@ -81,6 +82,13 @@ class MediAD(NeuralClassifier):
     epochs: PositiveInt = 6
     learning_rate: PositiveFloat = 8e-3
     tolerance: NonNegativeFloat = 0.08
+    learned: ClassVar[tuple[str, ...]] = ("volumes_", "fields_", "vocabulary_", "graphs_", "keep_rates_", "paths_")
+    takes_any_input: ClassVar[bool] = True
+
+    @property
+    def used_fields(self) -> list[str]:
+        reads_notes = self.vocabulary_ is not None and self.vocabulary_.note_sentences
+        return [*self.fields_.names, NOTES] if reads_notes else self.fields_.names
 
     def _fit(self, X: Visits, targets: Targets) -> Iterator[np.ndarray]:
         """The parts are the network, then the direct paths. Each combination of inputs is a view."""
@@ -121,7 +129,7 @@ class MediAD(NeuralClassifier):
     def attribute(self, X: Visits, contrast: np.ndarray) -> dict[str, Attribution]:
         data = self._encode(X)
         calibrations = self.calibrations_.of_rows(self._scores(X, batched=True))
-        network, *weights = np.mean([own.sharpness for own in calibrations], axis=0)
+        network, *weights = np.mean([own.inverse_temperature for own in calibrations], axis=0)
         found = self._gradients(data, len(X), network * contrast)
         for path, model, weight in zip(self._paths(X, data), self.paths_, weights, strict=True):
             if model and path.input != RECORD and path.rows.any():

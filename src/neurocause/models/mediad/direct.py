@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from neurocause.lazy_array import LazyArray
 from neurocause.models.neural.net import Data
-from neurocause.stacks import Stack
 
 VOLUME, RECORD, NETWORK = range(3)  # the columns of a batch's `has`
 
@@ -20,14 +20,14 @@ class Path(NamedTuple):
     """`input` is the one that it reads, and `rows` masks those who have it."""
 
     input: int
-    features: Stack
+    features: LazyArray
     rows: np.ndarray
 
 
 def paths(data: Data, fields: np.ndarray) -> Iterator[Path]:
     """For the volumes' last channel (grey matter, with tissue maps), the matrix of `fields`, and the network."""
     has = np.asarray(data["has"])
-    yield Path(VOLUME, Stack.of(data["volumes"]).mapped(itemgetter(-1)), has[:, VOLUME])
-    yield Path(RECORD, Stack.of(fields), ~np.isnan(fields).all(axis=1))
+    yield Path(VOLUME, LazyArray.of(data["volumes"]).mapped(itemgetter(-1)), has[:, VOLUME])
+    yield Path(RECORD, LazyArray.of(fields), ~np.isnan(fields).all(axis=1))
     if "edges" in data:
-        yield Path(NETWORK, Stack.of(data["edges"]), has[:, NETWORK])
+        yield Path(NETWORK, LazyArray.of(data["edges"]), has[:, NETWORK])

@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -16,10 +16,12 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
 from neurocause.devices import exact_arithmetic, gpu_failures, own_device, seeded
 from neurocause.errors import InputError
+from neurocause.features.dataset import Dataset
 from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.neural.net import Data, Net, batches, run_net
 from neurocause.models.neural.training import Trained, Training
 from neurocause.models.targets import Targets
+from neurocause.models.visits import Visits
 from neurocause.settings import Share
 
 SECONDS_BETWEEN_CHECKPOINTS = 3.0
@@ -42,6 +44,20 @@ class NeuralClassifier(Classifier):
     inner_folds: Folds = 5
     device: str = "cpu"
     random_state: int = 0
+    learned: ClassVar[tuple[str, ...]] = ("members_", "history_", "batch_size_")
+    is_slow: ClassVar[bool] = True
+
+    @property
+    def warning(self) -> str:
+        if self.batch_size_ == self.batch_size:
+            return ""
+        return (
+            f"The GPU's memory ran out, so a fit used a batch size of {self.batch_size_}, not {self.batch_size}. To "
+            "give every fit the same, set batch_size; to try again, use fewer --jobs and a new --cache."
+        )
+
+    def arrange(self, inputs: Dataset) -> Any:
+        return Visits.of(inputs)
 
     def _prepare(self, X: Any, targets: Targets) -> None:
         """Fit the scaling and vocabulary."""
@@ -66,7 +82,7 @@ class NeuralClassifier(Classifier):
         return run_net(next(self._nets()), self._encode(X), np.arange(len(X)), self.batch_size_, "embed")
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
-        return self._gradients(self._encode(X), len(X), contrast * self.calibrations_.overall.sharpness[0])
+        return self._gradients(self._encode(X), len(X), contrast * self.calibrations_.overall.inverse_temperature[0])
 
     @gpu_failures()
     def _gradients(self, data: Data, count: int, contrast: np.ndarray) -> dict[str, Attribution]:

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from neurocause.devices import exact_arithmetic
+from neurocause.lazy_array import LazyArray
 from neurocause.models.neural.places import PlaceEmbedding
-from neurocause.stacks import Stack
 
-Data = dict[str, Tensor | Stack]  # all rows; volumes stay on disk
+Data = dict[str, Tensor | LazyArray]  # all rows; volumes stay on disk
 Batch = dict[str, Tensor]
 
 
@@ -45,7 +45,7 @@ def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
 
 def take(data: Data, rows: np.ndarray, device: torch.device) -> Batch:
     return {
-        name: (torch.from_numpy(np.asarray(values[rows])) if isinstance(values, Stack) else values[rows]).to(device)
+        name: (torch.from_numpy(np.asarray(values[rows])) if isinstance(values, LazyArray) else values[rows]).to(device)
         for name, values in data.items()
     }
 

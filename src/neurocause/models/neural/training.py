@@ -41,16 +41,16 @@ class Training:
         random = np.random.default_rng(torch.initial_seed())
         self.fit = fit = fit[adjustment[fit].matched(targets.labels[fit], targets.weights[fit], random)]
         # What matching leaves of the confounders is given in advance, so the network gains nothing by finding it.
-        offsets = np.zeros((len(targets.labels), len(targets.shares)))
+        offsets = np.zeros((len(targets.labels), len(targets.class_prior)))
         if adjustment.penalty:
             offsets[fit] = adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
         self.device = next(net.parameters()).device
-        emphasis = 1 / targets.shares if model.balanced else np.ones_like(targets.shares)
+        emphasis = 1 / targets.class_prior if model.balanced else np.ones_like(targets.class_prior)
         weights = targets.weights * emphasis[targets.labels]
         self.data = data | {
             "labels": torch.tensor(targets.labels),
             "weights": torch.tensor(weights / weights.mean()).float(),
-            "log_shares": torch.tensor(np.log(targets.shares * emphasis) + offsets).float(),
+            "log_shares": torch.tensor(np.log(targets.class_prior * emphasis) + offsets).float(),
         }
         groups = net.parameter_groups(model.learning_rate)
         self.optimiser = torch.optim.AdamW(groups, weight_decay=model.weight_decay, fused=True)

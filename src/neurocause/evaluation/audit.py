@@ -1,0 +1,256 @@
+"""What an evaluation did to prevent a false result, and what the reader should know. It names no participant."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
+from neurocause.errors import some
+from neurocause.evaluation import probes
+from neurocause.evaluation.baselines import LENGTH
+from neurocause.evaluation.cross_validation import FoldResult
+from neurocause.evaluation.design import StudyDesign
+from neurocause.evaluation.shift import is_scarcer
+from neurocause.evaluation.splits import EXTERNAL
+from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
+from neurocause.features.labels import Labels
+from neurocause.features.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.models.confounders import comparable, passed_over
+from neurocause.models.targets import Targets
+from neurocause.summaries.summarizer import Summaries
+
+Finding = tuple[str, str, str, str]
+COLUMNS = ["check", "level", "subject", "finding"]
+WARNING, NOTE = "warning", "note"
+_TELLING_AUC = 0.6
+
+
+def audit_table(
+    study: StudyDesign,
+    results: Mapping[str, Sequence[FoldResult]],
+    probed: Mapping[str, Sequence[FoldResult]],
+    tables: Mapping[str, pd.DataFrame],
+    summaries: Summaries | None,
+) -> pd.DataFrame:
+    """Warnings first. The first of the pipelines' `results` is the primary one's; `tables` are the evaluation's."""
+    cohort, (primary, ours) = study.cohort, next(iter(results.items()))
+    fits, probe_fits = (
+        [part for own in each.values() for fold in own for part in fold.parts] for each in (results, probed)
+    )
+    auc = tables["metrics"].query("metric == 'auc'")["value"].iloc[0]
+    findings = [
+        *_inseparable(study, fits),
+        *_copies(cohort, [(fit.predictor.fields, fit.inspection.left_out) for fit in fits]),
+        *_twins(cohort, study.labels.participants),
+        *_groups(cohort, study.labels),
+        *_cuts(study, [fit for fit in fits if "timeseries" in fit.predictor.inputs]),
+        *_gaps(cohort),
+        *_label_sources(cohort),
+        *_adjustment(study),
+        *_external_gaps(study, ours[0].predictor.fields),
+        *_probes(cohort, tables["probes"], primary),
+        *_subgroups(tables["subgroups"], auc),
+        *_mismatches([fit for fit in fits if fit.fold.split == EXTERNAL]),
+        *_of_fits([*fits, *probe_fits]),
+        *_summaries(summaries),
+    ]
+    table = pd.DataFrame(findings, columns=COLUMNS).drop_duplicates()
+    return table.sort_values("level", ascending=False, kind="stable", ignore_index=True)
+
+
+def inseparable(cohort: Cohort) -> dict[str, str]:
+    """A warning for each confounder from which the diagnosis cannot be separated."""
+    warnings = {}
+    for name, cells in cohort.confounders.items():
+        if len(groups := comparable(cells, cohort.labels, cohort.weights)) > 1:
+            sides = " against ".join("/".join(cohort.schema.classes[label] for label in group) for group in groups)
+            warnings[str(name)] = (
+                f"The diagnosis and {name} cannot be separated: {sides} hardly ever share a value of it. No "
+                f"adjustment can help, and the result may only reflect {name}."
+            )
+    return warnings
+
+
+def unadjusted(labels: Labels) -> list[str]:
+    """The confounders that cannot be separated from the label among these rows, and so are not adjusted for."""
+    return passed_over(labels.confounders, labels.y, labels.weights)
+
+
+def _inseparable(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
+    """A confounder can be inseparable among a fold's training rows, and not in the cohort."""
+    warnings = inseparable(study.cohort)
+    trained = [fit.fold.train & fit.predictor.usable(study.X) for fit in fits]
+    for rows in {rows.tobytes(): rows for rows in trained}.values():
+        for name in unadjusted(study.labels[rows]):
+            finding = f"In some training folds the diagnosis and {name} cannot be separated, so those are not adjusted."
+            warnings.setdefault(name, finding)
+    return (("inseparable", WARNING, name, finding) for name, finding in warnings.items())
+
+
+def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iterator[Finding]:
+    """Each fit has the fields that it was offered, and those that it left out."""
+    offered, left_out = (Counter(name for fit in fits for name in fit[side]) for side in (0, 1))
+    keep, drop = (f'"Role": "{role}" in the JSON file' for role in ("feature", "ignore"))
+    for name, count in left_out.items():
+        if count == offered[name]:
+            finding = "Alone or with a few other fields it all but gives the diagnosis, so it was left out."
+            yield "label_copy", WARNING, name, f"{finding} {keep} keeps it."
+        else:
+            finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
+            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+    spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests, NOTES}
+    record = cohort.rows[[name for name in offered if name not in spared]]
+    for name in label_copies(record, cohort.labels, cohort.weights, SUSPECT):
+        finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
+        yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+
+
+def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
+    ids = pd.Series(cohort.participants).groupby(groups).nunique()
+    if twins := int(ids[ids > 1].sum()):
+        finding = f"{twins} ids share a scan, or a near copy of one, with another id. They were kept in one fold."
+        yield "duplicate_scan", WARNING, "scans", f"{finding} private.html lists them."
+
+
+def _groups(cohort: Cohort, rows: Labels) -> Iterator[Finding]:
+    if (count := len(set(rows.groups))) < len(set(rows.participants)):
+        finding = f"The {len(set(cohort.participants))} ids form {count} groups, each kept in one fold."
+        yield "groups", NOTE, some(cohort.schema.with_role("group")) or "Ids that differ only in a visit", finding
+
+
+def _cuts(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
+    by_fold = {(fit.fold.split, fit.fold.repeat, fit.fold.number): fit.predictor.sampling for fit in fits}
+    if cuts := Counter(str(sampling) for sampling in by_fold.values() if sampling):
+        listing = "; ".join(f"to {cut} in {count} of {len(by_fold)} folds" for cut, count in cuts.most_common())
+        finding = (
+            f"Series were cut, since how they were sampled went with the diagnosis in the training rows: {listing}."
+        )
+        yield "scan_length", NOTE, "Scan length", finding
+    if fits and study.external_X and (cut := study.external_X["timeseries"].cut):
+        finding = f"The external series were cut to {cut}, since how they were sampled went with their diagnosis."
+        yield "scan_length", NOTE, "Scan length", finding
+
+
+def _gaps(cohort: Cohort) -> Iterator[Finding]:
+    present = cohort.rows.filter([*cohort.schema.record_columns, *SCAN_COLUMNS]).notna()
+    for name, rates in telling_gaps(present, cohort.labels, cohort.weights).iterrows():
+        listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
+        yield (
+            "missingness",
+            WARNING,
+            str(name),
+            f"Whether it is recorded goes with the diagnosis: it is for {listing}. The default pipelines are built "
+            "not to learn from gaps, but those who lack it may differ in other ways.",
+        )
+
+
+def _label_sources(cohort: Cohort) -> Iterator[Finding]:
+    for name, column in cohort.schema.columns.items():
+        if column.role == "label_source":
+            yield "label_source", NOTE, name, f"Not used as a feature: {column.reason}."
+
+
+def _external_gaps(study: StudyDesign, fields: list[str]) -> Iterator[Finding]:
+    for name in fields if study.external else []:
+        here, there = study.cohort.has(name).mean(), study.tested(EXTERNAL).has(name).mean()
+        if is_scarcer(there, here):
+            finding = f"It is recorded for {there:.0%} of the external cohort, against {here:.0%} in training."
+            yield "external_gaps", WARNING, name, f"{finding} The external result is that of people who often lack it."
+
+
+def _adjustment(study: StudyDesign) -> Iterator[Finding]:
+    cohort, labels, adjusted = study.cohort, study.labels, study.settings.adjust
+    skipped = passed_over(table := cohort.confounders, labels.y, labels.weights)
+    if study.settings.leave_site_out and cohort.sites.nunique() == 2:  # each fold is trained on one site
+        skipped = list({*skipped, cohort.schema.site})
+    if not (names := ", ".join(table.columns.drop(skipped))):
+        return
+    if not adjusted:
+        yield "adjustment", WARNING, names, "Not used as a feature, but the results are not adjusted for it."
+        return
+    targets = Targets.of(labels.y, labels.participants, confounders=labels.confounders)
+    size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(labels.participants))
+    yield (
+        "adjustment",
+        WARNING if size < people / 2 else NOTE,
+        names,
+        f"Adjusted for within each training fold, and never a feature. That leaves {size / people:.0%} of the "
+        f"effective sample size of {people} participants.",
+    )
+
+
+def _probes(cohort: Cohort, probed: pd.DataFrame, primary: str) -> Iterator[Finding]:
+    joined = probed[probed["probe"] == probes.WITH_RECORD]
+    model = f"{primary} to it" if len(joined) else f"the scans to it, in {primary},"
+    return (_probe(cohort, row, model) for row in probed.drop(joined.index).itertuples())
+
+
+def _probe(cohort: Cohort, row: Any, added: str) -> Finding:
+    auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
+    gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
+    if row.probe == probes.SHUFFLED:
+        finding = f"With the labels shuffled, the primary pipeline has {auc}. Its real result, in the first repeat, "
+        finding += f"has p = {row.p_value:.3g}."
+        return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
+    if row.probe == probes.RECORD_ALONE:
+        verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
+        finding = f"The record alone gives {auc}. Adding {added} changes that by {gain}.{verdict}"
+        return "added_value", NOTE, "What the scans add", finding
+    if row.probe == probes.NO_TESTS:
+        finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; they add {gain}."
+        return (
+            "cognitive_tests",
+            WARNING if row.gain >= TELLING_CHANGE else NOTE,
+            some(cohort.schema.cognitive_tests),
+            finding,
+        )
+    telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
+    finding = f"By itself it predicts the diagnosis with {auc}."
+    if row.probe == f"{LENGTH} alone":
+        telling, finding = False, f"{finding} Where it goes with the diagnosis, series are cut to a common length."
+    return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding
+
+
+def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
+    for by, rows in subgroups[subgroups["split"] != "external"].groupby("by", sort=False):
+        is_matched = rows["group"].str.startswith(MATCHED)
+        for row in rows[is_matched].to_dict("records"):
+            if not row["participants"]:
+                yield (
+                    "matched",
+                    WARNING,
+                    str(by),
+                    f"The classes hardly overlap in recorded {by}, so they cannot be matched for it.",
+                )
+                continue
+            finding = (
+                f"With the classes matched for {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
+                f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
+            )
+            yield "matched", WARNING if auc - row["auc"] > TELLING_CHANGE else NOTE, str(by), finding
+        if len(own := rows.loc[~is_matched, "auc"]):
+            finding = f"In the {len(own)} groups that are large enough, the AUC is {own.min():.2f} to {own.max():.2f}."
+            yield "subgroups", NOTE, str(by), finding
+
+
+def _mismatches(external: Sequence[FoldResult]) -> Iterator[Finding]:
+    for check, name, finding in (mismatch for fit in external for mismatch in fit.inspection.mismatches):
+        yield check, WARNING, name, f"In the external cohort: {finding}"
+
+
+def _of_fits(fits: Sequence[FoldResult]) -> Iterator[Finding]:
+    for fit in fits:
+        if warning := fit.inspection.warning:
+            yield "batch_size", WARNING, fit.predictor.name, warning
+
+
+def _summaries(summaries: Summaries | None) -> Iterator[Finding]:
+    if summaries:
+        if people := int(np.count_nonzero(summaries.withheld)):
+            finding = f"In {people} rows they may state the diagnosis. Those sentences were withheld from the models."
+            yield "diagnosis_in_notes", WARNING, NOTES, finding
+        yield "summaries", NOTE, "Summaries", summaries.account()

@@ -1,0 +1,231 @@
+"""The one loop that fits and tests predictors. It knows no model, and makes each fit once, however many share it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from neurocause.encoding import Codec
+from neurocause.errors import InputError
+from neurocause.evaluation.splits import EXTERNAL, Fold, as_folds
+from neurocause.execution.cache import Cache, Entry
+from neurocause.execution.parallel import run_tasks, sharing_gpu
+from neurocause.features.dataset import Dataset
+from neurocause.features.labels import Labels
+from neurocause.files import array_hash, json_hash
+from neurocause.models.predictions import Predictions
+from neurocause.models.predictor import BasePredictor, Predictor
+from neurocause.models.stacking import StackedPredictor
+from neurocause.settings import Settings
+
+
+class Inspection(Protocol):
+    """Looks at one fitted predictor where it was fitted, as it does not come back. `key` goes into the cache's."""
+
+    @property
+    def key(self) -> str: ...
+
+    def __call__(self, fitted: Predictor, tested: Dataset) -> Any: ...
+
+
+# From a planned predictor, its fold and its extracted inputs of all the rows.
+Inspector = Callable[[Predictor, Fold, Dataset], Inspection]
+
+
+@dataclass(frozen=True)
+class FoldResult:
+    """One predictor on one fold.
+
+    predictor    fitted only if `return_predictors` asked for that, but a stack has its weights
+    predictions  of the fold's `test` rows
+    held_out     (the fold's `train` rows, classes) log odds from when each was held out in training, or else NaN
+    inspection   what the inspector found
+    members      a stack's results for each of its members
+    """
+
+    predictor: Any
+    fold: Fold
+    predictions: Predictions
+    held_out: np.ndarray
+    inspection: Any = None
+    members: Sequence["FoldResult"] = ()
+
+    @property
+    def parts(self) -> Sequence["FoldResult"]:
+        """The results of what was fitted to the inputs."""
+        return self.members or [self]
+
+
+def cross_validate(
+    predictors: Mapping[Any, BasePredictor],
+    X: Dataset,
+    y: ArrayLike | Labels,
+    *,
+    cv: Any = 5,
+    groups: ArrayLike | None = None,
+    confounders: pd.DataFrame | None = None,
+    external: Dataset | None = None,
+    inspector: Inspector | None = None,
+    return_predictors: bool = False,
+    codec: Codec | None = None,
+    settings: Settings | None = None,
+) -> dict[Any, list[FoldResult]]:
+    """Fit each predictor to each fold's training rows, and predict its test rows.
+
+    Parameters
+    ----------
+    predictors : mapping of name to `Predictor` or `StackedPredictor`
+    X : Dataset
+    y : (rows,) classes
+    cv : a number of stratified folds, a scikit-learn splitter, `Fold`s, or a mapping from each name to its `Fold`s
+    groups : (rows,) participants, who count once and must not be on both sides of a fold
+    confounders : (rows, columns) numbers or categories to adjust for within each fold
+    external : Dataset
+        Whose rows a fold tests if its `split` is "external".
+    inspector : callable
+        Makes an `Inspection` for each fit.
+    return_predictors : bool
+        Whether the fitted predictors come back.
+    codec : Codec
+        The classes of the inspections' results and of returned predictors, by which those are cached.
+    settings : Settings
+        The cache, the workers and the seed of the folds.
+
+    Returns
+    -------
+    Each name's results, fold by fold.
+    """
+    settings, labels = settings or Settings(), Labels.of(y, groups, confounders)
+    if len(X) != len(labels):
+        raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
+    folds = cv if isinstance(cv, Mapping) else dict.fromkeys(predictors, as_folds(cv, labels, settings.seed))
+    if return_predictors and codec is None:
+        raise InputError("return_predictors needs a codec; neurocause.study.saving.model_codec() gives it.")
+    codec = Codec({"predictions": Predictions}) | (codec or Codec())
+    planner = _Planner(X, labels, external, inspector, return_predictors, codec, settings)
+    planned = {
+        name: [(fold, [planner.fit_of(part, fold) for part in predictor.parts]) for fold in folds[name]]
+        for name, predictor in predictors.items()
+    }
+
+    found = {key: stored for key, fit in planner.fits.items() if (stored := fit.entry.read())}
+    waiting = [fit for key, fit in planner.fits.items() if key not in found]
+    # The longest go first, so that no worker is left with one at the end.
+    waiting.sort(key=lambda fit: not fit.predictor.estimator.is_slow)
+    workers = sharing_gpu(settings, (fit.predictor.estimator for fit in waiting))
+    done = run_tasks(_fit_and_test, map(_Fit.arguments, waiting), len(waiting), "Training and testing", workers)
+    found |= {fit.key: result for fit, result in zip(waiting, done, strict=True)}
+
+    results: dict[Any, list[FoldResult]] = {name: [] for name in predictors}
+    for name, predictor in predictors.items():
+        for fold, fits in planned[name]:
+            parts = [fit.result(found[fit.key], fold) for fit in fits]
+            results[name].append(combined(predictor, parts, X, labels, keep_all=return_predictors))
+    return results
+
+
+def combined(
+    predictor: BasePredictor, parts: Sequence[FoldResult], X: Dataset, labels: Labels, keep_all: bool = False
+) -> FoldResult:
+    """A predictor's result on a fold, from those of its parts. Unless `keep_all`, it can predict only the test rows."""
+    if not isinstance(predictor, StackedPredictor):
+        return parts[0]
+    fold, tested = parts[0].fold, [part.predictions for part in parts]
+    stack, held_out = predictor.with_parts([part.predictor for part in parts]).combine(
+        [part.held_out for part in parts],
+        fold.labels(labels)[fold.train],
+        predictor.usable(X)[fold.train],
+        None if keep_all else tested,
+    )
+    return FoldResult(stack, fold, stack.join(tested), held_out, members=parts)
+
+
+@dataclass(frozen=True)
+class _Fit:
+    """One part of a predictor on one fold. `known` and `tested` are extracted, and still have all their rows."""
+
+    key: str
+    entry: Entry
+    predictor: Predictor
+    fold: Fold
+    known: Dataset
+    labels: Labels
+    tested: Dataset
+    inspection: Inspection | None
+    keep: bool
+
+    def arguments(self) -> tuple[Any, ...]:
+        """Those of `_fit_and_test`, which never gets a test row's label."""
+        train, test = self.fold.train, self.fold.test
+        data = self.known[train], self.labels[train], self.tested[test]
+        return replace(self.predictor), *data, self.inspection, self.keep, self.entry
+
+    def result(self, found: dict[str, Any], fold: Fold) -> FoldResult:
+        predictor = replace(found["predictor"], name=self.predictor.name) if self.keep else self.predictor
+        return FoldResult(predictor, fold, found["predictions"], found["held_out"], found["inspection"])
+
+
+@dataclass
+class _Planner:
+    """Extracts what each fit reads, and names its cache entry for everything that decides its result."""
+
+    X: Dataset
+    labels: Labels
+    external: Dataset | None
+    inspector: Inspector | None
+    keep: bool
+    codec: Codec
+    settings: Settings
+    fits: dict[str, _Fit] = field(default_factory=dict)
+
+    def fit_of(self, predictor: Predictor, fold: Fold) -> _Fit:
+        labels = fold.labels(self.labels)
+        _require_every_class(predictor, self.X, labels, fold, self.settings)
+        predictor = predictor.planned(self.X, labels, fold.train)
+        known = tested = predictor.extract(self.X, self.settings)
+        if fold.split == EXTERNAL:
+            assert self.external is not None
+            tested = predictor.extract(self.external, self.settings)
+        inspection = self.inspector(predictor, fold, known) if self.inspector else None
+        data = array_hash(known.digests()[fold.train], tested.digests()[fold.test])
+        key = json_hash(
+            [predictor.key, labels.classes, data, labels[fold.train].digest, inspection and inspection.key, self.keep]
+        )
+        code = [_fit_and_test, *predictor.code, *filter(None, [inspection])]
+        entry = Cache(self.settings, "training", code).entry(key, codec=self.codec)
+        fit = _Fit(key, entry, predictor, fold, known, labels, tested, inspection, self.keep)
+        self.fits.setdefault(key, fit)
+        return fit
+
+
+def _require_every_class(predictor: Predictor, X: Dataset, labels: Labels, fold: Fold, settings: Settings) -> None:
+    fitted = fold.train & predictor.usable(X)
+    if fold.validation is not None:
+        fitted &= ~fold.validation
+    if len(set(labels.y[fitted])) < len(labels.classes):
+        cause = "is at one site only" if settings.leave_site_out else "is too small for this split"
+        raise InputError(f"{X.source}: a class {cause}. Leave it out with --classes.")
+
+
+def _fit_and_test(
+    predictor: Predictor,
+    known: Dataset,
+    labels: Labels,
+    tested: Dataset,
+    inspection: Inspection | None,
+    keep: bool,
+    entry: Entry,
+) -> dict[str, Any]:
+    if stored := entry.read():  # another run got there first
+        return stored
+    held_out = predictor.fit_extracted(known, labels, entry.checkpoint)
+    result = {
+        "predictor": predictor if keep else None,
+        "predictions": predictor.predictions(tested),
+        "held_out": held_out,
+        "inspection": inspection and inspection(predictor, tested),
+    }
+    return entry.write(result)

@@ -1,0 +1,164 @@
+"""Who a study trains and tests: its cohorts as data sets, with their labels, groups and folds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS, Cohort
+from neurocause.cohort.columns import SCAN_COLUMNS
+from neurocause.devices import without_gpu_number
+from neurocause.errors import InputError
+from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
+from neurocause.evaluation.splits import EXTERNAL, Fold, make_folds
+from neurocause.features.dataset import RECORD, Dataset, Files
+from neurocause.features.fingerprints import fingerprints_of, near_copies
+from neurocause.features.inputs import SERIES, dataset_of
+from neurocause.features.labels import Labels
+from neurocause.features.networks import sampling_for
+from neurocause.features.tables import FieldTransformer
+from neurocause.features.volumes import VolumeTransformer
+from neurocause.files import array_hash, json_hash
+from neurocause.models.predictor import BasePredictor
+from neurocause.participants import class_prior
+from neurocause.settings import Settings
+from neurocause.summaries.summarizer import Summaries
+
+
+@dataclass(frozen=True)
+class StudyDesign:
+    """`X` and `labels` are the cohort's, and `external_X` the external cohort's, read by the same schema.
+
+    In `labels`, ids that share a scan are one participant. `fingerprints` are the cohort's scans', by column.
+    """
+
+    cohort: Cohort
+    X: Dataset
+    labels: Labels
+    fingerprints: dict[str, np.ndarray]
+    settings: Settings
+    external: Cohort | None = None
+    external_X: Dataset | None = None
+
+    @classmethod
+    def of(cls, cohort: Cohort, settings: Settings, external: Cohort | None = None) -> "StudyDesign":
+        """Refuses an external cohort that shares a participant or a scan with the training one."""
+        X = dataset_of(cohort)
+        volumes = {name: VolumeTransformer.for_cohort(cohort, name, settings) for name in cohort.schema.volume_columns}
+        fingerprints = fingerprints_of(X, volumes, settings)
+        twins = _pairs(list(fingerprints.values()))
+        labels = Labels(
+            cohort.labels,
+            cohort.schema.classes,
+            people(cohort, twins),
+            fold_groups(cohort, twins),
+            cohort.confounders if settings.adjust else cohort.rows[[]],
+            tuple(fingerprints[name] for name in SCAN_COLUMNS if name in fingerprints and settings.infer_sites),
+        )
+        design = cls(cohort, X, labels, fingerprints, settings)
+        if external is None:
+            return design
+        external_X = _with_own_cut(dataset_of(external, cohort.schema), external)
+        theirs, count = fingerprints_of(external_X, volumes, settings), len(X)
+        pairs = np.sort(
+            _pairs([np.vstack([own, theirs[name]]) for name, own in fingerprints.items() if name in theirs])
+        )
+        require_disjoint(cohort, external, pairs[(pairs[:, 0] < count) & (pairs[:, 1] >= count), 1] - count)
+        return replace(design, external=external, external_X=external_X)
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        """Those of the internal test."""
+        return make_folds(self.cohort, self.labels.groups, self.settings)
+
+    @property
+    def external_folds(self) -> list[Fold]:
+        """One, trained on everyone, if there is an external cohort."""
+        if self.external is None:
+            return []
+        train, test = (np.ones(len(cohort.rows), dtype=bool) for cohort in (self.cohort, self.external))
+        return [Fold(1, 1, train, test, split=EXTERNAL)]
+
+    @property
+    def twins(self) -> list[list[str]]:
+        """The ids that share a scan, group by group."""
+        ids = self.cohort.rows[KEYS[0]].groupby(self.labels.participants).unique()
+        return [list(group) for group in ids if len(group) > 1]
+
+    def folds_of(self, predictors: Mapping[str, BasePredictor]) -> dict[str, list[Fold]]:
+        """For each, the internal folds in which it tests someone, and then the external one."""
+        found = {}
+        for name, predictor in predictors.items():
+            usable = predictor.usable(self.X)
+            classes = [set(self.labels.y[fold.test & usable]) for fold in self.folds]
+            if self.settings.holdout and min(map(len, classes)) < len(self.labels.classes):
+                raise InputError(
+                    f"{self.cohort.path}: a class is too small for this split. Leave it out with --classes."
+                )
+            found[name] = [*compress(self.folds, classes), *self.external_folds]
+        return found
+
+    def summaries(self, predictors: Sequence[BasePredictor], X: Dataset | None = None) -> Summaries | None:
+        """The cohort's, or those of `X`, as the first of these predictors that reads any has them written."""
+        readers = (part.inputs.get(RECORD) for each in predictors for part in each.parts)
+        for reader in readers:
+            if isinstance(reader, FieldTransformer) and reader.summarizer:
+                return reader.summaries((X or self.X)[RECORD], self.settings)
+        return None
+
+    def key(self, predictors: Sequence[BasePredictor]) -> str:
+        """A hash of all that decides an evaluation of these predictors, or shows in its report."""
+        parts: list[object] = [[part.key for part in each.parts] for each in predictors]
+        for cohort, X in ((self.cohort, self.X), (self.external, self.external_X)):
+            if cohort and X:
+                files = {name: array_hash(each.digests()) for name, each in X.of_kind(Files)}
+                cells = cohort.rows.drop(columns=list(files), errors="ignore").to_csv()
+                columns = {name: column.model_dump() for name, column in cohort.schema.columns.items()}
+                schema = replace(cohort.schema, columns={})
+                parts += [files, cells, columns, schema, cohort.excluded.to_csv(), cohort.remarks, cohort.simulated]
+                parts.append(self.summaries(predictors, X))
+        return json_hash([parts, without_gpu_number(self.settings.outcome_settings())])
+
+    def tested(self, split: str) -> Cohort:
+        return self.external if self.external and split == EXTERNAL else self.cohort
+
+    def tested_rows(self, fold: Fold) -> pd.DataFrame:
+        """Who a fold tests, with their `diagnosis` and `group`."""
+        y, groups = self._external_rows if fold.split == EXTERNAL else (fold.labels(self.labels).y, self.labels.groups)
+        columns = {
+            "split": fold.split,
+            "repeat": fold.repeat,
+            "fold": fold.number,
+            "diagnosis": np.array(self.labels.classes)[y[fold.test]],
+            "group": groups[fold.test],
+        }
+        return self.tested(fold.split).rows.loc[fold.test, KEYS].assign(**columns).reset_index(drop=True)
+
+    def common_prior(self, split: str) -> np.ndarray | None:
+        """Leaving a site out moves the class prior against that site's, and pooled folds would be ranked by that.
+        So there, every fold's probabilities are stated at the whole cohort's."""
+        if split == EXTERNAL or not self.settings.leave_site_out:
+            return None
+        return class_prior(self.labels.y, self.labels.weights)
+
+    @cached_property
+    def _external_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        assert self.external is not None
+        return self.external.labels, fold_groups(self.external)
+
+
+def _pairs(fingerprints: list[np.ndarray]) -> np.ndarray:
+    """(pairs, 2) rows that are near copies by any kind of fingerprint."""
+    return np.vstack([np.zeros((0, 2), dtype=int), *map(near_copies, fingerprints)])
+
+
+def _with_own_cut(X: Dataset, external: Cohort) -> Dataset:
+    """A model responds to length even where it has not learnt to, so a difference there would move its test too."""
+    series = X[SERIES]
+    if not (rows := series.present).any():
+        return X
+    labels = Labels.of(external.labels[rows], external.participants[rows])
+    return X.replacing({SERIES: replace(series, cut=sampling_for(series[rows], labels))})

@@ -1,0 +1,105 @@
+"""What an evaluation wants to know of each fit, beside its predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocause.encoding import Codec
+from neurocause.evaluation.splits import EXTERNAL, Fold
+from neurocause.features.dataset import Arrays, Dataset
+from neurocause.features.networks import NetworkTransformer
+from neurocause.features.volumes import VolumeTransformer
+from neurocause.files import array_hash
+from neurocause.models.attributions import Attributions, evenly
+from neurocause.models.mismatches import field_mismatches
+from neurocause.models.predictions import Predictions
+from neurocause.models.predictor import BasePredictor, Predictor
+
+_MAX_EMBEDDED = 1000
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """history        each network's losses by epoch
+    left_out       the fields that gave the label away
+    without_scans  the predictions with the scans hidden, of a model that can do without them
+    mismatches     the check, field and finding for each field that the test rows lack or code in another way
+    """
+
+    history: list[dict[str, list[float]]]
+    left_out: list[str]
+    used_fields: list[str]
+    without_scans: Predictions | None
+    mismatches: list[tuple[str, ...]]
+    warning: str
+    attributions: Attributions | None
+
+
+CODEC = Codec({"diagnostics": Diagnostics, "attributions": Attributions})
+
+
+@dataclass(frozen=True)
+class FitInspection:
+    """Inspects one fit. With `contrasts` it is explained: by its fields and, with rows to be `embedded`, its scans."""
+
+    contrasts: np.ndarray | None = None
+    embedded: Dataset | None = None
+
+    @property
+    def key(self) -> str:
+        embedded = [] if self.embedded is None else [self.embedded.digests()]
+        return "" if self.contrasts is None else array_hash(self.contrasts, *embedded)
+
+    def __call__(self, fitted: Predictor, tested: Dataset) -> Diagnostics:
+        estimator, usable, without_scans, attributions = fitted.estimator, tested[fitted.usable(tested)], None, None
+        if estimator.takes_any_input and fitted.fields:
+            hidden = {name: data.hidden() for name, data in tested.of_kind(Arrays)}
+            without_scans = fitted.predictions(tested.replacing(hidden))
+        if self.contrasts is not None and len(usable):
+            attributions = Attributions.of(fitted, usable, self.contrasts, self.embedded)
+        mismatches: list[tuple[str, ...]] = [mismatch[:3] for mismatch in field_mismatches(fitted, usable)]
+        return Diagnostics(
+            list(estimator.history_),
+            fitted.left_out,
+            fitted.used_fields,
+            without_scans,
+            mismatches,
+            estimator.warning,
+            attributions,
+        )
+
+
+class FitInspector:
+    """Chooses which fits are explained: those of the first repeat, of the `explained_parts`."""
+
+    def __init__(self, predictors: Sequence[BasePredictor], contrasts: np.ndarray, with_scans: bool) -> None:
+        self.keys = {part.key for part in explained_parts(predictors, with_scans)}
+        self.contrasts, self.with_scans = contrasts, with_scans
+
+    def __call__(self, predictor: Predictor, fold: Fold, X: Dataset) -> FitInspection:
+        if fold.repeat > 1 or fold.split == EXTERNAL or fold.y is not None or predictor.key not in self.keys:
+            return FitInspection()
+        if not self.with_scans:
+            return FitInspection(self.contrasts)
+        return FitInspection(self.contrasts, X[embedded_rows(predictor, X)])
+
+
+def explained_parts(predictors: Sequence[BasePredictor], with_scans: bool) -> list[Predictor]:
+    """The first on networks, the first on volumes, and the primary predictor's first that reads fields.
+
+    Its fields are named even if no scans are explained, and then by the part that costs least.
+    """
+    on_fields = [part for part in predictors[0].parts if part.fields]
+    if not with_scans:
+        return sorted(on_fields, key=lambda part: part.estimator.is_slow)[:1]
+    chosen = on_fields[:1]
+    for kind in (NetworkTransformer, VolumeTransformer):
+        chosen += [part for each in predictors for part in each.parts if isinstance(part.main_input, kind)][:1]
+    return chosen
+
+
+def embedded_rows(predictor: Predictor, X: Dataset) -> np.ndarray:
+    """The positions of the rows whose learnt features are drawn. Only a neural network has any."""
+    rows = np.flatnonzero(predictor.usable(X))
+    return rows[evenly(len(rows), _MAX_EMBEDDED if predictor.estimator.is_slow else 0)]

@@ -1,0 +1,118 @@
+"""From the folds' results to an evaluation's tables."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.evaluation import probes
+from neurocause.evaluation.auc import as_written, on_one_scale
+from neurocause.evaluation.audit import audit_table
+from neurocause.evaluation.comparisons import compare
+from neurocause.evaluation.cross_validation import FoldResult
+from neurocause.evaluation.design import StudyDesign
+from neurocause.evaluation.metrics import summarise
+from neurocause.evaluation.reliability import class_results
+from neurocause.evaluation.stability import instability
+from neurocause.evaluation.subgroups import subgroup_results
+from neurocause.models.predictions import decisions
+from neurocause.summaries.summarizer import Summaries
+
+Results = Mapping[Any, Sequence[FoldResult]]
+
+
+def evaluation_tables(
+    study: StudyDesign, results: Results, probed: Results, summaries: Summaries | None
+) -> dict[str, Any]:
+    """The tables of an `Evaluation`. The first of the pipelines' `results` is the primary one's."""
+    schema, settings, primary = study.cohort.schema, study.settings, next(iter(results))
+    predictions = pd.concat([prediction_table(study, name, own) for name, own in results.items()], ignore_index=True)
+    ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
+    if probes.RECORD_ALONE in probed:
+        hidden = [probes.without_scans(study, result) for result in probed[probes.RECORD_ALONE]]
+        probed = {**probed, probes.RECORD_ALONE: hidden}
+    by_probe = {name: prediction_table(study, name, own) for name, own in probed.items()}
+    by_rule = {
+        rule: summarise(predictions.assign(predicted=calls), schema.classes, schema.positive, settings.seed)
+        for rule, calls in decisions(predictions, schema.classes).items()
+    }
+    tables = {
+        "predictions": as_written(predictions),
+        "metrics": by_rule[settings.decision],
+        "operating_points": _operating_points(by_rule),
+        "classes": class_results(predictions, schema.classes),
+        "comparisons": compare(predictions, primary, schema.classes),
+        "probes": probes.probe_table(next(iter(ours.values())), by_probe, schema.classes),
+        "subgroups": pd.concat(subgroup_results(rows, study.tested(str(split))) for split, rows in ours.items()),
+        "curves": _curves(results),
+        "fields": field_use(results[primary]),
+    }
+    return tables | {"audit": audit_table(study, results, probed, tables, summaries)}
+
+
+def prediction_table(study: StudyDesign, name: str, results: Sequence[FoldResult]) -> pd.DataFrame:
+    """One pipeline's tested rows, ready for their AUC, with its `instability` in each kind of split."""
+    classes, settings, tables = study.labels.classes, study.settings, []
+    for split, group in groupby(results, lambda result: result.fold.split):
+        folds, rows = list(group), []
+        for result in folds:
+            made = result.predictions.made
+            who = study.tested_rows(result.fold)[made].reset_index(drop=True)
+            who.insert(2, "pipeline", name)
+            rows.append(who.join(result.predictions[made].table(classes, settings.decision, study.common_prior(split))))
+        table = pd.concat(rows, ignore_index=True)
+        if not settings.leave_site_out:  # left-out sites differ in their classes, so they keep their scales
+            table = on_one_scale(table, classes)
+        tables.append(table.assign(instability=_instability(study, folds)))
+    return pd.concat(tables, ignore_index=True)
+
+
+def field_use(results: Sequence[FoldResult]) -> pd.DataFrame:
+    """For each field that a pipeline was offered, the share of its folds that `used` it."""
+    counts = Counter(name for each in results for name in {n for fit in each.parts for n in fit.inspection.used_fields})
+    lines = [(name, counts[name] / len(results)) for name in results[0].predictor.fields]
+    return pd.DataFrame(lines, columns=["field", "used"])
+
+
+def ensemble_weights(results: Results) -> dict[str, pd.DataFrame]:
+    """The table `ensemble`, if there is one: each member's mean weight."""
+    lines = [
+        {"member": member.name, "weight": weight}
+        for result in results.get("ensemble", [])
+        if result.members
+        for member, weight in zip(result.predictor.members, result.predictor.weights(), strict=True)
+    ]
+    return {"ensemble": pd.DataFrame(lines).groupby("member", sort=False).mean().reset_index()} if lines else {}
+
+
+def _instability(study: StudyDesign, results: Sequence[FoldResult]) -> float:
+    """A single split tests one model, and has none."""
+    if len(results) == 1 or results[0].fold.y is not None:
+        return 0.0
+    held_out = []
+    for result in results:
+        held_out.append(np.full((len(study.labels), len(study.labels.classes)), np.nan))
+        held_out[-1][result.fold.train] = result.held_out
+    inner_folds = min(part.estimator.inner_folds for part in results[0].predictor.parts)
+    return instability(held_out, study.labels.y, 1 - 1 / inner_folds)
+
+
+def _operating_points(by_rule: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    table = pd.concat(by_rule, names=["decision", None]).reset_index("decision").query("metric != 'auc'")
+    table.insert(2, "decision", table.pop("decision"))
+    return table.reset_index(drop=True)
+
+
+def _curves(results: Results) -> pd.DataFrame:
+    runs = [(name, result) for name, own in results.items() for result in own]
+    lines = [
+        (name, f"{run}.{network}", epoch, *losses)
+        for run, (name, result) in enumerate(runs)
+        if not result.members
+        for network, history in enumerate(result.inspection.history)
+        for epoch, losses in enumerate(zip(history["training"], history["validation"], strict=True), 1)
+    ]
+    return pd.DataFrame(lines, columns=["pipeline", "network", "epoch", "training", "validation"])

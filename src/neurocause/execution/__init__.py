@@ -1,0 +1,1 @@
+"""Where and how work is done: the cache, workers, clusters and output folders."""

@@ -1,0 +1,151 @@
+"""The one way that scans, folds and sweeps are run in parallel: on this machine, or on a Dask cluster."""
+
+import functools
+import gc
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
+from contextlib import chdir, closing, contextmanager, suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any, TypeVar
+
+import joblib
+import psutil
+import torch
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from threadpoolctl import ThreadpoolController
+
+from neurocause.devices import gpu_count, gpu_failures, work_among_others
+from neurocause.errors import InputError
+from neurocause.execution.cluster import on_cluster
+from neurocause.settings import Settings
+
+T = TypeVar("T")
+_LOST_WORKERS = 2  # that are replaced before a run gives up
+_JOBS_PER_GPU = 4
+# Seeds, thread counts and the working folder belong to a process, so it runs one task at a time.
+_ONE_AT_A_TIME = threading.RLock()
+
+
+def run_tasks(
+    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], count: int, label: str, settings: Settings
+) -> list[T]:
+    """Call `function` with each of `count` argument tuples, and return the results in order.
+
+    Every task gets the same number of threads wherever it runs, so `jobs` and `scheduler` never change a result.
+    """
+    if not count:
+        return []
+    torch.cuda.empty_cache()  # what this process reserved for an earlier step, the workers may need
+    tasks: Iterator[tuple[Any, ...]] = ((function, Path.cwd(), settings.threads, *each) for each in arguments)
+    if settings.scheduler:
+        return list(tracked(on_cluster(_as_task, tasks, settings), count, label, settings))
+    if count > 1 and _jobs(settings) > 1:
+        return list(tracked(_on_this_machine(tasks, _jobs(settings)), count, label, settings))
+    results: list[T] = []
+    with closing(tracked(tasks, count, label, settings)) as counted:
+        for task in counted:
+            results.append(_as_task(*task))
+    return results
+
+
+def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
+    """Every worker loads its own copy of CUDA, so by default only a few of a large machine's cores start one."""
+    if settings.jobs or all(getattr(estimator, "device", "cpu") == "cpu" for estimator in estimators):
+        return settings
+    return settings.model_copy(update={"jobs": min(_jobs(settings), _JOBS_PER_GPU * _gpus(settings))})
+
+
+def one_per_gpu(settings: Settings) -> Settings:
+    """For tasks that each fill a GPU."""
+    return settings.model_copy(update={"jobs": min(_jobs(settings), _gpus(settings))})
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    with _ONE_AT_A_TIME:
+        before = torch.get_num_threads()
+        torch.set_num_threads(count)
+        try:
+            with _thread_pools(len(sys.modules)).limit(limits=count):
+                yield
+        finally:
+            torch.set_num_threads(before)
+
+
+def tracked(results: Iterable[T], count: int, label: str, settings: Settings) -> Generator[T, None, None]:
+    """Show progress on standard error: a bar in a terminal, a line in a log."""
+    console = Console(stderr=True, quiet=not settings.progress)
+    if not console.is_terminal:
+        console.print(f"{label} ({count})", markup=False, highlight=False)
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    with Progress(*columns, console=console, disable=not console.is_terminal) as progress:
+        yield from progress.track(results, total=count, description=label)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Searched for again only after an import. The search runs in a callback from C, where a Ctrl-C is lost."""
+    return ThreadpoolController()
+
+
+def _jobs(settings: Settings) -> int:
+    return settings.jobs or max(1, joblib.cpu_count() // settings.threads)
+
+
+def _gpus(settings: Settings) -> int:
+    return 1 if settings.scheduler else gpu_count(settings.device)
+
+
+def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
+    unfinished: deque[tuple[Any, ...]] = deque()
+
+    def handed_out(again: list[tuple[Any, ...]]) -> Iterator[Any]:
+        for task in chain(again, tasks):
+            if not any(task is known for known in again):
+                unfinished.append(task)
+            yield joblib.delayed(_as_task)(*task)
+
+    for _ in range(_LOST_WORKERS + 1):
+        with joblib.parallel_config("loky", initializer=_start_worker, initargs=(os.getpid(),)):
+            # Arrays go through pipes: a shared-memory file would outlive a killed job, with participants' data in it.
+            pool = joblib.Parallel(jobs, return_as="generator", batch_size=1, max_nbytes=None)
+        try:
+            for result in pool(handed_out(list(unfinished))):
+                unfinished.popleft()
+                yield result
+            return
+        except BrokenExecutor:
+            continue
+    raise InputError(
+        "Worker processes keep being killed, most likely for lack of memory. Run the same command with fewer "
+        "--jobs; finished work is kept."
+    )
+
+
+def _start_worker(parent: int) -> None:
+    """A worker leaves when its parent is killed; it would otherwise go on for minutes."""
+
+    def watch() -> None:
+        # Not by os.getppid: on Windows it never changes, and in a virtual environment it is a launcher's.
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+    work_among_others()
+    gc.freeze()  # a worker may collect garbage every second, and need not search torch for it
+
+
+def _as_task(function: Callable[..., T], folder: Path, threads: int, *arguments: Any) -> T:
+    # Workers outlive a call, so theirs may no longer be the folder that relative paths start from.
+    with gpu_failures(), using_threads(threads), chdir(folder):
+        return function(*arguments)

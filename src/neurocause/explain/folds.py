@@ -1,0 +1,167 @@
+"""From the folds' attributions to an evaluation's explanation. Folds of the first repeat are used."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.formats.volumes import FieldOfView
+from neurocause.cohort.places import stated_centres
+from neurocause.cohort.sampling import Sampling
+from neurocause.evaluation.baselines import LENGTH
+from neurocause.evaluation.cross_validation import FoldResult
+from neurocause.evaluation.design import StudyDesign
+from neurocause.evaluation.diagnostics import embedded_rows
+from neurocause.evaluation.permutation import Shuffler, site_strata
+from neurocause.explain import connections, embedding, maps
+from neurocause.explain.result import Explanation
+from neurocause.features.dataset import Matrices
+from neurocause.features.networks import NetworkTransformer
+from neurocause.features.volumes import VolumeTransformer
+from neurocause.files import array_hash
+from neurocause.imaging.grid import as_background
+from neurocause.models.attributions import Attributions, class_contrasts, evenly
+from neurocause.models.confounders import design
+from neurocause.models.predictor import Predictor
+from neurocause.models.targets import Targets
+from neurocause.settings import Settings
+
+_SCANS_IN_MEAN = 100
+_BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
+
+
+@dataclass(frozen=True)
+class Space:
+    """What is known of the cohort's space: the regions' `centres`, and an atlas's `labels` on the grid."""
+
+    centres: np.ndarray | None
+    labels: np.ndarray | None
+    names: list[str]
+
+    @property
+    def key(self) -> list[object]:
+        return [self.names, *(array_hash(each) for each in (self.centres, self.labels) if each is not None)]
+
+    @classmethod
+    def of(cls, cohort: Cohort, settings: Settings) -> "Space":
+        if not settings.explain:
+            return cls(None, None, [])
+        from neurocause.imaging import atlas  # loads nilearn
+
+        grid = VolumeTransformer.for_cohort(cohort, settings.visual_input, settings).grid
+        centres, labels, names = stated_centres(cohort), None, list[str]()
+        if centres is None and cohort.schema.regions_named:
+            centres = atlas.region_centres(cohort.schema.regions, cohort.schema)
+        in_mni = grid and grid.view.matches(_BOX_OF_MNI)
+        if grid and in_mni and (known := atlas.known_atlas(cohort.schema)):
+            labels, names = atlas.labels_on(grid, known)
+        return cls(centres, labels, names)
+
+
+def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], space: Space) -> Explanation:
+    by_predictor: dict[str, dict[int, FoldResult]] = {}
+    for fit in (part for own in results.values() for fold in own for part in fold.parts):
+        if fit.inspection.attributions:
+            by_predictor.setdefault(fit.predictor.key, {}).setdefault(fit.fold.number, fit)
+    result, everyone = Explanation(), np.ones(len(study.X), dtype=bool)
+    for folds in by_predictor.values():
+        evidence, tested = (
+            [fit.inspection.attributions for fit in folds.values()],
+            [fit.fold.test for fit in folds.values()],
+        )
+        predictor = next(iter(folds.values())).predictor.planned(study.X, study.labels, everyone)
+        if isinstance(predictor.main_input, NetworkTransformer) and any(each.edges is not None for each in evidence):
+            _connections(result, study, predictor, evidence, tested, space)
+        if any(each.volume is not None for each in evidence):
+            _map(result, study, predictor, evidence, space)
+        if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in evidence)).columns):
+            sizes = shifts.fillna(0).mean().sort_values(ascending=False)
+            result.tables["fields"] = sizes.rename_axis("field").reset_index(name="shift")
+            result.sources["fields"] = predictor.name
+        if result.embedding is None and evidence[0].features is not None:
+            _embedding(result, study, predictor, evidence, tested)
+    return result
+
+
+def _connections(
+    result: Explanation,
+    study: StudyDesign,
+    predictor: Predictor,
+    evidence: Sequence[Attributions],
+    tested: Sequence[np.ndarray],
+    space: Space,
+) -> None:
+    cohort, estimator, rows = study.cohort, predictor.estimator, predictor.usable(study.X)
+    regions, classes, known = cohort.schema.regions, cohort.schema.classes, study.labels[rows]
+    labels, weights, contrasts = known.y, known.weights, class_contrasts(len(classes), cohort.schema.staged)
+    [(_, extracted)] = predictor.extract(study.X, study.settings)[rows].of_kind(Matrices)
+    networks = np.asarray(predictor.main_input.fitted(extracted, known).transform(extracted).values)
+    covariates = _covariates(cohort, predictor.sampling, rows)
+    shuffle, random = Shuffler(known.groups, site_strata(cohort)[rows]), np.random.default_rng(study.settings.seed)
+    coding = np.arange(len(classes))[:, None] if len(contrasts) == 1 else np.eye(len(classes))[:, 1:]
+    p_values = connections.corrected_p_values(
+        networks, labels, coding.astype(float), weights, design(covariates), lambda: shuffle(labels, random)
+    )
+    targets = Targets.from_labels(known, estimator.inner_folds, estimator.random_state)
+    members = np.eye(len(classes))[labels] * targets.balanced_weights[:, None]
+    gains = []
+    for own, test in zip(evidence, tested, strict=True):
+        if own.edges is not None:
+            gaps = np.tensordot(contrasts, connections.class_means(networks, members * ~test[rows, None]), 1)
+            gains.append((own.edges * (gaps if estimator.has_signed_slopes else np.abs(gaps))).sum(axis=0))
+    table = connections.top_connections(np.stack(gains), networks, weights, regions, p_values)
+    ends = (pd.Index(regions).get_indexer(table[end]) for end in ("source", "target"))
+    means = connections.class_means(networks, members)[:, *ends]
+    result.tables["connections"] = table.assign(**{f"mean_{c}": row for c, row in zip(classes, means, strict=True)})
+    result.sources["connections"], result.covariates = predictor.name, list(covariates)
+    if space.centres is not None:
+        result.centres = dict(zip(regions, space.centres, strict=True))
+    if kept := [each.kept for each in evidence if each.kept is not None]:
+        levels = {f"kept_{level}": shares for level, shares in enumerate(np.mean(kept, axis=0), 1)}
+        pooling = pd.DataFrame({"region": regions, **levels})
+        result.tables["pooling"] = pooling.sort_values(list(levels)[::-1], ascending=False, ignore_index=True)
+
+
+def _covariates(cohort: Cohort, sampling: Sampling, rows: np.ndarray) -> pd.DataFrame:
+    """The confounders, age, and what differences in length are left after cutting."""
+    covariates, age = cohort.confounders[rows], cohort.schema.trait("age")
+    if age and (cohort.schema.columns[age].numeric or cohort.rows[age].nunique() <= 20):
+        covariates[age] = cohort.rows[age][rows]
+    scans = zip(cohort.rows["timeseries"][rows], cohort.repetition_times[rows], strict=True)
+    frames = np.array([sampling.kept(scan.usable, tr)[1].sum() for scan, tr in scans])
+    return covariates.assign(**{LENGTH: frames**-0.5}) if np.ptp(frames) else covariates
+
+
+def _map(
+    result: Explanation, study: StudyDesign, predictor: Predictor, evidence: Sequence[Attributions], space: Space
+) -> None:
+    name, transformer = next(iter(predictor.inputs.items()))
+    assert isinstance(transformer, VolumeTransformer) and transformer.grid is not None
+    volumes, grid = transformer.extract(study.X[name], study.settings).flat(), transformer.grid
+    sample = volumes[volumes.present][evenly(volumes.present.sum(), _SCANS_IN_MEAN)]
+    result.grid, result.brain = grid, np.asarray(sum(volume.astype(np.float32) for volume in sample)) / len(sample)
+    if transformer.are_maps:
+        result.brain = as_background(result.brain)
+    slopes = np.stack([each.volume for each in evidence if each.volume is not None])
+    result.importance = maps.importance_map(slopes, result.brain, grid)
+    result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
+    if space.labels is not None and maps.fits(result.brain, space.labels):
+        result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels, space.names)
+
+
+def _embedding(
+    result: Explanation,
+    study: StudyDesign,
+    predictor: Predictor,
+    evidence: Sequence[Attributions],
+    tested: Sequence[np.ndarray],
+) -> None:
+    rows = embedded_rows(predictor, study.X)
+    features = embedding.held_out_features([np.asarray(e.features) for e in evidence], [test[rows] for test in tested])
+    if (placed := ~np.isnan(features[:, 0])).sum() >= embedding.MIN_ROWS:
+        points = np.hstack([embedding.tsne(features[placed], size, study.settings.seed) for size in (2, 3)])
+        diagnoses = study.cohort.rows["diagnosis"].to_numpy()[rows[placed]]
+        result.embedding = pd.DataFrame(points, columns=["u", "v", "x", "y", "z"]).assign(diagnosis=diagnoses)
+        result.sources["embedding"] = predictor.name

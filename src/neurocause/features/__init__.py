@@ -1,0 +1,1 @@
+"""A predictor's inputs: data sets, and how each kind of input is extracted and transformed."""

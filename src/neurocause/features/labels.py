@@ -1,0 +1,74 @@
+"""y, with what else training may know of the rows and prediction may not."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from neurocause.errors import InputError
+from neurocause.files import array_hash
+from neurocause.participants import participant_weights
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Arrays with a row per visit.
+
+    y             each row's position in `classes`
+    participants  equal for the rows of one person, who counts once
+    groups        also equal for relatives; a group is never on both sides of a split
+    confounders   numeric or categorical columns to adjust for
+    fingerprints  of scans from which sites are inferred, and adjusted for too
+    validation    marks rows that only tune and stop, where one split is wanted in place of inner folds
+    """
+
+    y: np.ndarray
+    classes: list[Any]
+    participants: np.ndarray
+    groups: np.ndarray
+    confounders: pd.DataFrame
+    fingerprints: tuple[np.ndarray, ...] = ()
+    validation: np.ndarray | None = None
+
+    @classmethod
+    def of(
+        cls, y: "ArrayLike | Labels", groups: ArrayLike | None = None, confounders: pd.DataFrame | None = None
+    ) -> "Labels":
+        """From scikit-learn's arguments. The classes are sorted, unless `y` is a Categorical."""
+        if isinstance(y, Labels):
+            return y
+        categories = pd.Categorical(y).remove_unused_categories()
+        if categories.isna().any():
+            raise InputError("y has missing labels. Leave those rows out.")
+        owners = np.arange(len(categories)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        table = pd.DataFrame(index=range(len(categories))) if confounders is None else confounders
+        if not len(categories) == len(owners) == len(table):
+            raise InputError("y, groups and confounders must have the same number of rows.")
+        return cls(categories.codes.astype(int), categories.categories.tolist(), owners, owners, table)
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each participant's rows add up to one."""
+        return participant_weights(self.participants)
+
+    @property
+    def digest(self) -> str:
+        held = [] if self.validation is None else [self.validation]
+        table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
+        return array_hash(self.y, self.participants, self.groups, table, *self.fingerprints, *held)
+
+    def __getitem__(self, rows: np.ndarray) -> "Labels":
+        return Labels(
+            self.y[rows],
+            self.classes,
+            self.participants[rows],
+            self.groups[rows],
+            self.confounders.iloc[rows],
+            tuple(each[rows] for each in self.fingerprints),
+            None if self.validation is None else self.validation[rows],
+        )
+
+    def __len__(self) -> int:
+        return len(self.y)

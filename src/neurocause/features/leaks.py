@@ -1,0 +1,95 @@
+"""Finding the label among the features: under another name or coding, or in which of them are recorded."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.vocabulary import is_known_measure
+from neurocause.features.joint_leaks import joint_copies
+from neurocause.features.separation import Separation, is_commonest
+from neurocause.statistics.gaps import presence_rates
+
+_MIN_ROWS, _FEW_ROWS = 10, 40
+_MAX_CODES_PER_CLASS = 3
+_PURITY, SUSPECT = 0.97, 0.85
+_PURITY_OF_CLASSES = 0.93  # for a column with no more codes than classes, such as an earlier diagnosis
+_ALPHA = 0.05
+
+
+def leaking_fields(
+    record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, declared: Collection[str] = ()
+) -> list[str]:
+    """The fields that give the label away, alone or with a few others. Those that are `declared` features stay."""
+    copies = label_copies(record.drop(columns=list(declared), errors="ignore"), labels, weights)
+    return copies + joint_copies(record.drop(columns=copies), labels, weights, declared)
+
+
+def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, purity: float = _PURITY) -> list[str]:
+    """The columns that all but tell some class from all others, by their values or by their gaps.
+
+    So a coarser copy, such as "patient" for MCI and AD, counts too.
+    """
+    return [str(name) for name, cells in record.items() if _is_copy(cells, labels, weights, purity)]
+
+
+def telling_gaps(present: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> pd.DataFrame:
+    """For the columns whose presence goes with the class (χ², Bonferroni's correction): the share recorded by class."""
+    gappy = present.loc[:, ~present.all() & present.any()]
+    rates, p_values = presence_rates(gappy.to_numpy(dtype=float), labels, weights)
+    return pd.DataFrame(rates.T, index=gappy.columns)[p_values * gappy.shape[1] < _ALPHA]
+
+
+def _is_copy(cells: pd.Series, labels: np.ndarray, weights: np.ndarray, purity: float) -> bool:
+    recorded = cells.notna().to_numpy()
+    if not recorded.all() and _tells_a_class(recorded.astype(int), labels, weights, purity):
+        return True
+    values, labels, weights = cells.to_numpy()[recorded], labels[recorded], weights[recorded]
+    codes, classes = pd.factorize(values)[0], np.unique(labels)
+    if len(classes) < 2:
+        return False
+    count, is_measure = codes.max() + 1, is_known_measure(str(cells.name))
+    if is_measure and count > len(classes) and len(codes) < _FEW_ROWS:  # among which a good test is often flawless
+        return False
+    if count <= min(_MAX_CODES_PER_CLASS * len(classes), len(codes) / 4):
+        is_like_label = count <= len(classes) and not is_measure
+        return _tells_a_class(codes, labels, weights, min(purity, _PURITY_OF_CLASSES) if is_like_label else purity)
+    if not pd.api.types.is_numeric_dtype(cells):
+        # Many wordings of a few diagnoses. Those that are used once would fit any label.
+        common = np.bincount(codes, weights)[codes] >= 3
+        return common.mean() > 0.5 and _tells_a_class(codes[common], labels[common], weights[common], purity)
+    if len(codes) >= 4 * _MIN_ROWS and _tells_a_class(is_commonest(codes).astype(int), labels, weights, _PURITY):
+        return True
+    return any(_stands_apart(values.astype(float), labels, weights, label, is_measure) for label in classes)
+
+
+def _stands_apart(values: np.ndarray, labels: np.ndarray, weights: np.ndarray, label: int, is_measure: bool) -> bool:
+    """From each other class. A test's ceiling or a marker's skew can sharpen its edge, so those need a flawless one."""
+    for other in np.setdiff1d(labels, [label]):
+        rows = (labels == label) | (labels == other)
+        found = Separation.of(values[rows], labels[rows] == label, weights[rows])
+        is_sharp = found.has_sharp_edge() and (not is_measure or (found.error < 0.003 and found.people >= 150))
+        if not (found.has_wide_gap or is_sharp):
+            return False
+    return True
+
+
+def _tells_a_class(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, purity: float) -> bool:
+    """Whether the codes give some class this balanced accuracy against each other one. A handful can pass by chance."""
+    _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if len(codes) < _MIN_ROWS or len(sizes) < 2:
+        return False
+    table = np.zeros((codes.max() + 1, len(sizes)))
+    np.add.at(table, (codes, labels), weights)
+    shares = table / table.sum(axis=0)
+    return any(
+        np.maximum(shares[:, [label]], np.delete(shares, label, axis=1)).sum(axis=0).min() / 2 >= purity
+        for label in np.flatnonzero(sizes >= _MIN_ROWS / 2)
+    )
+
+
+def leaks_among(cohort: Cohort, rows: np.ndarray | slice = slice(None)) -> list[str]:
+    """The features of a labelled cohort that training on these rows would leave out."""
+    record = cohort.rows[cohort.schema.features][rows]
+    return leaking_fields(record, cohort.labels[rows], cohort.weights[rows], cohort.schema.declared_features)

@@ -1,0 +1,50 @@
+"""Aligned volumes, put on one grid."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.volume_screening import VolumeScan
+from neurocause.encoding import Arrays
+from neurocause.execution.cache import Cache
+from neurocause.features.dataset import Files, Input, Volumes
+from neurocause.features.extraction import Extraction
+from neurocause.features.transformer import Transformer
+from neurocause.imaging.grid import PAPER_SHAPE, Grid
+from neurocause.settings import Settings
+
+
+@dataclass(frozen=True)
+class VolumeTransformer(Transformer):
+    """Takes `Files` of volumes, and gives `Volumes` on the `grid`. T1 intensities are divided by their median, unless
+    the volumes `are_maps`. The grid is None while the scans await preprocessing."""
+
+    grid: Grid | None
+    are_maps: bool = False
+    is_scan: ClassVar[bool] = True
+
+    @classmethod
+    def for_cohort(cls, cohort: Cohort, column: str, settings: Settings) -> Self:
+        view, described = cohort.schema.field_of_view, cohort.schema.columns.get(column)
+        grid = None
+        if view:
+            grid = Grid(view, PAPER_SHAPE) if settings.preset == "paper" else Grid.for_laptop(view)
+        return cls(grid, bool(described and described.described.map))
+
+    def extract(self, data: Input, settings: Settings) -> Input:
+        return data.once(self, lambda: self._volumes(data, settings)) if isinstance(data, Files) else data
+
+    def description(self) -> dict[str, Any]:
+        return {"grid": self.grid and self.grid.shape}
+
+    def _volumes(self, data: Files, settings: Settings) -> Volumes:
+        assert self.grid is not None
+        extraction = Extraction.of(data.files, self._resampled, Cache(settings, "imaging", [self]), asdict(self))
+        extraction.fill("Volumes", settings)
+        return Volumes(extraction.lazy("volume", self.grid.shape), extraction.origins(), self.are_maps)
+
+    def _resampled(self, scans: Sequence[VolumeScan]) -> list[Arrays]:
+        assert self.grid is not None
+        resample = self.grid.resample_map if self.are_maps else self.grid.resample
+        return [{"volume": resample(*scan.volume())} for scan in scans]

@@ -1,0 +1,1 @@
+"""Models on disk: stable tags, explicit fields and migrations."""

@@ -1,0 +1,68 @@
+"""The tags under which a model's parts are stored. A class may be renamed or moved; its tag and fields stay.
+
+tests/persistence/format2.json lists every tag's fields. To change those, raise the format's version and migrate.
+"""
+
+from neurocause.cohort.cohort import Schema
+from neurocause.cohort.columns import Column
+from neurocause.cohort.descriptions import Description
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.volumes import FieldOfView
+from neurocause.cohort.preparation import Preparation
+from neurocause.cohort.sampling import Sampling
+from neurocause.evaluation.shift import NumberProfile, Profile, SeriesProfile
+from neurocause.features.blocks import BlockTransformer
+from neurocause.features.fingerprints import Typical
+from neurocause.features.networks import NetworkTransformer
+from neurocause.features.tables import FieldTransformer
+from neurocause.features.transformer import Transformer
+from neurocause.features.volumes import VolumeTransformer
+from neurocause.imaging.grid import Grid
+from neurocause.models.calibration import Calibration, Calibrations
+from neurocause.models.fields import Fields
+from neurocause.models.mediad.textual import Vocabulary
+from neurocause.models.network_inputs import GraphInputs
+from neurocause.models.predictor import Predictor
+from neurocause.models.stacking import StackedPredictor
+from neurocause.models.volume_inputs import VolumeInputs
+from neurocause.prediction.model import Model
+from neurocause.prediction.outliers import OutlierDetector
+from neurocause.scan_settings import Preprocessing
+from neurocause.statistics.scaling import Scaling
+from neurocause.summaries.summarizer import Summarizer
+
+TAGS: dict[str, type] = {
+    "trained model": Model,
+    # How a cohort is read.
+    "schema": Schema,
+    "column": Column,
+    "description": Description,
+    "field of view": FieldOfView,
+    "grid": Grid,
+    "preparation": Preparation,
+    "preprocessing": Preprocessing,
+    "atlas": Atlas,
+    # What is fitted.
+    "predictor": Predictor,
+    "stack": StackedPredictor,
+    "unchanged input": Transformer,
+    "field input": FieldTransformer,
+    "block input": BlockTransformer,
+    "volume input": VolumeTransformer,
+    "network input": NetworkTransformer,
+    "summarizer": Summarizer,
+    "sampling": Sampling,
+    "scaling": Scaling,
+    "fields": Fields,
+    "vocabulary": Vocabulary,
+    "graph scaling": GraphInputs,
+    "volume scaling": VolumeInputs,
+    "calibration": Calibration,
+    "calibrations": Calibrations,
+    # What new people are compared with.
+    "outlier detector": OutlierDetector,
+    "typical scan": Typical,
+    "profile": Profile,
+    "number profile": NumberProfile,
+    "series profile": SeriesProfile,
+}

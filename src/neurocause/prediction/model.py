@@ -1,0 +1,140 @@
+"""A trained model, ready for new people."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS, Cohort, Schema
+from neurocause.cohort.values import is_among
+from neurocause.errors import InputError, some
+from neurocause.evaluation.shift import Profile
+from neurocause.features.dataset import RECORD, Dataset
+from neurocause.features.fingerprints import fingerprints_of
+from neurocause.features.inputs import dataset_of
+from neurocause.features.opening import CohortSource, open_cohort
+from neurocause.features.volumes import VolumeTransformer
+from neurocause.models.mismatches import field_mismatches
+from neurocause.models.predictor import BasePredictor
+from neurocause.prediction.outliers import OutlierDetector
+from neurocause.prediction.prevalence import parse_prevalence
+from neurocause.settings import Settings
+
+Prevalence = float | str | Sequence[float] | Mapping[str, float] | None
+
+
+@dataclass(frozen=True, repr=False)
+class Prediction:
+    """A row per visit in `table`, in the order of the cohort's table. `warnings` are for the person who asked.
+
+    `decision` is the rule behind `predicted`. `predictor` made it from `X`, which has the table's rows.
+    """
+
+    table: pd.DataFrame
+    cohort: Cohort
+    warnings: list[str]
+    prevalence: np.ndarray
+    decision: str
+    predictor: BasePredictor
+    X: Dataset
+
+
+@dataclass(frozen=True, repr=False)
+class Model:
+    """A fitted pipeline with its preprocessing, and the schema by which it reads new cohorts.
+
+    `performance` holds the tables `metrics` and `confusion` of the evaluation that it was trained from, if any.
+    `warnings` are about its training. `membership_auc` says how well its answers tell its training participants from
+    other people.
+    """
+
+    predictor: BasePredictor
+    outliers: OutlierDetector
+    schema: Schema
+    reading: dict[str, Any]
+    decision: str
+    simulated: bool
+    performance: dict[str, pd.DataFrame]
+    warnings: Sequence[str]
+    profile: Profile
+    membership_auc: float | None
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {', '.join(self.classes)}>"
+
+    @property
+    def name(self) -> str:
+        return self.predictor.name
+
+    @property
+    def classes(self) -> list[str]:
+        return self.schema.classes
+
+    @property
+    def fields(self) -> list[str]:
+        return self.predictor.used_fields
+
+    @property
+    def volumes(self) -> dict[str, VolumeTransformer]:
+        """How it reads each column of volumes."""
+        inputs = [pair for part in self.predictor.parts for pair in part.inputs.items()]
+        return {name: each for name, each in inputs if isinstance(each, VolumeTransformer)}
+
+    def lacking(self, cohort: Cohort) -> pd.DataFrame:
+        """For each row, which of the model's scans and fields it lacks. An unseen category counts as lacking."""
+        gaps = cohort.rows.reindex(columns=[*self.predictor.scans, *self.fields]).isna()
+        for name, known in self.profile.categories.items():
+            if name in cohort.rows:
+                gaps[name] = ~is_among(cohort.rows[name], known)
+        return gaps
+
+    def predict(
+        self, cohort: CohortSource, settings: Settings | None = None, prevalence: Prevalence = None
+    ) -> Prediction:
+        """A person's result does not depend on who else is in the cohort.
+
+        `prevalence` says how common the classes are among the new people; by default, as in training.
+        """
+        settings = settings or Settings()
+        settings = settings.model_copy(
+            update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set}
+        )
+        prior = self.predictor.class_prior
+        expected = prior if prevalence is None else parse_prevalence(prevalence, self.schema, prior)
+        decision = settings.decision if "decision" in settings.model_fields_set else self.decision
+        predictor = self.predictor.with_parts([part.on_this_machine(settings) for part in self.predictor.parts])
+        cohort = open_cohort(cohort, settings, predictor.scans, like=self.schema)
+        cohort = self.profile.screened(cohort, self.schema.columns, settings.allow_shift)
+        if cohort.rows.empty:
+            raise InputError(f"{cohort.path}: no row can be predicted: {some(cohort.excluded['reason'].unique(), 3)}.")
+
+        X = dataset_of(cohort, self.schema)
+        # A block of which no field was usable in training is not in the schema.
+        X = X.replacing({name: X[RECORD] for part in predictor.parts for name in part.inputs if name not in X.inputs})
+        predictions = predictor.predictions(X, settings)
+        usable = predictions.informed
+        predicted = cohort.without(~usable, "none of the inputs that the model needs")
+        if not usable.any():
+            raise InputError(
+                f"{cohort.path}: no row has the input that {self.name} needs: "
+                f"{some(predicted.excluded['reason'].unique(), 3)}. "
+                f"The model reads the columns {some([*predictor.scans, *self.fields], 12)}."
+            )
+        table = predictions[usable].table(self.classes, decision, expected).set_axis(predicted.rows.index)
+        table = predicted.rows[KEYS].join(table)
+        fingerprints = fingerprints_of(X, self.volumes, settings)
+        table["unusual"] = self.outliers.unusual(cohort, fingerprints, usable, table["inputs"].tolist())
+        table["predicted_balanced"] = table.pop("predicted_balanced")  # after the columns of release 0.1.0
+
+        mismatches = (each for part in predictor.parts for each in field_mismatches(part, part.extract(X, settings)))
+        warnings = list(dict.fromkeys(map(str, mismatches)))
+        if strangers := int((table["unusual"] != "").sum()):
+            warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
+        warnings += [f"From training: {warning}" for warning in self.warnings]
+        if self.simulated:
+            warnings.append("The model was trained on simulated data.")
+        table = table.sort_index()
+        X = X[cohort.rows.index.get_indexer(table.index)]
+        return Prediction(table.reset_index(drop=True), predicted, warnings, expected, decision, predictor, X)

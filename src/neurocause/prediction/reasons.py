@@ -1,0 +1,83 @@
+"""Why a model said what it did of each person: the pages of `predict --explain`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import file_stem
+from neurocause.execution.parallel import run_tasks, sharing_gpu
+from neurocause.explain.maps import BRAIN_LEVEL, on_grid
+from neurocause.features.dataset import Dataset, Table, Volumes
+from neurocause.files import write_text
+from neurocause.imaging.grid import as_background
+from neurocause.models.attributions import field_shifts, scan_attributions
+from neurocause.prediction.model import Model, Prediction
+from neurocause.report.person import Reasons, person_page
+from neurocause.settings import Settings
+
+_ROWS_PER_TASK = 8
+_MAX_TASKS = 200  # each carries the model, and the place of every scan in the cache
+
+
+def write_personal_pages(model: Model, prediction: Prediction, folder: Path, settings: Settings) -> None:
+    """The pages explain the predicted class against the first class, or the last against it if that is predicted."""
+    model = replace(model, predictor=prediction.predictor)
+    extracted = [part.extract(prediction.X, settings) for part in model.predictor.parts]
+    starts = range(0, len(prediction.X), max(_ROWS_PER_TASK, len(prediction.X) // _MAX_TASKS))
+    lacking = model.lacking(prediction.cohort).sort_index()
+    table = prediction.table.assign(lacking=[list(lacking.columns[gaps]) for gaps in lacking.to_numpy()])
+    tasks = (
+        (model, [each[rows] for each in extracted], table[rows], prediction.prevalence, folder)
+        for rows in (slice(start, start + starts.step) for start in starts)
+    )
+    workers = sharing_gpu(settings, [part.estimator for part in model.predictor.parts])
+    run_tasks(_write_pages, tasks, len(starts), "Explanations", workers)
+
+
+def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons:
+    """Each input's share of the log odds of class `towards` against the first.
+
+    `extracted` has one person's row for each part. An ensemble's log odds are a weighted sum of its members', and so
+    are these.
+    """
+    parts, contrast = model.predictor.parts, np.eye(len(model.classes))[towards] - np.eye(len(model.classes))[0]
+    rows = [part.transform(own) for part, own in zip(parts, extracted, strict=True)]
+    used = [
+        part.usable(own)[0] and part.used_inputs(row).any(axis=None)
+        for part, own, row in zip(parts, extracted, rows, strict=True)
+    ]
+    fields, scans = pd.Series(dtype=float), dict[str, Any]()
+    brain, grid, values = None, None, dict[Any, Any]()
+    for index in np.flatnonzero(used).tolist():
+        part, row, weight = parts[index], rows[index], model.predictor.weights(used)[index]
+        shifts = {name: shift[0] @ contrast for name, shift in field_shifts(part, row).items()}
+        fields = fields.add(weight * pd.Series(shifts, dtype=float), fill_value=0)
+        for _, table in extracted[index].of_kind(Table):
+            values |= table.frame.iloc[0].dropna().to_dict()
+        for name, attribution in scan_attributions(part, row, contrast).items():
+            share = attribution.share
+            if name == "volumes":
+                [(column, volumes)] = row.of_kind(Volumes)
+                [volume], grid = volumes.values, model.volumes[column].grid
+                assert grid is not None
+                brain = as_background(volume) if volumes.are_maps else volume
+                share = on_grid(share.sum(axis=0), grid) * share[0].size / brain.size * (brain > BRAIN_LEVEL)
+            scans[name] = scans.get(name, 0) + weight * share
+    fields = fields[fields.index.isin(values)]
+    return Reasons(fields, values, scans.get("volumes"), brain, grid, scans.get("edges"), model.schema.regions)
+
+
+def _write_pages(
+    model: Model, extracted: list[Dataset], table: pd.DataFrame, prevalence: np.ndarray, folder: Path
+) -> None:
+    about = {"name": model.name, "simulated": model.simulated, "metrics": model.performance.get("metrics")}
+    for position, row in enumerate(table.to_dict("records")):
+        towards = model.classes.index(row["predicted"]) or len(model.classes) - 1
+        reasons = reasons_for(model, [each[[position]] for each in extracted], towards)
+        page = person_page(
+            row, dict(zip(model.classes, prevalence, strict=True)), model.classes[towards], reasons, about
+        )
+        write_text(folder / f"{file_stem(row['participant_id'], row['session_id'])}.html", page)

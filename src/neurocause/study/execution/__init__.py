@@ -1,1 +1,0 @@
-"""Where work runs, and how it is kept: workers, the cache, and resuming."""

@@ -1,1 +1,0 @@
-"""Fitting pipelines to training rows, and testing them on others."""

@@ -1,1 +1,0 @@
-"""What depends on one visit alone, computed once and cached: preprocessing, networks, volumes and summaries."""

@@ -1,0 +1,258 @@
+"""From a request to a checked cohort and its pipelines, before any long computation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.questions import require_answers
+from neurocause.connectivity.methods import METHODS
+from neurocause.errors import InputError, some
+from neurocause.evaluation import external as externals
+from neurocause.evaluation.probes import can_train
+from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions
+from neurocause.evaluation.splits import fold_groups, make_folds, require_enough_for_folds
+from neurocause.features.dataset import RECORD
+from neurocause.features.inputs import GIVEN, MATRICES, SERIES, dataset_of, file_inputs, with_own_files
+from neurocause.features.opening import CohortSource, loaded, with_ready_scans
+from neurocause.models.fields import MIN_PARTICIPANTS
+from neurocause.models.predictor import BasePredictor, Predictor
+from neurocause.settings import Settings
+from neurocause.study.catalogue import build, check_estimator_settings
+from neurocause.study.pipelines import (
+    Models,
+    Names,
+    PipelineSpec,
+    choose_methods,
+    distinct,
+    named_pipelines,
+    split_names,
+)
+from neurocause.study.sweeps import with_sweeps
+from neurocause.summaries.summarizer import Summarizer
+
+REFERENCES = ("clinical", "demographics", "voxels", "pearson+svm", "tangent+svm", f"{GIVEN}+svm")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a user asks `evaluate` or `train` for."""
+
+    models: Models = None
+    methods: Names = None
+    classes: Names = None
+    sweeps: Sequence[str] = ()
+
+    @property
+    def stored_models(self) -> Names:
+        """`models` for run.json."""
+        return (
+            self.models
+            if isinstance(self.models, str | Sequence | None)
+            else [spec.name for spec in self.named(Settings())]
+        )
+
+    def open(self, source: CohortSource, settings: Settings) -> Cohort:
+        """Check the request and ask what must be asked, then open the labelled cohort with the scans that it needs."""
+        check_estimator_settings(settings)
+        choose_methods(self.methods, settings)
+        Summarizer.of(settings)
+        named = [_with_members(spec, _named_members(settings)) for spec in self.named(settings)]
+        is_open = not named or any(spec.model == "ensemble" and not spec.members for spec in named)
+        scans = None if is_open else _inputs(named)
+        cohort, classes = loaded(source, settings, scans), split_names(self.classes)
+        known = labelled(with_own_files(cohort, []), classes, settings)
+        require_answers(cohort.path, open_questions(known, *leaks_by_fold(known, settings)))
+        return labelled(with_ready_scans(cohort, settings, scans), classes, settings)
+
+    def named(self, settings: Settings) -> list[PipelineSpec]:
+        return named_pipelines(self.models, self.methods, settings)
+
+    def specs(self, cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
+        """Those named; or else the default ones, led by their ensemble, which is also what `train` fits."""
+        specs, members = self.named(settings), _named_members(settings)
+        if not specs or (not members and any(spec.model == "ensemble" and not spec.members for spec in specs)):
+            defaults = self._defaults(cohort, settings)
+            # One HGNN is enough, and age and sex are among the clinical fields.
+            spare = [s for s in defaults if s.model == "hgnn"][1:] + [s for s in defaults if s.model == "demographics"]
+            members = members or [spec for spec in defaults if spec not in spare]
+            has_ensemble = len(members) > 1 and settings.preset != "paper"
+            specs = specs or ([PipelineSpec("ensemble", "ensemble"), *defaults] if has_ensemble else defaults)
+        specs = [_with_members(spec, members) for spec in specs]
+        parts = [part for spec in specs for part in spec.parts]
+        _require_inputs(cohort, parts)
+        if settings.llm and not any(part.kind.reads("summary") for part in parts):
+            raise InputError("--llm has no effect here: only mediad reads summaries, and it needs volumes.")
+        return with_sweeps([_with_own_networks(spec, cohort) for spec in specs], self.sweeps, settings)
+
+    def _defaults(self, cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
+        """Each paper's pipeline that the cohort allows, then the references."""
+        only_matrices = cohort.has(MATRICES).any() and not cohort.has(SERIES).any()
+        methods = split_names(self.methods) or ([GIVEN] if only_matrices else [])
+        networks, mediad = (named_pipelines(model, methods, settings) for model in ("hgnn", "mediad"))
+        papers = networks + mediad if split_names(self.methods) else mediad + networks
+        if split_names(self.methods):
+            _require_inputs(cohort, networks)
+        specs = distinct(papers + named_pipelines(REFERENCES, None, settings) + _other_inputs(cohort, settings))
+        if not (specs := [spec for spec in specs if cohort.has_any(spec.needed_columns(cohort)).any()]):
+            raise InputError(
+                f"{cohort.path}: nothing to predict from. Add a t1w or timeseries column, or clinical fields; "
+                "`neurocause check` shows how each column is used."
+            )
+        # If none can be trained, the first stays, and its training says what is wrong.
+        return [
+            spec for spec in specs if RECORD not in spec.inputs[:1] or can_train(cohort, spec.needed_columns(cohort))
+        ] or specs[:1]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The rows and the pipelines of a run. The first pipeline is the primary one.
+
+    `unshared` are the columns that are not used because the `external` cohort lacks them.
+    """
+
+    cohort: Cohort
+    specs: list[PipelineSpec]
+    predictors: dict[str, BasePredictor]
+    external: Cohort | None = None
+    unshared: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, cohort: Cohort, specs: list[PipelineSpec], settings: Settings) -> "Plan":
+        predictors = {spec.name: spec.predictor(cohort, settings) for spec in specs}
+        return cls(drop_unusable_rows(cohort, list(predictors.values())), specs, predictors)
+
+    @classmethod
+    def with_external(cls, cohort: Cohort, source: CohortSource, request: Request, settings: Settings) -> "Plan":
+        """Only what both cohorts have is used, apart from the scans of a pipeline that is named."""
+        scans = [name for name in _inputs(request.specs(cohort, settings)) if name in file_inputs(cohort.schema)]
+        external = externals.open_external(source, cohort, scans, settings)
+        needed = [name for spec in request.named(settings) for part in spec.parts for name in part.inputs[:1]]
+        cohort = cohort.ignoring(unshared := externals.unshared_columns(cohort, external, needed), externals.NOT_SHARED)
+        plan = cls.of(cohort, request.specs(cohort, settings), settings)
+        externals.require_testable(cohort, external, list(plan.predictors.values()))
+        return replace(
+            plan, external=drop_unusable_rows(external, list(plan.predictors.values()), cohort), unshared=unshared
+        )
+
+    @property
+    def primary(self) -> BasePredictor:
+        return self.predictors[self.specs[0].name]
+
+    def require_enough_for_folds(self, settings: Settings) -> None:
+        for name, spec in {part.inputs[0]: part for each in self.specs for part in each.parts}.items():
+            columns = ["diagnosis"] if name == RECORD else spec.needed_columns(self.cohort)
+            require_enough_for_folds(self.cohort, self.cohort.has_any(columns), settings)
+
+    def single_inputs(self, settings: Settings) -> dict[str, Predictor]:
+        """For each block and kind of scan, the first pipeline that reads only it, or else a simple one."""
+        simple = [*named_pipelines(REFERENCES[::-1], None, settings), *_other_inputs(self.cohort, settings)]
+        found: dict[str, Predictor] = {}
+        for spec in [*(part for each in self.specs for part in each.parts), *simple]:
+            name = spec.inputs[0]
+            is_single = spec.inputs == (name,) and name not in (RECORD, *found) and not spec.kind.reads("blocks")
+            if is_single and _has_enough(self.cohort, spec, settings):
+                found[name] = spec.part(self.cohort, settings)
+        return found
+
+    def table(self) -> pd.DataFrame:
+        """An `Evaluation`'s `pipelines`."""
+        roles = ["variant" if s.changes else "reference" if s.name in REFERENCES else "other" for s in self.specs]
+        columns = {
+            "role": ["primary", *roles[1:]],
+            "model": [spec.model for spec in self.specs],
+            "method": [spec.method if spec.inputs in ((SERIES,), (MATRICES,)) else None for spec in self.specs],
+            "family": [spec.family for spec in self.specs],
+            "changes": [spec.changes for spec in self.specs],
+            "members": [[member.name for member in spec.members] for spec in self.specs],
+        }
+        return pd.DataFrame(columns, index=list(self.predictors))
+
+
+def drop_unusable_rows(cohort: Cohort, predictors: Sequence[BasePredictor], trained_on: Cohort | None = None) -> Cohort:
+    """Leave out the rows that no pipeline on scans can take, so that references are tested on the same people."""
+    if not (on_scans := [part for each in predictors for part in each.parts if part.scans]):
+        return cohort
+    X = dataset_of(cohort, (trained_on or cohort).schema)
+    columns = list(dict.fromkeys(name for part in on_scans for name in part.scans))
+    cohort = cohort.without(~np.any([part.usable(X) for part in on_scans], axis=0), f"no {' or '.join(columns)}")
+    for column in columns:
+        needing = [p.name.partition("[")[0] for p in on_scans if column in p.scans and not p.estimator.takes_any_input]
+        if needing:
+            reason = f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
+            cohort = cohort.noting(dict.fromkeys(cohort.rows.index[~cohort.has(column)], reason))
+    return cohort
+
+
+def require_an_input(predictor: BasePredictor, cohort: Cohort, uses_fields: bool) -> None:
+    """After fitting, since only a fit settles which fields are used."""
+    if not predictor.scans and not uses_fields:
+        raise InputError(
+            f"{cohort.path}: {predictor.name} has no field to go on. Too few participants have a value, or it gives "
+            f"the diagnosis away, in {some(predictor.fields)}. `neurocause check` shows how each is used."
+        )
+
+
+def _inputs(specs: Sequence[PipelineSpec]) -> list[str]:
+    return [name for spec in specs for part in spec.parts for name in part.inputs]
+
+
+def _other_inputs(cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
+    """A logistic regression on each block and further kind of file, where enough people have it."""
+    files = [name for name in file_inputs(cohort.schema) if name not in ("t1w", "bold", SERIES, MATRICES)]
+    specs = named_pipelines([f"{name}+logistic" for name in [*cohort.schema.blocks, *files]], None, settings)
+    return [spec for spec in specs if _has_enough(cohort, spec, settings)]
+
+
+def _has_enough(cohort: Cohort, spec: PipelineSpec, settings: Settings) -> bool:
+    """Whether every fold would train on enough of each class who have its input."""
+    rows, groups = cohort.has_any(spec.needed_columns(cohort)), fold_groups(cohort)
+    if not rows.any():
+        return False
+    trained = [rows & fold.train for fold in make_folds(cohort, groups, settings)]
+    counts = [
+        len(set(groups[own & (cohort.labels == k)])) for own in trained for k in range(len(cohort.schema.classes))
+    ]
+    return min(counts) >= MIN_PARTICIPANTS
+
+
+def _require_inputs(cohort: Cohort, specs: Sequence[PipelineSpec]) -> None:
+    known = [*cohort.schema.blocks, *file_inputs(cohort.schema)]
+    for spec in specs:
+        if unknown := [name for name in spec.inputs if name not in (RECORD, *known)]:
+            raise InputError(
+                f"{cohort.path}: there is no method, block or column of files called {unknown[0]}, as in {spec.name}. "
+                f"Choose from: {', '.join(['clinical', *cohort.schema.blocks, *METHODS, GIVEN])}."
+            )
+        if spec.kind.needs == "volume" and spec.inputs[0] not in cohort.schema.volume_columns:
+            raise InputError(f"{cohort.path}: {spec.model} reads volumes, and {spec.inputs[0]} holds none.")
+        if not cohort.has_any(spec.needed_columns(cohort)).any():
+            fields = "age or sex" if spec.model == "demographics" else "clinical fields"
+            needed = fields if spec.inputs[0] == RECORD else spec.inputs[0]
+            reasons = "".join(f" Left out: {reason}." for reason in cohort.excluded["reason"].unique()[:3])
+            raise InputError(
+                f"{cohort.path}: {spec.name} needs {needed}, and no row has any "
+                f"that is usable. Add it, or choose another --model.{reasons}"
+            )
+
+
+def _named_members(settings: Settings) -> list[PipelineSpec]:
+    names = build("ensemble", settings).members
+    if "ensemble" in map(str.casefold, names):
+        raise InputError("Setting ensemble.members: an ensemble cannot be its own member.")
+    return distinct([part for spec in named_pipelines(names, None, settings) for part in spec.parts])
+
+
+def _with_members(spec: PipelineSpec, members: Sequence[PipelineSpec]) -> PipelineSpec:
+    return replace(spec, members=tuple(members)) if spec.model == "ensemble" and not spec.members else spec
+
+
+def _with_own_networks(spec: PipelineSpec, cohort: Cohort) -> PipelineSpec:
+    """MediAD does without networks where the cohort has none."""
+    if spec.members:
+        return replace(spec, members=tuple(_with_own_networks(member, cohort) for member in spec.members))
+    inputs = tuple(name for name in spec.inputs if name not in (SERIES, MATRICES) or cohort.has(name).any())
+    return spec if inputs == spec.inputs else replace(spec, inputs=inputs, method=None)

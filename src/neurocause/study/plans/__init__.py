@@ -1,1 +1,0 @@
-"""Which pipelines a request runs, and on which rows."""
