@@ -3,6 +3,7 @@ import re
 import runpy
 import shlex
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 import typer
@@ -12,6 +13,7 @@ import neurocause
 from neurocause import Settings
 from neurocause.cli.main import app
 from neurocause.connectivity.methods import METHODS
+from neurocause.features.inputs import INPUTS
 from neurocause.study.catalogue import MODELS, check_estimator_settings
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -65,7 +67,8 @@ def test_the_commands_of_the_tour_run(tmp_path, monkeypatch):
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)
 def test_an_example_runs(script, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(str(script), run_name="__main__")
+    with patch.dict(MODELS), patch.dict(INPUTS):  # an example may add to these
+        runpy.run_path(str(script), run_name="__main__")
     assert "AUC" in capsys.readouterr().out
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from neurocause.encoding import Codec
 from neurocause.evaluation.splits import EXTERNAL, Fold
@@ -12,6 +13,7 @@ from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
 from neurocause.models.attributions import Attributions, evenly
+from neurocause.models.effects import linear_effects
 from neurocause.models.mismatches import field_mismatches
 from neurocause.models.predictions import Predictions
 from neurocause.models.predictor import BasePredictor, Predictor
@@ -34,6 +36,7 @@ class Diagnostics:
     mismatches: list[tuple[str, ...]]
     warning: str
     attributions: Attributions | None
+    effects: pd.DataFrame | None
 
 
 CODEC = Codec({"diagnostics": Diagnostics, "attributions": Attributions})
@@ -41,22 +44,26 @@ CODEC = Codec({"diagnostics": Diagnostics, "attributions": Attributions})
 
 @dataclass(frozen=True)
 class FitInspection:
-    """Inspects one fit. With `contrasts` it is explained: by its fields and, with rows to be `embedded`, its scans."""
+    """Inspects one fit. With `contrasts`, a linear one gives its effects.
+
+    One that `is_explained` is also attributed to its fields and, with rows to be `embedded`, to its scans.
+    """
 
     contrasts: np.ndarray | None = None
+    is_explained: bool = False
     embedded: Dataset | None = None
 
     @property
     def key(self) -> str:
         embedded = [] if self.embedded is None else [self.embedded.digests()]
-        return "" if self.contrasts is None else array_hash(self.contrasts, *embedded)
+        return "" if self.contrasts is None else array_hash(self.contrasts, np.array(self.is_explained), *embedded)
 
     def __call__(self, fitted: Predictor, tested: Dataset) -> Diagnostics:
         estimator, usable, without_scans, attributions = fitted.estimator, tested[fitted.usable(tested)], None, None
         if estimator.takes_any_input and fitted.fields:
             hidden = {name: data.hidden() for name, data in tested.of_kind(Arrays)}
             without_scans = fitted.predictions(tested.replacing(hidden))
-        if self.contrasts is not None and len(usable):
+        if self.contrasts is not None and self.is_explained and len(usable):
             attributions = Attributions.of(fitted, usable, self.contrasts, self.embedded)
         mismatches: list[tuple[str, ...]] = [mismatch[:3] for mismatch in field_mismatches(fitted, usable)]
         return Diagnostics(
@@ -67,6 +74,7 @@ class FitInspection:
             mismatches,
             estimator.warning,
             attributions,
+            None if self.contrasts is None else linear_effects(estimator, self.contrasts),
         )
 
 
@@ -78,11 +86,11 @@ class FitInspector:
         self.contrasts, self.with_scans = contrasts, with_scans
 
     def __call__(self, predictor: Predictor, fold: Fold, X: Dataset) -> FitInspection:
-        if fold.repeat > 1 or fold.split == EXTERNAL or fold.y is not None or predictor.key not in self.keys:
+        if fold.repeat > 1 or fold.split == EXTERNAL or fold.y is not None:
             return FitInspection()
-        if not self.with_scans:
-            return FitInspection(self.contrasts)
-        return FitInspection(self.contrasts, X[embedded_rows(predictor, X)])
+        is_explained = predictor.key in self.keys
+        embedded = X[embedded_rows(predictor, X)] if is_explained and self.with_scans else None
+        return FitInspection(self.contrasts, is_explained, embedded)
 
 
 def explained_parts(predictors: Sequence[BasePredictor], with_scans: bool) -> list[Predictor]:

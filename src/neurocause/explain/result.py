@@ -10,7 +10,7 @@ from neurocause.imaging.grid import Grid
 
 @dataclass
 class Explanation:
-    """`tables` may hold connections, pooling, fields, peaks and regions; `sources` names the pipeline behind each.
+    """`tables` may hold connections, pooling, fields, effects, peaks and regions; `sources` names their pipelines.
 
     `importance` and the cohort's mean `brain` lie on `grid`. `embedding` has a `diagnosis` and t-SNE's coordinates.
     """

@@ -34,7 +34,7 @@ def network_summary(method: str, group: GroupNetwork) -> str:
     edges = group.edges
     found = f"Across {group.participants} participants, {method} found {len(edges)} edges"
     if not METHODS[method].directed or edges.empty:
-        return f"{found}." + " This method gives no directions." * (not METHODS[method].directed)
+        return f"{found}." if METHODS[method].directed else f"{found}. This method gives no directions."
     return (
         f"{found}. Two random halves of the cohort agreed on an edge's direction {group.agreement:.0%} of the time "
         f"(chance is 50%). {edges['arrow'].sum()} edges lean both consistently and strongly enough for an arrowhead."

@@ -14,6 +14,7 @@ from neurocause.evaluation.result import Evaluation
 from neurocause.explain.result import Explanation
 from neurocause.files import tsv_text
 from neurocause.report import performance_figures as figures
+from neurocause.report.explanation_figures import estimate_plot
 from neurocause.report.explanations import explanation_figures, explanation_files, explanation_section
 from neurocause.report.headline import headline, scheme
 from neurocause.report.methods import methods_paragraph
@@ -44,6 +45,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         drawn = {f"learning: {name}": figures.learning_plot(rows, str(name)) for name, rows in curves}
         learning = list(drawn)
         splits = [_split(result, split, plotted, drawn) for split in result.metrics["split"].unique()]
+        drawn |= _gain_plot(result.blocks)
         drawn |= explanation_figures(explanation, schema.classes, schema.regions)
     drawings = {name: svg(figure) for name, figure in drawn.items()}
     cohorts = {"The cohort": result.cohort, "The external cohort": result.external}
@@ -61,6 +63,8 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         splits=splits,
         probes=readable(result.probes),
         explained=explanation_section(explanation, result.explanations),
+        blocks=_blocks(result.blocks),
+        effect_figures=[name for name in drawn if name.startswith("effects: ")],
         learning=learning,
         methods=methods_paragraph(result, explanation),
         cohorts={title: cohort_tables(cohort) for title, cohort in cohorts.items() if cohort},
@@ -74,6 +78,24 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         **{f"figures/{n:02d}-{_slug(name)}.svg": drawing for n, (name, drawing) in enumerate(drawings.items(), 1)},
         **explanation_files(explanation),
     }
+
+
+def _gain_plot(blocks: pd.DataFrame) -> dict[str, Figure]:
+    gains = blocks.dropna(subset="gain").set_index("block")[["gain", "gain_low", "gain_high"]]
+    label = "Gain in AUC over the clinical fields, with its 95% interval"
+    return {"blocks": estimate_plot(gains.set_axis(["value", "low", "high"], axis=1), label)} if len(gains) else {}
+
+
+def _blocks(blocks: pd.DataFrame) -> pd.DataFrame:
+    titles = {"block": "Input", "pipeline": "Read by", "participants": "People", "alone": "AUC alone"}
+    titles |= {
+        "clinical": "Clinical",
+        "with_clinical": "Both",
+        "gain": "Gain",
+        "gain_low": "95% from",
+        "gain_high": "to",
+    }
+    return readable(blocks[list(titles)].dropna(axis=1, how="all").rename(columns=titles))
 
 
 def _slug(name: str) -> str:

@@ -11,12 +11,13 @@ from matplotlib.figure import Figure
 
 from neurocause.explain.connections import TOP
 from neurocause.explain.result import Explanation
+from neurocause.models.effects import PER_SD
 from neurocause.report.brain_figures import glass_brain, overlay_plot
-from neurocause.report.explanation_figures import bar_plot, embedding_plot
+from neurocause.report.explanation_figures import bar_plot, embedding_plot, estimate_plot
 from neurocause.report.network_figures import chord_plot
 from neurocause.report.page import readable
 
-_MAX_BARS = 15
+_MAX_BARS, _MAX_EFFECTS = 15, 10
 
 
 def explanation_figures(found: Explanation, classes: Sequence[str], regions: Sequence[str]) -> dict[str, Figure]:
@@ -33,8 +34,23 @@ def explanation_figures(found: Explanation, classes: Sequence[str], regions: Seq
         figures["fields"] = bar_plot(
             table.set_index("field")["shift"].head(_MAX_BARS), "Mean size of the change in log odds"
         )
+    if (table := found.tables.get("effects")) is not None:
+        figures |= _effect_plots(table)
     if found.embedding is not None:
         figures["tsne-2d"], figures["tsne-3d"] = (embedding_plot(found.embedding, classes, c) for c in ("uv", "xyz"))
+    return figures
+
+
+def _effect_plots(effects: pd.DataFrame) -> dict[str, Figure]:
+    """The largest effects of each linear model. Age and sex alone are among the clinical fields."""
+    if (effects["pipeline"] == "clinical").any():
+        effects = effects[effects["pipeline"] != "demographics"]
+    figures = {}
+    for (pipeline, contrast), rows in effects.groupby(["pipeline", "contrast"], sort=False):
+        names = rows["field"].where(rows["change"] == PER_SD, rows["field"] + ": " + rows["change"])
+        estimates = rows.rename(columns={"effect": "value"}).set_axis(names).head(_MAX_EFFECTS)
+        label = f"Log odds of {contrast}, per SD or category"
+        figures[f"effects: {pipeline}, {contrast}"] = estimate_plot(estimates, label, str(pipeline))
     return figures
 
 

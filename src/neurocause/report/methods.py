@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
 import neurocause
+from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import NOTES
 from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
@@ -10,6 +13,7 @@ from neurocause.evaluation.result import Evaluation
 from neurocause.explain.connections import PERMUTATIONS
 from neurocause.explain.maps import SMOOTHING_MM
 from neurocause.explain.result import Explanation
+from neurocause.features.inputs import MATRICES, file_inputs
 from neurocause.report.headline import listed, scheme
 
 
@@ -22,9 +26,10 @@ def methods_paragraph(result: Evaluation, explanation: Explanation) -> str:
 def _people(result: Evaluation) -> Iterator[str]:
     cohort = result.cohort
     people = cohort.rows.groupby("diagnosis")["participant_id"].nunique()
+    kind = "simulated participants" if cohort.simulated else "participants"
     yield (
-        f"We analysed {len(cohort.rows)} visits of {len(set(cohort.participants))} {'simulated ' * cohort.simulated}"
-        f"participants ({', '.join(f'{people[name]} {name}' for name in cohort.schema.classes)}) with neurocause "
+        f"We analysed {len(cohort.rows)} visits of {len(set(cohort.participants))} {kind} "
+        f"({', '.join(f'{people[name]} {name}' for name in cohort.schema.classes)}) with neurocause "
         f"{neurocause.__version__}."
     )
     if (converters := people.sum() - len(set(cohort.participants))) > 0:
@@ -47,15 +52,7 @@ def _inputs(result: Evaluation) -> Iterator[str]:
     cohort, ours = result.cohort, result.predictions[result.predictions["pipeline"] == result.primary]
     used = {name for names in ours["inputs"].unique() for name in names.split("+")}
     shares = result.fields[result.fields["used"] > 0].set_index("field")["used"].drop(NOTES, errors="ignore")
-    fields = [str(name) if share == 1 else f"{name} in {share:.0%} of folds" for name, share in shares.items()]
-    t1w = cohort.schema.columns.get("t1w")
-    described = {
-        "t1w": MAPS.get(t1w.described.map or "", "T1 volumes") if t1w else "",
-        "bold": "maps of BOLD amplitude",
-        "timeseries": f"series of {len(cohort.schema.regions)} regions",
-        "record": f"clinical fields ({', '.join(fields)})",
-        NOTES: "clinical notes",
-    }
+    described = _input_names(cohort, shares)
     yield f"The inputs of {result.primary} were {listed([text for name, text in described.items() if name in used])}."
     if made := [described[name] for name in cohort.schema.prepared if name in used]:
         yield f"neurocause made the {listed(made)} from the scans."
@@ -64,7 +61,7 @@ def _inputs(result: Evaluation) -> Iterator[str]:
         yield f"Records were also summarised as text by {result.settings.llm or 'a template'}."
     if "timeseries" in used:
         yield from result.audit.query("check == 'scan_length'")["finding"]
-    if fields:
+    if len(shares):
         gaps, handling = cohort.rows[shares.index].isna(), "counted as the training mean"
         if any(name.startswith("mediad") for name in models):
             handling += " in regressions and was masked in MediAD's network"
@@ -76,9 +73,26 @@ def _inputs(result: Evaluation) -> Iterator[str]:
             if gaps.any(axis=None)
             else "No value was missing in these fields in this cohort."
         )
-    scans = [name for name in ("t1w", "bold", "timeseries") if name in used]
+    scans = [name for name in file_inputs(cohort.schema) if name in used]
     if lacking := (~cohort.rows[scans].notna().all(axis=1)).sum():
         yield f"{lacking} visits lacked a scan, and were predicted only by the models that could do without it."
+
+
+def _input_names(cohort: Cohort, shares: pd.Series) -> dict[str, str]:
+    """Words for each input. `shares` has the share of folds that used each field."""
+    schema = cohort.schema
+    names = {name: f"the files of column {name}" for name in file_inputs(schema)}
+    names |= {"t1w": "T1 volumes", "bold": "maps of BOLD amplitude"}
+    names |= {"timeseries": f"series of {len(schema.regions)} regions", MATRICES: "ready-made connectivity matrices"}
+    for name, column in schema.columns.items():
+        if kind := column.described.map:
+            names[name] = MAPS[kind] if name == "t1w" else f"{MAPS[kind]} ({name})"
+    clinical = shares[shares.index.isin(schema.clinical_columns)]
+    fields = [str(name) if share == 1 else f"{name} in {share:.0%} of folds" for name, share in clinical.items()]
+    names |= {"record": f"clinical fields ({', '.join(fields)})", NOTES: "clinical notes"}
+    for block, own in schema.blocks.items():
+        names[block] = f"the block {block} ({shares.index.isin(own).sum()} measures)"
+    return names
 
 
 def _training(result: Evaluation) -> Iterator[str]:
@@ -132,6 +146,11 @@ def _statistics(result: Evaluation) -> Iterator[str]:
     )
     if len(result.comparisons):
         yield "Pipelines were compared by DeLong's paired test, with Holm's correction."
+    if result.blocks["gain"].notna().any():
+        yield (
+            "What an input adds is the AUC of the clinical model stacked with a model of that input, less that of the "
+            "clinical model alone, among those who had the input."
+        )
     if result.settings.permutations:
         within = " within sites" if result.cohort.sites.notna().any() else ""
         yield f"The pipeline was also refitted to {result.settings.permutations} shuffles of the labels{within}."
@@ -145,5 +164,7 @@ def _explanations(found: Explanation) -> Iterator[str]:
             f"{found.sources['connections']}, and tested by regression on the diagnosis{beyond}, "
             f"corrected by the largest statistic over {PERMUTATIONS} permutations."
         )
+    if "effects" in found.tables:
+        yield "Effects of fields are penalised log odds per standard deviation, averaged over folds, and descriptive."
     if "peaks" in found.sources:
         yield f"The attribution map is the mean gradient of {found.sources['peaks']}, smoothed by {SMOOTHING_MM:g} mm."

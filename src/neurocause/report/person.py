@@ -37,7 +37,7 @@ def person_page(
     first, figures = next(iter(prevalence)), {}
     with mpl.rc_context(STYLE):
         if len(reasons.fields):
-            named = reasons.fields.rename(lambda name: _with_value(name, reasons.values[name]))
+            named = reasons.fields.rename(lambda name: _with_value(name, reasons.values.get(name)))
             figures["fields"] = bar_plot(_largest(named), "Log odds", 4)
         if reasons.edges is not None:
             pairs = np.triu_indices(len(reasons.regions), 1)
@@ -65,7 +65,9 @@ def person_page(
 
 
 def _with_value(name: str, value: Any) -> str:
-    return name if name == "notes" else f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}"
+    if name == "notes" or value is None:  # a whole block has no one value
+        return name
+    return f"{name}: {value:g}" if isinstance(value, float) else f"{name}: {value}"
 
 
 def _largest(shares: pd.Series) -> pd.Series:

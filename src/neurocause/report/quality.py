@@ -59,7 +59,7 @@ def _scan(line: pd.Series, pictures: Mapping[str, bytes]) -> dict[str, Any]:
     picture = pictures.get(line["overlay"])
     return {
         "visit": visit_name(line["participant_id"], line["session_id"]),
-        "kind": _SCANS[line["scan"]] + f", run {line['run']}" * (line["scan"] == "bold"),
+        "kind": f"{_SCANS['bold']}, run {line['run']}" if line["scan"] == "bold" else _SCANS[line["scan"]],
         "reason": line["reason"],
         "measures": [
             (f"{title} {form.format(line[name])}", name == line["weakest"])

@@ -17,6 +17,7 @@ from neurocause.evaluation.splits import fold_groups, make_folds
 from neurocause.evaluation.tables import Results, ensemble_weights, evaluation_tables, field_use
 from neurocause.execution.cache import Cache
 from neurocause.execution.outputs import OutputFolder
+from neurocause.explain.effects import effects_table
 from neurocause.explain.folds import Space, explain
 from neurocause.features.opening import CohortSource
 from neurocause.models.attributions import class_contrasts
@@ -101,6 +102,8 @@ def _findings(
     probed = extras.probed(everything)
     tables = evaluation_tables(study, results, probed, study.summaries(list(plan.predictors.values())))
     tables["blocks"] = extras.blocks_table(everything)
+    if len(effects := effects_table(results, study.labels.classes)):
+        explanation.tables["effects"] = effects
     tables["explanations"] = explanation.tables | ensemble_weights(results)
     if not with_files:
         return {"tables": tables}

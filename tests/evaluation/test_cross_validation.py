@@ -1,0 +1,116 @@
+"""The core: data sets, predictors and the one loop over folds."""
+
+import inspect
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from making import changed, records, write_cohort
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GroupKFold, KFold
+
+from neurocause import InputError, evaluate, load_cohort
+from neurocause.evaluation.cross_validation import cross_validate
+from neurocause.features.dataset import Dataset
+from neurocause.features.tables import FieldTransformer
+from neurocause.features.transformer import Transformer
+from neurocause.models.base import Classifier
+from neurocause.models.linear import Logistic
+from neurocause.models.predictor import Predictor
+from neurocause.models.references import Clinical
+from neurocause.models.stacking import StackedPredictor
+
+
+def two_inputs(count=120, seed=0):
+    """Each has its own sign of the label, and a fifth of the rows lack the array."""
+    random, y = np.random.default_rng(seed), np.arange(count) % 2
+    array = random.normal(size=(count, 3)) + 0.8 * y[:, None]
+    array[::5] = np.nan
+    table = pd.DataFrame({"marker": random.normal(size=count) + 1.4 * y, "copy": np.where(y, "ill", "well")})
+    return Dataset({"table": table, "array": array}), np.where(y, "AD", "CN")
+
+
+ON_TABLE = Predictor(Clinical(), {"table": FieldTransformer()})
+ON_ARRAY = Predictor(Logistic(), {"array": Transformer()})
+PREDICTORS = {"table": ON_TABLE, "array": ON_ARRAY, "both": StackedPredictor([ON_TABLE, ON_ARRAY])}
+
+
+def test_each_fold_gives_what_a_fit_by_hand_gives_and_fits_are_shared(quick, tmp_path, monkeypatch):
+    (X, y), fits, fit = two_inputs(), [], Predictor.fit_extracted
+    with monkeypatch.context() as patch:
+        patch.setattr(Predictor, "fit_extracted", lambda *given: fits.append(1) or fit(*given))
+        results = cross_validate(PREDICTORS, X, y, cv=3, settings=changed(quick, cache=tmp_path))
+    assert len(fits) == 2 * 3
+    for name, predictor in PREDICTORS.items():
+        for result in results[name]:
+            by_hand = replace(predictor).fit(X[result.fold.train], y[result.fold.train])
+            np.testing.assert_allclose(result.predictions.probabilities, by_hand.predict_proba(X[result.fold.test]))
+    assert not hasattr(ON_TABLE.estimator, "coef_")
+
+
+def test_a_stack_predicts_everyone_and_beats_its_members_and_a_copy_of_the_label_is_left_out():
+    (X, y), (new, truth) = two_inputs(300), two_inputs(2000, 1)
+    fitted = {name: replace(each).fit(X, y) for name, each in PREDICTORS.items()}
+    found = {name: each.predictions(new) for name, each in fitted.items()}
+    assert fitted["table"].left_out == ["copy"] and fitted["both"].classes_ == ["AD", "CN"]
+    assert found["both"].made.all() and (found["array"].made == new["array"].present).all()
+    assert found["both"].input_names[:2] == ["table", "table+array"]
+    aucs = {n: roc_auc_score(truth[each.made] == "AD", each.probabilities[each.made, 0]) for n, each in found.items()}
+    assert aucs["both"] > max(aucs["table"], aucs["array"]) + 0.03
+
+
+def test_a_splitter_that_parts_a_group_is_refused(quick):
+    (X, y), groups = two_inputs(), np.arange(120) % 40
+    results = cross_validate({"table": ON_TABLE}, X, y, cv=GroupKFold(3), groups=groups, settings=quick)["table"]
+    assert sum(result.fold.test for result in results).tolist() == [1] * 120
+    with pytest.raises(InputError, match="group on both sides"):
+        cross_validate({"table": ON_TABLE}, X, y, cv=KFold(3), groups=groups, settings=quick)
+
+
+def test_evaluate_reaches_a_fit_in_six_calls(tmp_path, quick, monkeypatch):
+    depths, fit = [], Classifier.fit_targets
+
+    def watched(*given):
+        callers = [frame.function for frame in inspect.stack(0)]
+        depths.append(callers.index("evaluate") if "_fit_and_test" in callers else 0)
+        return fit(*given)
+
+    monkeypatch.setattr(Classifier, "fit_targets", watched)
+    evaluate(write_cohort(tmp_path, records()), models="clinical", settings=changed(quick, cache=tmp_path / "cache"))
+    assert max(depths) == 6
+
+
+def test_effects_per_standard_deviation_are_those_of_a_plain_regression(tmp_path, quick):
+    random, count = np.random.default_rng(0), 4000
+    rows = pd.DataFrame({"age": random.normal(70, 8, count), "tau": random.normal(300, 50, count)})
+    rows["sex"] = random.choice(["F", "M"], count)
+    terms = pd.DataFrame({"age": (rows["age"] - 70) / 8, "tau": (rows["tau"] - 300) / 50, "sex": rows["sex"] == "M"})
+    is_ill = random.logistic(size=count) < terms.to_numpy(float) @ [1, -0.5, 0.8]
+    rows = rows.assign(participant_id=[f"p{n}" for n in range(count)], diagnosis=np.where(is_ill, "AD", "CN"))
+    result = evaluate(write_cohort(tmp_path, rows), models="clinical", settings=changed(quick, folds=5))
+    effects = result.explanations["effects"].set_index("field").loc[list(terms)]
+    expected = sm.Logit(is_ill, sm.add_constant(terms.astype(float))).fit(disp=0).params[list(terms)]
+    np.testing.assert_allclose(effects["effect"], expected, atol=0.04)
+    assert effects["change"].tolist() == ["per SD", "per SD", "M against F"]
+    assert set(effects["contrast"] + ", " + effects["interval"]) == {"AD against CN, descriptive"}
+    assert (effects["low"] < expected).all() and (expected < effects["high"]).all()
+
+
+def test_a_block_gains_only_what_the_clinical_fields_lack(tmp_path, quick):
+    random, rows = np.random.default_rng(0), records(300, effect=1)
+    ill = rows["diagnosis"] == "AD"
+    rows["new"] = (random.normal(size=300) + 1.5 * ill).where(np.arange(300) >= 60)
+    rows["echo"], rows["noise"] = rows["score"] + random.normal(0, 0.1, 300), random.normal(size=300)
+    blocks = {name: {"Block": f"b{name}"} for name in ("new", "echo", "noise")}
+    result = evaluate(load_cohort(write_cohort(tmp_path, rows, blocks)), tmp_path / "out", settings=quick)
+    table = result.blocks.set_index("block")
+    assert table["participants"].to_dict() == {"bnew": 240, "becho": 300, "bnoise": 300}
+    assert (table["gain_low"] > 0).to_dict() == {"bnew": True, "becho": False, "bnoise": False}
+    assert table["alone"]["becho"] > 0.7
+    assert result.pipelines["members"]["ensemble"] == ["clinical", "bnew+logistic", "becho+logistic", "bnoise+logistic"]
+    named = evaluate(result.cohort, models="clinical+becho+logistic,clinical,becho+logistic", settings=quick)
+    both, without, alone = named.metrics.query("metric == 'auc'")["value"]
+    assert (both - without, alone) == pytest.approx(table.loc["becho", ["gain", "alone"]].tolist())
+    assert "What each input adds" in (tmp_path / "out" / "report.html").read_text("utf-8")
