@@ -1,1 +1,5 @@
 """Brain networks from region series. In every matrix, the row is the source."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,1 +1,5 @@
 """Classifiers of networks, volumes and records. All have `fit` and `predict_proba`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

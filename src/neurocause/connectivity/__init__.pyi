@@ -1,0 +1,16 @@
+from .base import Connectivity as Connectivity
+from .base import Network as Network
+from .braingan.estimator import BrainGAN as BrainGAN
+from .braingan.paper import PaperBrainGAN as PaperBrainGAN
+from .granger import Granger as Granger
+from .granger import MultivariateGranger as MultivariateGranger
+from .group import GroupNetwork as GroupNetwork
+from .group import group_network as group_network
+from .methods import METHODS as METHODS
+from .partial import Partial as Partial
+from .pearson import Pearson as Pearson
+from .penalised import LowRank as LowRank
+from .penalised import Sparse as Sparse
+from .penalised import SparseLowRank as SparseLowRank
+from .skew import Skew as Skew
+from .tangent import Tangent as Tangent

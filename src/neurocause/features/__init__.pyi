@@ -1,0 +1,15 @@
+from .blocks import BlockTransformer as BlockTransformer
+from .dataset import Arrays as Arrays
+from .dataset import Dataset as Dataset
+from .dataset import Files as Files
+from .dataset import Input as Input
+from .dataset import Matrices as Matrices
+from .dataset import Table as Table
+from .dataset import Volumes as Volumes
+from .extractor import Extractor as Extractor
+from .inputs import dataset_of as dataset_of
+from .labels import Labels as Labels
+from .networks import NetworkTransformer as NetworkTransformer
+from .tables import FieldTransformer as FieldTransformer
+from .transformer import Transformer as Transformer
+from .volumes import VolumeTransformer as VolumeTransformer
