@@ -11,7 +11,7 @@ _OF_CONTENTS = {None, errno.EINVAL, errno.EOVERFLOW}
 
 
 class InputError(ValueError):
-    """One or more mistakes in the user's input, each with its place and remedy."""
+    """One or more `problems` in the user's input, each a text with its place and remedy."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)

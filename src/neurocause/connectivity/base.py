@@ -25,16 +25,20 @@ class Network:
 
     @classmethod
     def undirected(cls, weights: np.ndarray, links: np.ndarray) -> "Network":
+        """From symmetric (regions, regions) `weights`, and a mask of the selected `links`."""
         return cls(weights, np.triu(links, 1), np.full(weights.shape, 0.5))
 
     @classmethod
     def by_weight(cls, weights: np.ndarray, edges: np.ndarray) -> "Network":
-        """For methods with no measure of certainty: an arrow's share of its pair's weight."""
+        """From (regions, regions) `weights` and `edges`, for methods with no measure of certainty.
+
+        An arrow's confidence is its share of its pair's weight.
+        """
         size = np.abs(weights) + 1e-12
         return cls(weights, edges, size / (size + size.T))
 
     def among(self, present: np.ndarray) -> "Network":
-        """Place this network in the full set of regions; missing regions have no links."""
+        """This network in the full set of regions, of which it has the masked `present`. The others have no links."""
 
         def widen(matrix: np.ndarray, fill: float) -> np.ndarray:
             full = np.full((len(present), len(present)), fill, dtype=matrix.dtype)
@@ -54,15 +58,15 @@ class Connectivity(TransformerMixin, BaseEstimator):
     directed: ClassVar[bool] = False
 
     def fit(self, X: Sequence[np.ndarray], y: Any = None) -> Self:
-        """Nothing is learned across scans."""
+        """Learns nothing from the series `X`, unless the method compares scans. `y` is ignored."""
         return self
 
     def transform(self, X: Sequence[np.ndarray]) -> np.ndarray:
-        """Weights, of shape (scans, regions, regions). Those of a missing region are NaN."""
+        """From the (time, regions) arrays of `X` to (scans, regions, regions) weights; NaN for a missing region."""
         return np.stack([known_weights(network, series) for network, series in zip(self.estimate(X), X, strict=True)])
 
     def estimate(self, X: Sequence[np.ndarray]) -> list[Network]:
-        """Weights, selected edges and direction confidence of each scan."""
+        """From `X`, a list of (time, regions) arrays, to a `Network` for each."""
         prepared = standardise_all(X)
         networks = self._estimate_all([series for series, _ in prepared])
         return [network.among(present) for network, (_, present) in zip(networks, prepared, strict=True)]
@@ -70,15 +74,15 @@ class Connectivity(TransformerMixin, BaseEstimator):
     # A method that compares scans with their cohort overrides these three, so that it can be fitted inside a fold.
 
     def extract(self, X: Sequence[np.ndarray]) -> list[Network]:
-        """As much of `estimate` as depends on each scan alone."""
+        """As much of `estimate` as depends on each scan of `X` alone."""
         return self.estimate(X)
 
     def fit_extracted(self, weights: Any, sample_weight: np.ndarray) -> Self:
-        """`fit`, from the training scans' extracted (scans, regions, regions) weights."""
+        """`fit`, from the extracted (scans, regions, regions) `weights`, with a `sample_weight` for each scan."""
         return self
 
     def finish(self, weights: np.ndarray) -> np.ndarray:
-        """From one scan's extracted (regions, regions) weights to its final ones."""
+        """From one scan's extracted (regions, regions) `weights` to its final ones."""
         return weights
 
     def _estimate_all(self, scans: list[np.ndarray]) -> list[Network]:

@@ -20,7 +20,15 @@ _MIN_FORECASTS = 30
 
 @dataclass(eq=False, repr=False)
 class Granger(Connectivity):
-    """One pair at a time. Edges have an F-test p below `alpha`."""
+    """Granger causality, one pair of regions at a time.
+
+    Parameters
+    ----------
+    lags : int
+        How many past time points a forecast uses.
+    alpha : float
+        An edge's F-test has a p-value below this, uncorrected.
+    """
 
     directed: ClassVar[bool] = True
     lags: Lags = 1
@@ -44,10 +52,17 @@ class Granger(Connectivity):
 
 @dataclass(eq=False, repr=False)
 class MultivariateGranger(Connectivity):
-    """Each source given the past of all other regions.
+    """Granger causality of each source, given the past of all other regions.
 
-    That leaves few degrees of freedom, so the other regions' coefficients get a ridge penalty of
-    `shrinkage` · (coefficients / forecasts)², and the F-test uses the effective degrees of freedom.
+    Parameters
+    ----------
+    lags : int
+        How many past time points a forecast uses.
+    alpha : float
+        An edge's F-test has a p-value below this, uncorrected.
+    shrinkage : float
+        Few degrees of freedom are left, so the other regions' coefficients get a ridge penalty of
+        shrinkage · (coefficients / forecasts)². The F-test uses the effective degrees of freedom.
     """
 
     directed: ClassVar[bool] = True

@@ -37,7 +37,10 @@ COLUMNS = [
 
 @dataclass(frozen=True)
 class GroupNetwork:
-    """Mean `weights`, and the `edges` table. `agreement` is the mean of its `halves_agree` column."""
+    """The mean (regions, regions) `weights` of so many `participants`, and a table of the selected `edges`.
+
+    `agreement` is the mean of that table's `halves_agree` column.
+    """
 
     weights: np.ndarray
     edges: pd.DataFrame
@@ -51,7 +54,17 @@ class GroupNetwork:
 def group_network(
     networks: Iterable[Network], participants: Sequence[str], regions: Sequence[str], seed: int = 0
 ) -> GroupNetwork:
-    """A participant's networks are averaged first. With under four participants no edge is selected."""
+    """A cohort's network. With under four participants no edge is selected.
+
+    Parameters
+    ----------
+    networks : a `Network` for each scan
+    participants : (scans,) ids
+        A participant's networks are averaged first.
+    regions : (regions,) names
+    seed : int
+        Of the resamples and the random halves.
+    """
     pairs = np.triu_indices(len(regions), 1)
     _, owners, scans = np.unique(np.asarray(participants), return_inverse=True, return_counts=True)
     # Per participant and pair: has both regions, forward and backward weight, selected, selected both ways,
@@ -84,9 +97,10 @@ def group_network(
     q_values, linked = _links(np.vstack([everyone, draws]), forward + backward, selected, seen, pairs)
     chosen = np.flatnonzero(linked[0])
     lean, seen = lean[:, chosen], seen[:, chosen]
-    doubt = stats.false_discovery_control(_mean_test(everyone, lean, seen)[0]) if len(chosen) else np.zeros(0)
+    lean_q = stats.false_discovery_control(_mean_test(everyone, lean, seen)[0]) if len(chosen) else np.zeros(0)
     half = random.permuted(np.tile(np.arange(len(scans)) % 2, (RESAMPLES, 1)), axis=1).astype(np.float32)
-    agree = (np.sign(_mean(half, lean, seen) * _mean(1 - half, lean, seen)).mean(axis=0) + 1) / 2
+    same_side = np.sign(_mean(half, lean, seen) * _mean(1 - half, lean, seen))
+    agree = (same_side.mean(axis=0) + 1) / 2
 
     lines = []
     for position, pair in enumerate(chosen):
@@ -97,19 +111,21 @@ def group_network(
         common = selected[:, pair].sum() / people, q_values[0, pair], linked[1:, pair].mean()
         both = two_way[:, pair].sum() / selected[:, pair].sum()
         if both >= TWO_WAY_SHARE:
-            verdicts = [_mean(h, two_way[:, [pair]], selected[:, [pair]]) >= TWO_WAY_SHARE for h in (half, 1 - half)]
-            agreement, ends = np.mean(verdicts[0] & verdicts[1]), [(source, target), (target, source)]
-            confidence, reliable = (1 + agreement) / 2, agreement >= HALVES_MUST_AGREE
+            ends = [(source, target), (target, source)]
+            in_one = _mean(half, two_way[:, [pair]], selected[:, [pair]])
+            in_other = _mean(1 - half, two_way[:, [pair]], selected[:, [pair]])
+            agreement = np.mean((in_one >= TWO_WAY_SHARE) & (in_other >= TWO_WAY_SHARE))
+            confidence = (1 + agreement) / 2
+            reliable = agreement >= HALVES_MUST_AGREE
         else:
             # A lean that is slight in everyone repeats perfectly and still says little, so both must hold.
             pooled = special.expit(abs(lean[:, position].sum()) / people**0.5)
-            agreement, ends, confidence = agree[position], [(source, target)], min(1 - doubt[position] / 2, pooled)
-            reliable = agreement >= HALVES_MUST_AGREE and doubt[position] <= FALSE_DISCOVERY_RATE and pooled >= 0.75
+            ends, agreement = [(source, target)], agree[position]
+            confidence = min(1 - lean_q[position] / 2, pooled)
+            reliable = agreement >= HALVES_MUST_AGREE and lean_q[position] <= FALSE_DISCOVERY_RATE and pooled >= 0.75
         lines += [(regions[a], regions[b], mean[a, b], confidence, *common, agreement, reliable) for a, b in ends]
-    edges_table = pd.DataFrame(lines, columns=COLUMNS)
-    return GroupNetwork(
-        mean, edges_table.sort_values("weight", key=abs, ascending=False, ignore_index=True), len(scans)
-    )
+    table = pd.DataFrame(lines, columns=COLUMNS).sort_values("weight", key=abs, ascending=False, ignore_index=True)
+    return GroupNetwork(mean, table, len(scans))
 
 
 def _links(

@@ -15,6 +15,8 @@ from neurocause.connectivity.significance import strongest_links
 
 @dataclass(eq=False, repr=False)
 class Sparse(Connectivity):
+    """Each region as a sparse sum of the others. A larger `sparsity`, the L1 penalty, leaves fewer weights."""
+
     sparsity: PositiveFloat = 0.1
 
     def _estimate(self, series: np.ndarray) -> Network:
@@ -23,7 +25,10 @@ class Sparse(Connectivity):
 
 @dataclass(eq=False, repr=False)
 class LowRank(Connectivity):
-    """In closed form: each eigenvector of XᵀX / n, with eigenvalue e, is weighted max(0, 1 − penalty / e)."""
+    """Each region as a low-rank sum of all. A larger `rank_penalty` leaves fewer components.
+
+    In closed form: each eigenvector of XᵀX / n, with eigenvalue e, is weighted max(0, 1 − rank_penalty / e).
+    """
 
     rank_penalty: PositiveFloat = 1.0
 
@@ -33,6 +38,8 @@ class LowRank(Connectivity):
 
 @dataclass(eq=False, repr=False)
 class SparseLowRank(Connectivity):
+    """Both penalties at once: `sparsity` on the L1 norm, and `rank_penalty` on the nuclear norm."""
+
     sparsity: PositiveFloat = 0.05
     rank_penalty: PositiveFloat = 0.1
 

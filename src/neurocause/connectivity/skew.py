@@ -17,9 +17,14 @@ from neurocause.settings import Share
 
 @dataclass(eq=False, repr=False)
 class Skew(Connectivity):
-    """Links have p below `alpha` and, as long scans make trifles significant, a size above `floor`.
+    """Partial correlation, which each pair shares between its two arrows by their confidence.
 
-    A pair's partial correlation is shared between its two arrows by their confidence.
+    Parameters
+    ----------
+    alpha : float
+        A link's p-value is below this, uncorrected.
+    floor : float
+        The least partial correlation of a link, as long scans make trifles significant.
     """
 
     directed: ClassVar[bool] = True
@@ -28,7 +33,8 @@ class Skew(Connectivity):
 
     def _estimate(self, series: np.ndarray) -> Network:
         series = frames(series)
-        contrast = np.logaddexp(positive := np.maximum(series, 0), -positive) - np.log(2)
+        positive = np.maximum(series, 0)
+        contrast = np.logaddexp(positive, -positive) - np.log(2)  # log cosh
         moments = contrast.T @ series / len(series)
         lean = np.sign(correlation(series)) * (moments - moments.T)
         error = np.sqrt(2 * contrast.var() / effective_length(series))

@@ -23,6 +23,7 @@ class Tangent(Connectivity):
     learned: ClassVar[tuple[str, ...]] = ("whitening_",)
 
     def fit(self, X: Sequence[np.ndarray], y: Any = None) -> Self:
+        """Find the reference: the mean covariance of `X`, a list of (time, regions) arrays. `y` is ignored."""
         return self.fit_covariances(self.covariances(X))
 
     def estimate(self, X: Sequence[np.ndarray]) -> list[Network]:
@@ -43,7 +44,7 @@ class Tangent(Connectivity):
 
     @staticmethod
     def covariances(X: Sequence[np.ndarray]) -> np.ndarray:
-        """The part that depends on one scan alone: (scans, regions, regions), NaN for missing regions."""
+        """From the series `X` to their (scans, regions, regions) covariances, with NaN for missing regions."""
         matrices = []
         for series, present in standardise_all(X):
             matrix = np.full((len(present), len(present)), np.nan)
@@ -52,12 +53,14 @@ class Tangent(Connectivity):
         return np.stack(matrices)
 
     def fit_covariances(self, covariances: np.ndarray, weights: np.ndarray | None = None) -> Self:
+        """`fit`, from (scans, regions, regions) `covariances` and, if they are unequal, the scans' `weights`."""
         if len(covariances) < 2:
             raise InputError("tangent compares scans with their mean, so it needs two or more. Use partial.")
         # Scan by scan, so that a large cohort needs no copies of its covariances.
         shares = np.ones(len(covariances)) if weights is None else weights
         scans = list(zip(covariances, shares / shares.sum(), strict=True))
-        mean = _apply(np.exp, np.asarray(sum(share * _apply(np.log, _completed(own)) for own, share in scans)))
+        mean_logarithm = sum(share * _apply(np.log, _completed(own)) for own, share in scans)
+        mean = _apply(np.exp, np.asarray(mean_logarithm))
         for _ in range(_MAX_STEPS):
             root, whitening = _apply(np.sqrt, mean), _apply(lambda e: e**-0.5, mean)
             pull, curvature = np.zeros_like(mean), 0.0
@@ -75,6 +78,7 @@ class Tangent(Connectivity):
         return self
 
     def project(self, covariances: np.ndarray) -> np.ndarray:
+        """From (scans, regions, regions) `covariances` to their departures from the reference, in the same shape."""
         check_is_fitted(self)
         tangents = np.array(covariances, dtype=np.float64)
         for own in tangents:

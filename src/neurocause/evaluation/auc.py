@@ -47,12 +47,13 @@ def on_one_scale(rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     weights, probabilities = prediction_weights(rows), rows[[f"p_{name}" for name in classes]].to_numpy()
     others = probabilities @ (1 - np.eye(len(classes)))
     scores = np.log(probabilities.clip(_TINY)) - np.log(others.clip(_TINY))
-    members = (rows["diagnosis"].to_numpy()[:, None] == np.array(classes)) * weights[:, None]
+    is_member = rows["diagnosis"].to_numpy()[:, None] == np.array(classes)
+    members = np.where(is_member, weights[:, None], 0)
     repeats, folds = rows["repeat"].to_numpy(), rows["fold"].to_numpy()
     for own in rows.groupby(["repeat", "fold"]).indices.values():
         trained = members[(repeats == repeats[own[0]]) & (folds != folds[own[0]])].sum(axis=0)
         if trained.all():
-            # A model with nothing to go on gives the shares, apart from its optimiser's last digits.
+            # A model with nothing to go on gives the class prior, apart from its optimiser's last digits.
             centred = scores[own] - special.logit(trained / trained.sum())
             size = np.sqrt(np.average(centred**2, axis=0, weights=weights[own]))
             scores[own] = centred / np.where(size > 1e-4, size, np.inf)
@@ -78,7 +79,9 @@ def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
     diagnoses, values, influence = rows["diagnosis"].to_numpy(), [], np.zeros(len(rows))
     for own in rows.groupby("repeat").indices.values():
         present = [name for name in classes if (diagnoses[own] == name).any()]
-        for name in present[1:] if len(classes) == 2 or len(present) < 2 else present:
+        if len(classes) == 2 or len(present) < 2:
+            present = present[1:]  # two classes have one AUC between them, and one class has none
+        for name in present:
             value, effects = _one_against_rest(diagnoses[own] == name, scores_of(rows, name)[own], weights[own])
             values.append(value)
             influence[own] += effects
@@ -91,7 +94,10 @@ def _one_against_rest(positive: np.ndarray, scores: np.ndarray, weights: np.ndar
     its error."""
     place = np.unique(scores, return_inverse=True)[1]
     shares = weights / np.where(positive, weights @ positive, weights @ ~positive)
-    positives, negatives = (np.bincount(place, shares * side) for side in (positive, ~positive))
-    below, above = negatives.cumsum() - negatives / 2, 1 - positives.cumsum() + positives / 2
+    positives = np.bincount(place, np.where(positive, shares, 0))
+    negatives = np.bincount(place, np.where(positive, 0, shares))
+    # At each distinct score: the share of negatives below it, and of positives above it.
+    below = negatives.cumsum() - negatives / 2
+    above = 1 - positives.cumsum() + positives / 2
     value = float(np.clip(positives @ below, 0, 1).round(14))
     return value, shares * (np.where(positive, below[place], above[place]) - value)

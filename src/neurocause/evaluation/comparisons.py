@@ -31,7 +31,10 @@ class Difference(NamedTuple):
 
 
 def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str]) -> pd.DataFrame:
-    """The primary pipeline's AUC less each other's. `p_corrected` is Holm's, over the comparisons of a split."""
+    """The `primary` pipeline's AUC over these `classes`, less that of each other one in a table of `predictions`.
+
+    `p_corrected` is Holm's, over the comparisons of a split.
+    """
     lines = []
     for split, rows in predictions.groupby("split", sort=False):
         by_name = dict(iter(rows.groupby("pipeline", sort=False)))
@@ -55,8 +58,10 @@ def difference(ours: pd.DataFrame, theirs: pd.DataFrame, classes: Sequence[str])
     from_training = min(instability_of(ours) * one.variance + instability_of(theirs) * other.variance, gap.variance)
     error = max(gap.variance + from_training, unseen(members)[1]) ** 0.5
     # Among more than two classes, a tiny one can move the mean only so far.
-    freedom = max(min(members.min(), len(gap.influence)) - 1, 1 if len(members) == 2 else 4)
-    margin, p_value = stats.t.ppf(0.975, freedom) * error, 2 * stats.t.sf(abs(gap.value) / error, freedom)
+    least_freedom = 1 if len(members) == 2 else 4
+    freedom = max(min(members.min(), len(gap.influence)) - 1, least_freedom)
+    margin = stats.t.ppf(0.975, freedom) * error
+    p_value = 2 * stats.t.sf(abs(gap.value) / error, freedom)
     people = ours["participant_id"].nunique()
     return Difference(people, gap.value, max(gap.value - margin, -1), min(gap.value + margin, 1), p_value)
 

@@ -39,8 +39,10 @@ def share_interval(
 
 def wilson(share: Any, trials: Any) -> tuple[Any, Any]:
     pull = _NORMAL**2 / trials
-    centre, half = share + pull / 2, np.sqrt(pull * (share * (1 - share) + pull / 4))
-    return np.clip((centre - half) / (1 + pull), 0, share), np.clip((centre + half) / (1 + pull), share, 1)
+    centre = share + pull / 2
+    half_width = np.sqrt(pull * (share * (1 - share) + pull / 4))
+    low, high = (centre - half_width) / (1 + pull), (centre + half_width) / (1 + pull)
+    return np.clip(low, 0, share), np.clip(high, share, 1)
 
 
 def unseen(members: np.ndarray) -> tuple[float, float]:

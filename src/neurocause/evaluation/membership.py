@@ -5,10 +5,16 @@ from sklearn.metrics import roc_auc_score
 
 
 def membership_auc(fitted: np.ndarray, held_out: np.ndarray, labels: np.ndarray) -> float:
-    """From the same people's (rows, classes) log odds with and without them in training; NaN rows are passed over.
+    """The AUC with which a model's answers tell its training participants from other people.
 
     It is the best of three ways to tell the two apart: by how right the answer is, by how sure it is, and by how
     close it lies to that of a typical member. A cleverer way may do better.
+
+    Parameters
+    ----------
+    fitted, held_out : (rows, classes) log odds
+        Of the same people, with and without them in training. Rows of NaN are passed over.
+    labels : (rows,) positions of their classes
     """
     rows = ~np.isnan(fitted[:, 0] + held_out[:, 0])
     if not rows.any():

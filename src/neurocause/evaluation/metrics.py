@@ -27,7 +27,17 @@ Estimate = tuple[float, float, float]  # a value and its 95% interval
 def summarise(
     predictions: pd.DataFrame, classes: Sequence[str], positive: str | None, seed: int, resamples: int = RESAMPLES
 ) -> pd.DataFrame:
-    """A row per pipeline, split and metric."""
+    """Metrics with their 95% intervals, as in metrics.tsv: a row per pipeline, split and metric.
+
+    Parameters
+    ----------
+    predictions : data frame with the columns of predictions.tsv
+    classes : names, in order
+    positive : name or None
+        The class whose sensitivity and so on are given. None gives the mean over the classes.
+    seed, resamples : int
+        Of the bootstrap behind the intervals of all but the AUC.
+    """
     lines = []
     for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False):
         found = {"auc": auc_with_interval(rows, classes), **_of_decisions(rows, classes, positive, seed, resamples)}
@@ -37,6 +47,7 @@ def summarise(
 
 
 def auc_with_interval(rows: pd.DataFrame, classes: Sequence[str]) -> Estimate:
+    """The AUC over these `classes`, and the ends of its 95% interval, from one pipeline's `rows` of predictions."""
     estimate, instability = estimate_auc(rows, classes), instability_of(rows)
     if instability:
         # A model of noise is all chance, however well its folds happen to agree. So where noise could have given the
@@ -57,7 +68,9 @@ def _of_decisions(
     values, members = resampled_scores(rows, classes, positive, seed, resamples), _members(rows, classes)
     weights = prediction_weights(rows) / rows["repeat"].nunique()
     calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
-    place, widening, found = classes.index(positive) if positive else None, _widening(rows, instability_of(rows)), {}
+    place = classes.index(positive) if positive else None
+    widening = _widening(rows, instability_of(rows))
+    found = {}
     for metric, (value, *resampled) in values.items():
         variance = float(np.nanvar(resampled))
         found[metric] = value, *share_interval(metric, value, variance, widening, members, calls, place)
@@ -82,10 +95,12 @@ def resampled_scores(
     diagnoses = rows["diagnosis"].groupby(groups)
     # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
     strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
-    owners, cells = strata.index.get_indexer(pd.Index(groups)), list(strata.groupby(strata).indices.values())
+    owners = strata.index.get_indexer(pd.Index(groups))
+    by_stratum = list(strata.groupby(strata).indices.values())
     truth, predicted = (pd.Index(classes).get_indexer(pd.Index(rows[name])) for name in ("diagnosis", "predicted"))
     weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
-    repeats, place = rows.groupby("repeat").indices.values(), classes.index(positive) if positive else None
+    repeats = rows.groupby("repeat").indices.values()
+    place = classes.index(positive) if positive else None
 
     def mean_scores(counts: np.ndarray) -> np.ndarray:
         each = [scores(truth[own], predicted[own], counts[:, owners[own]] * weights[own], place) for own in repeats]
@@ -95,7 +110,7 @@ def resampled_scores(
     step = max(1, _WEIGHTS_AT_ONCE // len(strata))
     for size in np.diff([*range(0, resamples, step), resamples]):
         counts = np.empty((size, len(strata)))
-        for members in cells:
+        for members in by_stratum:
             counts[:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), size)
         results.append(mean_scores(counts))
     return dict(zip(OF_DECISIONS, np.hstack(results), strict=True))

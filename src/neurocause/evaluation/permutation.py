@@ -10,6 +10,11 @@ class Shuffler:
     """Participants swap all their labels with one another, within a stratum and among those with as many rows.
 
     So the labels keep their tie to the site, and a participant's rows stay as alike as they were.
+
+    Parameters
+    ----------
+    groups : (rows,) participants
+    strata : (rows,) such as sites
     """
 
     def __init__(self, groups: np.ndarray, strata: np.ndarray) -> None:
@@ -19,6 +24,7 @@ class Shuffler:
         self.blocks = [np.array(participants) for participants in blocks.values()]
 
     def __call__(self, labels: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """A copy of the (rows,) `labels`, shuffled by `random`."""
         shuffled = labels.copy()
         for rows in self.blocks:
             shuffled[rows] = labels[random.permuted(random.permutation(rows), axis=1)]

@@ -21,7 +21,10 @@ def reliability(probabilities: np.ndarray, happened: np.ndarray, weights: np.nda
 
 
 def class_results(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
-    """A row per pipeline, split and class, against the rest. Predictive values hold at the class's `prevalence`."""
+    """From a table of `predictions`, a row per pipeline, split and each of the `classes` against the rest.
+
+    Predictive values hold at the class's `prevalence` among these rows.
+    """
     lines = [
         {"pipeline": pipeline, "split": split, "class": name, **_one_class(rows, name)}
         for (pipeline, split, _), rows in predictions.groupby(["pipeline", "split", "repeat"], sort=False)

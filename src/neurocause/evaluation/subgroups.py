@@ -17,7 +17,10 @@ _MIN_PER_CLASS = 5  # fewer would be noise, and would describe individuals
 
 
 def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
-    """For one pipeline's predictions on `cohort`. Where the classes cannot be matched, the figures are NaN."""
+    """A row per site, sex and matching, from one pipeline's `predictions` on one split of `cohort`.
+
+    Where the classes cannot be matched, the figures are NaN.
+    """
     classes, split = cohort.schema.classes, predictions["split"].iloc[0]
     lines: list[tuple[object, ...]] = []
     everyone = predictions.groupby("diagnosis")["participant_id"].nunique()

@@ -27,6 +27,7 @@ _ENTRY = re.compile(r"([0-9a-f]{64}|\.\d+-[0-9a-f]{8})\.(npz|nii\.gz|tsv)")
 
 
 def cache_folder(settings: Settings) -> Path:
+    """The folder that `settings` name, or else the user's own for caches."""
     return (settings.cache or platformdirs.user_cache_path("neurocause")).absolute()
 
 
@@ -40,7 +41,8 @@ class Cache:
         self.folder = cache_folder(settings) / section
         self.threads, self.code = settings.threads, code_hash(code)
         # Sums are rounded by how they are split among threads. A language model's replies are too dear to ask twice.
-        self.made_by = self.code or uuid.uuid4().hex, section == "summaries" or self.threads
+        threads = None if section == "summaries" else self.threads
+        self.made_by = self.code or uuid.uuid4().hex, threads
         try:
             self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -119,14 +121,14 @@ def write_entry(path: Path, arrays: Arrays) -> None:
 
 
 def cache_contents(settings: Settings | None = None) -> pd.DataFrame:
-    """The number of `entries` and their `megabytes`, by `section`."""
+    """The number of `entries` and their `megabytes`, by `section`, in the cache of these `settings`."""
     sizes = {name: [path.stat().st_size for path in paths] for name, paths in _entries(settings).items()}
     lines = [(name, len(each), round(sum(each) / 1e6, 1)) for name, each in sizes.items()]
     return pd.DataFrame(lines, columns=["section", "entries", "megabytes"])
 
 
 def clear_cache(settings: Settings | None = None) -> int:
-    """Delete every entry, and nothing else that is in the folder. Returns how many there were."""
+    """Delete every entry in the cache of these `settings`, and nothing else there. Returns how many there were."""
     paths = [path for section in _entries(settings).values() for path in section]
     for path in paths:
         path.unlink(missing_ok=True)

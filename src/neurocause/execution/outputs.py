@@ -60,7 +60,8 @@ class OutputFolder:
             if all(_same(self.path / name, draft / name) for name in previous):
                 files = [name for name in files if name not in previous]
             else:
-                shelf = next(s for n in count(1) if not (s := self.path / _EARLIER / str(n)).exists())
+                shelves = (self.path / _EARLIER / str(number) for number in count(1))
+                shelf = next(each for each in shelves if not each.exists())
                 shelf.mkdir(parents=True)
                 for name in previous:
                     (self.path / name).rename(shelf / name)

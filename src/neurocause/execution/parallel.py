@@ -36,9 +36,18 @@ _ONE_AT_A_TIME = threading.RLock()
 def run_tasks(
     function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], count: int, label: str, settings: Settings
 ) -> list[T]:
-    """Call `function` with each of `count` argument tuples, and return the results in order.
+    """Call a function many times, in parallel, and return the results in order.
 
     Every task gets the same number of threads wherever it runs, so `jobs` and `scheduler` never change a result.
+
+    Parameters
+    ----------
+    function : callable
+    arguments : a tuple for each call
+    count : how many tuples there are
+    label : what the progress bar says
+    settings : Settings
+        The workers or the cluster, and the threads of each task.
     """
     if not count:
         return []

@@ -14,9 +14,19 @@ _VOXELS_AT_ONCE = 20_000
 def clean(
     values: np.ndarray, confounds: np.ndarray | None, kept: np.ndarray, tr: float | None, settings: Preprocessing
 ) -> np.ndarray:
-    """(volumes, signals), with NaN in the volumes that are not `kept`, so that no lag crosses them.
+    """Filter series and regress their confounds out. The result has the shape of `values`.
 
     Confounds are filtered along with the signals, or regressing them would put the removed band back.
+
+    Parameters
+    ----------
+    values : (volumes, signals)
+    confounds : (volumes, confounds) or None
+    kept : (volumes,) mask
+        The other volumes become NaN, so that no lag crosses them.
+    tr : seconds between volumes, which filtering needs
+    settings : Preprocessing
+        The filter's band.
     """
     cleaned = np.full(values.shape, np.nan)
     count = 0 if confounds is None else confounds.shape[1]
@@ -48,7 +58,10 @@ def amplitudes(
 
 
 def join_runs(runs: list[np.ndarray]) -> np.ndarray:
-    """End to end, with a row of NaN at each join. Each is standardised, since runs differ in mean and scale."""
+    """(volumes, regions) `runs` end to end, with a row of NaN at each join.
+
+    If there are several, each is standardised, since runs differ in mean and scale.
+    """
     if len(runs) == 1:
         return runs[0]
     parts = []

@@ -14,14 +14,14 @@ _VOXEL_BUDGET = 300_000
 
 @dataclass(frozen=True)
 class Grid:
-    """Voxels that fill a field of view, with axes towards right, anterior and superior."""
+    """Voxels of one `shape` that fill a field of `view`, with axes towards right, anterior and superior."""
 
     view: FieldOfView
     shape: tuple[int, ...]
 
     @classmethod
     def for_laptop(cls, view: FieldOfView) -> "Grid":
-        """Cubic voxels of 2 mm, or larger ones if that would make too many."""
+        """Cubic voxels of 2 mm over the `view`, or larger ones if that would make too many."""
         size = max(_FINEST_MM, (view.extent.prod() / _VOXEL_BUDGET) ** (1 / 3))
         return cls(view, tuple(max(1, round(length / size)) for length in view.extent))
 
@@ -33,11 +33,11 @@ class Grid:
         return affine
 
     def resample(self, voxels: np.ndarray, affine: np.ndarray) -> np.ndarray:
-        """T1 intensities have no unit, so the brain's median becomes one."""
+        """`resample_map` for a T1's `voxels` and `affine`. They have no unit, so the brain's median becomes one."""
         return (self.resample_map(voxels, affine) / brain_median(voxels)).clip(-10, 10).astype(np.float16)
 
     def resample_map(self, voxels: np.ndarray, affine: np.ndarray) -> np.ndarray:
-        """Resample by position in space, whatever the stored axis order. The values keep their units."""
+        """(x, y, z) `voxels` on this grid, placed by their (4, 4) `affine`. The values keep their units."""
         to_source = np.linalg.inv(affine) @ self.affine
         coarsening = np.linalg.norm(to_source[:3, :3], axis=1)
         smooth = ndimage.gaussian_filter(voxels, np.maximum(coarsening - 1, 0) / 2)

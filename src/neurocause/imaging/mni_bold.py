@@ -43,7 +43,7 @@ def preprocess_mni_run(path: Path, scan: RawScan, atlas: Atlas | None, amplitude
     weights = averaging(labels.ravel("F"), len(atlas.names) if atlas else 0)
     # fMRIPrep leaves the skull in. Other scans are said to be brain-extracted, and need not be in MNI space.
     mapped = template().brain.onto(shape, affine) > 0.5 if is_fmriprep else np.ones(shape, dtype=bool)
-    mapped = mapped.ravel("F") & amplitude
+    mapped = mapped.ravel("F") if amplitude else np.zeros(mapped.size, dtype=bool)
 
     series, voxels = np.empty((count, weights.shape[0])), np.empty((count, mapped.sum()), np.float32)
     total, low, high = (np.full(labels.size, start) for start in (0.0, np.inf, -np.inf))
@@ -67,7 +67,7 @@ def preprocess_mni_run(path: Path, scan: RawScan, atlas: Atlas | None, amplitude
     coverage, spread = np.empty(0), None
     if atlas:
         series = clean(series, confounds, kept, tr, settings)
-        coverage = coverage_of(atlas, mean.holding(has_signal)) * (weights.sum(axis=1) > 0)
+        coverage = np.where(weights.sum(axis=1) > 0, coverage_of(atlas, mean.holding(has_signal)), 0)
     if amplitude:
         values = np.zeros(labels.size, np.float32)
         nuisance = np.arange(count)[:, None] if confounds is None else confounds

@@ -75,7 +75,10 @@ def parameters(matrices: np.ndarray, pivot: np.ndarray) -> np.ndarray:
 
 
 def framewise_displacement(motion: np.ndarray) -> np.ndarray:
-    """Power et al. 2012: the sum of the six changes, in millimetres. NaN for the first volume."""
+    """(volumes,): the sum of the six changes, in millimetres (Power et al. 2012). NaN for the first volume.
+
+    `motion` is (volumes, 6): three shifts in millimetres, then three rotations in radians.
+    """
     return np.append(np.nan, np.abs(np.diff(motion, axis=0)) @ _MILLIMETRES)
 
 

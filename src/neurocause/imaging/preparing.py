@@ -28,7 +28,7 @@ SOURCE_DESCRIPTION = Description(description="How the scan was prepared", role="
 def prepare(
     cohort: Cohort, columns: Sequence[str], settings: Settings, like: Schema | None = None
 ) -> tuple[Cohort, list[ScanQuality]]:
-    """Preprocess what waits in `columns`, and leave out the scans that fail. Also returns what was found in each."""
+    """Preprocess what waits in `columns`, and leave out the scans that fail. Also returns each one's quality."""
     cohort = replace(cohort, preprocessing=cohort.preprocessing.overridden_by(settings.preprocessing))
     settings = settings.model_copy(update=cohort.reading)
     waiting = {name: scans for name in columns if (scans := scans_in(cohort, name, RawScan))}
@@ -51,8 +51,8 @@ def prepare(
         f"{cohort.path}, row {row}, {text}" for row, each in prepared_visits.items() for text in each.problems
     )
 
-    findings = [finding for prepared in done for finding in prepared.findings]
-    cohort = _without_failures(cohort, findings)
+    qualities = [quality for prepared in done for quality in prepared.qualities]
+    cohort = _without_failures(cohort, qualities)
     for name in waiting:
         if len(plans[name].routes) > 1:
             cohort = _with_sources(cohort, name, waiting[name])
@@ -65,17 +65,17 @@ def prepare(
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
     remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
     cohort = _with_tr(replace(cohort, schema=schema, remarks=remarks), prepared_visits)
-    return _with_mean_fd(_with_slice_correction(cohort, prepared_visits), prepared_visits), findings
+    return _with_mean_fd(_with_slice_correction(cohort, prepared_visits), prepared_visits), qualities
 
 
-def _without_failures(cohort: Cohort, findings: list[ScanQuality]) -> Cohort:
+def _without_failures(cohort: Cohort, qualities: list[ScanQuality]) -> Cohort:
     """A visit loses its BOLD only if every run fails."""
-    passed = {(finding.row, finding.column) for finding in findings if not finding.verdict.reason}
-    failed = [finding for finding in findings if finding.verdict.reason]
+    passed = {(quality.row, quality.column) for quality in qualities if not quality.verdict.reason}
+    failed = [quality for quality in qualities if quality.verdict.reason]
     for column in ("t1w", "bold"):
         lost = [each for each in failed if each.column == column and (each.row, column) not in passed]
         cohort = cohort.noting({each.row: f"{column}: {each.verdict.reason}" for each in lost})
-    if dropped := sum((finding.row, finding.column) in passed for finding in failed):
+    if dropped := sum((quality.row, quality.column) in passed for quality in failed):
         remark = f"Runs that failed quality control, in visits whose other runs are used: {dropped}."
         cohort = cohort.remarking(remark)
     return cohort

@@ -95,17 +95,18 @@ LIMITS = {
 
 def judge(kind: str, measures: Mapping[str, float], settings: Preprocessing, max_missing_regions: float) -> Verdict:
     """`kind` is t1w or bold. The reason is empty if the scan passes."""
-    findings = []
+    checks = []
     for limit in [limit for limit in LIMITS[kind] if limit.measure in measures]:
         value, bound = measures[limit.measure], getattr(settings, limit.setting)
         reason = f"{limit.meaning.format(value)} ({limit.setting} = {bound:g})"
-        findings.append(((value - limit.good) / (bound - limit.good), limit.measure, reason))
+        checks.append(((value - limit.good) / (bound - limit.good), limit.measure, reason))
     if (volumes := measures.get("volumes", MIN_TIME_POINTS)) < MIN_TIME_POINTS:
         reason = f"{volumes:.0f} volumes are left after censoring, and {MIN_TIME_POINTS} are needed"
-        findings.append((2 - volumes / MIN_TIME_POINTS, "volumes", reason))
+        checks.append((2 - volumes / MIN_TIME_POINTS, "volumes", reason))
     if (missing := measures.get("regions_missing")) is not None:
         reason = f"{missing:.0%} of regions are not covered (max_missing_regions = {max_missing_regions:g})"
-        findings.append((missing / max(max_missing_regions, 1e-6), "regions_missing", reason))
-    concern, weakest, _ = max(findings, default=(0.0, "", ""))
+        checks.append((missing / max(max_missing_regions, 1e-6), "regions_missing", reason))
+    concern, weakest, _ = max(checks, default=(0.0, "", ""))
     # Written so that a measure of NaN fails.
-    return Verdict(max(concern, 0), weakest, next((reason for level, _, reason in findings if not level <= 1), ""))
+    failures = [reason for level, _, reason in checks if not level <= 1]
+    return Verdict(max(concern, 0), weakest, failures[0] if failures else "")

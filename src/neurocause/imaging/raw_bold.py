@@ -81,7 +81,7 @@ def preprocess_raw_run(
     if atlas:
         weights = averaging(labels[sampled], len(atlas.names))
         series = clean(np.array([weights @ volume for volume in voxels]), confounds, kept, timing.tr, settings)
-        coverage = coverage_of(atlas, grid.holding(sampled)) * (weights.sum(axis=1) > 0)
+        coverage = np.where(weights.sum(axis=1) > 0, coverage_of(atlas, grid.holding(sampled)), 0)
     if amplitude:
         spread = grid.holding(np.zeros(BOLD_GRID.shape, np.float32))
         spread.voxels[sampled] = amplitudes(voxels, confounds, kept, timing.tr, settings)
@@ -119,9 +119,8 @@ def _register(mean: Volume, anatomy: AlignedAnatomy | None) -> Fit:
         t1 = Volume(anatomy[0], to_scan @ T1_GRID.affine).thinned(2.5)
     else:
         mni, to_scan = template(), np.diag([*[_TYPICAL_SCALE] * 3, 1])
-        t1 = Volume(
-            mni.t1.voxels * mni.brain.voxels / np.median(mni.t1.voxels[mni.brain.voxels]), to_scan @ mni.t1.affine
-        )
+        median = np.median(mni.t1.voxels[mni.brain.voxels])
+        t1 = Volume(np.where(mni.brain.voxels, mni.t1.voxels, 0) / median, to_scan @ mni.t1.affine)
     brain = t1.holding(t1.voxels > 0)
     centre = brain.points().mean(axis=0)
     region = brain.holding(ndimage.distance_transform_edt(~brain.voxels, sampling=brain.sizes) < _MARGIN_MM)
@@ -157,4 +156,6 @@ def _tissue_points(mean: Volume, anatomy: AlignedAnatomy | None, whole_brain: bo
         fluid = fluid[t1.at(fluid) <= np.median(t1.at(fluid))]
     else:
         fluid = fluid[mean.at(fluid) >= np.median(mean.at(fluid))]
-    return [white, fluid, *[mni.brain.thinned(6).points()] * whole_brain]
+    if whole_brain:
+        return [white, fluid, mni.brain.thinned(6).points()]
+    return [white, fluid]

@@ -100,10 +100,14 @@ def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, ca
     else:
         run = preprocess_mni_run(path, scan, *wanted)
     arrays = {"series": run.series, "coverage": run.coverage}
-    arrays |= {"tr": np.array(run.tr)} if run.tr else {}
-    arrays |= {} if run.slices_corrected is None else {"slices_corrected": np.array(run.slices_corrected)}
-    arrays |= {} if run.motion is None else {"motion": run.motion}
-    arrays |= {"amplitude": run.amplitude.voxels, "affine": run.amplitude.affine} if run.amplitude else {}
+    if run.tr:
+        arrays["tr"] = np.array(run.tr)
+    if run.slices_corrected is not None:
+        arrays["slices_corrected"] = np.array(run.slices_corrected)
+    if run.motion is not None:
+        arrays["motion"] = run.motion
+    if run.amplitude:
+        arrays["amplitude"], arrays["affine"] = run.amplitude.voxels, run.amplitude.affine
     return _entry(run.measures, run.notes, run.picture, **arrays)
 
 

@@ -33,7 +33,7 @@ class PreparedVisit:
     """`files` lie in the cache, by the column that they fill. `problems` are mistakes for the user to correct."""
 
     files: dict[str, Path] = field(default_factory=dict)
-    findings: list[ScanQuality] = field(default_factory=list)
+    qualities: list[ScanQuality] = field(default_factory=list)
     mean_fd: float | None = None
     tr: float | None = None
     slices_corrected: bool | None = None
@@ -43,21 +43,23 @@ class PreparedVisit:
 def prepare_visit(visit: Visit, cache: Cache) -> PreparedVisit:
     prepared, t1 = PreparedVisit(), None
     if visit.t1:
-        finding, t1 = _t1(visit, visit.t1.paths[0], cache)
+        quality, t1 = _t1(visit, visit.t1.paths[0], cache)
         if not t1:
             visit.t1.require_unchanged()
         if "t1w" in visit.columns:
-            prepared.findings.append(finding)
-            prepared.files |= {"t1w": t1_file(t1, cache)} if t1 else {}
+            prepared.qualities.append(quality)
+            if t1:
+                prepared.files["t1w"] = t1_file(t1, cache)
     runs = []
     for number, path in enumerate(visit.bold.paths if visit.bold else (), 1):
         try:
-            finding, run = _run(visit, number, path, t1, cache)
+            quality, run = _run(visit, number, path, t1, cache)
         except InputError as error:
             prepared.problems.append(f"column bold: {path}: {str(error).removeprefix(f'{path}: ').rstrip('.')}.")
             continue
-        prepared.findings.append(finding)
-        runs += [run] if run else []
+        prepared.qualities.append(quality)
+        if run:
+            runs.append(run)
     if visit.bold and len(runs) < len(visit.bold.paths):
         visit.bold.require_unchanged()
     if runs and visit.atlas:
@@ -84,7 +86,8 @@ def _t1(visit: Visit, path: Path, cache: Cache) -> tuple[ScanQuality, Arrays | N
         return ScanQuality(visit.row, "t1w", 1, path, Verdict.failed(str(failure))), None
     details = entry_details(entry)
     verdict = judge("t1w", details["measures"], visit.settings, visit.max_missing_regions)
-    return ScanQuality(visit.row, "t1w", 1, path, verdict, entry=place, **details), None if verdict.reason else entry
+    quality = ScanQuality(visit.row, "t1w", 1, path, verdict, entry=place, **details)
+    return quality, None if verdict.reason else entry
 
 
 def _run(visit: Visit, number: int, path: Path, t1: Arrays | None, cache: Cache) -> tuple[ScanQuality, Arrays | None]:
@@ -96,9 +99,8 @@ def _run(visit: Visit, number: int, path: Path, t1: Arrays | None, cache: Cache)
     if visit.atlas:
         details["measures"]["regions_missing"] = float(_uncovered(entry, visit.settings).mean())
     verdict = judge("bold", details["measures"], visit.settings, visit.max_missing_regions)
-    return ScanQuality(
-        visit.row, "bold", number, path, verdict, entry=place, **details
-    ), None if verdict.reason else entry
+    quality = ScanQuality(visit.row, "bold", number, path, verdict, entry=place, **details)
+    return quality, None if verdict.reason else entry
 
 
 def _series_text(runs: list[Arrays], atlas: Atlas, settings: Preprocessing) -> str:

@@ -29,7 +29,17 @@ ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiologi
 
 @dataclass(frozen=True)
 class AlignedT1:
-    """`brain` lies on `T1_GRID`, with a median of one, and zero around it. `to_scan` maps MNI to the scan's space."""
+    """A T1's brain in MNI space.
+
+    Parameters
+    ----------
+    brain : (x, y, z) on `T1_GRID`
+        Its median is one, and it is zero around the brain.
+    to_scan : (4, 4) affine from MNI space to the scan's
+    measures : those of quality control, by name
+    notes : what was assumed or corrected
+    picture : bytes of an image that shows the alignment
+    """
 
     brain: np.ndarray
     to_scan: np.ndarray
@@ -39,7 +49,10 @@ class AlignedT1:
 
 
 def preprocess_t1(path: Path) -> AlignedT1:
-    """Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for `quality`."""
+    """Extract the brain of the raw T1 at `path`, correct its bias field, and align it to the template.
+
+    Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for quality.py to say.
+    """
     image = open_volume(path)
     with reading_scan():
         voxels = finite_voxels(image).reshape(image.shape[:3])

@@ -11,11 +11,11 @@ from neurocause.errors import InputError
 
 
 def parse_prevalence(
-    given: float | str | Sequence[float] | Mapping[str, float], schema: Schema, shares: np.ndarray
+    given: float | str | Sequence[float] | Mapping[str, float], schema: Schema, class_prior: np.ndarray
 ) -> np.ndarray:
     """A share per class, from shares by name (`AD=0.1`), one for each class in order, or one of all but the healthy.
 
-    Classes that get none divide the rest as they do in the training `shares`.
+    Classes that get none divide the rest as they do in training, by the `class_prior`.
     """
     classes, healthy = schema.classes, schema.reference
     mistake = InputError(
@@ -43,14 +43,21 @@ def parse_prevalence(
     rest = np.isnan(found)
     if rest.sum() != len(classes) - len(items) or rest.all():
         raise mistake
-    found[rest] = (1 - np.nansum(found)) * shares[rest] / max(shares[rest].sum(), 1e-12)
+    found[rest] = (1 - np.nansum(found)) * class_prior[rest] / max(class_prior[rest].sum(), 1e-12)
     if not (found > 0).all() or abs(found.sum() - 1) > 0.015:
         raise mistake
     return found / found.sum()
 
 
 def predictive_values(confusion: pd.DataFrame, prevalence: np.ndarray) -> pd.DataFrame:
-    """From the share of each true class (row) that is given each prediction (column), by Bayes' rule."""
+    """Each class's sensitivity and predictive values, by Bayes' rule.
+
+    Parameters
+    ----------
+    confusion : (classes, classes) data frame
+        The share of each true class (row) that is given each prediction (column).
+    prevalence : (classes,) shares that add up to one
+    """
     joint = prevalence[:, None] * confusion.to_numpy()
     hits, called = joint.diagonal(), joint.sum(axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -62,8 +69,12 @@ def predictive_values(confusion: pd.DataFrame, prevalence: np.ndarray) -> pd.Dat
 
 def _items(given: float | str | Sequence[float] | Mapping[str, float]) -> list[tuple[str, float]]:
     if isinstance(given, str):
-        cells = [part.rpartition("=") for part in given.split(",")]
-        return [(name.strip(), float(text.rstrip("% ")) / (100 if "%" in text else 1)) for name, _, text in cells]
+        items = []
+        for part in given.split(","):
+            name, _, text = part.rpartition("=")
+            number = float(text.rstrip("% "))
+            items.append((name.strip(), number / 100 if "%" in text else number))
+        return items
     if isinstance(given, Mapping):
         return [(name, float(value)) for name, value in given.items()]
     return [("", float(value)) for value in np.atleast_1d(given)]

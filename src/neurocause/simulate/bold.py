@@ -41,6 +41,7 @@ _STEP, _NEURAL_TIME, _BURST, _REST, _RUN_IN = 0.1, 0.1, 2.5, 12.0, 40.0  # secon
 
 
 def true_edges() -> pd.DataFrame:
+    """A row per planted link: `source`, `target`, `weight`, and the share of it that is its `loss_per_stage`."""
     return pd.DataFrame(_LINKS, columns=["source", "target", "weight", "loss_per_stage"])
 
 
@@ -52,7 +53,7 @@ def region_centres() -> pd.DataFrame:
 
 
 def links(disconnection: float, random: np.random.Generator) -> np.ndarray:
-    """One person's (source, target) weights."""
+    """One person's (source, target) weights, weakened by `disconnection` stages of disease and varied by `random`."""
     weights = np.zeros((len(REGIONS), len(REGIONS)))
     for source, target, strength, loss in true_edges().itertuples(index=False):
         kept = np.clip(1 - loss * disconnection, 0.1, 1.2)
@@ -63,7 +64,16 @@ def links(disconnection: float, random: np.random.Generator) -> np.ndarray:
 def simulate_bold(
     weights: np.ndarray, random: np.random.Generator, time_points: int = TIME_POINTS, noise: float = 0.2
 ) -> np.ndarray:
-    """(time_points, regions), around a baseline of 100. `noise` is relative to the signal's spread."""
+    """A (time_points, regions) series around a baseline of 100, sampled every `TR` seconds.
+
+    Parameters
+    ----------
+    weights : (regions, regions) with row = source
+    random : numpy Generator
+    time_points : int
+    noise : float
+        Relative to the signal's standard deviation.
+    """
     regions, steps = len(weights), round((time_points * TR + _RUN_IN) / _STEP)
     decay = linalg.expm((weights - np.eye(regions)) * _STEP / _NEURAL_TIME)
     gain = np.linalg.solve(np.eye(regions) - weights, np.eye(regions) - decay)

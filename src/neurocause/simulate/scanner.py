@@ -32,20 +32,26 @@ _AREA_RADIUS_MM = 16
 
 
 def head_pose(random: np.random.Generator) -> np.ndarray:
-    """From MNI space to a scanner's, for one person."""
+    """The (4, 4) affine from MNI space to a scanner's, for one person drawn by `random`."""
     turn = Rotation.from_euler("xyz", random.normal(0, [6, 3, 3]), degrees=True).as_matrix()
     return from_matvec(turn * random.normal(0.92, 0.02, 3), random.normal(0, 5, 3)) @ shift(-_CENTRE)
 
 
 def simulate_head(pose: np.ndarray, random: np.random.Generator, voxel_mm: float = 3) -> nibabel.Nifti1Image:
-    """A T1. The coarse default is the quickest to preprocess."""
+    """A raw T1 of a head in this `pose`, with shading and noise drawn by `random`.
+
+    The coarse default of `voxel_mm` is the quickest to preprocess.
+    """
     shape, affine = _field_of_view((192, 228, 204), np.full(3, voxel_mm))
     head = Volume(_head(), pose @ _head_affine()).onto(shape, affine)
     return _stored(_noisy(600 * head * _shading(shape, random), 10, random), affine)
 
 
 def head_motion(volumes: int, random: np.random.Generator, size: float = 1) -> np.ndarray:
-    """(volumes, 6) in millimetres and degrees: a wander of about `size`, with tremor and a jolt every 60 volumes."""
+    """(`volumes`, 6) in millimetres and degrees, drawn by `random`.
+
+    It is a wander of about `size`, with tremor and a jolt every 60 volumes.
+    """
     wander = ndimage.gaussian_filter1d(random.normal(size=(volumes, 6)), 2, axis=0).cumsum(axis=0) / np.sqrt(volumes)
     jolts = np.zeros((volumes, 6))
     jolts[random.choice(volumes, volumes // 60, replace=False)] = random.normal(0, 0.4, (volumes // 60, 6))
@@ -63,8 +69,17 @@ def simulate_run(
 ) -> tuple[nibabel.Nifti1Image, dict[str, object]]:
     """A BOLD run with interleaved slices, and its sidecar.
 
-    `series` (volumes, regions) is the truth halfway through each volume; it changes the region of label k + 1
-    by 1% per standard deviation. `motion` turns the head about the brain's centre, then shifts it.
+    Parameters
+    ----------
+    pose : (4, 4) from `head_pose`
+    series : (volumes, regions)
+        The truth halfway through each volume. It changes a region by 1% per standard deviation.
+    motion : (volumes, 6) from `head_motion`
+        It turns the head about the brain's centre, then shifts it.
+    labels : Volume
+        In MNI space. Region k has the label k + 1.
+    random : numpy Generator
+    voxel_mm, tr : the size of a voxel, and the seconds between volumes
     """
     shape, affine = _field_of_view((170, 200, 170), np.full(3, voxel_mm))
     slice_times = np.argsort([*range(0, shape[2], 2), *range(1, shape[2], 2)]) * tr / shape[2]
@@ -92,7 +107,7 @@ def area_labels() -> Volume:
     centres = np.vstack([np.multiply(_AREA_CENTRES, (side, 1, 1)) for side in (-1, 1)])
     distances = np.linalg.norm(inside.points()[:, None] - centres, axis=-1)
     labels = np.zeros(inside.voxels.shape, np.uint8)
-    labels[inside.voxels] = (distances.argmin(axis=1) + 1) * (distances.min(axis=1) < _AREA_RADIUS_MM)
+    labels[inside.voxels] = np.where(distances.min(axis=1) < _AREA_RADIUS_MM, distances.argmin(axis=1) + 1, 0)
     return inside.holding(labels)
 
 
@@ -102,10 +117,10 @@ def _head(bold: bool = False) -> np.ndarray:
     t1, brain = np.pad(mni.t1.voxels, _MARGIN), np.pad(mni.brain.voxels, _MARGIN)
     outside = ndimage.distance_transform_edt(~brain, sampling=mni.t1.sizes)
     # Going outwards: fluid, skull, scalp and air.
-    shells = np.interp(
-        outside, [2, 4, 8, 10, 14, 17], [0.6, 0.05, 0.05, 0.15, 0.15, 0] if bold else [0.2, 0.1, 0.1, 0.9, 0.9, 0]
-    )
-    return np.where(brain, np.interp(t1, [0.3, 0.65, 0.9], [1.2, 1, 0.75]) if bold else t1, shells).astype(np.float32)
+    levels = [0.6, 0.05, 0.05, 0.15, 0.15, 0] if bold else [0.2, 0.1, 0.1, 0.9, 0.9, 0]
+    shells = np.interp(outside, [2, 4, 8, 10, 14, 17], levels)
+    tissue = np.interp(t1, [0.3, 0.65, 0.9], [1.2, 1, 0.75]) if bold else t1
+    return np.where(brain, tissue, shells).astype(np.float32)
 
 
 def _head_affine() -> np.ndarray:

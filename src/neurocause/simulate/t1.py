@@ -15,7 +15,16 @@ def medial_temporal_mask() -> np.ndarray:
 
 
 def simulate_t1(atrophy: float, age: float, random: np.random.Generator) -> np.ndarray:
-    """Each unit of `atrophy` shrinks the hippocampi, and fluid takes their place. Age widens the ventricles."""
+    """A phantom of `SHAPE`, placed by `AFFINE`.
+
+    Parameters
+    ----------
+    atrophy : float
+        Each unit shrinks the hippocampi, and fluid takes their place.
+    age : years
+        It widens the ventricles.
+    random : numpy Generator
+    """
     # What an affine registration leaves: a slight shift and scale.
     positions = _positions() * random.normal(1, 0.01, 3) + random.normal(0, 0.7, 3)
     mirrored = _mirrored(positions)

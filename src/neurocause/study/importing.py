@@ -46,10 +46,15 @@ def import_cohort(
     settings: Settings | None = None,
     **choices: Any,
 ) -> ImportedCohort:
-    """Write a study's download as a cohort. `kind` is adni, nacc, oasis, abide or bids.
+    """Write a study's download as a cohort.
 
-    `choices` are the command's options, such as `visits="all"`; `Options` lists them. With `download=True`,
-    `source` is where nilearn keeps the data, or None for its own folder, and `show_terms` is called first.
+    Parameters
+    ----------
+    kind : adni, nacc, oasis, abide or bids
+    source : the download; with `download=True`, where nilearn keeps it, or None for nilearn's own folder
+    out, images : a new or empty folder for the cohort, and the folder of the scans
+    show_terms : called with the terms of use before a download
+    settings, **choices : `Settings`, and the command's options such as `visits="all"`, which `Options` lists
     """
     kind, settings = kind.casefold(), settings or Settings()
     options = Options(images=Path(images) if images else None, **choices)

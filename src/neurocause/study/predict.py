@@ -25,7 +25,7 @@ def predict(
     prevalence: Prevalence = None,
     settings: Settings | None = None,
 ) -> Prediction:
-    """Apply the model saved in a folder to a cohort, and write predictions.tsv.
+    """Apply the `model` saved in a folder to a `cohort`, under these `settings`, and write predictions.tsv in `out`.
 
     `explain` adds a page per person. `prevalence` says how common the classes are among these people.
     """

@@ -23,7 +23,7 @@ MAX_PARTICIPANTS = 100_000
 
 
 def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settings: Settings | None = None) -> Path:
-    """Write a simulated cohort, with its true links in truth/, and return the path of its table."""
+    """Simulate `participants` by the seed of `settings`, with their truth/, in `out`. Returns their table's path."""
     settings = settings or Settings()
     if not 1 <= participants <= MAX_PARTICIPANTS:
         raise InputError(f"--participants is {participants}. Choose a number from 1 to {MAX_PARTICIPANTS}.")
@@ -41,7 +41,7 @@ def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settin
 
 
 def demo(out: str | Path = "neurocause-demo", *, settings: Settings | None = None) -> Evaluation:
-    """Simulate a cohort, evaluate both papers' pipelines on it, and estimate its networks."""
+    """Simulate a cohort in `out`. Under `settings`, evaluate both papers' pipelines and estimate its networks."""
     settings = settings or Settings()
     if "folds" not in settings.model_fields_set:
         settings = settings.model_copy(update={"folds": 3})  # to finish in a few minutes

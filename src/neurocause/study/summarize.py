@@ -31,7 +31,7 @@ class CohortSummaries:
 def summarize(
     cohort: CohortSource, out: str | Path | None = None, *, settings: Settings | None = None
 ) -> CohortSummaries:
-    """Each record as text under the paper's headings, by `settings.llm` or else by the template."""
+    """Each record of `cohort` as text, by the `llm` of `settings` or else by the template; written to `out` if any."""
     settings = settings or Settings()
     summarizer = Summarizer.of(settings)
     folder = OutputFolder(out, "summarize", settings) if out is not None else None

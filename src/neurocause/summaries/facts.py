@@ -21,6 +21,8 @@ HEADINGS = [BASIC, HISTORY, *list(_HEADING_WORDS)[1:]]
 
 
 class Sentence(NamedTuple):
+    """A sentence's `text`, the `column` that it comes from, and the `heading` under which it stands."""
+
     column: str
     heading: str
     text: str
@@ -46,19 +48,14 @@ def facts(record: Mapping[Any, Any], columns: Mapping[str, Column], notes: list[
         if list(labels.values()).count(label) > 1:
             label = f"{label} ({name})"
         if not pd.isna(record.get(name)):
-            found.append(
-                Fact(
-                    name,
-                    _heading(f"{name.replace('_', ' ')} {label}"),
-                    label,
-                    _value(name, record[name], columns[name]),
-                )
-            )
+            heading = _heading(f"{name.replace('_', ' ')} {label}")
+            found.append(Fact(name, heading, label, _value(name, record[name], columns[name])))
     found += [Fact(NOTES, _heading(note), "Note", note) for note in notes]
     return sorted(found, key=lambda fact: HEADINGS.index(fact.heading))
 
 
 def as_text(sentences: list[Sentence]) -> str:
+    """One record's `sentences` as a paragraph, heading by heading."""
     sections = {title: [sentence.text for sentence in sentences if sentence.heading == title] for title in HEADINGS}
     return " ".join(f"{title}: {' '.join(texts)}" for title, texts in sections.items() if texts)
 

@@ -87,16 +87,16 @@ class _Speaker:
         self.context = getattr(model.config.get_text_config(), "max_position_embeddings", None)
         if self.context and (longest := max(map(len, prompts))) + ANSWER_TOKENS > self.context:
             raise ValueError(f"It reads {self.context} tokens, too few for a prompt of {longest} and its answer.")
-        self.memory: Any = None
+        self.start_cache: Any = None
         self.batch_size = 1
         self._read_shared_start(prompts)
 
     def replies(self, prompts: list[list[int]]) -> list[Reply]:
         tokens, length = torch.tensor(prompts, device=self.model.device), len(prompts[0])
-        remembered: dict[str, Any] = {}
-        if self.memory is not None:
-            remembered = {"cache": copy.deepcopy(self.memory), "cache_implementation": None}
-            remembered["cache"].batch_repeat_interleave(len(prompts))
+        cached: dict[str, Any] = {}
+        if self.start_cache is not None:
+            cached = {"cache": copy.deepcopy(self.start_cache), "cache_implementation": None}
+            cached["cache"].batch_repeat_interleave(len(prompts))
         output = self.model.generate(
             tokens,
             attention_mask=torch.ones_like(tokens),
@@ -107,7 +107,7 @@ class _Speaker:
             stopping_criteria=[lambda so_far, *_, **__: self._are_too_long(so_far[:, length:])],
             eos_token_id=self.stops,
             pad_token_id=self.stops[0],
-            **remembered,
+            **cached,
         )
         return [self._reply(row) for row in output[:, length:].tolist()]
 
@@ -121,12 +121,12 @@ class _Speaker:
         shared = [same[0] for same in takewhile(lambda same: len(set(same)) == 1, zip(*prompts, strict=False))][:-1]
         start = torch.tensor([shared or prompts[0]], device=self.model.device)
         with torch.no_grad():
-            memory = self.model(start, use_cache=True, logits_to_keep=1).get("cache")
+            cache = self.model(start, use_cache=True, logits_to_keep=1).get("cache")
         # A model with a state of its own making may mix the rows of a batch, as RWKV does.
-        if type(memory) is DynamicCache:
+        if type(cache) is DynamicCache:
             self.batch_size = _BATCH
-            if shared and {type(layer) for layer in memory.layers} <= {DynamicLayer, DynamicSlidingWindowLayer}:
-                self.memory = memory
+            if shared and {type(layer) for layer in cache.layers} <= {DynamicLayer, DynamicSlidingWindowLayer}:
+                self.start_cache = cache
 
     def _are_too_long(self, written: torch.Tensor) -> torch.Tensor:
         """Only a reply that thinks may go on past the length of an answer."""

@@ -23,9 +23,17 @@ from neurocause.summaries.server import require_allowed
 
 @dataclass(frozen=True)
 class Summaries:
-    """Each row's sentences; how many of the model's were `replaced`, and how many of the notes' `withheld`.
+    """Some rows' summaries, and how they were written.
 
-    `causes` counts the replaced sentences by what became of their reply.
+    Parameters
+    ----------
+    sentences : a list for each row
+    replaced, withheld : (rows,) counts
+        Of the model's sentences that the template's replaced, and of the notes' that may state the diagnosis.
+    too_long : int
+        The sentences of notes that were past the limits of length.
+    llm : the model's name, or None for the template
+    causes : the replaced sentences, counted by what became of their reply
     """
 
     sentences: list[list[Sentence]]
@@ -36,37 +44,50 @@ class Summaries:
     causes: Counter[str]
 
     def account(self) -> str:
+        """A few sentences on who wrote the summaries, and on what was replaced or left out."""
         total, replaced = sum(map(len, self.sentences)), sum(self.replaced)
         causes = "; ".join(f"{count} {cause}" for cause, count in self.causes.most_common())
         if not self.llm:
-            author = f"The template wrote {total} sentences."
+            account = f"The template wrote {total} sentences."
         elif not replaced:
-            author = f"{self.llm} wrote {total} sentences, and all passed the fact check."
+            account = f"{self.llm} wrote {total} sentences, and all passed the fact check."
         elif replaced == total:
-            author = f"No reply of {self.llm} could be used, so the template wrote all {total} sentences: {causes}."
+            account = f"No reply of {self.llm} could be used, so the template wrote all {total} sentences: {causes}."
         else:
-            author = (
+            account = (
                 f"{self.llm} wrote {total} sentences, of which {replaced} ({replaced / total:.0%}) were replaced by "
                 f"the template's: {causes}."
             )
         if Failure.THINKING in self.causes:
-            author += f" {AGAINST_THINKING}"
-        withheld = f" {sum(self.withheld)} sentences of notes were withheld, as they may state the diagnosis."
-        too_long = f" {self.too_long} sentences of notes were past the limits of length, and left out."
-        return author + (withheld if any(self.withheld) else "") + (too_long if self.too_long else "")
+            account += f" {AGAINST_THINKING}"
+        if any(self.withheld):
+            account += f" {sum(self.withheld)} sentences of notes were withheld, as they may state the diagnosis."
+        if self.too_long:
+            account += f" {self.too_long} sentences of notes were past the limits of length, and left out."
+        return account
 
 
 @dataclass(frozen=True)
 class Summarizer:
-    """How summaries are made. A saved model keeps its summarizer, and so makes new ones the same way."""
+    """How summaries are made. A saved model keeps its summarizer, and so makes new ones the same way.
+
+    Parameters
+    ----------
+    llm : a language model's name or folder, or None for the template
+    url : the server that runs it, or None to run it here
+    prompt : the text of its instructions
+    blanks_names : bool
+        Whether names in notes and free text are blanked. For a server they always are.
+    """
 
     llm: str | None = None
     url: str | None = None
     prompt: str = ""
-    blanks_names: bool = True  # for a server they always are
+    blanks_names: bool = True
 
     @classmethod
     def of(cls, settings: Settings) -> "Summarizer":
+        """The one that `settings` ask for. Refuses a remote server unless they allow it."""
         if not settings.llm:
             if settings.llm_url or settings.llm_prompt:
                 raise InputError("--llm-url and --llm-prompt need --llm, the name of the model.")
@@ -80,7 +101,18 @@ class Summarizer:
     def write(
         self, rows: pd.DataFrame, schema: Schema, fields: list[str], identifiers: Sequence[str], settings: Settings
     ) -> Summaries:
-        """Summarise the `fields` of every row, reading them as `schema` says. No sentence repeats its `identifiers`."""
+        """Summarise every row.
+
+        Parameters
+        ----------
+        rows : data frame with a row per visit
+        schema : Schema
+            What the columns and their codes mean.
+        fields : the columns to summarise
+        identifiers : the columns whose values no sentence may repeat
+        settings : Settings
+            The cache, the device and the server's limits.
+        """
         columns = {name: schema.columns[name] for name in fields}
         telltale, records, withheld, too_long = notes.telltale_pattern(schema), [], [], 0
         blanks_names = self.blanks_names or bool(self.url)
@@ -89,7 +121,8 @@ class Summarizer:
             text = row[NOTES] if NOTES in fields and not pd.isna(row.get(NOTES)) else ""
             own_names = [str(row[name]) for name in identifiers if not pd.isna(row[name])]
             cleared = notes.clear(text, telltale, own_names, blanks_names)
-            row |= {name: blank_in_category(row[name]) for name in free if blanks_names and not pd.isna(row.get(name))}
+            if blanks_names:
+                row |= {name: blank_in_category(row[name]) for name in free if not pd.isna(row.get(name))}
             records.append(facts(row, columns, cleared.sentences))
             withheld.append(cleared.withheld)
             too_long += cleared.too_long

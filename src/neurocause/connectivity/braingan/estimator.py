@@ -18,13 +18,28 @@ LINKED = 0.43  # F1 is best when links a little less likely than not are listed
 
 @dataclass(eq=False, repr=False)
 class BrainGAN(BatchedGAN):
-    """Directed, signed and possibly nonlinear effects between regions.
+    """Directed, signed and possibly nonlinear effects between regions. stages.py describes the fit.
 
-    stages.py describes the fit, which takes at most `epochs`. A pair's strength is shared between its two
-    weights by their confidence, so W + Wᵀ is reliable even where directions are not.
+    A pair's strength is shared between its two weights by their confidence, so W + Wᵀ is reliable even where
+    directions are not.
 
-    `hidden` is the number of tanh units per source (0 makes the generators linear). `adversarial`, `skew`
-    and `fit_gain` weigh the discriminator's term and the two kinds of evidence for direction.
+    Parameters
+    ----------
+    hidden : int
+        The tanh units per source. With 0 the generators are linear.
+    discriminator_hidden : int
+        The discriminator's hidden units.
+    adversarial : float
+        The weight of the discriminator's term in the loss.
+    skew, fit_gain : float
+        The weights of the two kinds of evidence for a direction: skewness, and a better fit.
+    epochs : int
+        The most that a fit takes.
+    batch_size : int
+        Scans fitted at once. By default, 1 on a CPU and 64 on a GPU.
+    device : str
+        Such as "cpu" or "cuda".
+    random_state : int
     """
 
     hidden: Annotated[int, Field(ge=0, le=16)] = 3
@@ -41,17 +56,19 @@ class BrainGAN(BatchedGAN):
         generators = Generators(torch.tensor(series, dtype=torch.float32, device=device), self.hidden)
         stages = Stages(Game(generators, self.discriminator_hidden, self.adversarial, self.random_state))
         rounds = self.epochs // EPOCHS_PER_ROUND
-        linear, bend = stages.fit_strengths(rounds // 9)
-        links = stages.fit_links(rounds // 3)
-        forward, two_way = stages.fit_directions(rounds - rounds // 9 - rounds // 3, links, self.skew, self.fit_gain)
+        for_strengths, for_links = rounds // 9, rounds // 3
+        linear, bend = stages.fit_strengths(for_strengths)
+        links = stages.fit_links(for_links)
+        forward, two_way = stages.fit_directions(rounds - for_strengths - for_links, links, self.skew, self.fit_gain)
 
         # A link that leans neither way is listed once, from the earlier region.
         leads = (forward > forward.mT) | (forward == forward.mT).triu(1)
         edges = (links.linked > LINKED) & (leads | (two_way > 0.5))
         # An arrow on a doubtful link is doubtful too, but keeps the side to which it leans.
         forward = 0.5 + (forward - 0.5) * (0.5 + links.linked.square() / 2)
-        two_way = two_way * (two_way > 0.5)
+        two_way = two_way.masked_fill(two_way <= 0.5, 0)
         strength = torch.hypot(linear, links.bent * bend).copysign(linear)
         weights = strength * (forward * (1 - two_way) + two_way / 2)
-        matrices = weights.double(), edges, (forward * (1 - two_way) + two_way).double()
-        return [Network(*parts) for parts in zip(*(matrix.cpu().numpy() for matrix in matrices), strict=True)]
+        confidence = forward * (1 - two_way) + two_way
+        matrices = [each.cpu().numpy() for each in (weights.double(), edges, confidence.double())]
+        return [Network(*of_scan) for of_scan in zip(*matrices, strict=True)]

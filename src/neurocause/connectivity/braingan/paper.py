@@ -25,9 +25,25 @@ _BLOCK = 10  # neighbouring time points are alike, so every fifth block of them 
 
 @dataclass(eq=False, repr=False)
 class PaperBrainGAN(BatchedGAN):
-    """Stops when the held-out error has not fallen for `patience` epochs, and returns its best epoch.
+    """Brain GAN as printed. It returns the epoch with the lowest held-out error.
 
     The paper gives no rule for edges. Here the strongest pairs are kept, each along its larger weight.
+
+    Parameters
+    ----------
+    hidden, discriminator_hidden : int
+        The hidden units of each generator, and of the discriminator.
+    learning_rate, weight_decay : float
+        Adam's. Only the generators' first layer decays.
+    epochs, discriminator_epochs : int
+        The most that a fit takes, and in how many of the first the discriminator learns too.
+    patience : int
+        A fit stops when its held-out error has not fallen for this many epochs.
+    batch_size : int
+        Scans fitted at once. By default, 1 on a CPU and 64 on a GPU.
+    device : str
+        Such as "cpu" or "cuda".
+    random_state : int
     """
 
     hidden: PositiveInt = 100

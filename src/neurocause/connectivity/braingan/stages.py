@@ -90,7 +90,9 @@ class Stages:
             if not active.any():
                 break
             direction = direction.lerp(confidence, 0.4)
-        return confidence, two_way * (1 - links.bent) * (skew > 0)
+        if skew == 0:  # only skewness shows a two-way link
+            return confidence, torch.zeros_like(two_way)
+        return confidence, two_way * (1 - links.bent)
 
     def _undirected_round(self, causal_gates: Tensor) -> None:
         # Two causes of one effect look linked once it is held fixed; a true link shows by itself too.
