@@ -8,20 +8,23 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, remembered, show, simulated_table
+from common import DATA, cached, show, simulated_table
 
 from neurocause import Settings, evaluate, load_cohort
-from neurocause.evaluation.design import Bench
+from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain.connections import TOP, corrected_p_values
 from neurocause.explain.maps import BRAIN_LEVEL, importance_map
-from neurocause.models.attributions import scan_attributions
+from neurocause.features.dataset import RECORD
+from neurocause.features.inputs import SERIES
+from neurocause.models.attributions import class_contrasts, scan_attributions
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights
 from neurocause.simulate import bold, t1
-from neurocause.study.planning import choose_pipelines
+from neurocause.study.pipelines import PipelineSpec
 
 PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
+TRAINED = 80
 
 
 def first(people: int) -> Any:
@@ -35,11 +38,10 @@ def planted_connections() -> dict[str, Any]:
     for pipeline in ("braingan+hgnn", "braingan+svm", "pearson+svm"):
         top = evaluate(first(PEOPLE), models=pipeline).explanations["connections"][:TOP]
         listed = set(zip(top["source"], top["target"], strict=True))
+        arrows = {(edge.source, edge.target) for edge in top[top["arrow"]].itertuples()}
         found[pipeline] = {
             "planted pairs in the top 10": len({*map(frozenset, listed)} & {*map(frozenset, planted)}),
-            "with the right arrow": len(
-                planted & set(zip(*top[top["arrow"]][["source", "target"]].to_numpy().T, strict=True))
-            ),
+            "with the right arrow": len(planted & arrows),
             "significant": int((top["p_corrected"] <= 0.05).sum()),
         }
     return found
@@ -47,11 +49,12 @@ def planted_connections() -> dict[str, Any]:
 
 def false_alarms(cohort: Any, method: str, shuffles: int) -> float:
     """The share of shuffles of the labels in which any connection is significant."""
-    bench, random = Bench(cohort, None, Settings()), np.random.default_rng(0)
-    recipe = bench.recipe(*choose_pipelines(cohort, f"{method}+svm", None, Settings()))
-    networks = np.asarray(bench.inputs.visits(recipe).networks)
+    settings, random = Settings(), np.random.default_rng(0)
+    study = StudyDesign.of(cohort, settings)
+    predictor = PipelineSpec(f"{method}+svm", "svm", (SERIES,), method).part(cohort, settings)
+    networks = np.asarray(predictor.extract(study.X, settings)[SERIES].values, dtype=np.float32)
     covariates = design(cohort.confounders.join(cohort.rows.filter(["age"])))
-    shuffle, weights = Shuffler(bench.rows.groups, site_strata(cohort)), participant_weights(bench.rows.groups)
+    shuffle, weights = Shuffler(study.labels.groups, site_strata(cohort)), participant_weights(study.labels.groups)
     coding, alarms = np.arange(len(cohort.schema.classes), dtype=float)[:, None], 0
     for _ in range(shuffles):
         labels = random.permutation(cohort.labels)
@@ -64,25 +67,25 @@ def false_alarms(cohort: Any, method: str, shuffles: int) -> float:
 
 def attribution() -> dict[str, Any]:
     """MediAD is trained on 80 people, and its map is taken on 40 others."""
-    cohort, found = first(PEOPLE), {}
-    bench, known = Bench(cohort, None, Settings()), np.arange(PEOPLE) < 80
-    recipe = bench.recipe(replace(*choose_pipelines(cohort, "mediad", None, Settings()), method=None))
-    visits, random = bench.inputs.visits(recipe), np.random.default_rng(0)
-    fitted, _ = recipe.fit(visits[known], bench.rows[known])
-    brain = np.asarray(visits.volumes[:10], dtype=np.float32).mean(axis=0)
-    planted = recipe.grid.resample(t1.medial_temporal_mask().astype(np.float32), t1.AFFINE) > 0.5
+    cohort, settings, random = first(PEOPLE), Settings(), np.random.default_rng(0)
+    study, known = StudyDesign.of(cohort, settings), np.arange(PEOPLE) < TRAINED
+    fitted = PipelineSpec("mediad", "mediad", ("t1w", RECORD)).part(cohort, settings)
+    fitted.fit(study.X[known], study.labels[known], settings=settings)
+    X, grid = fitted.transform(fitted.extract(study.X, settings)), fitted.inputs["t1w"].grid
+    brain = np.asarray(X["t1w"].values[:10], dtype=np.float32).mean(axis=0)
+    planted = grid.resample(t1.medial_temporal_mask().astype(np.float32), t1.AFFINE) > 0.5
+    inside = planted[brain > BRAIN_LEVEL]
+    [contrast] = class_contrasts(len(cohort.schema.classes), cohort.schema.staged)
+    found = {}
     for name in ("trained", "weights randomised"):
-        slope = scan_attributions(fitted, visits[~known], bench.contrasts[0])["volumes"].slope
-        importance, inside = (
-            importance_map(slope[None, None], brain, recipe.grid)[brain > BRAIN_LEVEL],
-            planted[brain > BRAIN_LEVEL],
-        )
+        slope = scan_attributions(fitted, X[~known], contrast)["volumes"].slope
+        importance = importance_map(slope[None, None], brain, grid)[brain > BRAIN_LEVEL]
         found[name] = {
             "planted share of the brain": inside.mean(),
             "of the top 2% of the map": inside[importance >= np.quantile(importance, 0.98)].mean(),
             "mean inside / outside": float(importance[inside].mean() / importance[~inside].mean()),
         }
-        model = fitted.classifier
+        model = fitted.estimator
         for weights in [*(each for member in model.members_ for each in member.values()), model.paths_[0].coef_]:
             weights[...] = random.permutation(weights.ravel()).reshape(weights.shape)
     return found
@@ -98,4 +101,4 @@ def null_rates() -> dict[str, Any]:
 
 if __name__ == "__main__":
     for measure in (planted_connections, attribution, null_rates):
-        show(measure.__name__, pd.DataFrame(remembered(f"biomarkers/{measure.__name__}", measure)).T)
+        show(measure.__name__, pd.DataFrame(cached(f"biomarkers/{measure.__name__}", measure)).T)

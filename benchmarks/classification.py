@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, command, remembered, show, timed, with_intervals
+from common import DATA, RESULTS, cached, command, show, timed, with_intervals
 
 from neurocause import estimate_networks, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
@@ -65,7 +65,7 @@ def run(name: str) -> dict[str, Any]:
 
 
 def report(name: str) -> None:
-    stored = remembered(f"classification/{name}", partial(run, name))
+    stored = cached(f"classification/{name}", partial(run, name))
     show(f"{name}: {', again '.join(f'{each:.0f} s' for each in stored['seconds'])}", with_intervals(stored["metrics"]))
     if name == RUNS[name][0]:
         classes = pd.DataFrame(stored["classes"]).query("pipeline == 'ensemble'").set_index("class")

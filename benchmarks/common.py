@@ -20,7 +20,7 @@ RESULTS = ROOT / "benchmarks" / "results"
 SIMULATED = 480  # participants: half to train on, and half to test
 
 
-def remembered(name: str, compute: Callable[[], Any]) -> Any:
+def cached(name: str, compute: Callable[[], Any]) -> Any:
     """The stored result of this name, or a new one. Delete benchmarks/results to measure again."""
     path = RESULTS / f"{name}.json"
     if not path.exists():

@@ -17,17 +17,14 @@ from typing import Any
 import nibabel
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, SIMULATED, remembered, show, simulated_table
-from neurocause.study.fitting.trials import Trial, run_trials
+from common import DATA, RESULTS, SIMULATED, cached, show, simulated_table
 from scipy import ndimage
 
-from neurocause import Settings, load_cohort
+from neurocause import Settings, cross_validate, load_cohort
 from neurocause.cohort.formats.series import read_series
-from neurocause.evaluation.design import Bench
-from neurocause.evaluation.metrics import summarise
-from neurocause.evaluation.splits import Fold
+from neurocause.evaluation import Fold, StudyDesign, prediction_table, summarise
 from neurocause.participants import deal_folds
-from neurocause.study.planning import choose_pipelines
+from neurocause.study.planning import Request
 
 
 @dataclass(frozen=True)
@@ -59,10 +56,10 @@ def scanned_volume(source: Path, site: int, target: Path) -> Path:
     voxels = image.get_fdata(dtype=np.float32)
     shading = ndimage.zoom(np.random.default_rng(site).normal(size=(5, 5, 5)), np.divide(voxels.shape, 5), order=1)
     voxels = (voxels / voxels.max()) ** (1.15 if site == 1 else 0.85) * (1 + 0.05 * shading / shading.std())
-    voxels = ndimage.gaussian_filter(voxels, (site == 2) / np.array(image.header.get_zooms()[:3]))
-    nibabel.save(
-        nibabel.Nifti1Image((1000 * voxels).astype(np.int16), image.affine), path := target.with_suffix(".nii")
-    )
+    if site == 2:
+        voxels = ndimage.gaussian_filter(voxels, 1 / np.array(image.header.get_zooms()[:3]))
+    path = target.with_suffix(".nii")
+    nibabel.save(nibabel.Nifti1Image((1000 * voxels).astype(np.int16), image.affine), path)
     return path
 
 
@@ -116,20 +113,18 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
     if simulated:
         known = pd.factorize(cohort.participants)[0] < SIMULATED // 2
         cohort = cohort.without(known == is_test, "not needed")
-        folds = [Fold(1, 1, ~(test := is_test[known != is_test]), test)]
+        test = is_test[known != is_test]
+        folds = [Fold(1, 1, ~test, test)]
     else:
         part = deal_folds(cohort.labels, cohort.participants, 5, draw)
         folds = [Fold(1, k + 1, (part != k) & ~is_test, (part == k) & is_test) for k in range(5)]
-    bench = Bench(cohort, None, settings)
+    study = StudyDesign.of(cohort, settings)
     # Scans of one person from two scanners are no duplicates to be found.
-    bench.rows = replace(bench.rows, people=(people := pd.factorize(cohort.participants)[0]), groups=people)
-    trials = [
-        Trial(bench, pipeline, "cv", fold)
-        for pipeline in choose_pipelines(cohort, models, None, settings)
-        for fold in folds
-    ]
-    predictions = pd.concat(map(Trial.predictions, trials, run_trials(trials, settings)))
-    predictions = pd.concat(bench.poolable(rows) for _, rows in predictions.groupby("pipeline", sort=False))
+    people = pd.factorize(cohort.participants)[0]
+    study = replace(study, labels=replace(study.labels, participants=people, groups=people))
+    predictors = {spec.name: spec.predictor(cohort, settings) for spec in Request(models).specs(cohort, settings)}
+    results = cross_validate(predictors, study.X, study.labels, cv=folds, settings=settings)
+    predictions = pd.concat(prediction_table(study, name, own) for name, own in results.items())
     return summarise(predictions, cohort.schema.classes, cohort.schema.positive, 0, resamples=2).to_dict("records")
 
 
@@ -158,7 +153,7 @@ def report(name: str) -> None:
             if (column == "t1w" or not condition.mediad) and (title in REDRAWN or not draw):
                 compute = partial(measure, table, models, condition, name.startswith("simulated"), draw)
                 lines += [
-                    row | {"": title, "draw": draw} for row in remembered(f"confounding/{name}/{draw} {title}", compute)
+                    row | {"": title, "draw": draw} for row in cached(f"confounding/{name}/{draw} {title}", compute)
                 ]
     rows = pd.DataFrame(lines)
     parts = {"first draw": rows.query("draw == 0"), f"mean of {draws}": rows[rows[""].isin(REDRAWN)]}

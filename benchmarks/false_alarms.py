@@ -46,8 +46,8 @@ def clean_table(people: int, classes: int, random: np.random.Generator) -> pd.Da
         "x1": random.normal(size=people).round(2),
         "x2": random.poisson(2, people),
         "x3": random.choice([*"abcd"], people, p=[0.5, 0.3, 0.15, 0.05]),
-        "x4": (random.random(people) < 0.15) * 1,
-        "x5": (random.gamma(2, 10, people) * (random.random(people) < 0.4)).round(),
+        "x4": (random.random(people) < 0.15).astype(int),
+        "x5": pd.Series(random.gamma(2, 10, people)).where(random.random(people) < 0.4, 0).round(),
     }
     table = pd.DataFrame(fields).mask(random.random((people, len(fields))) < 0.05)
     diagnoses = np.array(["CN", "AD"] if classes == 2 else ["CN", "MCI", "AD"])[stage]

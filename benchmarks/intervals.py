@@ -18,7 +18,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-from common import remembered, show
+from common import cached, show
 from scipy.special import softmax
 from scipy.stats import norm
 from sklearn.metrics import roc_auc_score
@@ -55,7 +55,7 @@ def one_interval(people: int, width: int, best: float, one_in: int, seed: int) -
     with tempfile.TemporaryDirectory() as folder:
         table, settings = written(folder, ill, fields)
         result = nc.evaluate(table, models="clinical", settings=settings)
-        model = nc.train(table, model="clinical", settings=settings).recipes[0].classifier
+        model = nc.train(table, model="clinical", settings=settings).predictor.parts[0].estimator
     # The log odds are all but linear in the fields, so their slopes give the AUC in the population.
     odds = [model.log_odds(pd.DataFrame(sign * np.eye(width), columns=fields.columns)) @ [-1, 1] for sign in (1, -1)]
     slopes = odds[0] - odds[1]
@@ -78,7 +78,7 @@ def runs(function: partial) -> np.ndarray:
     def compute() -> list[list[float]]:
         return joblib.Parallel(-1)(joblib.delayed(function)(seed) for seed in range(RUNS))
 
-    return np.array(remembered(f"intervals/{function.func.__name__}{function.args}", compute))
+    return np.array(cached(f"intervals/{function.func.__name__}{function.args}", compute))
 
 
 def coverage() -> None:
@@ -105,7 +105,7 @@ def power() -> None:
 def scored(sizes: np.ndarray, separation: float, look_healthy: float, random: np.random.Generator) -> pd.DataFrame:
     classes = np.arange(len(sizes))
     truth = np.repeat(classes, sizes)
-    looks = truth * (random.random(len(truth)) >= look_healthy)
+    looks = np.where(random.random(len(truth)) < look_healthy, 0, truth)
     shares = softmax(-((random.normal(separation * looks)[:, None] - separation * classes) ** 2) / 2, axis=1)
     rows = pd.DataFrame(shares).add_prefix("p_").assign(pipeline="any", split="cv", repeat=1)
     rows = rows.assign(participant_id=rows.index, diagnosis=truth.astype(str), predicted=shares.argmax(1).astype(str))

@@ -4,68 +4,73 @@ python benchmarks/mediad_inputs.py [oasis1|no-mmse|simulated]
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, SIMULATED, remembered, show, simulated_table
-from neurocause.study.fitting.recipe import Recipe
+from common import DATA, SIMULATED, cached, show, simulated_table
 
-from neurocause import Settings
-from neurocause.evaluation.design import Bench
-from neurocause.evaluation.metrics import summarise
-from neurocause.evaluation.splits import make_folds
-from neurocause.execution.parallel import run_tasks
-from neurocause.models.visits import Visits
-from neurocause.study.planning import choose_pipelines, open_for
+from neurocause import Dataset, Predictor, Settings, cross_validate
+from neurocause.evaluation import Fold, StudyDesign, prediction_table, summarise
+from neurocause.features import Matrices, Table, Volumes
+from neurocause.models import Predictions
+from neurocause.study.planning import Request
 
 Views = dict[str, tuple[str, ...]]  # a name, and the inputs that the fitted model is given
 EVERYTHING = ("scan", "record", "fmri")
 
 
-def given(visits: Visits, inputs: tuple[str, ...]) -> Visits:
+def given(X: Dataset, inputs: tuple[str, ...]) -> Dataset:
+    """As if the other inputs had not been recorded."""
     if "record" not in inputs:
-        visits = replace(visits, record=visits.record.map(lambda _: np.nan), summaries=None)
-    return replace(
-        visits,
-        volumes=visits.volumes if "scan" in inputs else None,
-        networks=visits.networks if "fmri" in inputs else None,
-    )
+        X = X.replacing({name: table.without(*table.frame) for name, table in X.of_kind(Table)})
+    if "scan" not in inputs:
+        X = X.replacing({name: volumes.hidden() for name, volumes in X.of_kind(Volumes)})
+    if "fmri" not in inputs:
+        X = X.replacing({name: networks.hidden() for name, networks in X.of_kind(Matrices)})
+    return X
 
 
-def fit_and_test(recipe: Recipe, training: tuple[Any, ...], tested: Visits, views: Views) -> dict[str, Any]:
-    fitted, _ = recipe.fit(*training)
-    return {name: fitted.predict(given(tested, inputs)) for name, inputs in views.items()}
+@dataclass(frozen=True)
+class InEachView:
+    """An inspection: one fit's predictions under each of the views."""
+
+    views: Views
+
+    @property
+    def key(self) -> str:
+        return repr(self.views)
+
+    def __call__(self, fitted: Predictor, tested: Dataset) -> dict[str, Predictions]:
+        return {name: fitted.predictions(given(tested, inputs)) for name, inputs in self.views.items()}
 
 
 def measure(table: Path, models: dict[str, Views], settings: Settings, test_rows: int = 0) -> Any:
     """Cross-validated, or with `test_rows` trained once on the rest."""
-    cohort = open_for(table, None, None, None, settings)
-    bench, classes = Bench(cohort, None, settings), cohort.schema.classes
-    folds, tasks = make_folds(cohort, bench.rows.groups, settings), []
+    settings, request = settings.model_copy(update={"decision": "balanced"}), Request(list(models))
+    cohort = Request().open(table, settings)
+    study = StudyDesign.of(cohort, settings)
+    folds = study.folds
     if test_rows:
-        folds = [replace(folds[0], test=(test := np.arange(len(cohort.rows)) < test_rows), train=~test)]
+        test = np.arange(len(cohort.rows)) < test_rows
+        folds = [Fold(1, 1, ~test, test)]
+    results = cross_validate(
+        {spec.name: spec.predictor(cohort, settings) for spec in request.specs(cohort, settings)},
+        study.X,
+        study.labels,
+        cv=folds,
+        inspector=lambda predictor, fold, X: InEachView(models[predictor.name]),
+        settings=settings,
+    )
+    tables = []
     for model, views in models.items():
-        recipe = bench.recipe(*choose_pipelines(cohort, model, None, settings))
-        visits = bench.inputs.visits(recipe)
-        tasks += [(recipe, (visits[fold.train], bench.rows[fold.train]), visits[fold.test], views) for fold in folds]
-    outcomes = run_tasks(fit_and_test, tasks, len(tasks), "Folds", settings)
-    predictions = [
-        verdicts.table(classes, "balanced").assign(
-            **cohort.rows.loc[fold.test, ["participant_id", "diagnosis"]].to_dict("list"),
-            pipeline=name,
-            split="cv",
-            repeat=fold.repeat,
-            fold=fold.number,
-        )
-        for fold, outcome in zip(folds * len(models), outcomes, strict=True)
-        for name, verdicts in outcome.items()
-    ]
-    by_pipeline = pd.concat(predictions).groupby("pipeline", sort=False)
-    return summarise(pd.concat(bench.poolable(rows) for _, rows in by_pipeline), classes, None, 0).to_dict("list")
+        for view in views:
+            in_view = [replace(result, predictions=result.inspection[view]) for result in results[model]]
+            tables.append(prediction_table(study, view, in_view))
+    return summarise(pd.concat(tables), cohort.schema.classes, None, 0).to_dict("list")
 
 
 def oasis(cognitive_tests: Any = "use") -> Any:
@@ -85,5 +90,5 @@ def simulated() -> Any:
 if __name__ == "__main__":
     runs = {"oasis1": oasis, "no-mmse": partial(oasis, "omit"), "simulated": simulated}
     for run in sys.argv[1:] or runs:
-        metrics = pd.DataFrame(remembered(f"mediad_inputs/{run}", runs[run]))
+        metrics = pd.DataFrame(cached(f"mediad_inputs/{run}", runs[run]))
         show(run, metrics.pivot_table("value", "pipeline", "metric", sort=False)[["auc", "balanced_accuracy"]])

@@ -20,7 +20,7 @@ import graphs
 import nibabel
 import numpy as np
 import pandas as pd
-from common import DATA, RESULTS, remembered, show
+from common import DATA, RESULTS, cached, show
 from matplotlib import image as pictures
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from nilearn import datasets, image
@@ -128,7 +128,7 @@ def align(name: str, folder: Path) -> dict[str, object]:
 
 
 def alignment(folder: Path) -> None:
-    rows = {name: remembered(f"preprocessing-{name}", lambda name=name: align(name, folder)) for name in HEADS}
+    rows = {name: cached(f"preprocessing-{name}", lambda name=name: align(name, folder)) for name in HEADS}
     show("T1 alignment; r is with the head as it is, within the brain", pd.DataFrame.from_dict(rows, orient="index"))
 
 
@@ -169,7 +169,7 @@ def recover(folder: Path, seed: int, tr: float) -> dict[str, dict[str, float]]:
 def run(folder: Path) -> None:
     rows = {}
     for tr, seed in [(3, 1), (3, 2), (3, 3), (2, 1)]:
-        rows |= remembered(f"preprocessing-run-{tr}-{seed}", lambda s=seed, tr=tr: recover(folder, s, tr))
+        rows |= cached(f"preprocessing-run-{tr}-{seed}", lambda s=seed, tr=tr: recover(folder, s, tr))
     title = "Simulated raw runs; the ceiling is the truth itself after regressing the trend and the true motion"
     show(title, pd.DataFrame.from_dict(rows, orient="index"))
 
@@ -226,7 +226,7 @@ def directions(settings: Preprocessing) -> dict[str, float]:
 
 
 def filters(_: Path) -> None:
-    rows = {name: remembered(f"preprocessing-{name}", lambda s=s: directions(s)) for name, s in FILTERS.items()}
+    rows = {name: cached(f"preprocessing-{name}", lambda s=s: directions(s)) for name, s in FILTERS.items()}
     show("Direction accuracy by filter, NetSim 1, 8, 10 and 22", pd.DataFrame.from_dict(rows, orient="index"))
 
 

@@ -12,7 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import rivals
-from common import remembered, show
+from common import cached, show
 
 from neurocause.connectivity.base import Network
 from neurocause.connectivity.braingan.estimator import BrainGAN
@@ -106,7 +106,7 @@ def score(method: Method, series: np.ndarray, truth: np.ndarray) -> dict[str, fl
 def measure(name: str, method: Method, suite: str, only: list[str] | None = None) -> pd.DataFrame:
     cases = [case for case in SUITES[suite]() if only is None or case[0] in only]
     tasks = (
-        joblib.delayed(remembered)(f"recovery/{name}/{suite}-{case}", partial(score, method, series, truth))
+        joblib.delayed(cached)(f"recovery/{name}/{suite}-{case}", partial(score, method, series, truth))
         for case, series, truth in cases
     )
     return pd.DataFrame(joblib.Parallel(-1)(tasks), index=[case[0] for case in cases])

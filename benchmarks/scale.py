@@ -18,7 +18,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import psutil
-from common import command, median_seconds, remembered, show, timed
+from common import cached, command, median_seconds, show, timed
 from distributed import LocalCluster
 
 from neurocause.simulate import t1
@@ -81,7 +81,7 @@ def on_dask(count: int, people: int, config: str) -> dict[str, float]:
 
 def growth(column: str, people: int) -> None:
     runs = {
-        count: remembered(f"scale/{column}-{count}", partial(measure, column, count, CONFIG, "evaluate"))
+        count: cached(f"scale/{column}-{count}", partial(measure, column, count, CONFIG, "evaluate"))
         for count in (people, 10 * people)
     }
     table = pd.DataFrame(runs)
@@ -92,7 +92,7 @@ def with_workers(kind: str, count: int, turn: int) -> float:
     """Seconds, with the default Brain GAN."""
     local = partial(measure, "timeseries", PEOPLE, "", "connectivity", "--jobs", count)
     run = local if kind == "joblib" else partial(on_dask, count, PEOPLE, "")
-    return remembered(f"scale/{kind}-{count}-{turn}", run)["seconds"]
+    return cached(f"scale/{kind}-{count}-{turn}", run)["seconds"]
 
 
 def workers() -> None:
@@ -106,8 +106,7 @@ def workers() -> None:
 def projection(people: int = 50_000, count: int = 100) -> None:
     """What lies outside the workers is a line through two sizes of cohort. It does not depend on the epochs."""
     small, large = (
-        pd.Series(remembered(f"scale/outside-{size}", partial(on_dask, 2, size, CONFIG)))
-        for size in (PEOPLE, 10 * PEOPLE)
+        pd.Series(cached(f"scale/outside-{size}", partial(on_dask, 2, size, CONFIG))) for size in (PEOPLE, 10 * PEOPLE)
     )
     outside = small + (large - small) * (people - PEOPLE) / (9 * PEOPLE)
     per_person = np.median([with_workers("dask", 1, turn) for turn in range(TURNS)]) / PEOPLE

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import DATA, remembered, show
+from common import DATA, cached, show
 
 import neurocause as nc
 
@@ -53,7 +53,7 @@ def measure(change: str, draw: int) -> dict[str, float]:
 if __name__ == "__main__":
     means = {
         change: pd.DataFrame(
-            remembered(f"scan_length/{change} {draw}", partial(measure, change, draw)) for draw in range(DRAWS)
+            cached(f"scan_length/{change} {draw}", partial(measure, change, draw)) for draw in range(DRAWS)
         ).mean()
         for change in CHANGES
     }
