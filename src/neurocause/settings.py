@@ -1,11 +1,13 @@
 """Everything a user can set, from the command line, a TOML file or Python."""
 
 import os
+import re
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import pandas as pd
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -14,6 +16,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    field_serializer,
     field_validator,
     model_validator,
 )
@@ -23,6 +26,8 @@ from neurocause.files import read_text
 from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
+TableSource = Path | pd.DataFrame
+UNSTORED = "<DataFrame>"  # in place of a table that is no file
 # The settings by which a table and its files are read. A loaded cohort keeps them.
 READING = ("columns", "series_layout", "atlas", "max_missing_regions")
 AAL = "aal"
@@ -34,9 +39,12 @@ class Settings(BaseModel):
 
     `estimators` holds constructor arguments by method or model name: `{"hgnn": {"pool_ratio": 0.5}}`.
     In a TOML file each of those is a section of its own, such as `[hgnn]`.
+
+    `blocks` holds patterns of column names by block: `{"csf": ["abeta*", "*tau"]}`. `tables` holds the files or
+    DataFrames to join, by block: `{"fs": ["aseg.tsv", "lh.tsv"]}`. `external_tables` are an external cohort's.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
 
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
     jobs: PositiveInt | None = None
@@ -60,6 +68,9 @@ class Settings(BaseModel):
     allow_shift: list[str] = []
 
     columns: dict[str, str] = {}
+    blocks: dict[str, list[str]] = {}
+    tables: dict[str, list[TableSource]] = Field({}, repr=False)
+    external_tables: dict[str, list[TableSource]] = Field({}, repr=False)
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
     atlas: str | list[str] | dict[str, PositiveInt] | None = None
     max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
@@ -96,6 +107,23 @@ class Settings(BaseModel):
         except ValidationError:
             raise ValueError('give "aal", a file, a list of names, or a table of names and their labels') from None
 
+    @field_validator("blocks", mode="before")
+    @classmethod
+    def _patterns_by_block(cls, blocks: Any) -> Any:
+        return _by_block(blocks.items()) if isinstance(blocks, dict) else blocks
+
+    @field_validator("tables", "external_tables", mode="before")
+    @classmethod
+    def _tables_by_block(cls, tables: Any) -> Any:
+        return _located_tables(tables, Path())
+
+    @field_serializer("tables", "external_tables", when_used="json")
+    def _without_frames(self, tables: dict[str, list[TableSource]]) -> dict[str, list[str]]:
+        return {
+            block: [str(each) if isinstance(each, Path) else UNSTORED for each in sources]
+            for block, sources in tables.items()
+        }
+
     def outcome_settings(self) -> dict[str, Any]:
         """As plain data, less those that only say where and how fast the work is done."""
         return self.model_dump(mode="json", exclude={"cache", "jobs", "scheduler", "progress", "llm_prompt"})
@@ -128,6 +156,33 @@ def _located(atlas: Any, folder: Path) -> Any:
     return str(path)
 
 
+def _by_block(pairs: Iterable[tuple[Any, Any]]) -> dict[str, list[Any]]:
+    """Each pair has a block's name, in any letter case, and one item or several."""
+    found: dict[str, list[Any]] = {}
+    for block, items in pairs:
+        found.setdefault(str(block).strip().lower(), []).extend(items if isinstance(items, list | tuple) else [items])
+    return found
+
+
+def _located_tables(tables: Any, folder: Path) -> dict[str, list[Any]]:
+    """From a mapping, or from texts such as `csf=panel.csv`. Files become absolute paths."""
+    if isinstance(tables, dict):
+        pairs = list(tables.items())
+    elif isinstance(tables, list | tuple) and all(re.fullmatch(r"[^=]+=.+", str(each)) for each in tables):
+        pairs = [tuple(each.split("=", 1)) for each in tables]
+    else:
+        raise ValueError("give each table with the name of its block, as in csf=panel.csv")
+    located = _by_block(pairs)
+    for block, sources in located.items():
+        if not block or not sources or not all(isinstance(each, str | os.PathLike | pd.DataFrame) for each in sources):
+            raise ValueError("give each block a name, and one or more files or DataFrames")
+        located[block] = [
+            each if isinstance(each, pd.DataFrame) else (folder / Path(each).expanduser()).absolute()
+            for each in sources
+        ]
+    return located
+
+
 def reworded(error: ValidationError, prefix: str, model: type[BaseModel]) -> InputError:
     """pydantic's findings as our own; a name that does not exist is answered with those that do."""
     problems = []
@@ -153,5 +208,11 @@ def _read_toml(path: Path) -> dict[str, Any]:
     for section in (values, values.get("preprocessing")):
         if isinstance(section, dict) and "atlas" in section:
             section["atlas"] = _located(section["atlas"], path.parent)
+    for name in ("tables", "external_tables"):
+        if name in values:
+            try:
+                values[name] = _located_tables(values[name], path.parent)
+            except ValueError as error:
+                raise InputError(f"{path}: setting {name}: {error}.") from None
     estimators = {name: values.pop(name) for name in sections}
     return {"estimators": estimators, **values}

@@ -53,6 +53,9 @@ def evaluate(
         int | None, typer.Option(metavar="N", help="Also refit to N shuffles of the labels.")
     ] = None,
     external: Annotated[Path | None, typer.Option(metavar="COHORT", help="Also test on this cohort.")] = None,
+    external_tables: Annotated[
+        list[str] | None, typer.Option("--external-table", metavar="NAME=FILE", help="As --table, for that cohort.")
+    ] = None,
     sweep: Annotated[
         list[str] | None,
         typer.Option(help="Also run variants: pooling, ablation, sensitivity, or a list like hgnn.width=4,8,16."),
@@ -63,6 +66,7 @@ def evaluate(
     allow_remote_llm: o.AllowRemote = None,
     atlas: o.Atlas = None,
     preset: o.Preset = None,
+    tables: o.Tables = None,
 ) -> None:
     """Measure how well diagnosis can be predicted, beside simple references."""
     from neurocause.cli.printing import show_evaluation
@@ -98,6 +102,7 @@ def train(
     allow_remote_llm: o.AllowRemote = None,
     atlas: o.Atlas = None,
     preset: o.Preset = None,
+    tables: o.Tables = None,
 ) -> None:
     """Fit one pipeline to the whole cohort and save it."""
     settings = o.settings_of(context)
@@ -131,6 +136,7 @@ def predict(
     llm_url: o.LlmUrl = None,
     allow_remote_llm: o.AllowRemote = None,
     atlas: o.Atlas = None,
+    tables: o.Tables = None,
 ) -> None:
     """Apply a saved model to new people."""
     from neurocause.cli.printing import say, show_exclusions

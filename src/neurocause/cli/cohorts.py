@@ -24,6 +24,7 @@ def check(
         bool, typer.Option("--write-descriptions", help="Draft the JSON file beside the table. None is overwritten.")
     ] = False,
     atlas: o.Atlas = None,
+    tables: o.Tables = None,
 ) -> None:
     """Show who and what would be used or left out and why, and what must be settled first."""
     from neurocause.cli.printing import show_cohort
@@ -32,7 +33,9 @@ def check(
     show_cohort(api.check(cohort, classes=classes, write_descriptions=write_descriptions, settings=settings))
 
 
-def preprocess(context: typer.Context, cohort: o.Cohort, out: o.Out, atlas: o.Atlas = None) -> None:
+def preprocess(
+    context: typer.Context, cohort: o.Cohort, out: o.Out, atlas: o.Atlas = None, tables: o.Tables = None
+) -> None:
     """Turn raw scans or fMRIPrep output into aligned volumes and region series, and check their quality."""
     from neurocause.cli.printing import say, show_exclusions, show_table
     from neurocause.report.quality import quality_summary, readable_exclusions
@@ -52,6 +55,7 @@ def summarize(
     llm_url: o.LlmUrl = None,
     llm_prompt: o.LlmPrompt = None,
     allow_remote_llm: o.AllowRemote = None,
+    tables: o.Tables = None,
 ) -> None:
     """Write each clinical record as a checked summary."""
     print(api.summarize(cohort, out, settings=o.settings_of(context)).account)

@@ -29,6 +29,14 @@ Models = Annotated[
     ),
 ]
 Classes = Annotated[str | None, Option(help="Use only these diagnoses, the healthy one first: CN,AD.")]
+Tables = Annotated[
+    list[str] | None,
+    Option(
+        "--table",
+        metavar="NAME=FILE",
+        help="Join a table of measures by id, as the block NAME. Repeat it for more files, of one name or several.",
+    ),
+]
 Atlas = Annotated[
     str | None,
     Option(
@@ -94,5 +102,5 @@ def settings_of(context: Context, except_for: Collection[str] = ()) -> Any:
     from neurocause.settings import Settings
 
     names = set(Settings.model_fields) - set(except_for)
-    options = {name: value for name, value in context.params.items() if name in names}
+    options = {name: value for name, value in context.params.items() if name in names and value not in ((), [])}
     return Settings.load(context.params.get("config"), **options)

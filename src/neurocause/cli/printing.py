@@ -12,6 +12,8 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.evaluation.result import Evaluation
 from neurocause.report.headline import headline
 
+_MAX_UNMATCHED = 10
+
 
 def say(text: str) -> None:
     Console(markup=False, highlight=False, emoji=False).print(text, soft_wrap=True)
@@ -32,17 +34,19 @@ def show_table(title: str, frame: pd.DataFrame) -> None:
 
 def show_cohort(cohort: Cohort) -> None:
     people = cohort.rows["participant_id"].nunique()
-    say(f"{people} {'simulated ' * cohort.simulated}participants in {len(cohort.rows)} rows would be used.\n")
+    say(f"{people} {'simulated ' if cohort.simulated else ''}participants in {len(cohort.rows)} rows would be used.\n")
     show_table("Classes", overview.class_table(cohort))
     show_table("Sites", overview.site_table(cohort))
     show_table("Columns", overview.column_table(cohort))
     show_table("Left out", cohort.excluded.rename_axis("row").reset_index())
+    show_table("Ids without a partner", cohort.origin.unmatched)
     for remark in [*(["No one is left out."] if cohort.excluded.empty else []), *cohort.remarks]:
         say(remark)
 
 
 def show_exclusions(cohort: Cohort) -> None:
     show_table("Left out", overview.exclusion_table(cohort))
+    show_table(f"Ids without a partner (the first {_MAX_UNMATCHED})", cohort.origin.unmatched.head(_MAX_UNMATCHED))
     for remark in cohort.remarks:
         say(remark)
 
@@ -53,6 +57,8 @@ def show_evaluation(result: Evaluation, out: Path) -> None:
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
     show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
     show_exclusions(result.cohort)
+    for remark in result.external.remarks if result.external else ():
+        say(f"External cohort: {remark}")
     for finding in result.audit[result.audit["level"] == "warning"].itertuples():
         say(f"Warning, {finding.subject}: {finding.finding}")
     for note in result.audit.query(

@@ -64,6 +64,8 @@ class ColumnReader:
             role, reason = "ignore", "not in the training cohort"
         numeric = numeric and role in ("feature", "confounder") and name != "site"
         column = Column(role=role, reason=reason, numeric=numeric, described=described)
+        if trained:
+            column = column.model_copy(update={"block": trained.block})
 
         if name in KEYS:
             read = ReadColumn(column, self.table[name].astype(str))

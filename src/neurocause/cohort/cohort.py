@@ -17,6 +17,7 @@ from neurocause.cohort.formats.stored_series import Series
 from neurocause.cohort.formats.timing import repetition_times
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
+from neurocause.cohort.origin import Origin
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.questions import Question
 from neurocause.cohort.series import with_censored_frames
@@ -179,6 +180,7 @@ class Cohort:
     simulated: bool = False
     preprocessing: Preprocessing = field(default_factory=Preprocessing)  # as asked for when the table was read
     questions: tuple[Question, ...] = ()  # about its ids and groups; `check` adds those about its fields
+    origin: Origin = field(default_factory=Origin)
 
     def __repr__(self) -> str:
         return f"<Cohort {self.path.name}: {len(self.rows)} rows, {len(self.excluded)} exclusions>"

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from neurocause.cohort.formats.frame import FRAME
 from neurocause.cohort.formats.rows import column_key
 from neurocause.errors import InputError, raise_problems
 from neurocause.files import beside, read_text
@@ -16,7 +17,7 @@ from neurocause.settings import reworded
 
 _KEYS = (
     *("Description", "Units", "Levels", "Missing", "Role", "CognitiveTest", "Range", "Spelling"),
-    *("Preprocessed", "Map", "Orientation"),
+    *("Preprocessed", "Map", "Orientation", "Block"),
 )
 _OTHER_KEYS = ("longname", "termurl", "derivative", "preprocessing", "minimum", "maximum")
 # Keys that a user may expect to have an effect, and those that do have it.
@@ -41,6 +42,7 @@ class Description(BaseModel):
     spelling: Literal["exact", "loose"] | None = Field(None, repr=False)
     map: Literal["grey", "pet", "other"] | None = Field(None, repr=False)
     orientation: str = Field("", repr=False)
+    block: str = Field("", repr=False)
 
     @classmethod
     def of(cls, entry: Any) -> "Description":
@@ -82,6 +84,11 @@ class Description(BaseModel):
     def _kind_of_map(cls, kind: Any) -> Any:
         return kind.strip().casefold().replace("gray", "grey") if isinstance(kind, str) else kind
 
+    @field_validator("block")
+    @classmethod
+    def _lower_case(cls, block: str) -> str:
+        return block.strip().lower()
+
     @field_validator("orientation")
     @classmethod
     def _three_axes(cls, axes: str) -> str:
@@ -104,6 +111,11 @@ def descriptions_path(table: Path) -> Path:
     return beside(table, lambda path: path.with_suffix(".json"))
 
 
+def descriptions_place(table: Path) -> str:
+    """Where a table's columns are described, for messages."""
+    return "`descriptions`" if table == FRAME else str(descriptions_path(table))
+
+
 def read_entries(path: Path, renames: Mapping[str, str]) -> dict[str, Any]:
     """The entries as they are written, under our column names."""
     if not path.is_file():
@@ -114,12 +126,36 @@ def read_entries(path: Path, renames: Mapping[str, str]) -> dict[str, Any]:
         raise InputError(f"{path}: this is not valid JSON ({error}). Correct or remove it.") from None
     if not isinstance(entries, dict):
         raise InputError(f'{path}: expected one entry per column, like {{"age": {{"Units": "years"}}}}.')
-    return {renames.get(column_key(name), column_key(name)): entry for name, entry in entries.items()}
+    return keyed_entries(entries, renames)
+
+
+def keyed_entries(entries: Mapping[str, Any], renames: Mapping[str, str]) -> dict[str, Any]:
+    """Under our column names."""
+    return {renames.get(column_key(str(name)), column_key(str(name))): entry for name, entry in entries.items()}
+
+
+def merged_entry(below: Any, above: Any) -> Any:
+    """One column's entry from two, of which `above` wins key by key."""
+    if not below or not above:
+        return above or below
+    below, above = (each if isinstance(each, dict) else {"Description": each} for each in (below, above))
+    replaced = {key.casefold() for key in above}
+    return {key: value for key, value in below.items() if key.casefold() not in replaced} | above
+
+
+def merged_entries(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries of both, by `merged_entry`."""
+    return {name: merged_entry(below.get(name, {}), above.get(name, {})) for name in {**below, **above}}
 
 
 def read_descriptions(path: Path, renames: Mapping[str, str], present: Collection[str]) -> dict[str, Description]:
+    """Those of the columns that are `present`, from a JSON file."""
+    return parse_descriptions(read_entries(path, renames), str(path), present)
+
+
+def parse_descriptions(entries: Mapping[str, Any], path: str, present: Collection[str]) -> dict[str, Description]:
+    """Those of the columns that are `present`. `path` says in messages where the entries are from."""
     descriptions, problems = {}, list[str]()
-    entries = read_entries(path, renames)
     for name, entry in entries.items():
         if name in present:
             problems += [f"{path}: {name}.{problem}" for problem in _misspelt_keys(entry)]

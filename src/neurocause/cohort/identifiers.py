@@ -28,6 +28,15 @@ def without_visit(ids: pd.Series) -> pd.Series:
     return stems[ids[stems.index].groupby(stems).transform("nunique") <= _MAX_VISITS]
 
 
+def split_visit(text: str) -> tuple[str, str]:
+    """An id's person and visit, as in `sub-01_ses-02` or `OAS1_0001_MR1`. The visit is empty if it names none."""
+    if found := re.fullmatch(r"(.+?)_(ses-[^\W_]+)(?:_T1w)?", text, flags=re.IGNORECASE):
+        return found[1], found[2]
+    if found := re.match(_WITH_VISIT, text, flags=re.IGNORECASE):
+        return found[1], text[found.end(1) + 1 :]
+    return text, ""
+
+
 def counts_people(numbers: np.ndarray) -> bool:
     """Whether numbers were handed out in turn, to people or to families: they lie more evenly than measurements can."""
     if not len(numbers) or not np.isfinite(numbers).all() or (numbers % 1).any():

@@ -56,7 +56,8 @@ def column_table(cohort: Cohort) -> pd.DataFrame:
             kind = f"{cells.nunique()} categories"
         else:
             kind = f"{len(cohort.schema.regions)} regions" if name == "timeseries" else ""
-        lines.append((name, column.role, column.reason, kind, len(cohort.rows) - len(cells)))
+        reason = f"block {column.block}" if column.block and column.role == "feature" else column.reason
+        lines.append((name, column.role, reason, kind, len(cohort.rows) - len(cells)))
     return pd.DataFrame(lines, columns=["column", "role", "why", "values", "missing"])
 
 

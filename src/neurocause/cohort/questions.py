@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from neurocause.cohort.descriptions import descriptions_path
+from neurocause.cohort.formats.frame import FRAME
 from neurocause.errors import InputError
+
+FRAME_DESCRIPTIONS = "load_cohort(frame, descriptions={...})"
 
 
 @dataclass(frozen=True)
@@ -28,9 +31,12 @@ class Question:
 
 
 def require_answers(table: Path, questions: Iterable[Question]) -> None:
+    """Raise an `InputError` that asks the `questions` about a `table`, if there are any."""
     if asked := [f"{table}, column {question}" for question in questions]:
         remedy = (
             f"Put the answers into {descriptions_path(table)}. "
             "`neurocause check --write-descriptions` drafts that file."
         )
+        if table == FRAME:
+            remedy = f"Put the answers into {FRAME_DESCRIPTIONS}, and pass the cohort that it returns."
         raise InputError(*asked[:-1], f"{asked[-1]}\n{remedy}")

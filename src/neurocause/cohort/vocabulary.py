@@ -33,6 +33,8 @@ def _kind_pattern(entry: dict[str, list[str]]) -> re.Pattern[str]:
 
 
 _KINDS = [(entry["kind"], _kind_pattern(entry)) for entry in _VOCABULARY["kinds"]]
+_FREESURFER = re.compile(f"^{_any_of(_VOCABULARY['freesurfer']['names'])}$")
+_OFTEN_ZERO = re.compile(f"^{_any_of(_VOCABULARY['freesurfer']['often_zero'])}$")
 _TESTS = dict(_KINDS)["test"]
 _RETESTS = {name: re.compile(_anywhere(patterns)) for name, patterns in _VOCABULARY["retests"].items()}
 _QUALIFIERS = re.compile(rf"(?:_|\d|{_DECORATION}(?=_|$)|(?:{_VOCABULARY['qualifiers']})(?=_|\d|$))*")
@@ -44,6 +46,8 @@ _STAGES = [re.compile(_any_of([pattern])) for pattern in _VOCABULARY["classes"][
 def kind_of(name: str) -> str:
     """What a column of this name usually holds; empty if the name says nothing."""
     key = _words(name)
+    if _FREESURFER.search(key):
+        return "measure"
     kind = next((kind for kind, pattern in _KINDS if pattern.search(key)), "")
     if kind not in ("doubtful", "test") or not _TESTS.search(key):
         return kind
@@ -58,11 +62,21 @@ def kind_of(name: str) -> str:
 def is_known_measure(name: str) -> bool:
     """Whether the whole name is that of a test, a risk factor or a biomarker. One word of it is not enough."""
     kind, rest = kind_of(name), _words(name)
-    if kind != "measure":
+    if kind != "measure" or is_freesurfer_measure(name):
         return kind in MEASURED
     for pattern in (pattern for own, pattern in _KINDS if own in MEASURED):
         rest = pattern.sub("", rest)
     return bool(_QUALIFIERS.fullmatch(rest))
+
+
+def is_freesurfer_measure(name: str) -> bool:
+    """Whether FreeSurfer gives a column this name."""
+    return bool(_FREESURFER.search(_words(name)))
+
+
+def is_often_zero(name: str) -> bool:
+    """Whether a column is a volume or a count that FreeSurfer finds to be nothing in many brains."""
+    return bool(_OFTEN_ZERO.search(_words(name)))
 
 
 def names_a_test(name: str) -> bool:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.head_size import head_size_column, volume_fields
 from neurocause.cohort.questions import require_answers
-from neurocause.errors import InputError
+from neurocause.errors import InputError, raise_problems
 from neurocause.evaluation.questions import labelled
 from neurocause.evaluation.shift import Profile
 from neurocause.features.inputs import dataset_of, file_inputs
@@ -14,12 +16,16 @@ from neurocause.models.predictor import BasePredictor
 from neurocause.settings import Settings
 
 NOT_SHARED = "not recorded in the external cohort"
+_TABLE_OPTION = "--external-table"
 
 
 def open_external(source: CohortSource, cohort: Cohort, scans: Sequence[str], settings: Settings) -> Cohort:
     """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes and whose
     values are possible."""
-    outside = labelled(open_cohort(source, settings, scans, like=cohort.schema), [], settings)
+    # The training cohort's tables could hold other people under the same ids.
+    theirs = settings.model_copy(update={"tables": settings.external_tables, "blocks": {}})
+    outside = labelled(open_cohort(source, theirs, scans, cohort.schema, _TABLE_OPTION), [], settings)
+    _require_head_sizes(cohort, outside)
     require_answers(outside.path, outside.questions)
     classes = cohort.schema.classes
     others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
@@ -33,11 +39,14 @@ def open_external(source: CohortSource, cohort: Cohort, scans: Sequence[str], se
 
 def unshared_columns(cohort: Cohort, outside: Cohort, needed: Sequence[str]) -> list[str]:
     """The fields and scans that the external cohort lacks, apart from those that are `needed`."""
+    absent = [block for block in absent_blocks(outside, cohort.schema) if block in needed]
+    raise_problems(f"{outside.path}: {absence(block, cohort.schema, _TABLE_OPTION)}" for block in absent)
     scans = [name for name in file_inputs(cohort.schema) if cohort.has(name).any() and name not in needed]
     return [name for name in [*cohort.schema.record_columns, *scans] if not outside.has(name).any()]
 
 
 def require_testable(cohort: Cohort, outside: Cohort, predictors: Sequence[BasePredictor]) -> None:
+    """Raise an `InputError` unless each of the `predictors` can take rows of two classes from `outside`."""
     X = dataset_of(outside, cohort.schema)
     for predictor in predictors:
         rows = predictor.usable(X)
@@ -48,6 +57,16 @@ def require_testable(cohort: Cohort, outside: Cohort, predictors: Sequence[BaseP
             )
         if len(set(outside.labels[rows])) < 2:
             raise _lacks_classes(cohort, outside)
+
+
+def _require_head_sizes(cohort: Cohort, outside: Cohort) -> None:
+    for block in cohort.schema.blocks:
+        head_size = head_size_column(cohort, block)
+        if head_size and outside.has_any(volume_fields(cohort, block)).any() and not outside.has(head_size).any():
+            raise InputError(
+                f"{outside.path}: no row has {head_size}, by which the volumes of block {block} are corrected for "
+                'head size. Add it or, to leave them as they are, give it "Role": "ignore" in the training cohort.'
+            )
 
 
 def _lacks_classes(cohort: Cohort, outside: Cohort) -> InputError:

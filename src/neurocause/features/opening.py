@@ -1,8 +1,11 @@
-"""From a path, or a cohort that is already loaded, to a cohort whose scans are ready to use."""
+"""From a path, a DataFrame or a cohort that is already loaded, to a cohort whose scans are ready to use."""
 
 from collections.abc import Collection
 from pathlib import Path
 
+import pandas as pd
+
+from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, SLICE_CORRECTION
 from neurocause.cohort.load import load_cohort
@@ -10,21 +13,36 @@ from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, scans_in
 from neurocause.errors import InputError
 from neurocause.features.inputs import with_own_files
-from neurocause.settings import Settings
+from neurocause.settings import Settings, TableSource
 
-CohortSource = str | Path | Cohort
+CohortSource = str | Path | pd.DataFrame | Cohort
 
 
 def open_cohort(
-    source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
+    source: CohortSource,
+    settings: Settings,
+    scans: Collection[str] | None,
+    like: Schema | None = None,
+    table_option: str = "--table",
 ) -> Cohort:
-    """Scans that need it are preprocessed, through the cache; with `like`, in the way that its scans were."""
-    return with_ready_scans(loaded(source, settings, scans, like), settings, scans, like)
+    """The cohort with the columns of files in `scans` opened; by default, the usual ones.
+
+    Scans that need it are preprocessed, through the cache. With `like`, a training cohort's schema, that is done as
+    it was there, and a remark names each of its blocks that is absent, and the `table_option` that would bring it.
+    """
+    cohort = loaded(source, settings, scans, like)
+    if like and (absent := absent_blocks(cohort, like)):
+        absences = [absence(block, like, table_option) for block in absent]
+        if not scans and not cohort.has_any(like.record_columns).any():
+            raise InputError(*(f"{cohort.path}: {text}" for text in absences))
+        cohort = cohort.remarking(*absences)
+    return with_ready_scans(cohort, settings, scans, like)
 
 
 def with_ready_scans(
     cohort: Cohort, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
 ) -> Cohort:
+    """A loaded `cohort`, with those of its `scans` preprocessed that await it."""
     cohort = with_own_files(cohort, scans)
     waiting = [name for name in SCAN_COLUMNS if (scans is None or name in scans) and scans_in(cohort, name, RawScan)]
     if not waiting:
@@ -37,21 +55,29 @@ def with_ready_scans(
 def loaded(
     source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
 ) -> Cohort:
-    """A cohort that is to be read by another's schema is read again from its table."""
+    """A loaded cohort is read again if that is to be by another's schema, or with other tables or blocks."""
     if not isinstance(source, Cohort):
         return load_cohort(source, settings, scans=scans, like=like)
-    if like is None:
+    origin = source.origin
+    tables, blocks = settings.tables or origin.tables, settings.blocks or origin.blocks
+    if like is None and _identities(tables) == _identities(origin.tables) and blocks == origin.blocks:
         return source
+    table = source.path if origin.frame is None else origin.frame
     asked = source.preprocessing.overridden_by(settings.preprocessing)
-    settings = settings.model_copy(update={**source.reading, "preprocessing": asked})
+    as_loaded = {**source.reading, "preprocessing": asked, "tables": origin.tables, "blocks": origin.blocks}
+    settings = settings.model_copy(update=as_loaded)
+    unchanged = load_cohort(table, settings, scans=[], descriptions=origin.descriptions)
     made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, *(f"{name}_source" for name in SCAN_COLUMNS)]
-    cells, stored = (
-        rows.drop(columns=made, errors="ignore")
-        for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)
-    )
+    cells, stored = (rows.drop(columns=made, errors="ignore") for rows in (source.rows, unchanged.rows))
     if not cells.equals(stored.reindex(cells.index)):
         raise InputError(
-            f"This cohort's rows differ from {source.path}. Save the changes as a table and pass its path."
+            f"This cohort's rows differ from {source.path}. Save the changes as a table and pass its path, "
+            "or pass a DataFrame."
         )
-    cohort = load_cohort(source.path, settings, scans=scans, like=like)
+    settings = settings.model_copy(update={"tables": tables, "blocks": blocks})
+    cohort = load_cohort(table, settings, scans=scans, like=like, descriptions=origin.descriptions)
     return cohort.without(~cohort.rows.index.isin(source.rows.index), "not in the cohort that was passed")
+
+
+def _identities(tables: dict[str, list[TableSource]]) -> dict[str, list[object]]:
+    return {block: [each if isinstance(each, Path) else id(each) for each in own] for block, own in tables.items()}

@@ -32,7 +32,7 @@ _TAGS = {
 _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None},
     "column": {"block": ""},
-    "description": {"range": None, "spelling": None, "map": None, "orientation": ""},
+    "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
     "volume scaling": {"are_maps": False},
     "summarizer": {"blanks_names": False},  # it learnt from notes with their names in
 }

@@ -16,6 +16,7 @@ from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.membership import membership_auc
 from neurocause.evaluation.shift import Profile
 from neurocause.evaluation.splits import Fold
+from neurocause.features.blocks import BlockTransformer
 from neurocause.features.dataset import Dataset
 from neurocause.models.attributions import evenly
 from neurocause.models.predictions import input_names, joined_inputs
@@ -29,7 +30,10 @@ _ROWS_FOR_MEMBERSHIP = 300
 def fit_model(
     study: StudyDesign, predictor: BasePredictor, performance: dict[str, pd.DataFrame], codec: Codec
 ) -> Model:
-    """`performance` holds the tables of the evaluation that it follows, if any."""
+    """Fit `predictor` to all rows of `study`.
+
+    `performance` holds the tables of the evaluation that it follows, if any. `codec` stores fits in the cache.
+    """
     cohort, labels, everyone = study.cohort, study.labels, np.ones(len(study.X), dtype=bool)
     [result] = cross_validate(
         {predictor.name: predictor},
@@ -48,16 +52,18 @@ def fit_model(
     warnings = [f"{part.name}: {part.estimator.warning}" for part in fitted.parts if part.estimator.warning]
     reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
     reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.regions)
+    # A head size is read, and must be in the same units, even where it is no feature of the model.
+    fields = list(dict.fromkeys([*fitted.used_fields, *_head_sizes(fitted)]))
     return Model(
         fitted,
         OutlierDetector.fit(study, fitted, inputs),
-        _shareable(cohort.schema, fitted.used_fields),
+        _shareable(cohort.schema, fields),
         reading,
         study.settings.decision,
         cohort.simulated,
         performance,
         [*inseparable(cohort).values(), *warnings],
-        Profile.fit(cohort, fitted.used_fields, fitted.scans),
+        Profile.fit(cohort, fields, fitted.scans),
         round(membership, 3),
     )
 
@@ -79,12 +85,18 @@ class _OwnRows:
         return {"log_odds": log_odds, "inputs": inputs}
 
 
+def _head_sizes(fitted: BasePredictor) -> list[str]:
+    blocks = [each for part in fitted.parts for each in part.inputs.values() if isinstance(each, BlockTransformer)]
+    return [block.head_size for block in blocks if block.head_size]
+
+
 def _shareable(schema: Schema, fields: list[str]) -> Schema:
     """Only the label's and the fields' descriptions are kept, and the kind of map; any other could list participants
     or sites."""
     columns = {}
     for name, column in schema.columns.items():
         role = "ignore" if column.role in ("feature", "text") else column.role
-        unused = Column(role=role, reason="not used by the model", described=Description(map=column.described.map))
+        described = Description(map=column.described.map)
+        unused = Column(role=role, reason="not used by the model", described=described, block=column.block)
         columns[name] = column if name in [*fields, "diagnosis"] else unused
     return replace(schema, columns=columns)

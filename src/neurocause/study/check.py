@@ -5,7 +5,9 @@ from itertools import count
 from typing import Any
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.descriptions import column_renames, descriptions_path, read_entries
+from neurocause.cohort.descriptions import descriptions_path
+from neurocause.cohort.formats.frame import FRAME
+from neurocause.cohort.questions import FRAME_DESCRIPTIONS
 from neurocause.errors import InputError
 from neurocause.evaluation.audit import inseparable
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions, table_questions
@@ -35,7 +37,7 @@ def check(
         questions = table_questions(checked)
         checked = checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
     if questions:
-        name = descriptions_path(checked.path).name
+        name = FRAME_DESCRIPTIONS if checked.path == FRAME else descriptions_path(checked.path).name
         listed = [f"Question about {question}" for question in questions]
         checked = checked.remarking(*listed, f"evaluate and train would stop until the answers are in {name}.")
     checked = replace(checked, questions=tuple(questions))
@@ -64,9 +66,11 @@ def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
 
 def _write_draft(cohort: Cohort) -> str:
     """An entry for every column, with what the JSON file already says and each question's cautious answer."""
+    if cohort.path == FRAME:
+        raise InputError(f"A DataFrame has no JSON file to draft. Describe its columns with {FRAME_DESCRIPTIONS}.")
     wanted = descriptions_path(cohort.path)
     entries: dict[str, Any] = {name: {"Description": ""} for name in cohort.schema.columns if name != "session_id"}
-    entries |= read_entries(wanted, column_renames(cohort.reading["columns"]))
+    entries |= {name: entry for name, entry in cohort.origin.entries.items() if entry}
     for question in cohort.questions:
         entry, answer = entries.get(question.column, {}), next(iter(question.answers.values()))
         entry = entry if isinstance(entry, dict) else {"Description": entry}

@@ -16,7 +16,7 @@ from neurocause.files import json_hash, read_own_tsv
 from neurocause.models.predictions import decisions
 from neurocause.models.predictor import BasePredictor
 from neurocause.participants import prediction_weights
-from neurocause.settings import Settings
+from neurocause.settings import UNSTORED, Settings
 from neurocause.study.planning import Plan, Request
 
 # These say where the work is done, or give a consent that must be given each time.
@@ -30,6 +30,8 @@ _OF_THIS_RUN = {
     "allow_remote_llm",
     "llm_url",
     "llm_prompt",
+    "tables",  # their hashes show whether they are the same
+    "external_tables",
 }
 
 
@@ -53,9 +55,13 @@ class Evaluated:
     def settings(self, asked: Settings) -> Settings:
         """The evaluation's, on this run's machine."""
         stored = {name: value for name, value in self.run["settings"].items() if name != "allow_remote_llm"}
+        if any(UNSTORED in sources for sources in stored.get("tables", {}).values()):
+            del stored["tables"]  # DataFrames must be passed again
         own = {name: getattr(asked, name) for name in asked.model_fields_set}
         settings = Settings.load(**stored | {"device": "auto"} | {k: v for k, v in own.items() if k in _OF_THIS_RUN})
-        if differing := [name for name, value in own.items() if getattr(settings, name) != value]:
+        if differing := [
+            name for name, value in own.items() if name not in _OF_THIS_RUN and getattr(settings, name) != value
+        ]:
             raise InputError(
                 f"--from repeats the evaluation's settings, but {some(differing)} differs here. Leave it out."
             )
@@ -72,7 +78,7 @@ class Evaluated:
                 raise InputError(f"{self.folder} read these maps as T1 intensities. Evaluate again.")
             raise InputError(
                 f"{cohort.path} is not the cohort that {self.folder} evaluated: its {some(changed)} changed. "
-                "Evaluate it again, or train without --from."
+                "Give the same tables, evaluate it again, or train without --from."
             )
         if cohort.schema.classes != self.run["classes"]:
             raise InputError(f"{self.folder} took the classes in an order that is not theirs. Evaluate again.")

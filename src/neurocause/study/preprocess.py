@@ -10,17 +10,16 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
 from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
-from neurocause.cohort.descriptions import Description, column_renames, descriptions_path, read_entries
+from neurocause.cohort.descriptions import Description, merged_entry
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.confounds import MOTION
-from neurocause.cohort.load import load_cohort
 from neurocause.cohort.preparation import ATLAS_FILE, KEY
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import scans_in
 from neurocause.errors import InputError
 from neurocause.execution.cache import read_entry
 from neurocause.execution.outputs import OutputFolder
-from neurocause.features.opening import CohortSource
+from neurocause.features.opening import CohortSource, loaded
 from neurocause.files import write_json, write_text, write_tsv
 from neurocause.imaging import motion
 from neurocause.imaging.preparing import prepare
@@ -57,13 +56,13 @@ def preprocess(
         settings = settings.model_copy(update={"preprocessing": asked})
     folder = OutputFolder(out, "preprocess", settings)
     columns = list(dict.fromkeys(["t1w", settings.visual_input, "timeseries"]))
-    source = cohort if isinstance(cohort, Cohort) else load_cohort(cohort, settings, scans=columns)
+    source = loaded(cohort, settings, columns)
     if source.excluded.empty and not any(scans_in(source, name, RawScan) for name in columns):
         raise InputError(
             f"{source.path}: nothing to preprocess. That needs a t1w column that is not marked as Preprocessed, "
             "or a bold column in rows that have no timeseries."
         )
-    if folder.path.resolve() == source.path.resolve().parent:
+    if source.origin.frame is None and folder.path.resolve() == source.path.resolve().parent:
         raise InputError(f"{folder.path} holds the cohort itself. Give --out a new or empty folder.")
     ready, findings = prepare(source, columns, settings)
     quality = quality_table(ready, findings)
@@ -94,13 +93,15 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     rows = ready.rows.sort_index().drop(columns=list(SCAN_COLUMNS), errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
-    entries = read_entries(descriptions_path(ready.path), column_renames(ready.reading["columns"]))
+    entries = dict(ready.origin.entries)
     for name, column in ready.schema.columns.items():
         # Besides the JSON file, a description has what the table's own labels and units said.
         if (found := column.described.entry()) and Description.of(entries.get(name, {})) != column.described:
             given = entries.get(name)
             others = {key: given[key] for key in given if key.title() not in found} if isinstance(given, dict) else {}
             entries[name] = others | found
+        if column.block:
+            entries[name] = merged_entry(entries.get(name), {"Block": column.block})
     for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from neurocause.cohort.formats.frame import FRAME
 from neurocause.cohort.formats.rows import (
     MAX_BYTES_OF_EXPORT,
     UNCALCULATED,
@@ -64,9 +65,14 @@ def read_labelled_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.Data
     return table, dict(zip(header, labels, strict=False)), problems
 
 
+def table_of_rows(path: Path, rows: Rows, header: list[str]) -> tuple[pd.DataFrame, list[str]]:
+    """A table and its problems, from the `rows` under a `header` of column keys that is a file's first row."""
+    return _body(path, rows, (1, header), list(header), header.index(ID), None)
+
+
 def has_semicolons(path: Path) -> bool:
     """Whether a table is text whose cells are separated by semicolons."""
-    if path.suffix.lower() in (*READERS, *WORKBOOKS):
+    if path == FRAME or path.suffix.lower() in (*READERS, *WORKBOOKS):
         return False
     with path.open("rb") as file:
         return max(b"\t,|;", key=file.read(_SAMPLE_BYTES).count) == ord(";")

@@ -34,6 +34,9 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     found.require("ADNIMERGE", "DXSUM")
     found.require("ADNIMERGE", "PTDEMOG")
     kinds = ["ADNIMERGE", "DXSUM"] if "ADNIMERGE" in found else ["DXSUM", "PTDEMOG", *adni_scores.LAYOUTS, "APOERES"]
+    for kind in [kind for kind in adni_scores.IMAGING if kind in kinds and len(found.paths.get(kind, [])) > 1]:
+        kinds.remove(kind)  # FreeSurfer's versions, for one, give volumes on different scales
+        ledger.remarks.append(f"There are several {kind} tables, so none is read. Keep one in the folder.")
     tables = {
         kind: SourceTable(found.only(kind), _TABLES[kind].needs, {*KEPT, *adni_scores.COLUMNS}, ledger, MISSING)
         for kind in kinds

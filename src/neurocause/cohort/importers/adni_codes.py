@@ -17,6 +17,16 @@ SCORES = {
     "trails_b": "trabscor",
 }
 ASSAYS = {"csf_abeta42": "abeta", "csf_tau": "tau", "csf_ptau": "ptau"}
+UPTAKES = {"pet_fdg": "fdg", "pet_pib": "pib", "pet_av45": "av45", "pet_fbb": "fbb"}
+VOLUMES = {
+    "mri_icv": "icv",
+    "mri_whole_brain": "wholebrain",
+    "mri_ventricles": "ventricles",
+    "mri_hippocampus": "hippocampus",
+    "mri_entorhinal": "entorhinal",
+    "mri_fusiform": "fusiform",
+    "mri_mid_temp": "midtemp",
+}
 DEMOGRAPHICS: dict[str, tuple[str, Codes]] = {
     "sex": ("ptgender", {"1|male|m": "M", "2|female|f": "F"}),
     "handedness": ("pthand", {"1|right": "right", "2|left": "left"}),
@@ -55,5 +65,7 @@ KEPT = {
     *("dxddue", "dxad", "dxothdem", "pteducat", "ptraccat", "ptdobmm", "apgen2"),
     *SCORES.values(),
     *ASSAYS.values(),
+    *UPTAKES.values(),
+    *VOLUMES.values(),
     *(name for name, _ in DEMOGRAPHICS.values()),
 }

@@ -22,7 +22,19 @@ _TOTALS = {
     "ADASSCORES": {"adas11": "total11", "adas13": "totalmod"},
     "NEUROBAT": {"logical_memory_delayed": "ldeltotal", "digit_symbol": "digitscor", "trails_b": "trabscor"},
     "UPENNBIOMK_ROCHE_ELECSYS": {"csf_abeta42": "abeta42", "csf_tau": "tau", "csf_ptau": "ptau"},
+    "UCBERKELEY_AMY_6MM": {"pet_centiloids": "centiloids"},
+    "UCSFFSX": {},
 }
+# UCSF's codes for FreeSurfer's volumes, left before right. The ventricles include their inferior horns.
+_UCSF_VOLUMES = {
+    "mri_icv": ["st10cv"],
+    "mri_ventricles": ["st37sv", "st96sv", "st30sv", "st89sv"],
+    "mri_hippocampus": ["st29sv", "st88sv"],
+    "mri_entorhinal": ["st24cv", "st83cv"],
+    "mri_fusiform": ["st26cv", "st85cv"],
+    "mri_mid_temp": ["st40cv", "st99cv"],
+}
+IMAGING = ("UCBERKELEY_AMY_6MM", "UCSFFSX")
 _RAVLT_TRIALS = [f"avtot{trial}" for trial in range(1, 6)]
 _MOCA_POINTS = (
     *("trails", "cube", "clockcon", "clockno", "clockhan", "lion", "rhino", "camel", "digfor", "digback"),
@@ -35,6 +47,8 @@ _RECALLED = {"1|correct with no cue": "1", "0|incorrect": "0", "2|3|correct with
 COLUMNS = {
     *(name for totals in _TOTALS.values() for name in totals.values()),
     *(*_RAVLT_TRIALS, *_MOCA_POINTS, *_MOCA_SUBTRACTIONS, *_MOCA_RECALL, "letters", "ffluency"),
+    *(name for names in _UCSF_VOLUMES.values() for name in names),
+    *("overallqc", "qc_flag", "scandate"),
 }
 
 
@@ -52,6 +66,8 @@ LAYOUTS = {
     "NEUROBAT": _layout("neurobat", "ldeltotal|trabscor|avtot1"),
     # The older AlzBio3 assay, whose column is ABETA, is on another scale.
     "UPENNBIOMK_ROCHE_ELECSYS": Layout((*VISIT, "abeta42", "tau", "ptau"), [], "elecsys"),
+    "UCBERKELEY_AMY_6MM": Layout((*VISIT, "centiloids", "scandate"), [], "ucberkeley_amy"),
+    "UCSFFSX": Layout((*VISIT, "st10cv", "st29sv", "st88sv"), [], "ucsffsx"),
 }
 
 
@@ -70,7 +86,8 @@ def at_visits(
             best = scored.sort_values(["other", "gap", "score"]).groupby("index")["score"].first()
             best = best.reindex(visits.index)
             fields[field] = first_recorded(fields[field], best) if field in fields else best
-    if absent := [kind for kind, totals in _TOTALS.items() if kind != "ADASSCORES" and not totals.keys() & fields]:
+    usual = [kind for kind in _TOTALS if kind not in ("ADASSCORES", *IMAGING)]
+    if absent := [kind for kind in usual if not _TOTALS[kind].keys() & fields]:
         ledger.remarks.append(f"For more of ADNIMERGE's fields, add the tables {', '.join(absent)}.")
     return fields
 
@@ -86,7 +103,9 @@ def _pairs(visits: pd.DataFrame, table: SourceTable, options: Options) -> pd.Dat
             "rid": rids(table),
             "code": visit_codes(table),
             "test_phase_code": table.words("viscode"),
-            "tested": first_recorded(table.days("visdate", options.dates), table.days("examdate", options.dates)),
+            "tested": first_recorded(
+                *(table.days(name, options.dates) for name in ("scandate", "visdate", "examdate"))
+            ),
         }
     )
     pairs = visits.merge(tests, on="rid")
@@ -105,6 +124,11 @@ def _scores(kind: str, table: SourceTable) -> dict[str, pd.Series]:
         scores["ravlt_immediate"] = trials.sum(axis=1, skipna=False)
     if kind == "MOCA":
         scores["moca"] = _completed_moca(scores["moca"], table)
+    if kind == "UCSFFSX":
+        failed = table.words("overallqc") == "fail"
+        scores = {field: table.millilitres(field, names).mask(failed) for field, names in _UCSF_VOLUMES.items()}
+    if kind == "UCBERKELEY_AMY_6MM":
+        scores["pet_centiloids"] = scores["pet_centiloids"].mask(table.words("qc_flag") == "0")
     return scores
 
 

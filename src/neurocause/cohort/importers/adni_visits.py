@@ -5,7 +5,18 @@ import calendar
 import pandas as pd
 
 from neurocause.cohort.importers import adni_images, adni_scores
-from neurocause.cohort.importers.adni_codes import ASSAYS, DEMOGRAPHICS, DIAGNOSIS, DX, DXCHANGE, RACE, SCORES, TICKED
+from neurocause.cohort.importers.adni_codes import (
+    ASSAYS,
+    DEMOGRAPHICS,
+    DIAGNOSIS,
+    DX,
+    DXCHANGE,
+    RACE,
+    SCORES,
+    TICKED,
+    UPTAKES,
+    VOLUMES,
+)
 from neurocause.cohort.importers.adni_keys import month_of_study, rids, visit_codes
 from neurocause.cohort.importers.dates import day_numbers
 from neurocause.cohort.importers.ledger import Ledger
@@ -44,6 +55,8 @@ def merged_visits(tables: dict[str, SourceTable], options: Options, ledger: Ledg
         **_demographics(table),
         **{field: table.measure(field, name) for field, name in SCORES.items()},
         **{field: table.measure(field, name, censored=True) for field, name in ASSAYS.items()},
+        **{field: table.measure(field, name) for field, name in UPTAKES.items() if name in table.cells},
+        **{field: table.millilitres(field, [name]) for field, name in VOLUMES.items() if name in table.cells},
     )
     if "DXSUM" not in tables:
         if (visits["diagnosis"] == "AD").any():

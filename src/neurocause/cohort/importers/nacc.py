@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.formats.table import ID
-from neurocause.cohort.importers import nacc_images
+from neurocause.cohort.importers import nacc_images, nacc_measures
 from neurocause.cohort.importers.dates import day_numbers
 from neurocause.cohort.importers.finding import Layout, Tables, spelt_out
 from neurocause.cohort.importers.ledger import Ledger
@@ -22,9 +22,10 @@ _TABLES = {
     "UDS visits": Layout(
         ("naccid", "naccvnum", *_DATE, "naccudsd", "naccalzd"),
         ["naccudsd", "naccalzd"],
-        r"investigator_(?!.*mri).*nacc",
+        r"investigator_(?!.*(mri|csf)).*nacc",
     ),
     "MRI": Layout(("naccid", "mriyr", "mrimo", "mridy", "naccmrfi"), ["naccmrfi", "mriyr"], "investigator_mri"),
+    "CSF": Layout(("naccid", "csflpyr", "csflpmo", "csflpdy", "csfabeta|csfttau|csfptau"), ["csfabeta"], "_f?csf"),
 }
 _NOT_COLLECTED = (-4, -4.4)
 _UNTESTED = (95, 96, 97, 98)  # the reason is not kept: one of them says that the person was too impaired
@@ -92,18 +93,21 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
         listing = Tables([source, options.images], _TABLES, ledger)
         listing.require("MRI")
     visits = _visits(found.only("UDS visits"), options, ledger)
+    if "CSF" in found:
+        samples = _samples(found.only("CSF"), ledger)
+        visits = visits.join(nacc_measures.at_nearest_visits(visits, samples, options.window))
     if "MRI" not in listing:
         ledger.remarks.append(
             f"No MRI file (columns {spelt_out(_TABLES['MRI'].needs)}) was read, so the rows are visits, without scans."
         )
         return choose_rows(visits, None, options, ledger)
     scans = _with_files(_scans(listing.only("MRI"), ledger), options.images or source, options, ledger)
-    return choose_rows(visits, scans[SCAN_LIST], options, ledger)
+    return nacc_measures.with_volumes(choose_rows(visits, scans[SCAN_LIST], options, ledger), scans)
 
 
 def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     keep = {"naccadc", "formver", "tobac100", *_HEART, *FAQ_ITEMS, *(name for name, _ in NUMBERS.values())}
-    keep = keep.union(*CATEGORIES.values(), *ARMS.values())
+    keep = keep.union(*CATEGORIES.values(), *ARMS.values(), nacc_measures.READINGS.values())
     table = SourceTable(path, _TABLES["UDS visits"].needs, keep, ledger, _NOT_COLLECTED)
     status = table.codes("naccudsd", _STATUS)
     # NACCALZD is also set in MCI, so it decides only among those with dementia.
@@ -117,6 +121,7 @@ def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
             "site": numbered("NACC-", table.whole_numbers("naccadc", (0, 99_999))),
             "study_phase": numbered("UDS", table.numbers("formver", (1, 9))),
             "faq": _faq(table),
+            **nacc_measures.readings(table),
             **{field: table.measure(field, name, missing) for field, (name, missing) in NUMBERS.items()},
             **{
                 field: first_recorded(*(table.codes(name, codes) for name, codes in variables.items()))
@@ -179,8 +184,18 @@ def _faq(table: SourceTable) -> pd.Series:
     return items.where(items != 8, 0).sum(axis=1, skipna=False).where((items != 8).any(axis=1))
 
 
+def _samples(path: Path, ledger: Ledger) -> pd.DataFrame:
+    keep = [name for names in nacc_measures.ASSAYS.values() for name in names]
+    table = SourceTable(path, _TABLES["CSF"].needs, keep, ledger, _NOT_COLLECTED)
+    days = _days(table, "csflpyr", "csflpmo", "csflpdy")
+    samples = pd.DataFrame({ID: _ids(table), "day": days, **nacc_measures.assays(table)})
+    table.check()
+    return samples
+
+
 def _scans(path: Path, ledger: Ledger) -> pd.DataFrame:
-    table = SourceTable(path, _TABLES["MRI"].needs, ["mrit1", "mrifield", "mrimanu"], ledger, _NOT_COLLECTED)
+    keep = ["mrit1", "mrifield", "mrimanu", *nacc_measures.VOLUMES.values()]
+    table = SourceTable(path, _TABLES["MRI"].needs, keep, ledger, _NOT_COLLECTED)
     scans = pd.DataFrame(
         {
             ID: _ids(table),
@@ -189,6 +204,7 @@ def _scans(path: Path, ledger: Ledger) -> pd.DataFrame:
             "field_strength": table.codes("mrifield", _FIELD_STRENGTH),
             "vendor": table.codes("mrimanu", _VENDOR),
             "lacks_t1": table.numbers("mrit1", (0, 9)) == 0,
+            **nacc_measures.volumes(table),
         }
     )
     table.check()

@@ -18,6 +18,7 @@ from neurocause.errors import raise_problems
 Codes = Mapping[str, str | None]  # a pattern of lower-case cells, and our word for it or None for "not known"
 # A few stray values are slips of data entry. More mean that the column is not what we take it for.
 _STRAY_SHARE = 0.02
+_MM3_PER_ML = 1000
 
 
 class SourceTable:
@@ -86,6 +87,14 @@ class SourceTable:
         assert limits
         self.ledger.described[field] = {"Missing": [*self.missing, *missing]}
         return self.numbers(name, limits, missing, censored)
+
+    def millilitres(self, field: str, names: Sequence[str]) -> pd.Series:
+        """A volume of the vocabulary: the sum of some columns in mm³."""
+        limits = FIELDS[field].limits
+        assert limits
+        in_mm3 = limits[0] * _MM3_PER_ML / len(names), limits[1] * _MM3_PER_ML / len(names)
+        parts = pd.concat([self.numbers(name, in_mm3, missing=[0]) for name in names], axis=1)
+        return parts.sum(axis=1, skipna=False) / _MM3_PER_ML
 
     def codes(self, name: str, codes: Codes) -> pd.Series:
         if name not in self.cells:

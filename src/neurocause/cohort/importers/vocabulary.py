@@ -20,6 +20,7 @@ class Field:
     levels: dict[str, str] = field(default_factory=dict)
     role: str = "feature"
     cognitive_test: bool = False
+    block: str = ""
 
     def entry(self) -> dict[str, Any]:
         """As the JSON file has it."""
@@ -30,6 +31,7 @@ class Field:
             "Units": self.units,
             "Levels": self.levels,
             "Role": role,
+            "Block": self.block,
         }
         entry["Range"] = list(self.limits or ())
         mark = {"CognitiveTest": self.cognitive_test} if self.role == "feature" else {}
@@ -38,6 +40,23 @@ class Field:
 
 def _test(name: str, highest: float, units: str = "", lowest: float = 0) -> Field:
     return Field(f"{name}, {lowest} to {highest}", (lowest, highest), units, cognitive_test=True)
+
+
+def _volume(name: str, highest: float, lowest: float = 0) -> Field:
+    return Field(f"Volume of {name}", (lowest, highest), "mL", block="mri")
+
+
+def _uptake(tracer: str) -> Field:
+    return Field(f"Uptake ratio of {tracer} PET", (0, 10), block="pet")
+
+
+def _local_assays(method: str) -> dict[str, Field]:
+    """NACC's centres use their own assays, whose scales differ from each other and from ADNI's."""
+    analytes = {"abeta42": "amyloid beta 42", "tau": "total tau", "ptau": "phosphorylated tau"}
+    return {
+        f"csf_{name}_{method.lower()}": Field(f"CSF {text}, by {method}", (0, 10_000), "pg/mL", block="csf")
+        for name, text in analytes.items()
+    }
 
 
 def _words(*levels: str) -> dict[str, str]:
@@ -95,9 +114,33 @@ FIELDS = {
     "atrial_fibrillation": Field("Atrial fibrillation", levels=_HISTORY),
     "head_injury": Field("Past head injury", levels=_NO_YES),
     "gds": Field("Geriatric Depression Scale, 0 to 15", (0, 15)),
-    "csf_abeta42": Field("CSF amyloid beta 42", (50, 10_000), "pg/mL"),
-    "csf_tau": Field("CSF total tau", (10, 5000), "pg/mL"),
-    "csf_ptau": Field("CSF phosphorylated tau", (2, 500), "pg/mL"),
+    "csf_abeta42": Field("CSF amyloid beta 42", (50, 10_000), "pg/mL", block="csf"),
+    "csf_tau": Field("CSF total tau", (10, 5000), "pg/mL", block="csf"),
+    "csf_ptau": Field("CSF phosphorylated tau", (2, 500), "pg/mL", block="csf"),
+    **_local_assays("ELISA"),
+    **_local_assays("Luminex"),
+    "csf_amyloid_low": Field("Abnormally low amyloid in CSF", levels=_NO_YES, block="csf"),
+    "csf_tau_high": Field("Abnormally high tau or phosphorylated tau in CSF", levels=_NO_YES, block="csf"),
+    "pet_fdg": _uptake("FDG"),
+    "pet_pib": _uptake("PiB"),
+    "pet_av45": _uptake("florbetapir"),
+    "pet_fbb": _uptake("florbetaben"),
+    "pet_centiloids": Field("Amyloid PET, in Centiloids", (-200, 500), block="pet"),
+    "pet_amyloid_positive": Field("Abnormally high amyloid on PET", levels=_NO_YES, block="pet"),
+    "pet_tau_positive": Field("Tau PET evidence of Alzheimer's disease", levels=_NO_YES, block="pet"),
+    "pet_fdg_positive": Field("FDG PET pattern of Alzheimer's disease", levels=_NO_YES, block="pet"),
+    "mri_icv": _volume("the cranial cavity", 3500, lowest=500),
+    "mri_whole_brain": _volume("the whole brain", 2500, lowest=300),
+    "mri_ventricles": _volume("the lateral ventricles", 500),
+    "mri_hippocampus": _volume("both hippocampi", 20),
+    "mri_entorhinal": _volume("both entorhinal cortices", 20),
+    "mri_fusiform": _volume("both fusiform gyri", 50),
+    "mri_mid_temp": _volume("both middle temporal gyri", 50),
+    "mri_frontal_cortex": _volume("the frontal cortex", 500),
+    "mri_parietal_cortex": _volume("the parietal cortex", 500),
+    "mri_temporal_cortex": _volume("the temporal cortex", 500),
+    "mri_occipital_cortex": _volume("the occipital cortex", 500),
+    "mri_wmh": _volume("white-matter hyperintensities", 500),
     "mmse": _test("Mini-Mental State Examination", 30),
     "moca": _test("Montreal Cognitive Assessment", 30),
     "faq": _test("Functional Activities Questionnaire", 30),
