@@ -5,7 +5,7 @@ import re
 import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import pandas as pd
 from pydantic import (
@@ -26,7 +26,7 @@ from neurocause.files import read_text
 from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
-TableSource = Path | pd.DataFrame
+TableSource: TypeAlias = Path | pd.DataFrame
 UNSTORED = "<DataFrame>"  # in place of a table that is no file
 # The settings by which a table and its files are read. A loaded cohort keeps them.
 READING = ("columns", "series_layout", "atlas", "max_missing_regions")

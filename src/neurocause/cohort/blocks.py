@@ -14,7 +14,19 @@ RESERVED = {
     *("clinical", "record", "all", "given", "connectivity", NOTES, *SCAN_COLUMNS),
     *("braingan", "braingan-paper", "pearson", "partial", "tangent", "sparse", "lowrank", "sparse-lowrank"),
     *("granger", "mgranger", "skew"),
-    *("hgnn", "svm", "rf", "logistic", "mediad", "mediad-attention", "voxels", "demographics", "resnet", "vit"),
+    *(
+        "hgnn",
+        "svm",
+        "rf",
+        "boosting",
+        "logistic",
+        "mediad",
+        "mediad-attention",
+        "voxels",
+        "demographics",
+        "resnet",
+        "vit",
+    ),
     *("orcnn", "adrank", "corf", "hope", "neurosymad", "chebconv", "medblip", "ensemble"),
 }
 _NAME = re.compile(r"[^\W_][\w-]*")

@@ -14,8 +14,10 @@ from neurocause.cohort.formats.statistical import Labels
 from neurocause.cohort.formats.table import ID, has_semicolons
 from neurocause.cohort.quantities import Quantities, unit_key
 from neurocause.cohort.value_labels import labelled_numbers, with_labels
-from neurocause.cohort.vocabulary import stage
+from neurocause.cohort.vocabulary import is_often_zero, stage
 from neurocause.errors import some
+
+_ANY_AMOUNT = (0, 1e300)  # JSON has no infinity
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class ColumnReader:
         self.decimal_mark = values.decimal_mark((table[name] for name in table if name not in KEYS), unshown)
 
     def read(self, name: str, described: Description) -> ReadColumn:
+        """The column called `name`, with its role and values. `described` is its entry in the JSON file."""
         is_data = name not in (*KEYS, *SCAN_COLUMNS)
         trained = self.like.columns.get(name) if self.like and is_data else None
         was_numeric = bool(trained and trained.numeric)
@@ -88,6 +91,8 @@ class ColumnReader:
         described = described.model_copy(update={"units": described.units or quantities.unit})
         if quantities.maximum and not described.range:  # a model keeps it, to refuse scores out of another
             described = described.model_copy(update={"range": (0, quantities.maximum)})
+        if is_often_zero(name) and not described.range:  # or its few other values would pass for codes
+            described = described.model_copy(update={"range": _ANY_AMOUNT})
         column = column.model_copy(update={"described": described})
         remarks = quantities.remarks(name) + labelled_numbers(name, quantities.typed, self.labels.get(name, Labels()))
         return ReadColumn(column, numbers, problems, remarks)

@@ -9,7 +9,6 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import Column, is_cognitive_test, possible_range
 from neurocause.cohort.questions import Question
-from neurocause.cohort.vocabulary import is_often_zero
 from neurocause.errors import some
 
 _USUAL_CODE = re.compile(r"-(\d|9+|8+|7+|9+[5-8]|100+)(\.9+)?|(9{1,6}|8{1,6}|7{1,6}|6{2,4}|9+[5-8]|9+[.]9+|8+[.]8+)")
@@ -89,8 +88,6 @@ def _question(name: str, column: Column, cells: pd.Series) -> Iterator[Question]
     outside = cells[~cells.between(*limits)] if limits else cells[:0]
     inside = cells.drop(outside.index)
     codes = [] if column.described.range else piles(inside.to_numpy())  # within a stated range, every value is real
-    if is_often_zero(name):  # its few other values lie far from the zeros
-        codes = [code for code in codes if code < 0]
     if limits and is_cognitive_test(name, column):  # a test has piles at its floor and ceiling
         codes = [code for code in codes if code > _LONGEST_TEST and is_usual_code(code)]
     piled = inside[inside.isin(codes)]

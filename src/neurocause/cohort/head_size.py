@@ -17,7 +17,7 @@ _HEAD_SIZE = re.compile(
 _VOLUME = re.compile(r"vol(ume)?s?(_|$)|_(ml|cc|[mc]m3)$|(brainseg|supratentorial)vol")
 _STRUCTURE = re.compile(r"hippocamp|amygdala|ventric|thalam|caudate|putamen|entorhinal|fusiform|mid_?temp|whole_?brain")
 _OTHER_MEASURE = re.compile(
-    r"thick|area|curv|ind$|holes|suvr?|ratio|norm|adj|correct|resid|percent|pct|frac|tiv(_|$)|icv"
+    r"thick|(?<!accumbens_)area|curv|ind$|holes|suvr?|ratio|norm|adj|correct|resid|percent|pct|frac|tiv(_|$)|icv"
     r"|(^|_)(z|mean|std|snr|fa|md|cbf|corpuscular|sample)(_|$)|(^|_)([fpnμum]?(g|mol|i?u)|per)_(ml|cc|[mc]m3)$"
 )
 _LEAST_MM3 = 1000  # a thickness, an uptake ratio or an intensity stays far below it
@@ -29,7 +29,7 @@ def head_size_column(cohort: Cohort, block: str) -> str | None:
     counts = {
         name: int((cohort.has(name) & in_block).sum())
         for name, column in columns.items()
-        if column.numeric and column.role in ("feature", "confounder") and _is_head_size(name, column.block)
+        if column.numeric and column.role in ("feature", "confounder") and is_head_size(name, column.block)
     }
     best = max(counts, key=lambda name: (counts[name], columns[name].block == block), default=None)
     return best if best and counts[best] else None
@@ -38,7 +38,7 @@ def head_size_column(cohort: Cohort, block: str) -> str | None:
 def volume_fields(cohort: Cohort, block: str) -> list[str]:
     """By their units or, failing those, by their names. A structure's name is enough if the numbers are in mm³."""
     columns = cohort.schema.columns
-    fields = [name for name in cohort.schema.blocks[block] if columns[name].numeric and not _is_head_size(name, block)]
+    fields = [name for name in cohort.schema.blocks[block] if columns[name].numeric and not is_head_size(name, block)]
     volumes, structures = set(), []
     for name in fields:
         key = _key(name)
@@ -85,8 +85,8 @@ def _may_be_volume(cohort: Cohort, name: str) -> bool:
     return bool(_STRUCTURE.search(name)) and not has_units and not _OTHER_MEASURE.search(_key(name))
 
 
-def _is_head_size(name: str, block: str) -> bool:
-    """A joined column may have its block's name before its own."""
+def is_head_size(name: str, block: str = "") -> bool:
+    """Whether a name is that of the intracranial volume. A joined column may have its block's name before its own."""
     return bool(_HEAD_SIZE.fullmatch(_key(name.removeprefix(f"{block}_"))))
 
 

@@ -11,6 +11,7 @@ from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import InputError, some
 
 ROWS_AS_IDS = "There is no participant_id, so each row counts as a different person."
+_MIN_FINE_FIELDS = 3
 _VISIT = re.compile(r"(^|_)(visit|viscode|session|ses|time_?point|wave|naccvnum|redcap_event)")
 
 
@@ -48,6 +49,8 @@ def require_one_row_each(frame: pd.DataFrame, cohort: Cohort, has_tables: bool) 
         signs.append("it has a session_id")
     if None in frame.index.names and not (frame.index.is_unique and frame.index.dtype.kind in "iu"):
         signs.append("its index is not a count of rows")
+    if _has_copied_rows(cohort.rows):
+        signs.append("some of them are repeated")
     if has_tables:
         signs.append("tables are joined by id")
     if signs:
@@ -55,6 +58,13 @@ def require_one_row_each(frame: pd.DataFrame, cohort: Cohort, has_tables: bool) 
             f"{cohort.path}: no participant_id, and its rows cannot be taken for different people, since {signs[0]}. "
             'Add that column, give the index that name, or name yours: Settings(columns={"participant_id": "RID"}).'
         )
+
+
+def _has_copied_rows(rows: pd.DataFrame) -> bool:
+    """Two people do not agree in all of several finely measured fields."""
+    numbers = rows.select_dtypes("number")
+    fine = numbers.loc[:, (numbers % 1 > 0).any() & (numbers.nunique() >= len(rows) / 2)]
+    return fine.shape[1] >= _MIN_FINE_FIELDS and bool(numbers[fine.notna().all(axis=1)].duplicated().any())
 
 
 def _is_visit(name: str) -> bool:

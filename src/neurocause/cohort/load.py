@@ -71,6 +71,8 @@ def load_cohort(
     sheet = read_sheet(source, column_renames(settings.columns), descriptions)
     has_ids = ID in sheet.cells
     if not has_ids:
+        if like is None and (named := settings.columns.get(ID)):
+            raise InputError(f"{sheet.path}: no column {named}, which the settings name as {ID}. Correct `columns`.")
         sheet = replace(sheet, cells=pd.concat([row_ids(sheet.cells.index, like is not None), sheet.cells], axis=1))
     cohort, join, problems = _read(sheet, settings, like)
     if frame is not None and not has_ids:

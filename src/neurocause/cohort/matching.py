@@ -12,8 +12,11 @@ from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.identifiers import identity_key, split_visit
 
 NO_ID, OTHER_VISIT = "no such id", "no row that is surely of this person and visit"
-_COUNTED = re.compile(r"(?:(mr|v|visit|t|tp|scan|run|wave|m|month|y|year|fu) )?(\d{1,3})")
-_SINCE_BASELINE = ("m", "month", "y", "year", "fu")
+# Visits by their `identity_key`: those that are counted from one, and those named for the time since baseline.
+_COUNTED = re.compile(r"((?:mr|v|visit|t|tp|time ?point|scan|run|wave) )?(\d{1,3})")
+_UNIT = r"(?:d|days?|w|wk|weeks?|m|mo|months?|y|yrs?|years?)"
+_BASELINE = re.compile(rf"bl|base(line)?|sc|screening|pre|{_UNIT} 0|0 {_UNIT}")
+_LATER = re.compile(rf"(fu|follow|post|retest).*|{_UNIT} \d+|\d+ {_UNIT}")
 
 
 class _Row(NamedTuple):
@@ -69,18 +72,19 @@ def _partner(row: _Row, ours: list[_Row], theirs: list[_Row], their_visits: set[
         return None
     if not theirs[0].visit:
         return theirs[0]
-    if not row.visit and len(ours) == 1 and not _is_later(theirs[0].visit, their_visits):
+    if not row.visit and len(ours) == 1 and _is_first(theirs[0].visit, their_visits):
         return theirs[0]
     return None
 
 
-def _is_later(visit: str, visits: set[str]) -> bool:
-    """Whether its name, among the table's `visits`, shows that a visit is not the first."""
-    if not (counted := _COUNTED.fullmatch(visit)):
-        return bool(re.match(r"fu|follow|post|retest", visit))
-    word, number = counted[1], int(counted[2])
-    starts_at_zero = word in _SINCE_BASELINE or bool({f"{word} 0" if word else "0", "bl", "baseline"} & visits)
-    return number > (0 if starts_at_zero else 1)
+def _is_first(visit: str, visits: set[str]) -> bool:
+    """Whether a visit's name marks it as the first of a table's `visits`, or says nothing and is the only one."""
+    if _BASELINE.fullmatch(visit):
+        return True
+    if counted := _COUNTED.fullmatch(visit):
+        has_earlier = not visits.isdisjoint([f"{counted[1] or ''}0", "bl", "baseline"])
+        return int(counted[2]) <= (0 if has_earlier else 1)
+    return len(visits) == 1 and not _LATER.fullmatch(visit)
 
 
 def _people(table: pd.DataFrame, reading: Callable[[str, str], tuple[str, str, str]]) -> dict[str, list[_Row]]:

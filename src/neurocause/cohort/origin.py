@@ -1,10 +1,12 @@
 """What a cohort was read from."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from neurocause.files import write_tsv
 from neurocause.settings import TableSource
 
 UNMATCHED = ["block", "table", "participant_id", "session_id", "reason"]
@@ -27,3 +29,8 @@ class Origin:
     blocks: dict[str, list[str]] = field(default_factory=dict)
     entries: dict[str, Any] = field(default_factory=dict)
     unmatched: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=UNMATCHED))
+
+    def write_unmatched(self, folder: Path, name: str = "unmatched.tsv") -> None:
+        """Write `unmatched` into a `folder` of results, if it lists anyone."""
+        if not self.unmatched.empty:
+            write_tsv(folder / name, self.unmatched)

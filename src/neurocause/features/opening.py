@@ -2,12 +2,14 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, SLICE_CORRECTION
+from neurocause.cohort.head_size import is_head_size
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, scans_in
@@ -15,7 +17,7 @@ from neurocause.errors import InputError
 from neurocause.features.inputs import with_own_files
 from neurocause.settings import Settings, TableSource
 
-CohortSource = str | Path | pd.DataFrame | Cohort
+CohortSource: TypeAlias = str | Path | pd.DataFrame | Cohort
 
 
 def open_cohort(
@@ -33,7 +35,8 @@ def open_cohort(
     cohort = loaded(source, settings, scans, like)
     if like and (absent := absent_blocks(cohort, like)):
         absences = [absence(block, like, table_option) for block in absent]
-        if not scans and not cohort.has_any(like.record_columns).any():
+        inputs = [name for name in like.record_columns if like.columns[name].block or not is_head_size(name)]
+        if not scans and not cohort.has_any(inputs).any():
             raise InputError(*(f"{cohort.path}: {text}" for text in absences))
         cohort = cohort.remarking(*absences)
     return with_ready_scans(cohort, settings, scans, like)
@@ -55,11 +58,11 @@ def with_ready_scans(
 def loaded(
     source: CohortSource, settings: Settings, scans: Collection[str] | None, like: Schema | None = None
 ) -> Cohort:
-    """A loaded cohort is read again if that is to be by another's schema, or with other tables or blocks."""
+    """A loaded cohort is read again if that is to be by another's schema, or with further blocks. It keeps its own."""
     if not isinstance(source, Cohort):
         return load_cohort(source, settings, scans=scans, like=like)
     origin = source.origin
-    tables, blocks = settings.tables or origin.tables, settings.blocks or origin.blocks
+    tables, blocks = settings.tables | origin.tables, settings.blocks | origin.blocks
     if like is None and _identities(tables) == _identities(origin.tables) and blocks == origin.blocks:
         return source
     table = source.path if origin.frame is None else origin.frame

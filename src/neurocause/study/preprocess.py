@@ -75,6 +75,7 @@ def preprocess(
     }
     with folder.writing(ready.excluded, **details) as draft:
         _write_cohort(source, ready, draft)
+        source.origin.write_unmatched(draft)
         regions = made["timeseries"].atlas if "timeseries" in made else None
         if regions:
             nibabel.save(regions.image(), draft / ATLAS_FILE)

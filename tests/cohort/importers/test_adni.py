@@ -22,7 +22,7 @@ def test_only_listed_features_get_in_and_censored_values_take_their_bound(tmp_pa
     assert done.cells("diagnosis", "csf_abeta42", "csf_ptau", "mmse") == ["CN,1700,8,29", "AD,650.5,,"]
     assert "ABETA: 1 censored" in done.remarks
     schema = load_cohort(done.table).schema
-    assert schema.features == ["age", "sex", "csf_abeta42", "csf_ptau", "mmse"]
+    assert schema.features == ["age", "sex", "csf_abeta42", "csf_ptau", "pet_av45", "mri_hippocampus", "mmse"]
     confounders = [name for name, column in schema.columns.items() if column.role == "confounder"]
     assert confounders == ["site", "study_phase", "field_strength"]
     assert [name for name, entry in done.described.items() if entry.get("CognitiveTest")] == ["mmse"]

@@ -11,7 +11,7 @@ import pandas as pd
 
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.formats.table import ID, MAX_BYTES, table_of_rows
-from neurocause.cohort.vocabulary import is_freesurfer_measure, is_often_zero
+from neurocause.cohort.vocabulary import is_freesurfer_measure
 from neurocause.errors import InputError
 from neurocause.files import read_text
 
@@ -72,6 +72,4 @@ def _entry(name: str, measure: str, is_parcel: bool) -> dict[str, Any]:
         entry["Units"] = _UNITS[measure]
     if is_parcel and measure in _UNITS:
         entry["Missing"] = [0]  # written for a parcel that a subject lacks
-    if is_often_zero(name):
-        entry["Range"] = [0, 1e300]  # or a new person who has any would seem impossible
     return entry

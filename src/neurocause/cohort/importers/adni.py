@@ -27,6 +27,7 @@ _TABLES = {
     "IDA": Layout(adni_images.LISTING, ["image_data_id", "imaging_protocol", "acq_date"], "idasearch"),
     "NFQ": adni_slices.LAYOUT,
 }
+_MISSING = {"UCBERKELEY_AMY_6MM": ()}  # -1 and -4 are ordinary Centiloids
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -37,8 +38,9 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     for kind in [kind for kind in adni_scores.IMAGING if kind in kinds and len(found.paths.get(kind, [])) > 1]:
         kinds.remove(kind)  # FreeSurfer's versions, for one, give volumes on different scales
         ledger.remarks.append(f"There are several {kind} tables, so none is read. Keep one in the folder.")
+    keep = {*KEPT, *adni_scores.COLUMNS}
     tables = {
-        kind: SourceTable(found.only(kind), _TABLES[kind].needs, {*KEPT, *adni_scores.COLUMNS}, ledger, MISSING)
+        kind: SourceTable(found.only(kind), _TABLES[kind].needs, keep, ledger, _MISSING.get(kind, MISSING))
         for kind in kinds
         if kind in found
     }

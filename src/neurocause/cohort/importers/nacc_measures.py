@@ -26,7 +26,7 @@ VOLUMES = {
 }
 # Each analyte's value, and the method by which it was measured.
 ASSAYS = {"abeta42": ("csfabeta", "csfabmd"), "tau": ("csfttau", "csfttmd"), "ptau": ("csfptau", "csfptmd")}
-_METHODS = {"1": "elisa", "2": "luminex", "8": None}
+_METHODS = {"1": "elisa", "2": "luminex", "[3-9]": None}
 # Eights or nines fill the width of a volume that was not calculated.
 _NO_VOLUME = [float(f"{digit * whole}.{digit * part}") for digit in "89" for whole in (1, 2, 3, 4) for part in (3, 4)]
 

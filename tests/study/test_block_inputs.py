@@ -1,0 +1,157 @@
+"""Blocks from the command line to new people. All people are simulated."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from making import changed, read, records, write_cohort
+from typer.testing import CliRunner
+
+from neurocause import InputError, Settings, evaluate, load_cohort, load_model, train
+from neurocause.cli.main import app
+from neurocause.features.blocks import BlockTransformer, head_size_slopes
+from neurocause.features.inputs import dataset_of
+from neurocause.features.labels import Labels
+from neurocause.study.preprocess import _write_cohort
+
+
+def measured(count=80, seed=0, prefix="p"):
+    """Head size hides the atrophy: it adds four times as much spread."""
+    people, random = records(count, seed, 0.5, prefix), np.random.default_rng(seed + 100)
+    icv = random.normal(1500, 150, count)
+    atrophy = np.where(people["diagnosis"] == "AD", 0.2, 0.0)
+    table = people[["participant_id"]].assign(
+        hippocampus_ml=0.004 * icv - atrophy + random.normal(0, 0.12, count),
+        insula_thickness=random.normal(icv / 500, 0.2),
+    )
+    return people.assign(icv=icv), table
+
+
+def with_tables(settings, **values):
+    return Settings(**settings.model_dump() | values)
+
+
+def test_slopes_are_those_of_least_squares_with_the_diagnosis():
+    random = np.random.default_rng(0)
+    classes, weights = np.arange(90) % 3, random.choice([0.5, 1.0], 90)
+    sizes = random.normal(1500 - 100 * classes, 100)
+    volumes = np.outer(sizes, [2, -1, 0]) - 300 * classes[:, None] + random.normal(0, 50, (90, 3))
+    volumes[:20, 1], volumes[5:, 2] = np.nan, 0
+    design = np.column_stack([sizes, np.eye(3)[classes]]) * weights[:, None] ** 0.5
+    expected = [np.linalg.lstsq(design[n:], (volumes[:, k] * weights**0.5)[n:])[0][0] for k, n in [(0, 0), (1, 20)]]
+    assert head_size_slopes(volumes, sizes, classes, weights) == pytest.approx([*expected, 0])
+
+
+def test_only_volumes_are_corrected_and_only_by_training_rows(quick):
+    people, table = measured()
+    people.loc[70, "icv"] = np.nan
+    cohort = load_cohort(people, Settings(tables={"mri": table}))
+    block = BlockTransformer.for_cohort(cohort, "mri", quick)
+    data = block.extract(dataset_of(cohort)["mri"], quick)
+    fitted = block.fitted(data[:60], Labels.of(cohort.labels[:60]))
+    assert fitted.slopes == pytest.approx([0.004], rel=0.1)
+    assert fitted.mean_head_size == pytest.approx(people["icv"][:60].mean())
+    excess = (people["icv"] - fitted.mean_head_size).fillna(0)
+    expected = table.assign(hippocampus_ml=table["hippocampus_ml"] - fitted.slopes[0] * excess)
+    pd.testing.assert_frame_equal(fitted.transform(data[60:]).frame, expected.iloc[60:, 1:], check_column_type=False)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("blocks")
+    for name, (people, table) in {"old": measured(), "new": measured(40, 1, "q")}.items():
+        write_cohort(folder, people, name=f"{name}.tsv")
+        write_cohort(folder, pd.concat([table, table[:1].assign(participant_id="stranger")]), name=f"{name}_mri.tsv")
+    (folder / "c.toml").write_text("folds = 3\njobs = 1\nprogress = false")
+
+    def run(line):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(folder)
+            return CliRunner().invoke(app, [*line.split(), "--config", "c.toml"], catch_exceptions=False).output
+
+    run(
+        "evaluate old.tsv --out results --model mri+logistic --table mri=old_mri.tsv "
+        "--external new.tsv --external-table mri=new_mri.tsv"
+    )
+    run("train old.tsv --from results --out model")
+    return folder, run
+
+
+def test_the_correction_uncovers_atrophy_here_and_in_an_external_cohort(study):
+    folder, run = study
+    auc = read(folder / "results" / "metrics.tsv").query("metric == 'auc' and pipeline == 'mri+logistic'")
+    assert len(auc) == 2 and auc["value"].min() > 0.78
+    assert read(folder / "results" / "blocks.tsv")["block"].tolist() == ["mri"]
+    report = (folder / "results" / "report.html").read_text()
+    assert "corrected for head size (icv)" in report and "stranger" not in report
+    assert "stranger" in run("check old.tsv --table mri=old_mri.tsv")
+
+
+def test_a_saved_model_reads_the_block_from_a_table_or_from_columns(study, quick):
+    folder, run = study
+    assert "old_mri" not in (folder / "model" / "model.json").read_text()
+    run("predict model new.tsv --out predicted --table mri=new_mri.tsv --explain")
+    predicted = read(folder / "predicted" / "predictions.tsv")["p_AD"].to_numpy()
+    external = read(folder / "results" / "predictions.tsv").query("split == 'external' and pipeline == 'mri+logistic'")
+    assert predicted == pytest.approx(external["p_AD"].to_numpy(), abs=1e-6)
+    model, (people, table) = load_model(folder / "model"), measured(40, 1, "q")
+    whole = people.merge(table)
+    assert model.predict(whole, quick).table["p_AD"].to_numpy() == pytest.approx(predicted, abs=1e-6)
+    for new, message in [
+        (people.drop(columns="icv"), "Block mri is absent"),
+        (people, "Block mri is absent"),
+        (whole.drop(columns="icv"), "No row has icv"),
+        (whole.assign(icv=whole["icv"] * 1000), "column icv"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            model.predict(new, quick)
+
+
+def test_an_external_cohort_must_bring_its_own_block(quick):
+    (people, table), (outside, theirs) = measured(), measured(40, 1)
+    settings = with_tables(quick, tables={"mri": table})
+    with pytest.raises(InputError, match="--external-table mri=FILE"):
+        evaluate(people, models="mri+logistic", external=outside, settings=settings)
+    with pytest.raises(InputError, match="no row has icv"):
+        evaluate(people, external=outside.merge(theirs).drop(columns="icv"), settings=settings)
+
+
+def test_training_from_an_evaluation_needs_the_same_tables(study):
+    folder, (_, table) = study[0], measured()
+    other = write_cohort(folder, table.assign(insula_thickness=2.5), name="other.tsv")
+    with pytest.raises(InputError, match="table mri changed"):
+        train(folder / "old.tsv", evaluation=folder / "results", settings=Settings(tables={"mri": other}))
+
+
+def test_a_loaded_cohort_takes_the_tables_of_the_settings(quick):
+    people, table = measured()
+    model = train(load_cohort(people), settings=with_tables(quick, tables={"mri": table}))
+    assert [part.name for part in model.predictor.parts] == ["clinical", "mri+logistic"]
+    prediction = model.predict(people, changed(quick))
+    assert "Block mri is absent" in " ".join(prediction.cohort.remarks) and len(prediction.table) == 80
+
+
+def test_a_loaded_cohort_keeps_its_own_table_beside_the_training_settings(quick):
+    (people, table), (new, theirs) = measured(), measured(40, 1)  # other people under the same ids
+    settings = with_tables(quick, tables={"mri": table})
+    model = train(people, model="mri+logistic", settings=settings)
+    predicted = model.predict(load_cohort(new, Settings(tables={"mri": theirs})), settings)
+    assert predicted.table.equals(model.predict(new.merge(theirs), quick).table)
+
+
+def test_a_new_person_may_have_a_structure_that_few_have(quick):
+    people = records().assign(**{"5th-Ventricle": [1.5, 2.5] + [0] * 58})
+    model = train(people, settings=quick)
+    assert len(model.predict(people[:1].assign(**{"5th-Ventricle": 35.5}), quick).table) == 1
+
+
+def test_a_preprocessed_cohort_keeps_its_blocks(tmp_path):
+    people, table = measured()
+    described = write_cohort(tmp_path / "in", table, {"insula_thickness": {"Units": "mm"}})
+    cohort = load_cohort(people, Settings(tables={"mri": described}, blocks={"tests": "score"}))
+    _write_cohort(cohort, cohort, tmp_path)
+    again = load_cohort(tmp_path / "participants.tsv")
+    assert again.schema.blocks == cohort.schema.blocks == {"tests": ["score"], "mri": list(table.columns[1:])}
+    assert json.loads((tmp_path / "participants.json").read_text())["insula_thickness"]["Units"] == "mm"
+    assert again.rows["hippocampus_ml"].tolist() == table["hippocampus_ml"].tolist()
