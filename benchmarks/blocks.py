@@ -69,7 +69,10 @@ def noise() -> dict[str, Any]:
         random, ill = np.random.default_rng(seed), np.arange(PEOPLE) % 2
         frame = pd.DataFrame(random.normal(size=(PEOPLE, NOISE_FIELDS))).add_prefix("noise_")
         frame = frame.assign(diagnosis=np.array(["CN", "AD"])[ill], score=random.normal(size=PEOPLE) + ill)
-        gains.append(added_value(frame, "noise", blocks={"noise": "noise_*"}, seed=seed, jobs=1, progress=False))
+        described = {name: {"Role": "feature", "Block": "noise"} for name in frame.filter(like="noise")}
+        gains.append(
+            added_value(load_cohort(frame, descriptions=described), "noise", seed=seed, jobs=1, progress=False)
+        )
     table = pd.DataFrame(gains)
     shares = {"significant gain": (table["gain_low"] > 0).mean(), "significant loss": (table["gain_high"] < 0).mean()}
     return {f"{COHORTS} simulated cohorts": shares | {"mean gain": table["gain"].mean()}}

@@ -62,15 +62,15 @@ def head_size_remarks(cohort: Cohort) -> Iterator[str]:
         volumes, head_size = volume_fields(cohort, block), head_size_column(cohort, block)
         if volumes and head_size:
             remark = (
-                f"Block {block}: its {len(volumes)} volumes are corrected for head size ({head_size}), "
-                "by slopes from the training rows."
+                f"Block {block}: volumes ({len(volumes)} of its {len(fields)} fields) are corrected for head size "
+                f"({head_size}), by slopes from the training rows."
             )
             if lacking := int((cohort.has_any(volumes) & ~cohort.has(head_size)).sum()):
                 remark += f" {lacking} rows lack the head size, and count as average."
             yield remark
         elif volumes:
             yield (
-                f"Block {block}: its {len(volumes)} volumes are not corrected for head size, since no column in use "
+                f"Block {block}: its volumes are not corrected for head size, since no column in use "
                 "gives the intracranial volume. Add one called icv or etiv."
             )
         elif head_size and (unclear := [name for name in fields if _may_be_volume(cohort, name)]):
