@@ -85,12 +85,13 @@ def test_the_correction_uncovers_atrophy_here_and_in_an_external_cohort(study):
     assert read(folder / "results" / "blocks.tsv")["block"].tolist() == ["mri"]
     report = (folder / "results" / "report.html").read_text()
     assert "corrected for head size (icv)" in report and "stranger" not in report
+    assert read(folder / "results" / "unmatched.tsv")["participant_id"].tolist() == ["stranger"]
     assert "stranger" in run("check old.tsv --table mri=old_mri.tsv")
 
 
 def test_a_saved_model_reads_the_block_from_a_table_or_from_columns(study, quick):
     folder, run = study
-    assert "old_mri" not in (folder / "model" / "model.json").read_text()
+    assert not any(str(folder) in (folder / "model" / name).read_text() for name in ("model.json", "run.json"))
     run("predict model new.tsv --out predicted --table mri=new_mri.tsv --explain")
     predicted = read(folder / "predicted" / "predictions.tsv")["p_AD"].to_numpy()
     external = read(folder / "results" / "predictions.tsv").query("split == 'external' and pipeline == 'mri+logistic'")
@@ -129,7 +130,7 @@ def test_a_loaded_cohort_takes_the_tables_of_the_settings(quick):
     model = train(load_cohort(people), settings=with_tables(quick, tables={"mri": table}))
     assert [part.name for part in model.predictor.parts] == ["clinical", "mri+logistic"]
     prediction = model.predict(people, changed(quick))
-    assert "Block mri is absent" in " ".join(prediction.cohort.remarks) and len(prediction.table) == 80
+    assert "Block mri is absent" in prediction.warnings[0] and len(prediction.table) == 80
 
 
 def test_a_loaded_cohort_keeps_its_own_table_beside_the_training_settings(quick):

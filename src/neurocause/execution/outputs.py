@@ -87,6 +87,9 @@ class OutputFolder:
         for section in (settings, settings["preprocessing"]):
             if self.command == "train" and isinstance(section["atlas"], str):
                 section["atlas"] = Path(section["atlas"]).name  # a model is passed on, and holds the atlas itself
+        if self.command == "train":
+            for name in ("tables", "external_tables"):
+                settings[name] = {block: [Path(each).name for each in own] for block, own in settings[name].items()}
         if self.settings.device == "auto" and "torch" in sys.modules:  # without it, no device was chosen
             from neurocause.devices import fallback_remark
 

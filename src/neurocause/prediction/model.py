@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
 from neurocause.cohort.values import is_among
 from neurocause.errors import InputError, some
@@ -129,7 +130,10 @@ class Model:
         table["predicted_balanced"] = table.pop("predicted_balanced")  # after the columns of release 0.1.0
 
         mismatches = (each for part in predictor.parts for each in field_mismatches(part, part.extract(X, settings)))
-        warnings = list(dict.fromkeys(map(str, mismatches)))
+        absent = absent_blocks(cohort, self.schema)
+        warnings = [absence(block, self.schema, "--table") for block in absent]
+        in_absent = {name for block in absent for name in self.schema.blocks[block]}
+        warnings += dict.fromkeys(str(each) for each in mismatches if each.field not in in_absent)
         if strangers := int((table["unusual"] != "").sum()):
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
         warnings += [f"From training: {warning}" for warning in self.warnings]

@@ -133,6 +133,9 @@ def _write(plan: Plan, request: Request, files: Mapping[str, bytes], folder: Out
         "inputs": inputs,
     }
     with folder.writing(excluded, **details) as draft:
+        cohort.origin.write_unmatched(draft)
+        if plan.external:
+            plan.external.origin.write_unmatched(draft, "unmatched_external.tsv")
         for name, content in files.items():
             (draft / name).parent.mkdir(exist_ok=True)
             (draft / name).write_bytes(content)
