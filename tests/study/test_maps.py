@@ -3,9 +3,10 @@
 import nibabel
 import numpy as np
 import pytest
-from making import changed, write_cohort
+from making import changed, read, records, write_cohort
 
 from neurocause import InputError, evaluate, load_cohort, predict, train
+from neurocause.evaluation.splits import fold_groups, make_folds
 from neurocause.features.inputs import dataset_of
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.models.visits import Visits
@@ -96,3 +97,75 @@ def test_a_bad_qform_is_named(tmp_path, described):
     (tmp_path / "0.nii").write_bytes(header.binaryblock + stored[348:])
     with pytest.raises(InputError, match="its qform is no rotation"):
         load_cohort(table)
+
+
+PET_AFFINE = nibabel.affines.from_matvec(3 * np.eye(3), [20, -11, -11])
+HOT = np.s_[1:4, 1:4, 1:4]
+
+
+def with_amyloid(folder, count=36, seed=0, unit=1.0, described=None, affine=PET_AFFINE):
+    """Grey matter that says nothing, and PET in another box, with a hot spot in patients. Every ninth has no PET."""
+    random = np.random.default_rng(seed)
+    table = write_maps(folder, 0.6 + random.normal(0, 0.02, (count, 12, 12, 12)))
+    pet = random.normal(1.1, 0.05, (count, 10, 8, 8))
+    pet[1::2, *HOT] += 0.5
+    for number, own in enumerate(pet):
+        nibabel.save(nibabel.Nifti1Image((own * unit).astype("f4"), affine), folder / f"pet{number}.nii")
+    rows = read(table).assign(amyloid=[f"pet{n}.nii" if n % 9 != 8 else None for n in range(count)])
+    rows["age"] = records(count, seed)["age"]
+    return write_cohort(folder, rows, {"t1w": GREY, "amyloid": {"Map": "pet"} if described is None else described})
+
+
+def test_a_further_map_keeps_its_values_and_is_spread_over_the_folds(tmp_path, quick):
+    cohort = load_cohort(with_amyloid(tmp_path, unit=1000))
+    assert "amyloid" not in cohort.schema.features
+    volumes = VolumeTransformer.for_cohort(cohort, "amyloid", quick).extract(dataset_of(cohort)["amyloid"], quick)
+    assert np.asarray(volumes.values)[0].mean() == pytest.approx(1100, rel=0.15)
+    lacking = ~cohort.has("amyloid")
+    for seed in range(10):
+        folds = make_folds(cohort, fold_groups(cohort), changed(quick, folds=2, seed=seed))
+        assert [np.bincount(cohort.labels[fold.test & lacking]).tolist() for fold in folds] == [[1, 1]] * 2
+
+
+def test_a_further_map_joins_the_default_pipelines(tmp_path, quick):
+    table, external = with_amyloid(tmp_path / "a"), with_amyloid(tmp_path / "b", 8, seed=1)
+    result = evaluate(table, tmp_path / "out", external=external, settings=quick)
+    assert "amyloid+logistic" in result.pipelines["members"]["ensemble"]
+    assert result.metrics.query("metric == 'auc' and pipeline == 'amyloid+logistic'")["value"].min() > 0.99
+    blocks = result.blocks.set_index("block")
+    assert blocks["participants"].to_dict() == {"t1w": 36, "amyloid": 32}
+    assert blocks["gain_low"]["amyloid"] > 0
+    assert "PET maps (amyloid)" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("model", ["amyloid+logistic", "amyloid+mediad"])
+def test_a_further_map_is_explained_in_its_own_space(tmp_path, quick, model):
+    result = evaluate(with_amyloid(tmp_path), models=model, settings=changed(quick, explain=True))
+    peak = result.explanations["peaks"].iloc[0]
+    assert np.abs(peak[["x", "y", "z"]].to_numpy(float) - [26, -5, -5]).max() < 8
+
+
+def test_a_saved_model_checks_and_explains_each_map(tmp_path, quick):
+    settings = changed(quick, estimators={"ensemble": {"members": ["voxels", "amyloid+logistic"]}})
+    model = train(with_amyloid(tmp_path / "a"), tmp_path / "model", model="ensemble", settings=settings)
+    new = with_amyloid(tmp_path / "b", 2, seed=1, described={})
+    found = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick)
+    assert found.table["predicted"].tolist() == ["CN", "AD"]
+    page = (tmp_path / "out" / "explanations" / "b01.html").read_text("utf-8")
+    assert "volume in t1w" in page and "volume in amyloid" in page
+    for message, change in {
+        "column amyloid: its maps reach": {"unit": 100},
+        "the training cohort as PET maps": {"described": GREY},
+        "the training volumes cover": {"affine": AFFINE},
+    }.items():
+        with pytest.raises(InputError, match=message):
+            model.predict(with_amyloid(tmp_path / "c", 1, seed=1, **change), quick)
+
+
+def test_a_further_map_counts_for_duplicates(tmp_path, quick):
+    table, external = with_amyloid(tmp_path / "a"), with_amyloid(tmp_path / "b", 4, seed=1)
+    (external.parent / "pet2.nii").write_bytes((table.parent / "pet0.nii").read_bytes())
+    with pytest.raises(InputError, match="scans of b02 are also in the training cohort"):
+        evaluate(table, models="amyloid+logistic", external=external, settings=quick)
+    (table.parent / "pet2.nii").write_bytes((table.parent / "pet0.nii").read_bytes())
+    assert len(set(fold_groups(load_cohort(table)))) == 35

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import SCAN_COLUMNS, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.stored_series import Series
@@ -19,6 +19,7 @@ from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.questions import Question
+from neurocause.cohort.region_order import correlations
 from neurocause.cohort.series import with_censored_frames
 from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import changed_meanwhile
@@ -32,6 +33,26 @@ _MAX_CODES = 10
 
 
 @dataclass(frozen=True)
+class MatrixSchema:
+    """How a cohort's ready-made matrices are read. Their `regions` need not be those of its series.
+
+    scale        `r` if they are correlations once read, or `other` if they are used as stored
+    source_axis  `rows` or `columns` of the files; empty if the matrices are not directed
+    looks        the scale on which the files of each look were stored; empty where a new file's may be another
+    """
+
+    regions: list[str]
+    regions_named: bool
+    scale: str
+    source_axis: str
+    looks: dict[str, str]
+
+    @property
+    def directed(self) -> bool:
+        return bool(self.source_axis)
+
+
+@dataclass(frozen=True)
 class Schema:
     """How a cohort is read. A model keeps its training cohort's, and reads new cohorts by it."""
 
@@ -42,6 +63,8 @@ class Schema:
     field_of_view: FieldOfView | None = None
     prepared: dict[str, Preparation] = field(default_factory=dict)  # by column, for those that neurocause made
     stated_reference: str | None = None  # the first of --classes, where the names do not say who is healthy
+    matrices: MatrixSchema | None = None
+    map_views: dict[str, FieldOfView] = field(default_factory=dict)  # of the `map_columns`
 
     @property
     def levels(self) -> dict[str, str]:
@@ -88,9 +111,50 @@ class Schema:
         return [name for name in map(self.trait, TRAITS) if name]
 
     @property
+    def map_columns(self) -> tuple[str, ...]:
+        """The columns of maps under names of the user's own."""
+        inputs = [name for name in self.with_role("input") if name not in SCAN_COLUMNS]
+        return tuple(name for name in inputs if self.columns[name].described.map)
+
+    @property
     def volume_columns(self) -> tuple[str, ...]:
         """The columns that can hold volumes."""
-        return VOLUME_COLUMNS
+        return (*VOLUME_COLUMNS, *self.map_columns)
+
+    @property
+    def further_scans(self) -> tuple[str, ...]:
+        """The columns of matrices and maps, which need no preprocessing."""
+        return (MATRICES, *self.map_columns) if MATRICES in self.with_role("input") else self.map_columns
+
+    @property
+    def scan_columns(self) -> tuple[str, ...]:
+        """The columns that can hold a `Scan`."""
+        return (*SCAN_COLUMNS, *self.further_scans)
+
+    def view_of(self, column: str) -> FieldOfView | None:
+        """The box that a column's volumes cover, once they are opened."""
+        return self.field_of_view if column in VOLUME_COLUMNS else self.map_views.get(column)
+
+    def map_of(self, column: str) -> str | None:
+        """The kind of map that a column holds, if any."""
+        return self.columns[column].described.map if column in self.columns else None
+
+    def regions_of(self, column: str) -> list[str]:
+        """The regions of the column of series, or of that of matrices."""
+        if column != MATRICES:
+            return self.regions
+        return self.matrices.regions if self.matrices else []
+
+    def has_named_regions(self, column: str) -> bool:
+        """Whether those come from the files or an atlas."""
+        if column != MATRICES:
+            return self.regions_named
+        return bool(self.matrices and self.matrices.regions_named)
+
+    @property
+    def all_regions(self) -> list[str]:
+        """Those of the series and of the matrices."""
+        return list(dict.fromkeys([*self.regions, *self.regions_of(MATRICES)]))
 
     def with_role(self, role: str) -> list[str]:
         return [name for name, column in self.columns.items() if column.role == role]
@@ -148,6 +212,10 @@ class Scan:
         """Time by region, with regions in the cohort's order."""
         return self._as_screened(lambda path: self.arranged(read_series(path)), array_hash)
 
+    def correlations(self) -> np.ndarray:
+        """(regions, regions), with no gaps: what the order of the regions is checked by."""
+        return correlations(self.series())
+
     def arranged(self, stored: Series) -> np.ndarray:
         values = with_censored_frames(stored.by_time(self.transposed))
         fits = self.region_order and values.shape[1] == max(self.region_order) + 1
@@ -165,7 +233,7 @@ class Scan:
 class Cohort:
     """Visits sorted by participant and session, indexed by their row number in the table.
 
-    In `rows`, numeric fields are floats, and `t1w` and `timeseries` hold a `Scan`; what is missing is NaN.
+    In `rows`, numeric fields are floats, and the schema's `scan_columns` hold a `Scan`; what is missing is NaN.
     Until a workflow has preprocessed it, a scan is a `RawScan`, in the column that it will fill.
     """
 
@@ -227,7 +295,7 @@ class Cohort:
     def rows_digest(self) -> str:
         """Of who is in it, with the values that are trained on."""
         names = [*KEYS, "diagnosis", *self.schema.record_columns, *self.confounders.columns.drop("tr", errors="ignore")]
-        scans = [self.has(name).tolist() for name in SCAN_COLUMNS]
+        scans = [self.has(name).tolist() for name in self.schema.scan_columns]
         return json_hash([self.rows.reindex(columns=names).to_csv(index=False, float_format="%.6g"), scans])
 
     def has(self, column: str) -> np.ndarray:
@@ -258,7 +326,7 @@ class Cohort:
             name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in names else column
             for name, column in self.schema.columns.items()
         }
-        rows = self.rows.drop(columns=[name for name in names if name in SCAN_COLUMNS])
+        rows = self.rows.drop(columns=[name for name in names if name in self.schema.scan_columns])
         return replace(self, rows=rows, schema=replace(self.schema, columns=columns))
 
     def labelled(self, classes: Sequence[str] | None = None) -> "Cohort":
@@ -273,6 +341,7 @@ class Cohort:
 
 
 def visit_name(participant: str, session: str) -> str:
+    """The participant's id, joined to the session's if there is one."""
     return f"{participant}_{session}" if session else participant
 
 

@@ -9,11 +9,14 @@ from neurocause.cohort.identifiers import counts_people, links_participants
 from neurocause.cohort.vocabulary import MEASURED, kind_of, names_a_test, usual_range
 
 VOLUME_COLUMNS = ("t1w", "bold")
-SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")
+SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")  # those that a name makes so; `Schema.scan_columns` has them all
+MATRICES = "connectivity"
+FURTHER_SCANS = "*"  # in a list of wanted columns: the matrices, and every column of maps
 NOTES = "notes"
 SLICE_CORRECTION = "slice_correction"
 TRAITS = ("age", "sex")
 _DECLARED = "Role in the JSON file"
+_MAP = "aligned map, which keeps its values"
 
 # Columns whose name fixes their role, with the reason that `check` shows.
 _RESERVED = {
@@ -44,6 +47,7 @@ _BY_KIND = {
 _DATE = r"\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3,9})[-/.]\d{1,4}.*|\d{1,2} [A-Za-z]{3,9} \d{4}|[A-Za-z]{3,9} \d{1,2},? \d{4}"
 _DATE_AS_NUMBER = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d"
 _FILE = r".*\.(nii|gz|mgz|img|hdr|dcm|npy|mat|1d|tsv|csv|txt|zip)"
+_ANY_FILE = r".+\.([a-z]\w*|1d)"
 _CODE = r"\S*\d\S*"
 _MAX_CATEGORIES = 10
 
@@ -69,9 +73,13 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
     if name in _RESERVED:
         role, reason = _RESERVED[name]
         if name == "t1w" and described.map:
-            reason = "aligned map, which keeps its values"
+            reason = _MAP
         can_be_dropped = role == "input" and described.role not in (None, "feature")
         return (str(described.role), _DECLARED) if can_be_dropped else (role, reason)
+    if described.map or (name == MATRICES and cells.astype(str).str.fullmatch(_ANY_FILE, case=False).any()):
+        if described.role not in (None, "feature"):
+            return "ignore", _DECLARED
+        return "input", _MAP if described.map else "ready-made matrix"
     if described.role:
         return "feature" if described.role in TRAITS else described.role, _DECLARED
     kind = kind_of(name)
@@ -82,6 +90,11 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
     if (role == "identifier" or kind == "relatives") and is_code and links_participants(cells):
         return "group", "an identifier that participants share, so they stay in one fold"
     return role, reason
+
+
+def can_hold_maps(name: str) -> bool:
+    """Whether a column of this name may have the key Map."""
+    return name == "t1w" or name not in (*_RESERVED, NOTES, MATRICES)
 
 
 def _role_by_cells(cells: pd.Series, numeric: bool, described: Description, kind: str) -> tuple[str, str]:

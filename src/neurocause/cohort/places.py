@@ -17,12 +17,13 @@ from neurocause.settings import is_label_image
 
 
 def centres_path(table: Path) -> Path:
+    """Where the regions' centres are listed for a cohort's `table`."""
     return beside(table, lambda path: path.with_name(f"{path.stem}_regions.tsv"))
 
 
-def stated_centres(cohort: Cohort) -> np.ndarray | None:
-    """(regions, 3) in MNI millimetres, if the user has said where they are."""
-    regions, atlas = cohort.schema.regions, cohort.reading.get("atlas")
+def stated_centres(cohort: Cohort, column: str = "timeseries") -> np.ndarray | None:
+    """(regions, 3) in MNI millimetres, if the user has said where the regions of this column are."""
+    regions, atlas = cohort.schema.regions_of(column), cohort.reading.get("atlas")
     if regions and (path := centres_path(cohort.path)).is_file():
         return _listed_centres(path, regions)
     return centres_in(read_atlas(Path(str(atlas))), regions) if regions and is_label_image(atlas) else None
@@ -48,5 +49,5 @@ def _listed_centres(path: Path, regions: list[str]) -> np.ndarray:
     raise_problems(problems + [problem for _, found in axes.values() for problem in found])
     centres = pd.DataFrame({axis: numbers for axis, (numbers, _) in axes.items()}).set_axis(cells[ID])
     if unclear := [name for name in regions if (centres.index == name).sum() != 1]:
-        raise InputError(f"{path}: list each region of the series once. Missing or repeated: {some(unclear)}.")
+        raise InputError(f"{path}: list each region once. Missing or repeated: {some(unclear)}.")
     return centres.loc[regions].to_numpy()

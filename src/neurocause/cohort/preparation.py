@@ -86,7 +86,9 @@ def differences(column: str, here: Preparation | None, there: Preparation | None
         return [f"they come from {here.sources}, not from {there.sources}"]
     if here.routes == [SUPPLIED]:
         return []
-    found = [f"the preprocessing is version {here.version}, not {there.version}"] * (here.version != there.version)
+    found = []
+    if here.version != there.version:
+        found.append(f"the preprocessing is version {here.version}, not {there.version}")
     if here.atlas and there.atlas and here.atlas.digest != there.atlas.digest:
         found.append("the atlas is another one")
     steps = {"t1w": (), "bold": BOLD_STEPS, "timeseries": (*BOLD_STEPS, "min_region_coverage")}[column]

@@ -54,6 +54,7 @@ class RawScan:
 
 
 def screen_raw_t1(table: Path, cells: pd.Series) -> Screening:
+    """Check the headers of the files in `cells`, which are relative to the `table`."""
     found = Screening(table, "t1w")
     for row, cell in zip(cells.index, cells, strict=True):
         path = found.locate(cell)
@@ -131,6 +132,7 @@ class _RunChecker:
 
 
 def misses(view: FieldOfView, atlas: FieldOfView) -> bool:
+    """Whether a scan's box covers too little of the atlas's."""
     return view.share_of(atlas) < _MIN_SHARE_OF_ATLAS
 
 

@@ -57,7 +57,7 @@ def likeness(patterns: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 
 def reordered_scans(patterns: Mapping[int, np.ndarray], read: Callable[[int], np.ndarray]) -> list[int]:
-    """The rows of a cohort that are unlike most, and like them in another order. `read` gives a row's series."""
+    """The rows of a cohort that are unlike most, and like them in another order. `read` gives its correlations."""
     if len(patterns) < 6:
         return []
     rows, units = np.array(list(patterns)), _unit(np.array(list(patterns.values())))
@@ -72,7 +72,7 @@ def reordered_scans(patterns: Mapping[int, np.ndarray], read: Callable[[int], np
         return []
 
     def mean_of(places: np.ndarray) -> np.ndarray:
-        return np.mean([correlations(read(rows[place])) for place in places[:_SCANS_IN_MEAN]], axis=0)
+        return np.mean([read(rows[place]) for place in places[:_SCANS_IN_MEAN]], axis=0)
 
     reference, theirs = mean_of(nearest), mean_of(odd)
     before, *after = (

@@ -8,10 +8,13 @@ import pandas as pd
 
 from neurocause.cohort import preparation
 from neurocause.cohort.cohort import Cohort, Scan, Schema
-from neurocause.cohort.columns import SCAN_COLUMNS, Column
-from neurocause.cohort.descriptions import descriptions_path
+from neurocause.cohort.columns import FURTHER_SCANS, MATRICES, SCAN_COLUMNS, VOLUME_COLUMNS, Column, can_hold_maps
+from neurocause.cohort.descriptions import Description, descriptions_path
 from neurocause.cohort.formats.atlas import AAL_REGIONS
+from neurocause.cohort.matrix_keys import MatrixKeys
+from neurocause.cohort.matrix_screening import screen_matrices
 from neurocause.cohort.preparation import ALIGNED, ROUTES, SUPPLIED, Preparation
+from neurocause.cohort.questions import require_answers
 from neurocause.cohort.raw import MNI_BRAIN, RawScan, misses, screen_bold, screen_raw_t1
 from neurocause.cohort.screening import Screening
 from neurocause.cohort.series_screening import screen_series
@@ -29,34 +32,43 @@ def with_scans(
     cohort: Cohort, wanted: Collection[str], entries: Mapping[str, Any], like: Schema | None, settings: Settings
 ) -> Cohort:
     """Replace the names of files by scans, in the `wanted` columns. `entries` is the JSON file."""
-    columns = cohort.schema.columns
-    usable = [name for name in SCAN_COLUMNS if name in columns and columns[name].role == "input"]
+    cohort = _with_own_descriptions(cohort, entries) if like else cohort
+    columns, further = cohort.schema.columns, cohort.schema.further_scans
+    wanted = [*wanted, *further] if FURTHER_SCANS in wanted else wanted
+    usable = [name for name in cohort.schema.scan_columns if name in columns and columns[name].role == "input"]
     cells = {name: cohort.rows[name].dropna() for name in usable if cohort.has(name).any()}
     records = {
         name: record
         for name in cells
-        if name in (*wanted, "bold") and (record := preparation.read_record(cohort.path, name, entries.get(name)))
+        if name in (*wanted, "bold")
+        and name not in further
+        and (record := preparation.read_record(cohort.path, name, entries.get(name)))
     }
-    ready = {"timeseries", *records}
+    ready = {"timeseries", *further, *records}
     if "t1w" in cells:
         cohort = _with_kind_of_map(cohort, cells["t1w"], like)
-        if cohort.schema.columns["t1w"].described.preprocessed or _map_of(cohort.schema):
+        if cohort.schema.columns["t1w"].described.preprocessed or cohort.schema.map_of("t1w"):
             ready.add("t1w")
     source = cohort
     problems = [
-        f'{descriptions_path(cohort.path)}: {name} has the key "Map", which only the column t1w can have. '
-        f'Under [columns] in a config file, t1w = "{name}" makes it that column.'
+        f'{descriptions_path(cohort.path)}: {name} has the key "Map", but a column of that name holds something else. '
+        "Remove the key, or give the column of maps another name."
         for name, column in columns.items()
-        if column.described.map and name != "t1w"
+        if column.described.map and not can_hold_maps(name)
     ]
+    raise_problems(problems)
     cohort = replace(
         cohort,
-        rows=cohort.rows.drop(columns=list(SCAN_COLUMNS), errors="ignore"),
+        rows=cohort.rows.drop(columns=list(cohort.schema.scan_columns), errors="ignore"),
         schema=replace(cohort.schema, prepared={name: records[name] for name in records if name in wanted}),
     )
     for name in [name for name in cells if name in wanted and name in ready]:
         try:
-            cohort = with_files(cohort, cells[name], like, settings)
+            if name == MATRICES:
+                keys = MatrixKeys.of(entries.get(name), descriptions_path(cohort.path))
+                cohort = _with_matrices(cohort, cells[name], keys, like, settings)
+            else:
+                cohort = with_files(cohort, cells[name], like, settings)
         except InputError as error:
             problems += error.problems
     try:
@@ -69,14 +81,20 @@ def with_scans(
     return cohort.remarking(*remarks)
 
 
-def _map_of(schema: Schema) -> str | None:
-    return schema.columns["t1w"].described.map if "t1w" in schema.columns else None
+def _with_own_descriptions(cohort: Cohort, entries: Mapping[str, Any]) -> Cohort:
+    """A new cohort's columns are described as in training, but its maps may be stored otherwise, or be others."""
+    columns = dict(cohort.schema.columns)
+    for name in cohort.schema.map_columns:
+        own = Description.of(entries.get(name, {}))
+        described = own.model_copy(update={"map": own.map or cohort.schema.map_of(name)})
+        columns[name] = columns[name].model_copy(update={"described": described})
+    return replace(cohort, schema=replace(cohort.schema, columns=columns))
 
 
 def _with_kind_of_map(cohort: Cohort, cells: pd.Series, like: Schema | None) -> Cohort:
     """Grey-matter maps that the JSON file does not mark are known by their names. A model keeps its own reading."""
     column = cohort.schema.columns["t1w"]
-    if column.described.map or (like and not _map_of(like)) or not any(map(names_grey_matter, cells)):
+    if column.described.map or (like and not like.map_of("t1w")) or not any(map(names_grey_matter, cells)):
         return cohort
     if others := [row for row, cell in cells.items() if not names_grey_matter(cell)]:
         raise InputError(
@@ -99,10 +117,28 @@ def with_files(cohort: Cohort, cells: pd.Series, like: Schema | None, settings: 
     else:
         described = cohort.schema.columns[str(cells.name)].described
         screening, view = screen_volumes(cohort.path, cells, described, like, settings)
-        schema = replace(cohort.schema, field_of_view=view)
+        if screening.column in VOLUME_COLUMNS:
+            schema = replace(cohort.schema, field_of_view=view)
+        else:
+            views = cohort.schema.map_views | ({screening.column: view} if view else {})
+            schema = replace(cohort.schema, map_views=views)
+    return _with_screened(cohort, screening, schema)
+
+
+def _with_matrices(
+    cohort: Cohort, cells: pd.Series, keys: MatrixKeys, like: Schema | None, settings: Settings
+) -> Cohort:
+    screening, matrices, questions = screen_matrices(cohort.path, cells, keys, like, settings)
+    cohort = _with_screened(cohort, screening, replace(cohort.schema, matrices=matrices))
+    if like:  # `predict` asks nothing later
+        require_answers(cohort.path, questions)
+    return replace(cohort, questions=(*cohort.questions, *questions))
+
+
+def _with_screened(cohort: Cohort, screening: Screening, schema: Schema) -> Cohort:
     raise_problems(screening.problems)
     hashes = {**cohort.hashes, screening.column: json_hash([scan.digest for scan in screening.scans.values()])}
-    if screening.column == "t1w" and (kind := _map_of(schema)):
+    if screening.column == "t1w" and (kind := schema.map_of("t1w")):
         hashes["map"] = kind
     rows = cohort.rows.assign(**{screening.column: pd.Series(screening.scans, dtype=object)})
     return (
@@ -215,10 +251,16 @@ def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:
             )
     if not cohort.preprocessing.allow_mismatch:
         raise_problems(problems)
-    if like and like.field_of_view and cohort.has("t1w").any() and _map_of(cohort.schema) != _map_of(like):
-        here, there = (MAPS.get(_map_of(schema) or "", "T1 intensities") for schema in (cohort.schema, like))
-        raise InputError(
-            f"{cohort.path}, column t1w: it is described as {here}, but the training cohort as {there}. Use the same "
-            'kind of image, with the same "Map" in the JSON file.'
-        )
+    if like:
+        _require_same_kinds(cohort, like)
     return remarks
+
+
+def _require_same_kinds(cohort: Cohort, like: Schema) -> None:
+    for column in like.volume_columns:
+        if like.view_of(column) and cohort.has(column).any() and cohort.schema.map_of(column) != like.map_of(column):
+            here, there = (MAPS.get(schema.map_of(column) or "", "T1 intensities") for schema in (cohort.schema, like))
+            raise InputError(
+                f"{cohort.path}, column {column}: it is described as {here}, but the training cohort as {there}. Use "
+                'the same kind of image, with the same "Map" in the JSON file.'
+            )

@@ -56,4 +56,5 @@ def _attempt(read: Callable[[Path], T], path: Path) -> T | InputError:
 
 
 def commonest(items: list[T]) -> T | None:
+    """The first of the most frequent items; None if there are none."""
     return Counter(items).most_common(1)[0][0] if items else None

@@ -66,6 +66,7 @@ def transposed_files(files: Mapping[int, Stored], widths: Collection[int], setti
 
 
 def layout_remarks(files: Mapping[int, Stored], transposed: Collection[int], setting: str) -> list[str]:
+    """What to say of the rows that were `transposed`, under the `setting` series_layout."""
     if setting == "auto":
         inferred = sum(not files[row].stated for row in transposed)
         overridable = "; series_layout overrides that" if inferred else ", as their format or labels say"

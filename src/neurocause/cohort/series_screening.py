@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Scan, Schema
-from neurocause.cohort.formats.axis_labels import region_key
 from neurocause.cohort.formats.series import read_series
+from neurocause.cohort.region_matching import CohortRegions, FileRegions, gap_remarks, order_problems, too_few_regions
 from neurocause.cohort.region_naming import RegionList
-from neurocause.cohort.region_order import MIN_REGIONS, correlations, pattern, reordered_scans
-from neurocause.cohort.screening import Screening, commonest
+from neurocause.cohort.region_order import MIN_REGIONS, correlations, pattern
+from neurocause.cohort.screening import Screening
 from neurocause.cohort.series import (
     MAX_REGIONS,
     MAX_TIME_POINTS,
@@ -25,7 +25,7 @@ from neurocause.cohort.series import (
     with_censored_frames,
 )
 from neurocause.cohort.series_layout import Stored, layout_remarks, transposed_files
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError
 from neurocause.files import array_hash
 from neurocause.settings import Settings
 
@@ -74,29 +74,6 @@ class _File:
         return cls(stored, labels, _Summary.of(with_censored_frames(series.by_time(stored.seems_transposed))))
 
 
-@dataclass(frozen=True)
-class _Regions:
-    """A file's regions, with their positions in it. Without names, they are taken as they stand."""
-
-    names: tuple[str, ...]
-    positions: tuple[int, ...]
-
-    @classmethod
-    def of(cls, labels: tuple[str, ...], width: int, atlas: RegionList | None) -> "_Regions":
-        if len(set(map(region_key, labels))) < len(labels):
-            raise InputError("two regions have the same name. Give each its own")
-        if atlas is None:
-            return cls(labels, tuple(range(width)))
-        columns = atlas.columns(labels, width)
-        return cls(tuple(columns), tuple(columns.values()))
-
-    def order(self, expected: Sequence[str]) -> tuple[int, ...]:
-        if not self.names or list(self.names) == expected:
-            return self.positions
-        by_key = dict(zip(map(region_key, self.names), self.positions, strict=True))
-        return tuple(by_key[region_key(name)] for name in expected)
-
-
 def screen_series(
     table: Path, cells: pd.Series, like: Schema | None, settings: Settings
 ) -> tuple[Screening, list[str], bool]:
@@ -110,21 +87,22 @@ def screen_series(
     for row, file in files.items():
         axis = 0 if row in transposed else 1
         try:
-            held[row] = _Regions.of(file.labels[axis], file.stored.shape[axis], atlas)
+            held[row] = FileRegions.of(file.labels[axis], file.stored.shape[axis], atlas)
         except InputError as error:
             found.complain(row, found.locate(cells[row]), str(error))
     if not held:
         return found, [], False
-    regions, named, expected = _cohort_regions(table, list(held.values()), known, atlas)
+    matched = CohortRegions.of(found, list(held.values()), known, atlas)
+    regions = matched.names
 
     gaps, patterns, orders = Counter[str](), {}, dict[tuple[int, ...], tuple[int, ...]]()
     for row, own in held.items():
         path, file, is_transposed = found.locate(cells[row]), files[row], row in transposed
         frames = file.stored.shape[1 if is_transposed else 0]
-        if problem := _mismatch(own, frames, len(regions), expected, "the model has" if known else "most have"):
+        if problem := _mismatch(own, frames, matched):
             found.complain(row, path, problem)
             continue
-        order, summary = own.order(expected), file.summary
+        order, summary = own.order(matched.expected), file.summary
         scan = Scan(path, "", is_transposed, orders.setdefault(order, order))  # most scans can share one
         if is_transposed != file.stored.seems_transposed or order != tuple(range(summary.shape[1])):
             summary = _Summary.of(scan.arranged(read_series(path)))
@@ -135,17 +113,10 @@ def screen_series(
         if summary.pattern is not None:
             patterns[row] = summary.pattern
         gaps.update(regions[position] for position in np.flatnonzero(summary.missing))
-    if gaps:
-        listing = some(f"{region} in {number}" for region, number in gaps.most_common())
-        found.remarks.append(f"Flat or empty regions count as missing for that scan: {listing}.")
-    is_checked = not known and "timeseries" not in settings.allow_shift
-    if is_checked and (rows := reordered_scans(patterns, lambda row: found.scans[row].series())):
-        found.problems.append(
-            f"{table}, rows {some(rows)}, column timeseries: by their correlations, these files have their regions in "
-            "another order than the rest. Put them in one order, or give every file a header of region names. If "
-            'the order is right, set allow_shift = ["timeseries"] in a config file.'
-        )
-    return found, regions, named
+    found.remarks += gap_remarks(gaps)
+    if not known and "timeseries" not in settings.allow_shift:
+        found.problems += order_problems(found, patterns)
+    return found, regions, matched.named
 
 
 def _transposed(
@@ -161,41 +132,10 @@ def _transposed(
     return transposed
 
 
-def _cohort_regions(
-    table: Path, held: list[_Regions], known: Schema | None, atlas: RegionList | None
-) -> tuple[list[str], bool, list[str]]:
-    """The regions' names, whether they are more than numbers of ours, and the names to look for in the files."""
-    count = len(known.regions) if known else commonest([len(own.positions) for own in held]) or 0
-    header = list(commonest([own.names for own in held if len(own.names) == count]) or [])
-    if header and atlas:
-        header = sorted(header, key=atlas.names.index)
-    if not known:
-        return header or [f"region_{n}" for n in range(1, count + 1)], bool(header), header
-    if known.regions_named:
-        return known.regions, True, _as_in_atlas(known.regions, atlas) if atlas else known.regions
-    if not atlas and len({own.names for own in held if own.names}) > 1:
-        raise InputError(
-            f"{table}, column timeseries: the files' headers differ, and the training series had none to match them "
-            "to. Put the regions of every file in the training order."
-        )
-    return known.regions, False, header
-
-
-def _as_in_atlas(regions: list[str], atlas: RegionList) -> list[str]:
-    """A model may know its regions by their codes."""
-    try:
-        columns = atlas.columns(regions, len(regions))
-    except InputError:
-        return regions
-    return sorted(columns, key=columns.__getitem__) if len(columns) == len(regions) else regions
-
-
-def _mismatch(own: _Regions, frames: int, count: int, expected: list[str], whose: str) -> str:
-    if len(own.positions) != count:
-        return (
-            f"it has {len(own.positions)} regions where {whose} {count}. Use one atlas for everyone, "
-            "or set series_layout if rows are regions"
-        )
+def _mismatch(own: FileRegions, frames: int, regions: CohortRegions) -> str:
+    if problem := regions.other_count(own):
+        return f"{problem}, or set series_layout if rows are regions"
+    count = len(regions.names)
     if count == 1:
         return (
             "it has 1 region. Put each region's series in a column of one file; a list of connections, such as a "
@@ -208,18 +148,15 @@ def _mismatch(own: _Regions, frames: int, count: int, expected: list[str], whose
         )
     if frames > MAX_TIME_POINTS:
         return f"it has {frames} time points, above the limit of {MAX_TIME_POINTS}. Shorten it"
-    keys = set(map(region_key, expected))
-    if strangers := [name for name in own.names if region_key(name) not in keys]:
-        return f"its regions {some(strangers, 3)} are not among those that {whose}. Use one atlas for everyone"
-    return ""
+    return regions.other_names(own)
 
 
 def _unusable(series: _Summary, regions: list[str], max_missing: float) -> str:
-    frames, missing = series.shape[0] - len(series.censored), int(series.missing.sum())
+    frames = series.shape[0] - len(series.censored)
     if frames < MIN_TIME_POINTS:
         return f"{frames} usable time points; at least {MIN_TIME_POINTS} are needed"
-    if missing > max_missing * len(regions) or len(regions) - missing < 2:
-        return f"{missing} of {len(regions)} regions are flat or empty (the limit is {max_missing:.0%})"
+    if reason := too_few_regions(series.missing, max_missing):
+        return reason
     if pair := series.copies:
         return f"regions {regions[pair[0]]} and {regions[pair[1]]} are collinear: one is a copy of the other"
     return ""

@@ -1,9 +1,11 @@
 """Opening a cohort's aligned volumes: T1 intensities, or quantitative maps that keep their values."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -37,6 +39,7 @@ class VolumeScan(Scan):
 def screen_volumes(
     table: Path, cells: pd.Series, described: Description, like: Schema | None, settings: Settings
 ) -> tuple[Screening, FieldOfView | None]:
+    """Open the files in `cells`. Also returns the box that they cover: the same as in training, or as most do."""
     found = Screening(table, str(cells.name))
     views = {}
     # Unzipping and hashing release the interpreter's lock.
@@ -46,28 +49,31 @@ def screen_volumes(
             found.exclusions[row] = f"{found.column}: the volume is blank"
         else:
             views[row], found.scans[row] = view, scan
-    expected = like.field_of_view if like and like.field_of_view else commonest(list(views.values()))
+    expected = (like and like.view_of(found.column)) or commonest(list(views.values()))
     usual = usual_peak(list(found.scans.values()))
     for row, scan in found.scans.items():
         if expected and not views[row].matches(expected):
             whose = "the training volumes" if like else "most volumes"
             found.complain(row, scan.path, f"it covers {views[row]}, but {whose} cover {expected}. Align it to them")
-        if usual and in_other_units(scan, usual):
+        if usual and in_other_units(scan.peak, usual):
             text = f"its values reach {scan.peak:.3g}, but those of most maps {usual:.3g}. Put all in one unit"
             found.complain(row, scan.path, text)
     return found, expected
 
 
-def usual_peak(scans: list[VolumeScan]) -> float | None:
+def usual_peak(scans: Iterable[Any]) -> float | None:
+    """The median `peak` of the maps or matrices that have one."""
     peaks = [scan.peak for scan in scans if scan.peak]
     return float(np.quantile(peaks, 0.5, method="lower")) if peaks else None
 
 
-def in_other_units(scan: VolumeScan, usual: float) -> bool:
-    return scan.peak is not None and not usual / _OTHER_UNITS < scan.peak < usual * _OTHER_UNITS
+def in_other_units(peak: float | None, usual: float) -> bool:
+    """Whether a peak is further from the `usual` one than people differ."""
+    return peak is not None and not usual / _OTHER_UNITS < peak < usual * _OTHER_UNITS
 
 
 def names_grey_matter(cell: str) -> bool:
+    """Whether a file is named as a grey-matter map in a template's space."""
     return bool(_GREY_MATTER.fullmatch(re.split(r"[/\\]", cell)[-1]))
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
-from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
@@ -50,13 +49,14 @@ class StudyDesign:
         volumes = {name: VolumeTransformer.for_cohort(cohort, name, settings) for name in cohort.schema.volume_columns}
         fingerprints = fingerprints_of(X, volumes, settings)
         twins = _pairs(list(fingerprints.values()))
+        scans = [name for name in cohort.schema.scan_columns if name in fingerprints]
         labels = Labels(
             cohort.labels,
             cohort.schema.classes,
             people(cohort, twins),
             fold_groups(cohort, twins),
             cohort.confounders if settings.adjust else cohort.rows[[]],
-            tuple(fingerprints[name] for name in SCAN_COLUMNS if name in fingerprints and settings.infer_sites),
+            tuple(fingerprints[name] for name in scans if settings.infer_sites),
         )
         design = cls(cohort, X, labels, fingerprints, settings)
         if external is None:

@@ -8,6 +8,7 @@ import numpy as np
 from neurocause.encoding import Codec
 from neurocause.evaluation.splits import EXTERNAL, Fold
 from neurocause.features.dataset import Arrays, Dataset
+from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
@@ -94,7 +95,7 @@ def explained_parts(predictors: Sequence[BasePredictor], with_scans: bool) -> li
     if not with_scans:
         return sorted(on_fields, key=lambda part: part.estimator.is_slow)[:1]
     chosen = on_fields[:1]
-    for kind in (NetworkTransformer, VolumeTransformer):
+    for kind in (NetworkTransformer | MatrixTransformer, VolumeTransformer):
         chosen += [part for each in predictors for part in each.parts if isinstance(part.main_input, kind)][:1]
     return chosen
 

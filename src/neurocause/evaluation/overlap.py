@@ -5,7 +5,6 @@ import pandas as pd
 from scipy import sparse
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.identifiers import identity_key, without_visit
 from neurocause.errors import raise_problems, some
 
@@ -26,7 +25,8 @@ def _group_keys(cohort: Cohort, name: str) -> pd.Series:
 
 
 def _linked(cohort: Cohort, more_keys: list[pd.Series], twins: np.ndarray | None) -> np.ndarray:
-    keys = pd.concat([cohort.rows["participant_id"], *(_digests(cohort, name) for name in SCAN_COLUMNS), *more_keys])
+    digests = [_digests(cohort, name) for name in cohort.schema.scan_columns]
+    keys = pd.concat([cohort.rows["participant_id"], *digests, *more_keys])
     rows = pd.Series(cohort.rows.index.get_indexer(keys.index))
     links = np.column_stack([rows, rows.groupby(keys.to_numpy()).transform("first")])
     links = links if twins is None else np.vstack([links, twins])
@@ -60,7 +60,7 @@ def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> N
                     "them from one table or, if the groups are different ones, number them differently."
                 )
     copied = external.rows.index[twins]
-    for column in SCAN_COLUMNS:
+    for column in training.schema.scan_columns:
         digests = _digests(external, column)
         copied = copied.union(digests.index[digests.isin(_digests(training, column))])
     if len(copies := ids[copied][~ids[copied].isin(shared)].unique()):
@@ -72,6 +72,6 @@ def require_disjoint(training: Cohort, external: Cohort, twins: np.ndarray) -> N
 
 
 def _digests(cohort: Cohort, column: str) -> pd.Series:
-    if column not in cohort.rows:
+    if column not in cohort.rows or column not in cohort.schema.scan_columns:
         return pd.Series([], index=pd.Index([], dtype=int), dtype=object)
     return cohort.rows[column].dropna().map(lambda scan: scan.digest)

@@ -12,7 +12,7 @@ import pandas as pd
 from neurocause.cohort import region_order
 from neurocause.cohort.codes import is_usual_code
 from neurocause.cohort.cohort import Cohort, Scan
-from neurocause.cohort.columns import Column, is_cognitive_test, possible_range
+from neurocause.cohort.columns import MATRICES, Column, is_cognitive_test, possible_range
 from neurocause.cohort.values import is_among
 from neurocause.cohort.volume_screening import in_other_units, usual_peak
 from neurocause.errors import raise_problems, some
@@ -29,6 +29,7 @@ _MANY = 0.2
 _FAR_OUTSIDE = "far outside anything that was seen in training"
 _SCANS_IN_MEAN, _SCANS_REORDERED = 200, 30
 _FEWER = 0.2  # of the rows
+_NETWORKS = {"timeseries": "series", MATRICES: "matrices"}
 
 
 def is_scarcer(share: float, in_training: float) -> bool:
@@ -106,7 +107,8 @@ class NumberProfile:
 
 @dataclass(frozen=True)
 class SeriesProfile:
-    """The training series' mean `pattern` of correlations, and the likeness to it that every series should reach."""
+    """The mean `pattern` of the training series' correlations, or of the training matrices, and the likeness to it
+    that every new one should reach."""
 
     pattern: np.ndarray
     least_likeness: float
@@ -114,7 +116,7 @@ class SeriesProfile:
     @classmethod
     def fit(cls, scans: Sequence[Scan]) -> "SeriesProfile":
         chosen = scans[:: max(1, len(scans) // _SCANS_IN_MEAN)]
-        patterns = np.array([region_order.pattern(region_order.correlations(scan.series())) for scan in chosen])
+        patterns = np.array([region_order.pattern(scan.correlations()) for scan in chosen])
         total = patterns.sum(axis=0)
         alike = [region_order.likeness(own, total - own) for own in patterns]
         return cls.around(total / len(patterns), float(np.median(alike)), float(np.min(alike)))
@@ -129,7 +131,7 @@ class SeriesProfile:
         """Whether the series are consistently more like the training ones in another usual order of their regions."""
         if self.least_likeness <= -1:
             return False
-        matrices = [region_order.correlations(scan.series()) for scan in scans[:_SCANS_REORDERED]]
+        matrices = [scan.correlations() for scan in scans[:_SCANS_REORDERED]]
         orders = [np.arange(len(matrices[0])), *region_order.usual_reorderings(len(matrices[0]))]
         alike = np.array([[self.likeness(own[np.ix_(order, order)]) for own in matrices] for order in orders])
         gains = alike[1:] - alike[0]
@@ -144,17 +146,20 @@ class SeriesProfile:
 @dataclass(frozen=True)
 class Profile:
     """Of a training cohort. `categories` are listed for the fields in which nearly everyone had a common one.
-    `recorded` is the share of rows that had each input. `map_peak` shows the units of its maps."""
+    `recorded` is the share of rows that had each input. `peaks` show the units of each column of maps,
+    and of matrices that are not correlations."""
 
     numbers: dict[str, NumberProfile] = field(default_factory=dict)
     categories: dict[str, list[str]] = field(default_factory=dict)
     series: SeriesProfile | None = None
     recorded: dict[str, float] = field(default_factory=dict)
-    map_peak: float | None = None
+    peaks: dict[str, float] = field(default_factory=dict)
+    matrices: SeriesProfile | None = None
 
     @classmethod
     def fit(cls, cohort: Cohort, fields: Sequence[str], scan_columns: Sequence[str]) -> "Profile":
-        numbers, categories, series = {}, {}, None
+        """Of the `fields` and `scan_columns` that a model reads."""
+        numbers, categories = {}, {}
         for name in [name for name in fields if name in cohort.schema.features]:
             cells = cohort.rows.groupby("participant_id")[name].first().dropna()
             counts = cells.value_counts()
@@ -162,13 +167,18 @@ class Profile:
                 numbers[name] = NumberProfile.fit(cohort.rows[name].dropna())
             elif (common := counts[counts >= MIN_PARTICIPANTS]).sum() > 0.8 * len(cells):
                 categories[name] = sorted(common.index)
-        scans = list(cohort.rows["timeseries"].dropna()) if "timeseries" in scan_columns else []
-        if len(scans) >= MIN_PARTICIPANTS and len(cohort.schema.regions) >= region_order.MIN_REGIONS:
-            series = SeriesProfile.fit(scans)
+        scans = {name: list(cohort.rows[name].dropna()) for name in scan_columns if name in cohort.rows}
+        patterns = {
+            name: SeriesProfile.fit(scans[name])
+            for name in _NETWORKS
+            if len(scans.get(name, [])) >= MIN_PARTICIPANTS
+            and len(cohort.schema.regions_of(name)) >= region_order.MIN_REGIONS
+        }
         recorded = {name: float(cohort.has(name).mean()) for name in [*fields, *scan_columns]}
-        peak = usual_peak(list(cohort.rows["t1w"].dropna())) if "t1w" in scan_columns and "t1w" in cohort.rows else None
+        peaks = {name: usual_peak(scans[name]) for name in scans if name in (*cohort.schema.volume_columns, MATRICES)}
         # Rounded, as the median is one participant's.
-        return cls(numbers, categories, series, recorded, peak and float(f"{peak:.2g}"))
+        rounded = {name: float(f"{peak:.2g}") for name, peak in peaks.items() if peak}
+        return cls(numbers, categories, patterns.get("timeseries"), recorded, rounded, patterns.get(MATRICES))
 
     def screened(self, cohort: Cohort, columns: Mapping[str, Column], allowed: Collection[str]) -> Cohort:
         """Without the rows that hold an impossible value. A column that is off as a whole is refused, unless `allowed`.
@@ -207,14 +217,18 @@ class Profile:
             here, before = some(sorted(set(recorded[name][unseen]))), some(self.categories[name])
             mismatch = f"it holds {here}, but held {before} in training"
             yield name, mismatch if is_off else "", unseen[:0], ""
-        if (usual := self.map_peak) and "t1w" in recorded:
-            is_off = any(in_other_units(scan, usual) for scan in recorded["t1w"])
-            mismatch = f"its maps reach {usual_peak(list(recorded['t1w'])):.3g}, but reached {usual:g} in training"
-            yield "t1w", mismatch if is_off else "", pd.Series(dtype=bool), ""
-        if self.series and "timeseries" in recorded and "timeseries" not in allowed:
-            profile, scans = self.series, recorded["timeseries"]
-            alike = scans.map(lambda scan: profile.likeness(region_order.correlations(scan.series())))
-            unlike = alike < profile.least_likeness
-            is_off = (unlike.sum() >= _MIN_ROWS and unlike.mean() >= _MANY) or profile.is_reordered(list(scans))
-            why = "unlike the training series, as with another atlas or order of regions"
-            yield "timeseries", f"its correlations are {why}" if is_off else "", unlike, why
+        for name in [name for name in self.peaks if name in recorded]:
+            usual, peak = self.peaks[name], usual_peak(recorded[name])
+            # One person's matrix may be far from the usual one, as a map never is.
+            judged = [peak] if name == MATRICES else [scan.peak for scan in recorded[name]]
+            if any(in_other_units(each, usual) for each in judged):
+                mismatch = f"its {_NETWORKS.get(name, 'maps')} reach {peak:.3g}, but reached {usual:g} in training"
+                yield name, mismatch, pd.Series(dtype=bool), ""
+        for name, profile in (("timeseries", self.series), (MATRICES, self.matrices)):
+            if profile and name in recorded and name not in allowed:
+                scans = recorded[name]
+                alike = pd.Series([profile.likeness(scan.correlations()) for scan in scans], scans.index)
+                unlike = alike < profile.least_likeness
+                is_off = (unlike.sum() >= _MIN_ROWS and unlike.mean() >= _MANY) or profile.is_reordered(list(scans))
+                why = f"unlike the training {_NETWORKS[name]}, as with another atlas or order of regions"
+                yield name, f"its correlations are {why}" if is_off else "", unlike, why

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.features.labels import Labels
@@ -59,7 +58,7 @@ def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[F
     """Rows of a group stay together. Folds are stratified by diagnosis and by which scans a participant has."""
     if settings.leave_site_out:
         return _site_folds(cohort, groups, settings)
-    strata, folds = cohort.labels * 4 + cohort.has_any(VOLUME_COLUMNS) * 2 + cohort.has("timeseries"), []
+    strata, folds = _strata(cohort), []
     for repeat in range(settings.repeats):
         part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])
         if settings.holdout:
@@ -67,6 +66,22 @@ def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[F
         else:
             folds += [Fold(repeat + 1, k + 1, part != k, part == k) for k in range(settings.folds)]
     return folds
+
+
+def _strata(cohort: Cohort) -> np.ndarray:
+    """A number per row. Folds are dealt in the order of these numbers, so to change them changes every evaluation."""
+    schema = cohort.schema
+    networks = [name for name in schema.scan_columns if name not in schema.volume_columns]
+    strata = cohort.labels * 4 + np.where(cohort.has_any(schema.volume_columns), 2, 0)
+    strata += np.where(cohort.has_any(networks), 1, 0)
+    if not any(cohort.has(name).any() for name in schema.further_scans):
+        return strata
+    # A fraction tells apart those who have different maps or matrices, and keeps a class's strata together.
+    has_scans = np.column_stack([cohort.has(name) for name in schema.scan_columns])
+    combinations = pd.Series(np.unique(has_scans, axis=0, return_inverse=True)[1].ravel())
+    if combinations.groupby(strata).nunique().max() == 1:
+        return strata
+    return strata + combinations.to_numpy() / (combinations.max() + 1)
 
 
 def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
@@ -106,6 +121,7 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str)
 
 
 def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Settings) -> None:
+    """Refuse unless the masked `rows` hold enough of each class for the split that is asked for."""
     if settings.leave_site_out:
         require_enough(cohort, rows, MIN_PER_CLASS, "training")
     elif settings.holdout:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
 from neurocause.cohort.sampling import Sampling
@@ -18,6 +19,8 @@ from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
 from neurocause.features.dataset import Matrices
+from neurocause.features.inputs import SERIES
+from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
@@ -34,33 +37,39 @@ _BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
 
 @dataclass(frozen=True)
 class Space:
-    """What is known of the cohort's space: the regions' `centres`, and an atlas's `labels` on the grid."""
+    """What is known of the cohort's space, by column: the (regions, 3) `centres` of its series or matrices, and the
+    `labels` on its volumes' grid of an atlas with these `names`."""
 
-    centres: np.ndarray | None
-    labels: np.ndarray | None
+    centres: dict[str, np.ndarray]
+    labels: dict[str, np.ndarray]
     names: list[str]
 
     @property
     def key(self) -> list[object]:
-        return [self.names, *(array_hash(each) for each in (self.centres, self.labels) if each is not None)]
+        return [self.names, {name: array_hash(each) for name, each in (self.centres | self.labels).items()}]
 
     @classmethod
     def of(cls, cohort: Cohort, settings: Settings) -> "Space":
         if not settings.explain:
-            return cls(None, None, [])
+            return cls({}, {}, [])
         from neurocause.imaging import atlas  # loads nilearn
 
-        grid = VolumeTransformer.for_cohort(cohort, settings.visual_input, settings).grid
-        centres, labels, names = stated_centres(cohort), None, list[str]()
-        if centres is None and cohort.schema.regions_named:
-            centres = atlas.region_centres(cohort.schema.regions, cohort.schema)
-        in_mni = grid and grid.view.matches(_BOX_OF_MNI)
-        if grid and in_mni and (known := atlas.known_atlas(cohort.schema)):
-            labels, names = atlas.labels_on(grid, known)
+        schema, centres, labels, names = cohort.schema, {}, {}, list[str]()
+        for column in (SERIES, MATRICES):
+            places = stated_centres(cohort, column)
+            if places is None and schema.has_named_regions(column):
+                places = atlas.region_centres(schema.regions_of(column), schema)
+            if places is not None:
+                centres[column] = places
+        for column in [name for name in schema.volume_columns if cohort.has(name).any()]:
+            grid = VolumeTransformer.for_cohort(cohort, column, settings).grid
+            if grid and grid.view.matches(_BOX_OF_MNI) and (known := atlas.known_atlas(schema)):
+                labels[column], names = atlas.labels_on(grid, known)
         return cls(centres, labels, names)
 
 
 def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], space: Space) -> Explanation:
+    """Tables and maps from the attributions in each pipeline's fold `results`."""
     by_predictor: dict[str, dict[int, FoldResult]] = {}
     for fit in (part for own in results.values() for fold in own for part in fold.parts):
         if fit.inspection.attributions:
@@ -72,7 +81,8 @@ def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], spa
             [fit.fold.test for fit in folds.values()],
         )
         predictor = next(iter(folds.values())).predictor.planned(study.X, study.labels, everyone)
-        if isinstance(predictor.main_input, NetworkTransformer) and any(each.edges is not None for each in evidence):
+        is_on_networks = isinstance(predictor.main_input, NetworkTransformer | MatrixTransformer)
+        if is_on_networks and any(each.edges is not None for each in evidence):
             _connections(result, study, predictor, evidence, tested, space)
         if any(each.volume is not None for each in evidence):
             _map(result, study, predictor, evidence, space)
@@ -94,11 +104,12 @@ def _connections(
     space: Space,
 ) -> None:
     cohort, estimator, rows = study.cohort, predictor.estimator, predictor.usable(study.X)
-    regions, classes, known = cohort.schema.regions, cohort.schema.classes, study.labels[rows]
+    classes, known = cohort.schema.classes, study.labels[rows]
     labels, weights, contrasts = known.y, known.weights, class_contrasts(len(classes), cohort.schema.staged)
-    [(_, extracted)] = predictor.extract(study.X, study.settings)[rows].of_kind(Matrices)
+    [(column, extracted)] = predictor.extract(study.X, study.settings)[rows].of_kind(Matrices)
+    result.regions = regions = cohort.schema.regions_of(column)
     networks = np.asarray(predictor.main_input.fitted(extracted, known).transform(extracted).values)
-    covariates = _covariates(cohort, predictor.sampling, rows)
+    covariates = _covariates(cohort, predictor.sampling if column == SERIES else None, rows)
     shuffle, random = Shuffler(known.groups, site_strata(cohort)[rows]), np.random.default_rng(study.settings.seed)
     coding = np.arange(len(classes))[:, None] if len(contrasts) == 1 else np.eye(len(classes))[:, 1:]
     p_values = connections.corrected_p_values(
@@ -109,26 +120,29 @@ def _connections(
     gains = []
     for own, test in zip(evidence, tested, strict=True):
         if own.edges is not None:
-            gaps = np.tensordot(contrasts, connections.class_means(networks, members * ~test[rows, None]), 1)
+            trained = np.where(test[rows, None], 0, members)
+            gaps = np.tensordot(contrasts, connections.class_means(networks, trained), 1)
             gains.append((own.edges * (gaps if estimator.has_signed_slopes else np.abs(gaps))).sum(axis=0))
     table = connections.top_connections(np.stack(gains), networks, weights, regions, p_values)
     ends = (pd.Index(regions).get_indexer(table[end]) for end in ("source", "target"))
     means = connections.class_means(networks, members)[:, *ends]
     result.tables["connections"] = table.assign(**{f"mean_{c}": row for c, row in zip(classes, means, strict=True)})
     result.sources["connections"], result.covariates = predictor.name, list(covariates)
-    if space.centres is not None:
-        result.centres = dict(zip(regions, space.centres, strict=True))
+    if column in space.centres:
+        result.centres = dict(zip(regions, space.centres[column], strict=True))
     if kept := [each.kept for each in evidence if each.kept is not None]:
         levels = {f"kept_{level}": shares for level, shares in enumerate(np.mean(kept, axis=0), 1)}
         pooling = pd.DataFrame({"region": regions, **levels})
         result.tables["pooling"] = pooling.sort_values(list(levels)[::-1], ascending=False, ignore_index=True)
 
 
-def _covariates(cohort: Cohort, sampling: Sampling, rows: np.ndarray) -> pd.DataFrame:
-    """The confounders, age, and what differences in length are left after cutting."""
+def _covariates(cohort: Cohort, sampling: Sampling | None, rows: np.ndarray) -> pd.DataFrame:
+    """The confounders, age, and what differences in length are left after cutting. Matrices have no `sampling`."""
     covariates, age = cohort.confounders[rows], cohort.schema.trait("age")
     if age and (cohort.schema.columns[age].numeric or cohort.rows[age].nunique() <= 20):
         covariates[age] = cohort.rows[age][rows]
+    if sampling is None:
+        return covariates
     scans = zip(cohort.rows["timeseries"][rows], cohort.repetition_times[rows], strict=True)
     frames = np.array([sampling.kept(scan.usable, tr)[1].sum() for scan, tr in scans])
     return covariates.assign(**{LENGTH: frames**-0.5}) if np.ptp(frames) else covariates
@@ -147,8 +161,9 @@ def _map(
     slopes = np.stack([each.volume for each in evidence if each.volume is not None])
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
-    if space.labels is not None and maps.fits(result.brain, space.labels):
-        result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels, space.names)
+    result.tables.pop("regions", None)  # of another column's map
+    if name in space.labels and maps.fits(result.brain, space.labels[name]):
+        result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels[name], space.names)
 
 
 def _embedding(

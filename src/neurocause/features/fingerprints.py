@@ -3,8 +3,9 @@
 A fingerprint is a fixed sample of a scan's numbers. It depends on no label and no other scan.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from sklearn.decomposition import PCA
@@ -12,11 +13,15 @@ from sklearn.mixture import GaussianMixture
 from sklearn.neighbors import NearestNeighbors
 
 from neurocause.cohort.cohort import Scan
+from neurocause.cohort.columns import MATRICES
+from neurocause.cohort.matrix_screening import MatrixScan
 from neurocause.cohort.region_order import fixed_sample, pattern
 from neurocause.cohort.series import MIN_TIME_POINTS, missing_regions
 from neurocause.connectivity.base import correlation, frames, standardise_all
+from neurocause.encoding import Arrays
 from neurocause.execution.cache import Cache
-from neurocause.features.dataset import Dataset
+from neurocause.features.dataset import Dataset, Files
+from neurocause.features.edges import edge_features
 from neurocause.features.extraction import Extraction
 from neurocause.features.inputs import SERIES
 from neurocause.features.volumes import VolumeTransformer
@@ -38,16 +43,26 @@ def fingerprints_of(X: Dataset, volumes: Mapping[str, VolumeTransformer], settin
             scans = transformer.extract(X[name], settings)[rows].flat()
             found[name] = dict(zip(rows, map(fixed_sample, scans), strict=True))
     if X[SERIES].present.any():
-        extraction = Extraction.of(X[SERIES].files, _of_scans, Cache(settings, "training", [_of_scans]), "fingerprint")
-        extraction.fill("Fingerprints, in batches", settings, 64)
-        entries = {row: extraction[row] for row in extraction.scans}
+        entries = _entries(X[SERIES], _of_scans, settings)
         found[SERIES] = {row: entry["correlations"] for row, entry in entries.items()}
         found["opening"] = {row: entry["opening"] for row, entry in entries.items()}
+    if X[MATRICES].present.any():
+        found[MATRICES] = {row: entry["edges"] for row, entry in _entries(X[MATRICES], _of_matrices, settings).items()}
     fingerprints = {}
     for name, by_row in found.items():
         fingerprints[name] = np.full((len(X), len(next(iter(by_row.values())))), np.nan, dtype=np.float32)
         fingerprints[name][list(by_row)] = list(by_row.values())
     return fingerprints
+
+
+def _entries(data: Files, compute: Callable[[Sequence[Any]], list[Arrays]], settings: Settings) -> dict[int, Arrays]:
+    extraction = Extraction.of(data.files, compute, Cache(settings, "training", [compute]), compute.__name__)
+    extraction.fill("Fingerprints, in batches", settings, 64)
+    return {row: extraction[row] for row in extraction.scans}
+
+
+def _of_matrices(scans: Sequence[MatrixScan]) -> list[Arrays]:
+    return [{"edges": fixed_sample(edge_features(scan.matrix()[None], scan.reading.directed))} for scan in scans]
 
 
 def _of_scans(scans: Sequence[Scan]) -> list[dict[str, np.ndarray]]:

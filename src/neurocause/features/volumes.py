@@ -26,11 +26,10 @@ class VolumeTransformer(Transformer):
 
     @classmethod
     def for_cohort(cls, cohort: Cohort, column: str, settings: Settings) -> Self:
-        view, described = cohort.schema.field_of_view, cohort.schema.columns.get(column)
-        grid = None
+        view, grid = cohort.schema.view_of(column), None
         if view:
             grid = Grid(view, PAPER_SHAPE) if settings.preset == "paper" else Grid.for_laptop(view)
-        return cls(grid, bool(described and described.described.map))
+        return cls(grid, bool(cohort.schema.map_of(column)))
 
     def extract(self, data: Input, settings: Settings) -> Input:
         return data.once(self, lambda: self._volumes(data, settings)) if isinstance(data, Files) else data

@@ -30,7 +30,7 @@ _TAGS = {
     "Ensemble": "model ensemble",
 }
 _ADDED: dict[str, dict[str, Any]] = {
-    "schema": {"stated_reference": None},
+    "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": ""},
     "volume scaling": {"are_maps": False},
@@ -138,9 +138,8 @@ def _profile(outliers: dict[str, Any], parts: list[Stored], regions: int) -> Sto
     }
     if (typical := outliers["scans"].get("timeseries")) and regions >= _MIN_REGIONS_OF_PROFILE:
         series = _series_profile(**typical.fields["scaling"].fields)
-    return Stored(
-        "profile", {"numbers": numbers, "categories": categories, "series": series, "recorded": {}, "map_peak": None}
-    )
+    unknown: dict[str, Any] = {"recorded": {}, "peaks": {}, "matrices": None}
+    return Stored("profile", {"numbers": numbers, "categories": categories, "series": series, **unknown})
 
 
 def _number_profile(mean: float, spread: float) -> Stored:

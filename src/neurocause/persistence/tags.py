@@ -3,7 +3,7 @@
 tests/persistence/format2.json lists every tag's fields. To change those, raise the format's version and migrate.
 """
 
-from neurocause.cohort.cohort import Schema
+from neurocause.cohort.cohort import MatrixSchema, Schema
 from neurocause.cohort.columns import Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.formats.atlas import Atlas
@@ -13,6 +13,7 @@ from neurocause.cohort.sampling import Sampling
 from neurocause.evaluation.shift import NumberProfile, Profile, SeriesProfile
 from neurocause.features.blocks import BlockTransformer
 from neurocause.features.fingerprints import Typical
+from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
@@ -35,6 +36,7 @@ TAGS: dict[str, type] = {
     "trained model": Model,
     # How a cohort is read.
     "schema": Schema,
+    "matrix schema": MatrixSchema,
     "column": Column,
     "description": Description,
     "field of view": FieldOfView,
@@ -50,6 +52,7 @@ TAGS: dict[str, type] = {
     "block input": BlockTransformer,
     "volume input": VolumeTransformer,
     "network input": NetworkTransformer,
+    "matrix input": MatrixTransformer,
     "summarizer": Summarizer,
     "sampling": Sampling,
     "scaling": Scaling,

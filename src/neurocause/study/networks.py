@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, file_stem, visit_name
+from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.group import GroupNetwork, group_network
@@ -14,7 +15,7 @@ from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
 from neurocause.execution.parallel import run_tasks
-from neurocause.features.inputs import SERIES, dataset_of
+from neurocause.features.inputs import GIVEN, SERIES, dataset_of
 from neurocause.features.networks import extract_networks
 from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_text, write_tsv
@@ -22,6 +23,8 @@ from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build, check_estimator_settings
 from neurocause.study.pipelines import Names, choose_methods
+
+_READY_MADE = "Ready-made matrices lack the time points for that; `evaluate --method given` takes them as they are."
 
 
 @dataclass(frozen=True, repr=False)
@@ -40,12 +43,15 @@ def estimate_networks(
     settings = settings or Settings()
     folder = OutputFolder(out, "connectivity", settings) if out is not None else None
     check_estimator_settings(settings)
-    estimators = {method: build(method, settings) for method in choose_methods(methods, settings, others=())}
+    if GIVEN in (names := choose_methods(methods, settings)):
+        raise InputError(f"`connectivity` estimates and tests links from series. {_READY_MADE}")
+    estimators = {method: build(method, settings) for method in names}
     cohort = open_cohort(cohort, settings, ["timeseries"])
     cohort = cohort.without(~cohort.has("timeseries"), "no timeseries")
     if cohort.rows.empty:
         reasons = some(cohort.excluded["reason"].unique(), 3)
-        raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).")
+        advice = f" {_READY_MADE}" if MATRICES in cohort.schema.further_scans else ""
+        raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).{advice}")
 
     results = {method: _estimate(cohort, estimator, settings) for method, estimator in estimators.items()}
     if folder:

@@ -6,17 +6,48 @@ from collections.abc import Sequence
 import numpy as np
 
 from neurocause.cohort.formats.matrices import matrix_error
-from neurocause.errors import InputError
+from neurocause.cohort.formats.stored_matrix import Matrix, R, Z
+from neurocause.errors import InputError, some
 
 # In the order of preference. `Mean` is there unless -nomeanout was given.
 _AVERAGES = ("Mean", "NZMean", "Med", "NZMed")
 _COLUMN = re.compile(r"((?:NZ)?(?:Mean|Med|Sigma|Min|Max|Sum|Mode?|count))_(.+)")
 _VOXEL_COUNT = re.compile(r"[ \t]*\[\d+ voxels\]")
+_NETCC_SCALES = {"CC": R, "FZ": Z}
+
+
+def is_netcc(text: str) -> bool:
+    """Whether this is a file of 3dNetCorr's matrices."""
+    return bool(re.match(r"#\s*\d+\s*# Number of network ROIs", text))
+
+
+def read_netcc(text: str) -> Matrix:
+    """Its correlations, or else its only matrix. A line of labels, or two with the names first, precedes the titles."""
+    labels: list[list[str]] = []
+    sections: dict[str, list[str]] = {}
+    title = None
+    for line in filter(None, map(str.strip, text.splitlines())):
+        if "# Number of" in line or "WITH_ROI_LABELS" in line:
+            continue
+        if line.startswith("#"):
+            title = line.lstrip("# ")
+        elif title is None:
+            labels.append(line.split())
+        else:
+            sections.setdefault(title, []).append(line)
+    known = [name for name in _NETCC_SCALES if name in sections] or list(sections)
+    if not labels or not known or (len(known) > 1 and known[0] not in _NETCC_SCALES):
+        raise InputError(f"it needs the matrix CC or FZ, but has {some(sections) or 'none'}. Save one matrix by itself")
+    values, codes = np.loadtxt(sections[known[0]], ndmin=2), labels[-1]
+    if values.shape != (len(codes), len(codes)):
+        raise InputError(f"it has {len(codes)} regions, but a matrix of shape {values.shape}. Run 3dNetCorr again")
+    has_names = len(labels[0]) == len(codes) and not all(map(str.isdecimal, labels[0]))
+    return Matrix(values, tuple(labels[0] if has_names else codes), _NETCC_SCALES.get(known[0], ""))
 
 
 def as_table(text: str) -> str:
     """The text with one line for each volume, and one cell for each value."""
-    if re.match(r"#\s*\d+\s*# Number of network ROIs", text):
+    if is_netcc(text):
         raise matrix_error("3dNetCorr's")
     if " voxels]" in text:
         return "\n".join(map(_mask_averages, text.splitlines()))

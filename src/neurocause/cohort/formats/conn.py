@@ -1,4 +1,4 @@
-"""The CONN toolbox's series, among which stand tissue signals, covariates and several sessions."""
+"""The CONN toolbox's series and matrices, among which stand tissue signals, covariates and several sessions."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from neurocause.cohort.formats.matrices import are_mirrored, triangles
+from neurocause.cohort.formats.stored_matrix import Matrix, Z
 from neurocause.cohort.formats.stored_series import TIME_BY_REGION, Series, with_gaps
 from neurocause.errors import InputError
 
 VARIABLES = ("data", "names", "xyz", "data_sessions", "conditionweights")
+RESULTS = ("Z", "names", "names2")
 _NUISANCE = re.compile(
     r"(gr[ae]y[ ._]?matter|white[ ._]?matter|csf|realignment|scrubbing)(_\d+)?|qc_.*|effect[ ._]?of[ ._]?.*", re.I
 )
@@ -18,6 +21,7 @@ _SCAN_NUMBERS = 3  # their place among a condition's weights
 
 
 def is_export(header: Sequence[str]) -> bool:
+    """Whether a text file's `header` is that of CONN's export."""
     return any(re.fullmatch(r"(?i:SessionNumber)|Gr[ae]y[ ._]?Matter(_1)?", name) for name in header)
 
 
@@ -48,6 +52,21 @@ def read_variables(variables: Mapping[str, Any]) -> Series:
     averages = [each.reshape(frames, -1)[:, 0] if each.size else np.full(frames, np.nan) for each in signals.values()]
     values = _by_session(np.column_stack(averages), variables)
     return Series(values, [names[position] for position in signals], layout=TIME_BY_REGION)
+
+
+def read_results(variables: Mapping[str, Any]) -> Matrix:
+    """From a file resultsROI_Subject*.mat. `Z` has a row for each source in `names`, and a column for each target in
+    `names2`; the regions are those that are both."""
+    sources, targets = ([str(name).strip() for name in _listed(variables[key])] for key in ("names", "names2"))
+    values = np.asarray(variables["Z"])
+    if values.ndim == 3:
+        raise InputError("it holds the matrices of all subjects. Name each one's resultsROI_Subject*_Condition*.mat")
+    regions = [name for name in sources if name in targets and not _NUISANCE.fullmatch(name)]
+    if len(regions) < 2 or values.shape != (len(sources), len(targets)):
+        raise InputError("it needs two or more regions that are both sources and targets. Make all regions sources")
+    values = values[np.ix_([sources.index(name) for name in regions], [targets.index(name) for name in regions])]
+    # Bivariate correlations are symmetric. The same variable holds regression coefficients, which are not z.
+    return Matrix(values, tuple(regions), Z if are_mirrored(*triangles(values)) else "")
 
 
 def _listed(cells: Any) -> list[Any]:

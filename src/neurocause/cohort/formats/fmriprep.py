@@ -18,11 +18,13 @@ def split_name(path: Path) -> tuple[dict[str, str], str, str]:
 
 
 def is_fmriprep(path: Path) -> bool:
+    """Whether a file is named as fMRIPrep names a preprocessed run."""
     entities, suffix, extension = split_name(path)
     return entities.get("desc") == "preproc" and suffix == "bold" and extension in ("nii", "nii.gz")
 
 
 def confounds_file(path: Path) -> Path | None:
+    """The table of confounds beside the run at `path`, if there is one."""
     entities = split_name(path)[0]
     run = [pair for pair in path.name.split("_")[:-1] if pair.partition("-")[0] not in (*_RESAMPLING, "desc")]
     usual = path.with_name("_".join([*run, "desc-confounds_timeseries.tsv"]))

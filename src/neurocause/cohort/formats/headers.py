@@ -34,6 +34,7 @@ class FailedScan(Exception):
 
 @contextmanager
 def reading_scan() -> Iterator[None]:
+    """Turns the errors of a damaged file into `FailedScan`."""
     try:
         yield
     except HeaderDataError as error:
@@ -45,6 +46,7 @@ def reading_scan() -> Iterator[None]:
 
 
 def open_volume(path: Path, min_slices: int = MIN_SLICES) -> Any:
+    """The image of one 3D volume with at least `min_slices` along each axis. Its voxels are not read."""
     image = open_image(path)
     if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1 or min(image.shape[:3]) < min_slices:
         raise FailedScan(f"wrong dimensions: {_size(image)} is not one 3D volume")
@@ -64,6 +66,7 @@ def open_bold(path: Path, dropped: int = 0, aligned: bool = False) -> Any:
 
 
 def affine_of(image: Any) -> np.ndarray:
+    """(4, 4), by an Analyze header's orientation where it states one."""
     orient = int.from_bytes(image.header["orient"].tobytes()) if is_unoriented(image) else 0
     if orient not in _ANALYZE_AXES:
         return image.affine
@@ -79,6 +82,7 @@ def files_of(path: Path) -> list[Path]:
 
 
 def open_image(path: Path) -> Any:
+    """A nibabel image in a known format and within the limits of size. Its voxels are not read."""
     if not path.name.lower().endswith(_SUFFIXES):
         raise InputError("the format is not known. Use NIfTI, Analyze or MGZ; for DICOM, name the folder")
     with reading_scan():

@@ -135,7 +135,7 @@ def _text_entries(table: Path) -> Entries:
     has_header = not any(map(_NUMBER.fullmatch, rows[0])) and (
         any(map(_NUMBER.fullmatch, rows[-1])) or bool(set(titles) & set(_NAME_TITLES))
     )
-    columns = list(zip(*rows[has_header:], strict=True))
+    columns = list(zip(*(rows[1:] if has_header else rows), strict=True))
     return _from_columns(columns, titles if has_header else [""] * len(columns)) if columns else []
 
 

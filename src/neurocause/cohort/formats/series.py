@@ -16,6 +16,7 @@ MAX_BYTES = 500_000_000
 
 
 def read_series(path: Path) -> Series:
+    """A table of floats, as stored: either axis may be time."""
     series = _read(path)
     if series.values.ndim != 2 or series.values.dtype.kind not in "fiu":
         raise InputError(f"it holds {series.values.dtype} of shape {series.values.shape}, not a matrix of numbers")
@@ -31,32 +32,41 @@ def _read(path: Path) -> Series:
         raise matrix_error("3dNetCorr's")
     if suffix not in SUFFIXES:
         raise InputError(f"the format is not known. Use one of {', '.join(SUFFIXES).replace('.nii', '.ptseries.nii')}")
-    _limit_bytes(path.stat().st_size)
+    require_small(path)
     # These two readers' libraries are slow to import, and most cohorts need neither.
     if suffix == ".nii":
         from neurocause.cohort.formats.cifti import read_cifti
 
         return read_cifti(path)
     if suffix == ".mat":
-        from neurocause.cohort.formats import matlab
+        from neurocause.cohort.formats.matlab import read_matlab
 
-        _limit_bytes(matlab.unpacked_size(path))
-        return matlab.read_matlab(path)
-    if suffix == ".npy":
+        return read_matlab(path)
+    return read_numpy(path) if suffix in (".npy", ".npz") else read_delimited(path)
+
+
+def read_numpy(path: Path) -> Series:
+    """One array of any shape, or C-PAC's `roi_data` and `roi_numbers`."""
+    if path.suffix.lower() == ".npy":
         return Series(np.load(path, mmap_mode="r"))
-    return _read_npz(path) if suffix == ".npz" else read_delimited(path)
-
-
-def _read_npz(path: Path) -> Series:
-    """One array, or C-PAC's `roi_data` and `roi_numbers`."""
-    with zipfile.ZipFile(path) as archive:
-        _limit_bytes(sum(part.file_size for part in archive.infolist()))
     with np.load(path) as arrays:
         if set(arrays) == {"roi_data", "roi_numbers"} and len(arrays["roi_data"]) == len(arrays["roi_numbers"]):
             return Series(arrays["roi_data"], row_names=list(map(str, arrays["roi_numbers"])), layout=REGION_BY_TIME)
         if len(arrays) != 1:
-            raise InputError(f"it needs one matrix, but it has {len(arrays)} arrays. Save the series by itself")
+            raise InputError(f"it needs one matrix, but it has {len(arrays)} arrays. Save it by itself")
         return Series(next(iter(arrays.values())))
+
+
+def require_small(path: Path) -> None:
+    """Refuse a file that is too large, as stored or once unpacked, before it is read."""
+    _limit_bytes(path.stat().st_size)
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            _limit_bytes(sum(part.file_size for part in archive.infolist()))
+    if path.suffix.lower() == ".mat":
+        from neurocause.cohort.formats.matlab import unpacked_size
+
+        _limit_bytes(unpacked_size(path))
 
 
 def _limit_bytes(size: int) -> None:

@@ -1,8 +1,9 @@
-"""The cells of a text file of series, within the limits of size, without its titles, comments and totals."""
+"""The cells of a text file of series or a matrix, within the limits of size, without titles, comments and totals."""
 
 import csv
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -19,37 +20,88 @@ _MAX_LINE = 4_000_000
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|mean|average", re.IGNORECASE)
 
 
-def read_cells(path: Path) -> Rows:
-    """Rows of equal width. The first may be a header."""
-    _measure(path)
-    numbered = dict(enumerate(afni.as_table(read_text(path)).splitlines(), 1))
-    lines = {number: line for number, line in numbered.items() if line.strip(' \t,;"')}
-    if not lines:
-        raise InputError("it is empty")
-    uncommented = [line for line in lines.values() if not line.lstrip().startswith("#")] or list(lines.values())
-    sample = uncommented[len(uncommented) // 2]
-    separator = _separator(sample)
-    if separator == "," and re.search(r"\d +[-+\d]", sample) and not re.search(r"\D,|,[^\d]", sample):
-        separator = None  # columns set apart by spaces, with decimal commas
-    rows = {number: _cells(line, separator) for number, line in lines.items()}
-    _require_no_triangle([len(cells) for cells in rows.values()])
-    width = len(_cells(sample, separator))
-    rows = _without_titles(rows, width)
-    top = next(iter(rows))
-    rows = {n: cells for n, cells in rows.items() if n == top or not _is_comment(lines[n], cells, width)}
-    if len(rows) > 1 and _TOTAL.fullmatch(rows[max(rows)][0]):
-        del rows[max(rows)]
-    for number, cells in rows.items():
-        if len(cells) != width:
-            raise InputError(f"line {number} has {len(cells)} values where others have {width}")
+@dataclass(frozen=True)
+class TextFile:
+    """All its `lines` by number, and the cells of those that are not empty as `rows`. `width` is a usual row's."""
 
-    # A row of empty cells within the data is a censored frame, as pandas writes it.
-    if separator:
-        rows |= {n: [""] * width for n in range(top, max(rows)) if n not in lines and separator in numbered[n]}
-    return dict(sorted(rows.items()))
+    lines: dict[int, str]
+    rows: Rows
+    separator: str | None
+    width: int
+
+    @classmethod
+    def of(cls, text: str) -> "TextFile":
+        numbered = dict(enumerate(text.splitlines(), 1))
+        lines = {number: line for number, line in numbered.items() if line.strip(' \t,;"')}
+        if not lines:
+            raise InputError("it is empty")
+        uncommented = [line for line in lines.values() if not line.lstrip().startswith("#")] or list(lines.values())
+        sample = uncommented[len(uncommented) // 2]
+        separator = _separator(sample)
+        if separator == "," and re.search(r"\d +[-+\d]", sample) and not re.search(r"\D,|,[^\d]", sample):
+            separator = None  # columns set apart by spaces, with decimal commas
+        rows = {number: _cells(line, separator) for number, line in lines.items()}
+        return cls(numbered, rows, separator, len(_cells(sample, separator)))
+
+    @property
+    def is_triangle(self) -> bool:
+        """Whether each row, after a first that may be a header, is one cell longer than the last, or one shorter."""
+        widths = [len(cells) for cells in self.rows.values()]
+        return len(widths) > 4 and set(np.diff(widths[1:])) in ({1}, {-1})
+
+    def table(self) -> Rows:
+        """Rows of equal width. The first may be a header."""
+        width = self.width
+        rows = _without_titles(self.rows, width)
+        top = next(iter(rows))
+        rows = {n: cells for n, cells in rows.items() if n == top or not _is_comment(self.lines[n], cells, width)}
+        if len(rows) > 1 and _TOTAL.fullmatch(rows[max(rows)][0]):
+            del rows[max(rows)]
+        for number, cells in rows.items():
+            if len(cells) != width:
+                raise InputError(f"line {number} has {len(cells)} values where others have {width}")
+
+        # A row of empty cells within the data is a censored frame or a missing region, as pandas writes it.
+        bottom = max(rows)
+        rows |= {number: cells for number, cells in self.empty_rows().items() if top < number < bottom}
+        return dict(sorted(rows.items()))
+
+    def empty_rows(self) -> Rows:
+        """The lines that hold only separators."""
+        return {
+            number: [""] * self.width
+            for number, line in self.lines.items()
+            if self.separator and number not in self.rows and self.separator in line
+        }
+
+
+def read_cells(path: Path) -> Rows:
+    """A series' rows, of equal width. The first may be a header."""
+    file = TextFile.of(afni.as_table(limited_text(path)))
+    if file.is_triangle:
+        raise matrix_error("one triangle of a square")
+    return file.table()
+
+
+def limited_text(path: Path) -> str:
+    """The text of a file that is within the limits of rows and columns."""
+    _measure(path)
+    return read_text(path)
+
+
+def numbers_in(rows: Rows, columns: Sequence[int]) -> np.ndarray:
+    """(rows, columns): the values at these positions of each row."""
+    values = np.empty((len(rows), len(columns)))
+    for position, (number, cells) in enumerate(rows.items()):
+        try:
+            values[position] = to_numbers(cells if len(cells) == len(columns) else [cells[n] for n in columns])
+        except ValueError as error:
+            raise InputError(f"line {number} is not all numbers ({error})") from None
+    return values
 
 
 def to_numbers(cells: Sequence[str]) -> list[float]:
+    """Blank cells are NaN, and a comma is a decimal mark. Other text is a `ValueError`."""
     try:
         return list(map(float, cells))  # the usual case, several times faster
     except ValueError:
@@ -57,6 +109,7 @@ def to_numbers(cells: Sequence[str]) -> list[float]:
 
 
 def has_text(cells: Sequence[str]) -> bool:
+    """Whether any cell is neither a number nor blank."""
     try:
         to_numbers(cells)
     except ValueError:
@@ -96,12 +149,6 @@ def _cells(line: str, separator: str | None) -> list[str]:
         reader = csv.reader([line if separator else line.strip()], delimiter=separator or " ", skipinitialspace=True)
         cells = [cell.strip() for cell in next(reader)]
     return cells[1:] if cells[:1] == ["#"] and separator is None else cells
-
-
-def _require_no_triangle(widths: list[int]) -> None:
-    steps = set(np.diff(widths[1:]))
-    if len(widths) > 4 and steps in ({1}, {-1}):
-        raise matrix_error("one triangle of a square")
 
 
 def _without_titles(rows: Rows, width: int) -> Rows:

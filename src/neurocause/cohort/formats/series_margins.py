@@ -17,6 +17,7 @@ _DECIMAL = re.compile(r"[-+−]?\d*[.,]\d+(e[-+]?\d+)?", re.IGNORECASE)
 
 
 def has_header(rows: Lines) -> bool:
+    """Whether the first of these rows of cells labels the columns."""
     first, rest = rows[0], rows[1:]
     start = int(len(first) > 1 and are_names([cells[0] for cells in rest]))
     if start and (not first[0] or REGION_WORD.fullmatch(first[0])):

@@ -8,7 +8,7 @@ import numpy as np
 
 from neurocause.cohort.formats import afni, conn, fsl
 from neurocause.cohort.formats.axis_labels import FRAME_WORD, jumps, meaning
-from neurocause.cohort.formats.series_cells import Rows, read_cells, to_numbers
+from neurocause.cohort.formats.series_cells import Rows, numbers_in, read_cells
 from neurocause.cohort.formats.series_margins import COMPARED, are_names, are_numeric_labels, has_header
 from neurocause.cohort.formats.stored_series import REGION_BY_TIME, TIME_BY_REGION, Layout, Series, with_gaps
 from neurocause.cohort.series import MIN_TIME_POINTS
@@ -29,6 +29,7 @@ _TISSUE = re.compile(r"(csf|white_matter|csf_wm)(_derivative1)?(_power2)?")
 
 
 def read_delimited(path: Path) -> Series:
+    """The series in a text file, without the columns that are not regions."""
     rows = read_cells(path)
     if path.suffix.lower() == ".netts":
         return _read_netts(rows)
@@ -41,7 +42,9 @@ def read_delimited(path: Path) -> Series:
         raise InputError("it holds no table of numbers")
     if header and (averages := afni.average_columns(header)):
         starts = afni.run_starts([cells[: averages[0]] for cells in rows.values()])
-        return Series(with_gaps(_values(rows, averages), starts), [header[n] for n in averages], layout=TIME_BY_REGION)
+        return Series(
+            with_gaps(numbers_in(rows, averages), starts), [header[n] for n in averages], layout=TIME_BY_REGION
+        )
     _require_no_pairs(rows)
     if header and _is_second_header(list(rows.values())):
         del rows[next(iter(rows))]
@@ -73,16 +76,16 @@ def _read_netts(rows: Rows) -> Series:
     """3dNetCorr writes values with an exponent, after each region's label if it was given -ts_label."""
     first = _column(rows, 0)
     if all(cell.isdecimal() for cell in first) and len(set(first)) == len(first):
-        return Series(_values(rows, range(1, _width(rows))), row_names=first, layout=REGION_BY_TIME)
-    return Series(_values(rows, range(_width(rows))), layout=REGION_BY_TIME)
+        return Series(numbers_in(rows, range(1, _width(rows))), row_names=first, layout=REGION_BY_TIME)
+    return Series(numbers_in(rows, range(_width(rows))), layout=REGION_BY_TIME)
 
 
 def _read_voxels(rows: Rows) -> Series | None:
     lines = list(rows.values())
     if names := fsl.voxel_names(lines):
-        return Series(_values(rows, range(_width(rows)))[fsl.COORDINATES :], names, layout=TIME_BY_REGION)
+        return Series(numbers_in(rows, range(_width(rows)))[fsl.COORDINATES :], names, layout=TIME_BY_REGION)
     if names := fsl.voxel_names([_column(rows, position) for position in range(min(_width(rows), COMPARED))]):
-        return Series(_values(rows, range(fsl.COORDINATES, _width(rows))), row_names=names, layout=REGION_BY_TIME)
+        return Series(numbers_in(rows, range(fsl.COORDINATES, _width(rows))), row_names=names, layout=REGION_BY_TIME)
     return None
 
 
@@ -102,7 +105,7 @@ def _read_table(rows: Rows, header: list[str] | None) -> Series:
     if not columns:
         raise InputError("it holds no table of numbers")
 
-    values, names = _values(rows, list(columns)), list(columns.values()) if header else None
+    values, names = numbers_in(rows, list(columns)), list(columns.values()) if header else None
     if is_indented and not header:  # as 3dROIstats -quiet is
         values = afni.without_nonzero_means(values)
     row_names, title = None, ""
@@ -181,13 +184,3 @@ def _width(rows: Rows) -> int:
 
 def _column(rows: Rows, position: int) -> list[str]:
     return [cells[position] for cells in rows.values()]
-
-
-def _values(rows: Rows, columns: Sequence[int]) -> np.ndarray:
-    values = np.empty((len(rows), len(columns)))
-    for position, (number, cells) in enumerate(rows.items()):
-        try:
-            values[position] = to_numbers(cells if len(cells) == len(columns) else [cells[n] for n in columns])
-        except ValueError as error:
-            raise InputError(f"line {number} is not all numbers ({error})") from None
-    return values

@@ -122,6 +122,7 @@ def sidecar_tr(sidecar: dict[str, Any], stated: float | None = None) -> float | 
 
 
 def is_repetition_time(value: object) -> TypeGuard[float]:
+    """Whether it is a number of seconds that a scan could have."""
     return isinstance(value, int | float) and _SHORTEST_TR <= value <= _LONGEST_TR
 
 

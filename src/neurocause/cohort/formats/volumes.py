@@ -59,6 +59,7 @@ def require_within_limits(shape: tuple[int, ...]) -> None:
 
 
 def require_orientation(image: Any) -> None:
+    """Refuse an image whose header does not say where it lies."""
     if not np.isfinite(image.affine).all() or abs(np.linalg.det(image.affine[:3, :3])) < 1e-9:
         raise InputError("its affine is singular, so its position is unknown. Repair the header")
     if not isinstance(image, nibabel.Nifti1Pair):
@@ -75,6 +76,7 @@ def require_orientation(image: Any) -> None:
 
 
 def load_image(path: Path) -> Any:
+    """A nibabel image that is not mapped to its file."""
     try:
         return nibabel.load(path, mmap=False)  # Windows cannot delete a converted scan that is mapped
     except ValueError as error:
@@ -132,5 +134,6 @@ def volume_hash(voxels: np.ndarray, affine: np.ndarray) -> str:
 
 
 def finite_voxels(image: Any) -> np.ndarray:
+    """In single precision, with zero for NaN and infinity."""
     voxels = image.get_fdata(dtype=np.float32, caching="unchanged")
     return voxels if np.isfinite(voxels).all() else np.nan_to_num(voxels, nan=0, posinf=0, neginf=0)
