@@ -94,6 +94,7 @@ def test_a_persons_reasons_add_up_to_the_change_in_their_log_odds(ensemble, simu
         reasons = reasons_for(
             ensemble, [part.extract(prediction.X, quick)[[row]] for part in ensemble.predictor.parts], 2
         )
-        totals.append(reasons.fields.sum() + reasons.volume.sum() + reasons.edges.sum())
+        scans = reasons.volumes["t1w"], reasons.edges["timeseries"]
+        totals.append(reasons.fields.sum() + sum(each.shares.sum() for each in scans))
     odds = np.log(prediction.table["p_AD"] / prediction.table["p_CN"])[:6]
     assert np.ptp(odds - totals) < 0.05 * np.ptp(odds)

@@ -16,7 +16,8 @@ Methods = Annotated[
     str | None,
     Option(
         help="braingan (the default), braingan-paper, pearson, partial, tangent, sparse, lowrank, "
-        "sparse-lowrank, granger, mgranger, skew, or all. Separate several with commas."
+        "sparse-lowrank, granger, mgranger, skew, or all; "
+        "or given, for the column connectivity. Separate several with commas."
     ),
 ]
 Models = Annotated[

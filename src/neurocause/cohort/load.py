@@ -8,6 +8,7 @@ import pandas as pd
 from neurocause.cohort import values
 from neurocause.cohort.cells import ColumnReader
 from neurocause.cohort.cohort import KEYS, Cohort, Schema, visit_name
+from neurocause.cohort.columns import FURTHER_SCANS
 from neurocause.cohort.descriptions import (
     Description,
     column_renames,
@@ -87,7 +88,7 @@ def load_cohort(
         preprocessing=settings.preprocessing,
         questions=(*_spelling_questions(rows, spelling), *_group_questions(rows, schema)),
     )
-    scans = [settings.visual_input, "timeseries"] if scans is None else scans
+    scans = [settings.visual_input, "timeseries", FURTHER_SCANS] if scans is None else scans
     try:
         cohort = with_scans(cohort, scans, read_entries(descriptions_path(path), renames), like, settings)
     except InputError as error:

@@ -55,7 +55,7 @@ def column_table(cohort: Cohort) -> pd.DataFrame:
         elif column.role in ("feature", "confounder", "label"):
             kind = f"{cells.nunique()} categories"
         else:
-            kind = f"{len(cohort.schema.regions)} regions" if name == "timeseries" else ""
+            kind = f"{len(cohort.schema.regions_of(name))} regions" if name in ("timeseries", "connectivity") else ""
         lines.append((name, column.role, column.reason, kind, len(cohort.rows) - len(cells)))
     return pd.DataFrame(lines, columns=["column", "role", "why", "values", "missing"])
 

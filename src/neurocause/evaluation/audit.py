@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import NOTES, SCAN_COLUMNS
+from neurocause.cohort.columns import NOTES
 from neurocause.errors import some
 from neurocause.evaluation import probes
 from neurocause.evaluation.baselines import LENGTH
@@ -136,7 +136,7 @@ def _cuts(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
 
 
 def _gaps(cohort: Cohort) -> Iterator[Finding]:
-    present = cohort.rows.filter([*cohort.schema.record_columns, *SCAN_COLUMNS]).notna()
+    present = cohort.rows.filter([*cohort.schema.record_columns, *cohort.schema.scan_columns]).notna()
     for name, rates in telling_gaps(present, cohort.labels, cohort.weights).iterrows():
         listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
         yield (

@@ -18,6 +18,7 @@ class Explanation:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     covariates: list[str] = field(default_factory=list)
+    regions: list[str] = field(default_factory=list)  # those of the connections
     centres: dict[str, np.ndarray] | None = None
     grid: Grid | None = None
     importance: np.ndarray | None = None

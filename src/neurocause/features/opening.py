@@ -45,6 +45,7 @@ def loaded(
     asked = source.preprocessing.overridden_by(settings.preprocessing)
     settings = settings.model_copy(update={**source.reading, "preprocessing": asked})
     made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, *(f"{name}_source" for name in SCAN_COLUMNS)]
+    made += source.schema.further_scans
     cells, stored = (
         rows.drop(columns=made, errors="ignore")
         for rows in (source.rows, load_cohort(source.path, settings, scans=[]).rows)

@@ -10,12 +10,12 @@ import pandas as pd
 from neurocause.cohort.cohort import file_stem
 from neurocause.execution.parallel import run_tasks, sharing_gpu
 from neurocause.explain.maps import BRAIN_LEVEL, on_grid
-from neurocause.features.dataset import Dataset, Table, Volumes
+from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.files import write_text
-from neurocause.imaging.grid import as_background
+from neurocause.imaging.grid import Grid, as_background
 from neurocause.models.attributions import field_shifts, scan_attributions
 from neurocause.prediction.model import Model, Prediction
-from neurocause.report.person import Reasons, person_page
+from neurocause.report.person import EdgeShares, Reasons, VolumeShares, person_page
 from neurocause.settings import Settings
 
 _ROWS_PER_TASK = 8
@@ -49,8 +49,8 @@ def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons
         part.usable(own)[0] and part.used_inputs(row).any(axis=None)
         for part, own, row in zip(parts, extracted, rows, strict=True)
     ]
-    fields, scans = pd.Series(dtype=float), dict[str, Any]()
-    brain, grid, values = None, None, dict[Any, Any]()
+    fields, values = pd.Series(dtype=float), dict[Any, Any]()
+    shares, brains = dict[str, Any](), dict[str, tuple[np.ndarray, Grid]]()  # by column
     for index in np.flatnonzero(used).tolist():
         part, row, weight = parts[index], rows[index], model.predictor.weights(used)[index]
         shifts = {name: shift[0] @ contrast for name, shift in field_shifts(part, row).items()}
@@ -58,16 +58,21 @@ def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons
         for _, table in extracted[index].of_kind(Table):
             values |= table.frame.iloc[0].dropna().to_dict()
         for name, attribution in scan_attributions(part, row, contrast).items():
+            [(column, data)] = row.of_kind(Volumes if name == "volumes" else Matrices)
             share = attribution.share
-            if name == "volumes":
-                [(column, volumes)] = row.of_kind(Volumes)
-                [volume], grid = volumes.values, model.volumes[column].grid
+            if isinstance(data, Volumes):
+                [volume], grid = data.values, model.volumes[column].grid
                 assert grid is not None
-                brain = as_background(volume) if volumes.are_maps else volume
-                share = on_grid(share.sum(axis=0), grid) * share[0].size / brain.size * (brain > BRAIN_LEVEL)
-            scans[name] = scans.get(name, 0) + weight * share
-    fields = fields[fields.index.isin(values)]
-    return Reasons(fields, values, scans.get("volumes"), brain, grid, scans.get("edges"), model.schema.regions)
+                brain = as_background(volume) if data.are_maps else volume
+                brains[column] = brain, grid
+                per_voxel = on_grid(share.sum(axis=0), grid) * share[0].size / brain.size
+                share = np.where(brain > BRAIN_LEVEL, per_voxel, 0)
+            shares[column] = shares.get(column, 0) + weight * share
+    volumes = {name: VolumeShares(shares[name], brain, grid) for name, (brain, grid) in brains.items()}
+    edges = {
+        name: EdgeShares(each, model.schema.regions_of(name)) for name, each in shares.items() if name not in brains
+    }
+    return Reasons(fields[fields.index.isin(values)], values, volumes, edges)
 
 
 def _write_pages(

@@ -47,7 +47,7 @@ def fit_model(
     inputs = input_names(joined_inputs([part.inspection["inputs"] for part in parts]))
     warnings = [f"{part.name}: {part.estimator.warning}" for part in fitted.parts if part.estimator.warning]
     reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
-    reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.regions)
+    reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.all_regions)
     return Model(
         fitted,
         OutlierDetector.fit(study, fitted, inputs),

@@ -44,7 +44,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         drawn = {f"learning: {name}": figures.learning_plot(rows, str(name)) for name, rows in curves}
         learning = list(drawn)
         splits = [_split(result, split, plotted, drawn) for split in result.metrics["split"].unique()]
-        drawn |= explanation_figures(explanation, schema.classes, schema.regions)
+        drawn |= explanation_figures(explanation, schema.classes, explanation.regions)
     drawings = {name: svg(figure) for name, figure in drawn.items()}
     cohorts = {"The cohort": result.cohort, "The external cohort": result.external}
     report = render_page(

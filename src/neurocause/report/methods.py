@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 import neurocause
-from neurocause.cohort.columns import NOTES
+from neurocause.cohort.cohort import MatrixSchema
+from neurocause.cohort.columns import MATRICES, NOTES
 from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
@@ -53,6 +54,8 @@ def _inputs(result: Evaluation) -> Iterator[str]:
         "t1w": MAPS.get(t1w.described.map or "", "T1 volumes") if t1w else "",
         "bold": "maps of BOLD amplitude",
         "timeseries": f"series of {len(cohort.schema.regions)} regions",
+        MATRICES: _matrices(cohort.schema.matrices),
+        **{name: f"{MAPS[str(cohort.schema.map_of(name))]} ({name})" for name in cohort.schema.map_columns},
         "record": f"clinical fields ({', '.join(fields)})",
         NOTES: "clinical notes",
     }
@@ -76,9 +79,17 @@ def _inputs(result: Evaluation) -> Iterator[str]:
             if gaps.any(axis=None)
             else "No value was missing in these fields in this cohort."
         )
-    scans = [name for name in ("t1w", "bold", "timeseries") if name in used]
+    scans = [name for name in cohort.schema.scan_columns if name in used]
     if lacking := (~cohort.rows[scans].notna().all(axis=1)).sum():
         yield f"{lacking} visits lacked a scan, and were predicted only by the models that could do without it."
+
+
+def _matrices(matrices: MatrixSchema | None) -> str:
+    if matrices is None:
+        return ""
+    values = "as correlations" if matrices.scale == "r" else "as stored"
+    direction = f", with the files' {matrices.source_axis} as sources" if matrices.directed else ""
+    return f"ready-made connectivity matrices of {len(matrices.regions)} regions ({values}{direction})"
 
 
 def _training(result: Evaluation) -> Iterator[str]:

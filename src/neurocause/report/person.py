@@ -18,16 +18,30 @@ _MAX_BARS = 8
 
 
 @dataclass(frozen=True)
+class VolumeShares:
+    """Log odds that each voxel of the `grid` adds. `brain` is the person's own volume."""
+
+    shares: np.ndarray
+    brain: np.ndarray
+    grid: Grid
+
+
+@dataclass(frozen=True)
+class EdgeShares:
+    """(regions, regions) log odds that each edge adds."""
+
+    shares: np.ndarray
+    regions: list[str]
+
+
+@dataclass(frozen=True)
 class Reasons:
-    """Log odds that each field, voxel and pair of regions adds. `brain` is the person's own volume."""
+    """Log odds that each field adds and, by column, each voxel and edge."""
 
     fields: pd.Series
     values: Mapping[str, Any]
-    volume: np.ndarray | None
-    brain: np.ndarray | None
-    grid: Grid | None
-    edges: np.ndarray | None
-    regions: list[str]
+    volumes: Mapping[str, VolumeShares]
+    edges: Mapping[str, EdgeShares]
 
 
 def person_page(
@@ -39,14 +53,15 @@ def person_page(
         if len(reasons.fields):
             named = reasons.fields.rename(lambda name: _with_value(name, reasons.values[name]))
             figures["fields"] = bar_plot(_largest(named), "Log odds", 4)
-        if reasons.edges is not None:
-            pairs = np.triu_indices(len(reasons.regions), 1)
-            names = [f"{reasons.regions[one]} – {reasons.regions[other]}" for one, other in zip(*pairs, strict=True)]
-            if (shares := pd.Series((reasons.edges + reasons.edges.T)[pairs], names)).any():
-                figures["connections"] = bar_plot(_largest(shares), "Log odds", 4.6)
-        if reasons.volume is not None and reasons.brain is not None and reasons.grid:
-            per_ml = reasons.volume * 1000 / np.prod(reasons.grid.view.extent / reasons.grid.shape)
-            figures["volume"] = overlay_plot(per_ml, reasons.brain, reasons.grid, "Log odds per ml")
+        for column, edges in reasons.edges.items():
+            pairs = np.triu_indices(len(edges.regions), 1)
+            names = [f"{edges.regions[one]} – {edges.regions[other]}" for one, other in zip(*pairs, strict=True)]
+            if (shares := pd.Series((edges.shares + edges.shares.T)[pairs], names)).any():
+                figures[f"connections in {column}"] = bar_plot(_largest(shares), f"Log odds, {column}", 4.6)
+        for column, volume in reasons.volumes.items():
+            per_ml = volume.shares * 1000 / np.prod(volume.grid.view.extent / volume.grid.shape)
+            label = f"Log odds per ml, {column}"
+            figures[f"volume in {column}"] = overlay_plot(per_ml, volume.brain, volume.grid, label)
         aucs = [] if model["metrics"] is None else model["metrics"].query("metric == 'auc'").to_dict("records")
         return render_page(
             "person.html",

@@ -59,6 +59,8 @@ class PipelineSpec:
     def needed_columns(self, cohort: Cohort) -> list[str]:
         """Training needs a value in one of these."""
         first = self.inputs[0]
+        if first == MATRICES and not cohort.schema.matrices:  # a field may have that name
+            return []
         return self._record(cohort) if first == RECORD else cohort.schema.blocks.get(first, [first])
 
     def predictor(self, cohort: Cohort, settings: Settings) -> BasePredictor:
@@ -110,9 +112,8 @@ def split_names(names: Names) -> list[str]:
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
 
-def choose_methods(names: Names, settings: Settings, others: Sequence[str] = (GIVEN,)) -> list[str]:
-    """`others` are allowed beside the methods that estimate networks."""
-    methods, known = [name.lower() for name in split_names(names)], [*METHODS, *others, "all"]
+def choose_methods(names: Names, settings: Settings) -> list[str]:
+    methods, known = [name.lower() for name in split_names(names)], [*METHODS, GIVEN, "all"]
     if unknown := [name for name in methods if name not in known]:
         raise InputError(f"There is no method {', '.join(unknown)}. Choose from: {', '.join(known)}.")
     if "all" in methods:

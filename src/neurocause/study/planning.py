@@ -89,7 +89,7 @@ class Request:
 
     def _defaults(self, cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
         """Each paper's pipeline that the cohort allows, then the references."""
-        only_matrices = cohort.has(MATRICES).any() and not cohort.has(SERIES).any()
+        only_matrices = cohort.schema.matrices and cohort.has(MATRICES).any() and not cohort.has(SERIES).any()
         methods = split_names(self.methods) or ([GIVEN] if only_matrices else [])
         networks, mediad = (named_pipelines(model, methods, settings) for model in ("hgnn", "mediad"))
         papers = networks + mediad if split_names(self.methods) else mediad + networks

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
-from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
+from neurocause.cohort.columns import FURTHER_SCANS, VOLUME_COLUMNS
 from neurocause.cohort.descriptions import Description, column_renames, descriptions_path, read_entries
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.confounds import MOTION
@@ -57,7 +57,7 @@ def preprocess(
         settings = settings.model_copy(update={"preprocessing": asked})
     folder = OutputFolder(out, "preprocess", settings)
     columns = list(dict.fromkeys(["t1w", settings.visual_input, "timeseries"]))
-    source = cohort if isinstance(cohort, Cohort) else load_cohort(cohort, settings, scans=columns)
+    source = cohort if isinstance(cohort, Cohort) else load_cohort(cohort, settings, scans=[*columns, FURTHER_SCANS])
     if source.excluded.empty and not any(scans_in(source, name, RawScan) for name in columns):
         raise InputError(
             f"{source.path}: nothing to preprocess. That needs a t1w column that is not marked as Preprocessed, "
@@ -91,7 +91,7 @@ def preprocess(
 
 def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     """New files are copied from the cache. Those that were ready before stay where they are."""
-    rows = ready.rows.sort_index().drop(columns=list(SCAN_COLUMNS), errors="ignore")
+    rows = ready.rows.sort_index().drop(columns=list(ready.schema.scan_columns), errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
     entries = read_entries(descriptions_path(ready.path), column_renames(ready.reading["columns"]))
@@ -101,7 +101,7 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
             given = entries.get(name)
             others = {key: given[key] for key in given if key.title() not in found} if isinstance(given, dict) else {}
             entries[name] = others | found
-    for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
+    for name in [name for name in ready.schema.scan_columns if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():
             cells[row] = str(scan.path)
