@@ -13,6 +13,7 @@ from neurocause.cohort import values
 from neurocause.cohort.blocks import with_blocks
 from neurocause.cohort.cells import ColumnReader
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
+from neurocause.cohort.columns import FURTHER_SCANS
 from neurocause.cohort.descriptions import (
     Description,
     column_renames,
@@ -55,8 +56,8 @@ def load_cohort(
     settings : Settings
         Its `tables` are joined, and its `blocks` assigned.
     scans : names
-        The file columns to open and keep; by default, the visual input and `timeseries`. Of scans that need
-        preprocessing, only the headers are read.
+        The file columns to open and keep; by default, the visual input, `timeseries`, matrices and maps. Of scans
+        that need preprocessing, only the headers are read.
     like : Schema
         A training cohort's. Columns take their roles, levels and blocks from it, and scans must be prepared as its
         scans were.
@@ -82,7 +83,7 @@ def load_cohort(
     given = copy.deepcopy(dict(descriptions or {}))
     origin = Origin(frame, given, settings.tables, settings.blocks, sheet.entries | join.entries, unmatched)
     cohort = replace(cohort, origin=origin)
-    scans = [settings.visual_input, "timeseries"] if scans is None else scans
+    scans = [settings.visual_input, "timeseries", FURTHER_SCANS] if scans is None else scans
     try:
         cohort = with_scans(cohort, scans, sheet.entries, like, settings)
     except InputError as error:

@@ -71,6 +71,7 @@ def loaded(
     settings = settings.model_copy(update=as_loaded)
     unchanged = load_cohort(table, settings, scans=[], descriptions=origin.descriptions)
     made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, *(f"{name}_source" for name in SCAN_COLUMNS)]
+    made += source.schema.further_scans
     cells, stored = (rows.drop(columns=made, errors="ignore") for rows in (source.rows, unchanged.rows))
     if not cells.equals(stored.reindex(cells.index)):
         raise InputError(

@@ -46,7 +46,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         learning = list(drawn)
         splits = [_split(result, split, plotted, drawn) for split in result.metrics["split"].unique()]
         drawn |= _gain_plot(result.blocks)
-        drawn |= explanation_figures(explanation, schema.classes, schema.regions)
+        drawn |= explanation_figures(explanation, schema.classes, explanation.regions)
     drawings = {name: svg(figure) for name, figure in drawn.items()}
     cohorts = {"The cohort": result.cohort, "The external cohort": result.external}
     report = render_page(

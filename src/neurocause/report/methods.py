@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import pandas as pd
 
 import neurocause
-from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import NOTES
+from neurocause.cohort.cohort import Cohort, MatrixSchema
+from neurocause.cohort.columns import MATRICES, NOTES
 from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
 from neurocause.explain.connections import PERMUTATIONS
 from neurocause.explain.maps import SMOOTHING_MM
 from neurocause.explain.result import Explanation
-from neurocause.features.inputs import MATRICES, file_inputs
+from neurocause.features.inputs import file_inputs
 from neurocause.report.headline import listed, scheme
 
 
@@ -83,7 +83,7 @@ def _input_names(cohort: Cohort, shares: pd.Series) -> dict[str, str]:
     schema = cohort.schema
     names = {name: f"the files of column {name}" for name in file_inputs(schema)}
     names |= {"t1w": "T1 volumes", "bold": "maps of BOLD amplitude"}
-    names |= {"timeseries": f"series of {len(schema.regions)} regions", MATRICES: "ready-made connectivity matrices"}
+    names |= {"timeseries": f"series of {len(schema.regions)} regions", MATRICES: _matrices(schema.matrices)}
     for name, column in schema.columns.items():
         if kind := column.described.map:
             names[name] = MAPS[kind] if name == "t1w" else f"{MAPS[kind]} ({name})"
@@ -93,6 +93,14 @@ def _input_names(cohort: Cohort, shares: pd.Series) -> dict[str, str]:
     for block, own in schema.blocks.items():
         names[block] = f"the block {block} ({shares.index.isin(own).sum()} measures)"
     return names
+
+
+def _matrices(matrices: MatrixSchema | None) -> str:
+    if matrices is None:
+        return ""
+    values = "as correlations" if matrices.scale == "r" else "as stored"
+    direction = f", with the files' {matrices.source_axis} as sources" if matrices.directed else ""
+    return f"ready-made connectivity matrices of {len(matrices.regions)} regions ({values}{direction})"
 
 
 def _training(result: Evaluation) -> Iterator[str]:

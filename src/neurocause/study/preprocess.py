@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
-from neurocause.cohort.columns import SCAN_COLUMNS, VOLUME_COLUMNS
+from neurocause.cohort.columns import FURTHER_SCANS, VOLUME_COLUMNS
 from neurocause.cohort.descriptions import Description, merged_entry
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.confounds import MOTION
@@ -56,7 +56,7 @@ def preprocess(
         settings = settings.model_copy(update={"preprocessing": asked})
     folder = OutputFolder(out, "preprocess", settings)
     columns = list(dict.fromkeys(["t1w", settings.visual_input, "timeseries"]))
-    source = loaded(cohort, settings, columns)
+    source = loaded(cohort, settings, [*columns, FURTHER_SCANS])
     if source.excluded.empty and not any(scans_in(source, name, RawScan) for name in columns):
         raise InputError(
             f"{source.path}: nothing to preprocess. That needs a t1w column that is not marked as Preprocessed, "
@@ -91,7 +91,7 @@ def preprocess(
 
 def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
     """New files are copied from the cache. Those that were ready before stay where they are."""
-    rows = ready.rows.sort_index().drop(columns=list(SCAN_COLUMNS), errors="ignore")
+    rows = ready.rows.sort_index().drop(columns=list(ready.schema.scan_columns), errors="ignore")
     for name in [name for name in rows if ready.schema.columns[name].numeric]:
         rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
     entries = dict(ready.origin.entries)
@@ -103,7 +103,7 @@ def _write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
             entries[name] = others | found
         if column.block:
             entries[name] = merged_entry(entries.get(name), {"Block": column.block})
-    for name in [name for name in SCAN_COLUMNS if name in ready.rows]:
+    for name in [name for name in ready.schema.scan_columns if name in ready.rows]:
         waited, cells = scans_in(source, name, RawScan), {}
         for row, scan in scans_in(ready, name, Scan).items():
             cells[row] = str(scan.path)
