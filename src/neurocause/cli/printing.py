@@ -51,11 +51,20 @@ def show_exclusions(cohort: Cohort) -> None:
         say(remark)
 
 
+def _gains(blocks: pd.DataFrame) -> pd.DataFrame:
+    lines = []
+    for row in blocks.itertuples():
+        gain = "" if pd.isna(row.gain) else f"{row.gain:+.3f} ({row.gain_low:+.3f} to {row.gain_high:+.3f})"
+        lines.append((row.block, row.participants, f"{row.alone:.3f}", gain))
+    return pd.DataFrame(lines, columns=["input", "participants", "AUC alone", "gain in AUC"])
+
+
 def show_evaluation(result: Evaluation, out: Path) -> None:
     metrics = result.metrics[result.metrics["metric"].isin(["auc", "balanced_accuracy"])]
     cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
     show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
+    show_table("What each block and scan adds to the clinical fields", _gains(result.blocks))
     show_exclusions(result.cohort)
     for remark in result.external.remarks if result.external else ():
         say(f"External cohort: {remark}")

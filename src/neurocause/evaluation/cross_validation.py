@@ -90,7 +90,7 @@ def cross_validate(
     return_predictors : bool
         Whether the fitted predictors come back.
     codec : Codec
-        The classes of the inspections' results and of returned predictors, by which those are cached.
+        The classes of the inspections' results and of returned predictors. Those are cached only with it.
     settings : Settings
         The cache, the workers and the seed of the folds.
 
@@ -102,9 +102,8 @@ def cross_validate(
     if len(X) != len(labels):
         raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
     folds = cv if isinstance(cv, Mapping) else dict.fromkeys(predictors, as_folds(cv, labels, settings.seed))
-    if return_predictors and codec is None:
-        raise InputError("return_predictors needs a codec; neurocause.study.saving.model_codec() gives it.")
-    codec = Codec({"predictions": Predictions}) | (codec or Codec())
+    can_store = codec is not None or not return_predictors
+    codec = Codec({"predictions": Predictions}) | (codec or Codec()) if can_store else None
     planner = _Planner(X, labels, external, inspector, return_predictors, codec, settings)
     planned = {
         name: [(fold, [planner.fit_of(part, fold) for part in predictor.parts]) for fold in folds[name]]
@@ -177,7 +176,7 @@ class _Planner:
     external: Dataset | None
     inspector: Inspector | None
     keep: bool
-    codec: Codec
+    codec: Codec | None
     settings: Settings
     fits: dict[str, _Fit] = field(default_factory=dict)
 
@@ -194,8 +193,8 @@ class _Planner:
         key = json_hash(
             [predictor.key, labels.classes, data, labels[fold.train].digest, inspection and inspection.key, self.keep]
         )
-        code = [_fit_and_test, *predictor.code, *filter(None, [inspection])]
-        entry = Cache(self.settings, "training", code).entry(key, codec=self.codec)
+        code = [_fit_and_test, *predictor.code, *map(type, known.inputs.values()), *filter(None, [inspection])]
+        entry = Cache(self.settings, "training", code).entry(key, codec=self.codec) if self.codec else Entry(None)
         fit = _Fit(key, entry, predictor, fold, known, labels, tested, inspection, self.keep)
         self.fits.setdefault(key, fit)
         return fit

@@ -72,7 +72,8 @@ def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons
     edges = {
         name: EdgeShares(each, model.schema.regions_of(name)) for name, each in shares.items() if name not in brains
     }
-    return Reasons(fields[fields.index.isin(values)], values, volumes, edges)
+    blocks = [block for block, own in model.schema.blocks.items() if not values.keys().isdisjoint(own)]
+    return Reasons(fields[fields.index.isin([*values, *blocks])], values, volumes, edges)
 
 
 def _write_pages(

@@ -1,6 +1,5 @@
 """The `import` workflow."""
 
-import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
@@ -9,15 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from neurocause.cohort.cohort import KEYS
-from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis, unsupported
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.cohort.importers.writing import cohort_columns, write_cohort
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
-from neurocause.files import SCRATCH, file_hash, read_text, write_json, write_text, write_tsv
+from neurocause.files import SCRATCH, file_hash, read_text, write_text
 from neurocause.settings import Settings
 
 _READERS = {"adni": adni.read, "nacc": nacc.read, "oasis": oasis.read, "abide": abide.read, "bids": bids.read}
@@ -84,40 +81,10 @@ def import_cohort(
     if rows.empty:
         reasons = some(f"{count} ({reason})" for reason, count in excluded["reason"].value_counts().items())
         raise InputError(f"{source}: no one is left to import. Left out: {reasons}.")
-    rows = _cohort_columns(rows, ledger, own_columns=kind == "bids")
+    rows = cohort_columns(rows, ledger, own_columns=kind == "bids")
     hashes = {str(path): file_hash(path) for path in ledger.tables}
     with folder.writing(excluded, **record, remarks=remarks, inputs=hashes) as draft:
-        for name in rows.columns.intersection(SCAN_COLUMNS):
-            rows[name] = rows[name].map(lambda cell: _placed(cell, ledger, draft, folder.path), na_action="ignore")
-        write_tsv(draft / "participants.tsv", rows)
-        write_json(draft / "participants.json", {name: _entry(name, ledger, kind == "bids") for name in rows})
+        rows = write_cohort(rows, ledger, kind == "bids", draft, folder.path)
         if terms:
             write_text(draft / "terms.txt", "\n\n".join(terms) + "\n")
     return ImportedCohort(folder.path / "participants.tsv", rows, excluded, remarks)
-
-
-def _cohort_columns(rows: pd.DataFrame, ledger: Ledger, own_columns: bool) -> pd.DataFrame:
-    """The vocabulary is the allow-list. Only a BIDS dataset's own columns pass besides."""
-    names = [name for name in FIELDS if name in rows]
-    names += [name for name in rows if own_columns and name not in FIELDS and name in ledger.described]
-    filled = [name for name in names if rows[name].notna().any() and (rows[name] != "").any()]
-    return rows.sort_values(KEYS[0], kind="stable")[filled].reset_index(drop=True)
-
-
-def _entry(name: str, ledger: Ledger, own_columns: bool) -> dict[str, Any]:
-    """A user's column called `age` need not have our units or codes."""
-    if own_columns and name in ledger.described:
-        return ledger.described[name]
-    return FIELDS[name].entry() | {key: value for key, value in ledger.described.get(name, {}).items() if value}
-
-
-def _placed(cell: Path | list[Path], ledger: Ledger, draft: Path, out: Path) -> str:
-    """A cell's text, relative to the final folder. A file that the import makes is written now."""
-    if isinstance(cell, list):
-        return "|".join(_placed(path, ledger, draft, out) for path in cell)
-    if cell in ledger.writers:
-        ledger.writers[cell](draft / cell)
-        return cell.as_posix()
-    # A link keeps its own name, by which a scan's kind and its sidecars are found.
-    path = cell.parent.resolve() / cell.name
-    return (Path(os.path.relpath(path, out.resolve())) if path.drive == out.resolve().drive else path).as_posix()

@@ -4,17 +4,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
-from neurocause.cohort.cohort import KEYS, Cohort, file_stem, visit_name
+from neurocause.cohort.cohort import KEYS, Cohort, visit_name
 from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.group import GroupNetwork, group_network
 from neurocause.connectivity.tangent import Tangent
+from neurocause.connectivity.writing import write_networks
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
-from neurocause.execution.parallel import run_tasks
 from neurocause.features.inputs import GIVEN, SERIES, dataset_of
 from neurocause.features.networks import extract_networks
 from neurocause.features.opening import CohortSource, open_cohort
@@ -63,7 +62,9 @@ def estimate_networks(
         }
         with folder.writing(cohort.excluded, **details) as draft:
             for method, result in results.items():
-                _write(result, draft / method if len(results) > 1 else draft, settings)
+                own = draft / method if len(results) > 1 else draft
+                write_networks(list(result.individual.values()), cohort, own / "networks", settings)
+                write_tsv(own / "group_edges.tsv", result.group.edges)
             write_text(draft / "report.html", connectivity_report(cohort, {m: r.group for m, r in results.items()}))
     return results
 
@@ -85,25 +86,3 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
     return CohortNetworks(
         cohort, individual, group_network(networks, list(cohort.participants), regions, settings.seed)
     )
-
-
-def _write(result: CohortNetworks, folder: Path, settings: Settings) -> None:
-    regions, keys = np.array(result.cohort.schema.regions), result.cohort.rows[KEYS].to_numpy()
-    visits = zip(keys, result.individual.values(), strict=True)
-    tasks = ((network, regions, folder / "networks", file_stem(*key)) for key, network in visits)
-    run_tasks(_write_network, tasks, len(keys), "Writing", settings)
-    write_tsv(folder / "group_edges.tsv", result.group.edges)
-
-
-def _write_network(network: Network, regions: np.ndarray, folder: Path, stem: str) -> None:
-    weights = pd.DataFrame(network.weights, columns=regions)
-    weights.insert(0, "source", regions, allow_duplicates=True)
-    write_tsv(folder / f"{stem}_weights.tsv", weights)
-    sources, targets = np.nonzero(network.edges)
-    edges = {
-        "source": regions[sources],
-        "target": regions[targets],
-        "weight": network.weights[network.edges],
-        "direction_confidence": network.confidence[network.edges],
-    }
-    write_tsv(folder / f"{stem}_edges.tsv", pd.DataFrame(edges).sort_values("weight", key=abs, ascending=False))

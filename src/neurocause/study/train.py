@@ -2,17 +2,19 @@
 
 from pathlib import Path
 
+from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError
 from neurocause.evaluation.audit import unadjusted
 from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
+from neurocause.evaluation.stored import StoredEvaluation
 from neurocause.execution.outputs import OutputFolder, write_exclusions_beside
 from neurocause.features.opening import CohortSource
+from neurocause.models.predictor import BasePredictor
 from neurocause.persistence import store
 from neurocause.prediction.model import Model
 from neurocause.prediction.training import fit_model
 from neurocause.settings import Settings
-from neurocause.study.evaluated import Evaluated
 from neurocause.study.pipelines import Names, choose_methods, split_names
 from neurocause.study.planning import Plan, Request, require_an_input
 from neurocause.study.saving import model_codec
@@ -34,13 +36,14 @@ def train(
     settings, and keeps the measured performance. With `out`, the model is saved there, for this user's eyes only.
     It holds no participant's id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
     """
-    settings, evaluated = settings or Settings(), None if evaluation is None else Evaluated.read(Path(evaluation))
+    settings = settings or Settings()
+    evaluated = None if evaluation is None else StoredEvaluation.read(Path(evaluation))
     if evaluated and (method or classes):
         raise InputError("--from repeats the evaluation's method and classes. Name a pipeline with --model only.")
     settings = evaluated.settings(settings) if evaluated else settings
     folder = OutputFolder(out, "train", settings, private=True) if out is not None else None
     if evaluated:
-        cohort, predictor = evaluated.plan(cohort, model, settings)
+        cohort, predictor = _as_evaluated(evaluated, cohort, model, settings)
     else:
         if len(split_names(model)) > 1 or len(choose_methods(method, settings)) > 1:
             raise InputError("`train` fits one pipeline. Name one --model and one --method.")
@@ -58,6 +61,25 @@ def train(
     if folder:
         _write(trained, study, folder)
     return trained
+
+
+def _as_evaluated(
+    evaluated: StoredEvaluation, source: CohortSource, name: str | None, settings: Settings
+) -> tuple[Cohort, BasePredictor]:
+    """The evaluation's rows, and its pipeline called `name`, by default the primary one."""
+    asked = evaluated.run["request"]
+    request = Request(asked["models"], asked["methods"], evaluated.run["classes"], asked["sweeps"])
+    cohort = evaluated.as_evaluated(request.open(source, settings))
+    plan = Plan.of(cohort, request.specs(cohort, settings), settings)
+    wanted = (name or evaluated.run["primary"]).strip().lower()
+    by_model = [spec for spec in plan.specs if spec.model == wanted and not spec.changes]
+    chosen = [spec for spec in plan.specs if spec.name.lower() == wanted] or by_model
+    if len(chosen) != 1:
+        raise InputError(f"{evaluated.folder} did not evaluate {wanted}. Choose from: {', '.join(plan.predictors)}.")
+    predictor = plan.predictors[chosen[0].name]
+    evaluated.require_same_rows(plan.cohort)
+    evaluated.require_same_pipeline(predictor, [member.name for member in chosen[0].members])
+    return plan.cohort, predictor
 
 
 def _write(model: Model, study: StudyDesign, folder: OutputFolder) -> None:

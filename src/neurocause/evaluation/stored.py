@@ -11,13 +11,11 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError, some
 from neurocause.evaluation.external import NOT_SHARED
-from neurocause.features.opening import CohortSource
 from neurocause.files import json_hash, read_own_tsv
 from neurocause.models.predictions import decisions
 from neurocause.models.predictor import BasePredictor
 from neurocause.participants import prediction_weights
 from neurocause.settings import UNSTORED, Settings
-from neurocause.study.planning import Plan, Request
 
 # These say where the work is done, or give a consent that must be given each time.
 _OF_THIS_RUN = {
@@ -36,14 +34,14 @@ _OF_THIS_RUN = {
 
 
 @dataclass(frozen=True)
-class Evaluated:
+class StoredEvaluation:
     """`run` is the folder's run.json."""
 
     folder: Path
     run: dict[str, Any]
 
     @classmethod
-    def read(cls, folder: Path) -> "Evaluated":
+    def read(cls, folder: Path) -> "StoredEvaluation":
         for name in ("run.json", "evaluation.json"):  # the second is the demo's
             try:
                 if (run := json.loads((folder / name).read_bytes()))["command"] == "evaluate":
@@ -67,11 +65,8 @@ class Evaluated:
             )
         return settings
 
-    def plan(self, source: CohortSource, name: str | None, settings: Settings) -> tuple[Cohort, BasePredictor]:
-        """The same rows, and the pipeline called `name`, by default the primary one."""
-        asked = self.run["request"]
-        request = Request(asked["models"], asked["methods"], self.run["classes"], asked["sweeps"])
-        cohort = request.open(source, settings)
+    def as_evaluated(self, cohort: Cohort) -> Cohort:
+        """The cohort with the evaluation's columns and reference class, or an error if it is another."""
         before = self.run["inputs"]["cohort"]
         if changed := [part for part in before | cohort.hashes if before.get(part) != cohort.hashes.get(part)]:
             if changed == ["map"]:
@@ -83,21 +78,14 @@ class Evaluated:
         if cohort.schema.classes != self.run["classes"]:
             raise InputError(f"{self.folder} took the classes in an order that is not theirs. Evaluate again.")
         cohort = replace(cohort, schema=replace(cohort.schema, stated_reference=self.run.get("reference_class")))
-        cohort = cohort.ignoring(asked["unshared_columns"], NOT_SHARED)
-        plan = Plan.of(cohort, request.specs(cohort, settings), settings)
-        wanted = (name or self.run["primary"]).strip().lower()
-        by_model = [spec for spec in plan.specs if spec.model == wanted and not spec.changes]
-        chosen = [spec for spec in plan.specs if spec.name.lower() == wanted] or by_model
-        if len(chosen) != 1:
-            raise InputError(f"{self.folder} did not evaluate {wanted}. Choose from: {', '.join(plan.predictors)}.")
-        cohort, predictor = plan.cohort, plan.predictors[chosen[0].name]
+        return cohort.ignoring(self.run["request"]["unshared_columns"], NOT_SHARED)
+
+    def require_same_rows(self, cohort: Cohort) -> None:
         if not self._has_same_rows(cohort):
             raise InputError(
                 f"{self.folder} evaluated other rows or values of {cohort.path} than these, as when a cohort is "
                 "changed after it is loaded. Pass the cohort that was evaluated, or train without --from."
             )
-        self._require_same(predictor, [member.name for member in chosen[0].members])
-        return cohort, predictor
 
     def _has_same_rows(self, cohort: Cohort) -> bool:
         if "rows" in self.run:
@@ -111,7 +99,7 @@ class Evaluated:
         except (OSError, ValueError) as error:
             raise InputError(f"{self.folder}: its tables cannot be read ({error}). Evaluate again.") from None
 
-    def _require_same(self, predictor: BasePredictor, members: list[str]) -> None:
+    def require_same_pipeline(self, predictor: BasePredictor, members: list[str]) -> None:
         """Another release may have other defaults, and a prompt file is not in the settings."""
 
         def comparable(description: dict[str, Any]) -> str:

@@ -1,0 +1,78 @@
+"""The folder of a preprocessed cohort: its table, its scans and the evidence of their quality."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import KEYS, Cohort, Scan, file_stem
+from neurocause.cohort.columns import VOLUME_COLUMNS
+from neurocause.cohort.descriptions import Description, merged_entry
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.formats.confounds import MOTION
+from neurocause.cohort.preparation import KEY
+from neurocause.cohort.raw import RawScan
+from neurocause.cohort.scans import scans_in
+from neurocause.execution.cache import read_entry
+from neurocause.files import write_json, write_tsv
+from neurocause.imaging import motion
+from neurocause.imaging.quality import ScanQuality
+
+_MADE = {
+    "t1w": "T1, brain-extracted and aligned to MNI space",
+    "bold": "Amplitude of BOLD at each voxel",
+    "timeseries": "Region series",
+}
+
+
+def write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
+    """New files are copied from the cache. Those that were ready before stay where they are."""
+    rows = ready.rows.sort_index().drop(columns=list(ready.schema.scan_columns), errors="ignore")
+    for name in [name for name in rows if ready.schema.columns[name].numeric]:
+        rows[name] = rows[name].map(lambda value: np.format_float_positional(value, trim="-"), na_action="ignore")
+    entries = dict(ready.origin.entries)
+    for name, column in ready.schema.columns.items():
+        # Besides the JSON file, a description has what the table's own labels and units said.
+        if (found := column.described.entry()) and Description.of(entries.get(name, {})) != column.described:
+            given = entries.get(name)
+            others = {key: given[key] for key in given if key.title() not in found} if isinstance(given, dict) else {}
+            entries[name] = others | found
+        if column.block:
+            entries[name] = merged_entry(entries.get(name), {"Block": column.block})
+    for name in [name for name in ready.schema.scan_columns if name in ready.rows]:
+        waited, cells = scans_in(source, name, RawScan), {}
+        for row, scan in scans_in(ready, name, Scan).items():
+            cells[row] = str(scan.path)
+            if row in waited:
+                cells[row] = f"{name}/{file_stem(*rows.loc[row, KEYS])}{''.join(scan.path.suffixes)}"
+                (folder / name).mkdir(exist_ok=True)
+                shutil.copyfile(scan.path, folder / cells[row])
+        rows[name] = pd.Series(cells, dtype=object)
+        if made := ready.schema.prepared.get(name):
+            aligned = {"Preprocessed": True} if name in VOLUME_COLUMNS else {}
+            entries[name] = {"Description": _MADE[name], **aligned, KEY: made.record()}
+    if not rows["session_id"].any():
+        rows = rows.drop(columns="session_id")
+    write_tsv(folder / "participants.tsv", rows)
+    write_json(folder / "participants.json", {name: entries[name] for name in rows if name in entries})
+
+
+def write_evidence(cohort: Cohort, qualities: list[ScanQuality], atlas: Atlas | None, folder: Path) -> None:
+    """Each scan's overlay, each run's motion, and the coverage of every region."""
+    coverage = []
+    for quality in qualities:
+        if not quality.entry or not (entry := read_entry(quality.entry)):
+            continue
+        key = cohort.rows.loc[quality.row, KEYS].tolist()
+        name = quality.name(file_stem(*key))
+        (folder / "overlays").mkdir(exist_ok=True)
+        (folder / "overlays" / f"{name}.jpg").write_bytes(entry["picture"].tobytes())
+        if "motion" in entry:
+            table = pd.DataFrame(entry["motion"], columns=MOTION)
+            table["framewise_displacement"] = motion.framewise_displacement(entry["motion"])
+            write_tsv(folder / "motion" / f"{name}.tsv", table)
+        if len(entry.get("coverage", ())):
+            coverage.append([*key, quality.run, *entry["coverage"].round(3)])
+    if atlas and coverage:
+        write_tsv(folder / "coverage.tsv", pd.DataFrame(coverage, columns=[*KEYS, "run", *atlas.names]))
