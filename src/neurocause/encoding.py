@@ -24,6 +24,10 @@ class FieldsError(ValueError):
     """A stored object lacks a field, or has one too many. A default never stands in, as defaults change."""
 
 
+class UnreadableError(ValueError):
+    """A stored object cannot be rebuilt here. The message says why, and what to do."""
+
+
 @dataclass
 class Stored:
     """An object that is read but not yet built. A migration works on these."""
@@ -37,6 +41,7 @@ class Codec:
     """`classes` maps each tag to a dataclass or a pydantic model. A class with several tags is written under the first.
 
     What is stored of an object are its constructor's arguments, and the attributes that its class lists as `learned`.
+    If some are not plain data, its `stored_as()` gives what to write in their place, and its `restore()` undoes that.
     """
 
     classes: Mapping[str, type] = dataclasses.field(default_factory=dict)
@@ -51,10 +56,10 @@ class Codec:
 
         def plain(value: Any) -> Any:
             if tag := tags.get(type(value)):
-                return {
-                    "tag": tag,
-                    "fields": {name: plain(getattr(value, name)) for name in stored_fields(type(value))},
-                }
+                fields = {name: getattr(value, name) for name in stored_fields(type(value))}
+                if hasattr(value, "stored_as"):
+                    fields |= value.stored_as()
+                return {"tag": tag, "fields": {name: plain(item) for name, item in fields.items()}}
             if isinstance(value, np.ndarray):
                 arrays[key := str(len(arrays))] = np.array(value, order="C")
                 return {"array": key}
@@ -73,6 +78,7 @@ class Codec:
         return plain(root), arrays
 
     def decode(self, structure: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+        """The object for which `encode` gave this `structure` and these `arrays`."""
         return self.build(parse(structure, arrays))
 
     def build(self, value: Any) -> Any:
@@ -91,6 +97,8 @@ class Codec:
         built = kind(**{name: fields.pop(name) for name in _arguments(kind)})
         for name, learned in fields.items():
             setattr(built, name, learned)
+        if hasattr(built, "stored_as"):
+            built.restore()
         return built
 
 
@@ -115,6 +123,7 @@ def parse(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
 
 
 def stored_fields(kind: type) -> list[str]:
+    """The names of all that is stored of an object of this class."""
     learned = [name for base in reversed(kind.__mro__) for name in vars(base).get("learned", ())]
     return [*_arguments(kind), *dict.fromkeys(learned)]
 

@@ -245,7 +245,7 @@ def _mismatches(external: Sequence[FoldResult]) -> Iterator[Finding]:
 def _of_fits(fits: Sequence[FoldResult]) -> Iterator[Finding]:
     for fit in fits:
         if warning := fit.inspection.warning:
-            yield "batch_size", WARNING, fit.predictor.name, warning
+            yield fit.predictor.estimator.warning_check, WARNING, fit.predictor.name, warning
 
 
 def _summaries(summaries: Summaries | None) -> Iterator[Finding]:

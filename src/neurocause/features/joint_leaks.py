@@ -4,8 +4,9 @@ Tests and biomarkers that are known by name also do well together, so they are l
 measurement leaves.
 """
 
+import heapq
 from collections.abc import Collection, Iterator
-from itertools import chain
+from itertools import chain, combinations_with_replacement
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from neurocause.features.separation import MAX_ERROR, MIN_CLASS, Separation, is_
 from neurocause.statistics.regression import softmax_regression
 
 MAX_COLUMNS = 2000  # that are paired; in a wider table, those that tell most alone
+_TILE = 128
 _PURITY = 0.97
 _CHANCE = 1e-4
 _MAX_FLAGS, _MAX_CODES, _MAX_NUMBERS = 30, 4, 4
@@ -23,7 +25,7 @@ _MIN_DISTANCE = 2.0  # a cut through a sum of normal scores gives 2.65
 
 
 def joint_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, declared: Collection[str]) -> list[str]:
-    """The columns to leave out, so that no few of the rest give a class away."""
+    """The columns to leave out, so that no few of the rest give a class away. The arguments are `leaking_fields`'."""
     found: list[str] = []
     for inside in two_sides(labels):
         if min(weights @ inside, weights @ ~inside) < MIN_CLASS:
@@ -53,7 +55,7 @@ def _flags(record: pd.DataFrame, inside: np.ndarray, weights: np.ndarray) -> Ite
         return
     flags = np.array(marks)
     for side in (inside, ~inside):
-        ours, theirs = (weights * each / (weights @ each) for each in (side, ~side))
+        ours, theirs = (np.where(each, weights, 0) / (weights @ each) for each in (side, ~side))
         pure = np.flatnonzero(flags @ theirs <= 0.1 * (flags @ ours))
         marked, chosen = np.zeros(len(side), dtype=bool), list[int]()
         while len(pure) and len(chosen) < _MAX_FLAGS:
@@ -84,10 +86,11 @@ def _code_pairs(record: pd.DataFrame, inside: np.ndarray, weights: np.ndarray) -
     def by_pair(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(np.add.reduceat(values, starts, axis=0), starts, axis=1)
 
-    counts = [(cells.T * (weights * side).astype(np.float32)) @ cells for side in (inside, ~inside)]
+    counts = [(cells.T * np.where(side, weights, 0).astype(np.float32)) @ cells for side in (inside, ~inside)]
     people = [by_pair(each) for each in counts]
     shares = [each / np.maximum(n, 1).repeat(sizes, 0).repeat(sizes, 1) for each, n in zip(counts, people, strict=True)]
-    accuracy = by_pair(np.maximum(*shares)) / 2 * (np.minimum(*people) >= 2 * MIN_CLASS + np.outer(sizes, sizes))
+    is_enough = np.minimum(*people) >= 2 * MIN_CLASS + np.outer(sizes, sizes)
+    accuracy = np.where(is_enough, by_pair(np.maximum(*shares)) / 2, 0)
     for pair in np.argwhere(np.triu(accuracy >= _PURITY, 1)):
         alone = accuracy[pair, pair].max()
         yield _unknown([names[place] for place in pair]) if alone < 0.9 else []
@@ -96,6 +99,7 @@ def _code_pairs(record: pd.DataFrame, inside: np.ndarray, weights: np.ndarray) -
 def _sums(record: pd.DataFrame, inside: np.ndarray, weights: np.ndarray) -> Iterator[list[str]]:
     """Up to four numbers whose weighted sum sets the sides apart too cleanly."""
     numbers = record.select_dtypes("number")
+    numbers = pd.DataFrame(numbers.to_numpy(dtype=float), columns=numbers.columns)  # one array, not one a column
     numbers = ((numbers - numbers.mean()) / numbers.std()).dropna(axis="columns", how="all")
     if len(numbers.columns) < 2:
         return
@@ -132,24 +136,39 @@ def _separation(values: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> 
 def _best_pairs(values: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> list[list[int]]:
     """By Mahalanobis distance between the sides, among the rows that have both numbers."""
     recorded, filled = (~np.isnan(values)).astype(float), np.nan_to_num(values)
-    gap = variance = covariance = np.zeros((values.shape[1],) * 2)
-    is_enough = np.triu(np.ones(gap.shape, dtype=bool), 1)
-    for sign, side in ((1, inside), (-1, ~inside)):
-        has, own, weight = recorded[side], filled[side], weights[side]
-        people = (has.T * weight) @ has
-        is_enough &= people >= MIN_CLASS
-        mean, square, product = (
-            (a.T * weight) @ b / people.clip(1) for a, b in ((own, has), (own**2, has), (own, own))
-        )
-        gap = gap + sign * mean
-        variance = variance + (square - mean**2) / 2 + 1e-7
-        covariance = covariance + (product - mean * mean.T) / 2
-    squares = gap**2 * variance.T + gap.T**2 * variance - 2 * gap * gap.T * covariance
-    squares *= is_enough / (variance * variance.T - covariance**2)
+    powers = np.stack([recorded.T, filled.T, filled.T**2])
+    sides = [(np.ascontiguousarray(powers[:, :, side]), weights[side]) for side in (inside, ~inside)]
+    found = []
+    # Tile by tile, which stays in the processor's cache and skips the pairs below the diagonal.
+    for top, left in combinations_with_replacement(range(0, values.shape[1], _TILE), 2):
+        squares = _pair_distances(sides, slice(top, top + _TILE), slice(left, left + _TILE))
+        for first, second in np.argwhere(np.triu(squares > 0, 1 + top - left)):
+            found.append((-squares[first, second], int(top + first), int(left + second)))
+    return [[first, second] for _, first, second in heapq.nsmallest(3, found)]
+
+
+def _pair_distances(sides: list[tuple[np.ndarray, np.ndarray]], firsts: slice, seconds: slice) -> np.ndarray:
+    """(firsts, seconds) squared distances; zero for a pair that is no suspect.
+
+    A side has its (3, columns, rows) values to the powers 0, 1 and 2, which are zero in a gap, and its weights.
+    """
+    gaps, variances, covariances, is_enough = [], [], [], np.array(True)
+    for powers, weights in sides:
+        (has_a, a, a_squared), (has_b, b, b_squared) = powers[:, firsts] * weights, powers[:, seconds].mT
+        people = has_a @ has_b
+        is_enough = is_enough & (people >= MIN_CLASS)
+        people = people.clip(1)
+        means = np.array([a @ has_b, has_a @ b]) / people
+        gaps.append(means)
+        variances.append(np.array([a_squared @ has_b, has_a @ b_squared]) / people - means**2)
+        covariances.append(a @ b / people - means[0] * means[1])
+    (gap_a, gap_b), covariance = gaps[0] - gaps[1], (covariances[0] + covariances[1]) / 2
+    variance_a, variance_b = (variances[0] + variances[1]) / 2 + 2e-7
+    squares = gap_a**2 * variance_b + gap_b**2 * variance_a - 2 * gap_a * gap_b * covariance
+    squares /= variance_a * variance_b - covariance**2
     # A pair has to do clearly better than either of its numbers, or every pair of a strong one would come first.
-    squares[squares < np.maximum(_MIN_DISTANCE**2, 1.3 * np.maximum(gap**2 / variance, gap.T**2 / variance.T))] = 0
-    best = np.argsort(-squares, axis=None)[:3]
-    return [list(divmod(int(place), len(squares))) for place in best if squares.flat[place]]
+    alone = np.maximum(gap_a**2 / variance_a, gap_b**2 / variance_b)
+    return np.where(is_enough & (squares >= np.maximum(_MIN_DISTANCE**2, 1.3 * alone)), squares, 0)
 
 
 def _best_few(values: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> list[list[int]]:

@@ -21,7 +21,10 @@ _ALPHA = 0.05
 def leaking_fields(
     record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, declared: Collection[str] = ()
 ) -> list[str]:
-    """The fields that give the label away, alone or with a few others. Those that are `declared` features stay."""
+    """The fields that give the label away, alone or with a few others. Those that are `declared` features stay.
+
+    `record` is (rows, fields); `labels` are (rows,) class indices, and `weights` (rows,).
+    """
     copies = label_copies(record.drop(columns=list(declared), errors="ignore"), labels, weights)
     return copies + joint_copies(record.drop(columns=copies), labels, weights, declared)
 

@@ -26,7 +26,8 @@ class Separation(NamedTuple):
 
     @classmethod
     def of(cls, score: np.ndarray, inside: np.ndarray, weights: np.ndarray) -> "Separation":
-        sides = np.array([weights * inside, weights * ~inside])
+        """All are (rows,). `inside` masks one of the sides."""
+        sides = np.where([inside, ~inside], weights, 0)
         sizes = sides.sum(axis=1)
         if sizes.min() < MIN_CLASS:
             return cls()

@@ -1,5 +1,6 @@
 """What every classifier shares."""
 
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -9,14 +10,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import type_of_target
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from neurocause.cohort.labels import are_stages, order_classes
 from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError, some
 from neurocause.features.dataset import Dataset
 from neurocause.files import json_hash
+from neurocause.lazy_array import LazyArray
 from neurocause.models.calibration import Calibrations, has_part
+from neurocause.models.fields import Fields
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
 
@@ -52,7 +57,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     takes_any_input: ClassVar[bool] = False  # whether one of its inputs is enough for a row
     is_slow: ClassVar[bool] = False  # a neural network, whose fits are started first
     has_signed_slopes: ClassVar[bool] = True  # whether `attribute` tells in which direction a value counts
-    cannot_be_saved: ClassVar[str] = ""  # why not, if so
+    takes_arrays: ClassVar[bool] = False  # whether X is (rows, ...) numbers, which scikit-learn can check
+    warning_check: ClassVar[str] = "fit"  # the name under which the audit lists its `warning`
 
     @property
     def key(self) -> str:
@@ -72,9 +78,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return []
 
     @property
+    def cannot_be_saved(self) -> str:
+        """Why it must not be written to a model's folder, if so."""
+        return ""
+
+    @property
+    def field_readers(self) -> list[Fields]:
+        """How it reads each of its tables, once it is fitted."""
+        return [] if self.fields_ is None else [self.fields_]
+
+    @property
+    def n_features_in_(self) -> int:
+        """How many values a row had in `fit`."""
+        if self.layout_ is None:
+            raise AttributeError("n_features_in_ is set by fit.")
+        return math.prod(self.layout_[1])
+
+    @property
     def used_fields(self) -> list[str]:
         """The columns of a table that it reads, once it is fitted."""
-        return self.fields_.names if self.fields_ else []
+        return [name for reader in self.field_readers for name in reader.names]
 
     @property
     def warning(self) -> str:
@@ -96,9 +119,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def knows_a_field(self, fields: pd.DataFrame) -> np.ndarray:
         """(rows,): whether each row has a value that it can use."""
-        if self.fields_ is None:
+        if not self.field_readers:
             return fields.notna().any(axis=1).to_numpy()
-        return ~np.isnan(self.fields_.matrix(fields)).all(axis=1)
+        return np.any([reader.knows_any(fields) for reader in self.field_readers], axis=0)
 
     @property
     def is_ordinal(self) -> bool:
@@ -113,14 +136,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         splits: Sequence[Split] | None = None,
         confounders: pd.DataFrame | None = None,
     ) -> Self:
-        """`groups` names each row's participant, who counts once and is never on both sides of a split.
+        """Fit, calibrate, and find the thresholds of the prediction sets.
 
-        `splits` are the (fit, validation) rows for tuning and early stopping; by default, `inner_folds`
-        stratified folds. `confounders` are numeric or categorical columns to adjust for.
+        Parameters
+        ----------
+        X : (rows, ...) of the kind that the class names
+        y : (rows,) classes
+        groups : (rows,) participants, who count once and are never on both sides of a split
+        splits : (fit, validation) positions for tuning and early stopping; by default, `inner_folds` stratified folds
+        confounders : (rows, columns) numbers or categories to adjust for
         """
-        if pd.isna(np.asarray(y)).any():
-            raise InputError("y has missing labels. Leave those rows out.")
-        classes, labels = np.unique(np.asarray(y), return_inverse=True)
+        X = self._checked(X)
+        classes, labels = np.unique(_checked_classes(y), return_inverse=True)
         places = _stages(y, classes) if self.is_ordinal and len(classes) > 2 else np.arange(len(classes))
         if len(labels) != len(X):
             raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
@@ -131,7 +158,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def fit_targets(self, X: Any, targets: Targets) -> np.ndarray:
-        """Fit, and return each row's log odds from when it was held out (NaN if it never was)."""
+        """Fit, and return the (rows, classes) log odds from when each row was held out (NaN if it never was)."""
         self.places_ = self.layout_ = None
         self.class_prior_, self.classes_ = targets.class_prior, np.arange(len(targets.class_prior))
         scores, *views = self._fit(X, targets)
@@ -143,11 +170,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.predict_sets(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+        """(rows,): the most probable class."""
+        most_probable = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[most_probable]
 
     def predict_sets(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities, and the classes that cannot be ruled out, which keep 90% of each class's members."""
+        """Both (rows, classes): the probabilities, and the sets that keep 90% of each class's members."""
         check_is_fitted(self)
+        X = self._checked(X, min_rows=0)
         if not len(X):
             return np.zeros((0, len(self.classes_))), np.zeros((0, len(self.classes_)), dtype=bool)
         scores = self._scores(self._as_fitted(X))
@@ -156,12 +186,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._by_class(probabilities), self._by_class(sets)
 
     def log_odds(self, X: Any) -> np.ndarray:
-        """log(probability / training share). Quicker than `predict_proba`, as rounding may depend on the batch."""
+        """(rows, classes) log(probability / class prior). It is quick, but its rounding may depend on the batch."""
         return self._by_class(self._log_odds(self._scores(self._as_fitted(X), batched=True)))
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
         """For the log odds weighted by `contrast`, by input: `features`, or `volumes` and `edges`. Perhaps none."""
         return {}
+
+    def field_shifts(self, X: Any) -> dict[str, np.ndarray] | None:
+        """(rows, classes) by field: the log odds less those without it, if it can tell them without predicting again."""
+        return None
 
     def embed(self, X: Any) -> np.ndarray | None:
         """(rows, width) features that it has learnt, if it is a neural network."""
@@ -170,6 +204,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def kept_regions(self, X: Any) -> np.ndarray | None:
         """(levels, regions): how often each pooling keeps a region, if it pools regions."""
         return None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = self.takes_arrays
+        return tags
+
+    def _checked(self, X: Any, min_rows: int = 1) -> Any:
+        """Not `validate_data`, which knows only two axes and refuses named columns in another order."""
+        if not self.takes_arrays or isinstance(X, LazyArray):
+            return X
+        floats = [np.float64, np.float32, np.float16]
+        try:
+            values = check_array(
+                X, dtype=floats, ensure_all_finite="allow-nan", allow_nd=True, ensure_min_samples=min_rows
+            )
+        except ValueError as error:
+            raise InputError(f"{type(self).__name__} takes (rows, ...) numbers. {error}") from None
+        return pd.DataFrame(values, columns=X.columns) if isinstance(X, pd.DataFrame) else values
 
     def _by_class(self, values: np.ndarray) -> np.ndarray:
         """From the order of the stages to that of `classes_`, which scikit-learn expects to be sorted."""
@@ -181,9 +234,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return X
         (names, shape), (own_names, own_shape) = self.layout_, _layout(X)
         if names and own_names:
-            if lacking := [name for name in names if name not in own_names]:
+            given = set(own_names)
+            if lacking := [name for name in names if name not in given]:
                 raise InputError(f"X lacks the columns {some(lacking)}. Add them, with NaN if they were not recorded.")
             return X[names] if isinstance(X, pd.DataFrame) else X
+        if own_shape != shape and len(own_shape) == len(shape) == 1:
+            raise InputError(
+                f"X has {own_shape[0]} features, but {type(self).__name__} is expecting {shape[0]} features as input. "
+                f"The model was fitted to rows of shape {shape}."
+            )
         if own_shape != shape:
             raise InputError(f"The rows of X have shape {own_shape}, but the model was fitted to {shape}.")
         return X
@@ -198,6 +257,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any, batched: bool = False) -> np.ndarray:
         """(rows, parts, classes)."""
         raise NotImplementedError
+
+
+def _checked_classes(y: Any) -> np.ndarray:
+    if y is None:
+        raise InputError("A classifier requires y to be passed, but the target y is None.")
+    values = column_or_1d(np.asarray(y), warn=True)
+    if pd.isna(values).any():
+        raise InputError("y has missing labels (NaN). Leave those rows out.")
+    if (kind := type_of_target(values, input_name="y")) not in ("binary", "multiclass"):
+        raise InputError(f"Unknown label type: {kind}. y must hold classes.")
+    return values
 
 
 def _layout(X: Any) -> tuple[list[Any], tuple[int, ...]]:

@@ -6,6 +6,7 @@ part's scores are NaN for a row that lacks its input.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -32,30 +33,31 @@ class Calibration:
     def fit(cls, scores: np.ndarray, targets: Targets) -> "Calibration":
         """From the rows that have a score. The inverse temperature is positive, so a part that learned nothing is never
         reversed, and a slight penalty keeps all finite when the validation rows are all right."""
-        rows, shares = has_part(scores).any(axis=1), targets.class_prior
+        rows, prior = has_part(scores).any(axis=1), targets.class_prior
         scores, labels, weights = scores[rows], targets.labels[rows], targets.balanced_weights[rows]
         # Those who have an input need not have the cohort's classes; the weights restore its shares.
-        weights = weights * weights.sum() * shares[labels] / np.bincount(labels, weights)[labels]
+        weights = weights * weights.sum() * prior[labels] / np.bincount(labels, weights)[labels]
         seen = weights @ has_part(scores)
         centre = np.einsum("r,rpk->pk", weights, np.nan_to_num(scores)) / np.maximum(seen, 1e-12)[:, None]
-        centred, truth = np.nan_to_num(scores - centre), np.eye(len(shares))[labels]
-        parts, start = len(seen), (seen > 0) / np.count_nonzero(seen)
+        centred, truth = np.nan_to_num(scores - centre), np.eye(len(prior))[labels]
+        parts, start = len(seen), np.where(seen > 0, 1 / np.count_nonzero(seen), 0)
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             scaled = (start * np.exp(point[:parts]))[:, None] * centred
-            logs = log_softmax(np.log(shares) + point[parts:] + scaled.sum(axis=1))
+            logs = log_softmax(np.log(prior) + point[parts:] + scaled.sum(axis=1))
             errors = weights[:, None] * (np.exp(logs) - truth)
-            pull = point * np.repeat([1, _OFFSET_SPREAD**-2], [parts, len(shares)])
+            pull = point * np.repeat([1, _OFFSET_SPREAD**-2], [parts, len(prior)])
             gradient = np.concatenate([np.einsum("rk,rpk->p", errors, scaled), errors.sum(axis=0)]) + pull
             return point @ pull / 2 - weights @ (logs * truth).sum(axis=1), gradient
 
-        size = parts + len(shares)
+        size = parts + len(prior)
         point = optimize.minimize(objective, np.zeros(size), jac=True, bounds=[(-20, 20)] * size).x
-        fitted = cls(start * np.exp(point[:parts]), centre, np.log(shares) + point[parts:], np.zeros(len(shares)))
+        fitted = cls(start * np.exp(point[:parts]), centre, np.log(prior) + point[parts:], np.zeros(len(prior)))
         fitted.thresholds[:] = set_thresholds(fitted(scores), labels, targets.weights[rows])
         return fitted
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
+        """From (rows, parts, classes) scores to (rows, classes) probabilities."""
         weighed = self.inverse_temperature[:, None] * np.nan_to_num(scores - self.centre)
         return special.softmax(self.offsets + weighed.sum(axis=1), axis=1)
 
@@ -74,22 +76,52 @@ class Calibrations:
         for view in views:
             parts = has_part(view).any(axis=0)
             full = (has_part(view) == parts).all(axis=1)
-            if parts.any() and np.bincount(targets.labels, targets.weights * full).min() >= _MIN_PER_CLASS:
+            participants = np.bincount(targets.labels, np.where(full, targets.weights, 0))
+            if parts.any() and participants.min() >= _MIN_PER_CLASS:
                 by_parts[_key(parts)] = Calibration.fit(np.where(full[:, None, None], view, np.nan), targets)
         return cls(Calibration.fit(scores, targets), by_parts)
 
     def of_rows(self, scores: np.ndarray) -> list[Calibration]:
-        return [self.of_parts(parts) for parts in has_part(scores)]
+        """Each row's, by the parts that its (rows, parts, classes) scores have."""
+        patterns, of_row = np.unique(has_part(scores), axis=0, return_inverse=True)
+        distinct = [self.of_parts(parts) for parts in patterns]
+        return [distinct[pattern] for pattern in of_row]
 
     def of_parts(self, parts: np.ndarray) -> Calibration:
         """For a row that has the masked `parts`."""
         return self.by_parts.get(_key(parts), self.overall)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        return np.vstack([own(row[None]) for own, row in zip(self.of_rows(scores), scores, strict=True)])
+        """From (rows, parts, classes) scores to (rows, classes) probabilities."""
+        if not self.by_parts:
+            return self.overall(scores)
+        probabilities = np.empty((len(scores), scores.shape[2]))
+        patterns, of_row = np.unique(has_part(scores), axis=0, return_inverse=True)
+        for pattern, parts in enumerate(patterns):
+            probabilities[of_row == pattern] = self.of_parts(parts)(scores[of_row == pattern])
+        return probabilities
+
+
+def input_combinations(present: np.ndarray, limit: int) -> np.ndarray:
+    """(combinations, inputs) masks that get a calibration, from the (rows, inputs) that the training rows have.
+
+    They are all that there can be, if those are at most `limit`. Otherwise they are every input together, each one
+    alone and each one missing, and then the rows' commonest until there are `limit`. The fullest comes last.
+    """
+    count = present.shape[1]
+    if 2**count <= limit:
+        return np.array([*product([False, True], repeat=count)])
+    alone = np.eye(count, dtype=bool)
+    seen, rows = np.unique(present, axis=0, return_counts=True)
+    candidates = np.vstack(
+        [present.any(axis=0), alone, ~alone & present.any(axis=0), seen[np.argsort(-rows, kind="stable")]]
+    )
+    distinct = list(dict.fromkeys(map(tuple, candidates)))
+    return np.unique(distinct[: max(limit, 2 * count + 1)], axis=0)
 
 
 def has_part(scores: np.ndarray) -> Any:
+    """From (..., classes) scores to whether there are any."""
     return ~np.isnan(scores[..., 0])
 
 
@@ -114,9 +146,9 @@ def set_thresholds(probabilities: np.ndarray, labels: np.ndarray, weights: np.nd
     return thresholds
 
 
-def at_prevalence(probabilities: np.ndarray, shares: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
-    """Bayes' rule: from classes as common as `shares` to classes as common as `prevalence`."""
-    shifted = probabilities * prevalence / shares
+def at_prevalence(probabilities: np.ndarray, prior: np.ndarray, prevalence: np.ndarray) -> np.ndarray:
+    """Bayes' rule: from classes as common as `prior` to classes as common as `prevalence`."""
+    shifted = probabilities * prevalence / prior
     return shifted / shifted.sum(axis=1, keepdims=True)
 
 

@@ -12,16 +12,16 @@ from scipy import linalg
 
 from neurocause.models.targets import Targets
 
-_MAX_TRACES = 4
-_MIN_READABLE = 0.3  # the share of a trace's variance that its held-out reading must explain
+_MAX_EFFECTS = 4
+_MIN_READABLE = 0.3  # the share of an effect's variance that its held-out reading must explain
 
 
 @dataclass(frozen=True)
 class ConfoundDirections:
     """The confounders' largest effects on the features.
 
-    `directions` (features, traces) read them. `readings` (rows, traces) come from when a row was held out.
-    `contrast` (traces, rows) measures a held-out score's tie to each effect, beyond the diagnosis.
+    `directions` (features, effects) read them. `readings` (rows, effects) come from when a row was held out.
+    `contrast` (effects, rows) measures a held-out score's tie to each effect, beyond the diagnosis.
     """
 
     directions: np.ndarray
@@ -30,12 +30,14 @@ class ConfoundDirections:
 
     @classmethod
     def find(cls, features: np.ndarray, targets: Targets) -> "ConfoundDirections | None":
+        """From the training (rows, features). None if no effect can be read from held-out rows."""
         covariates, classes = targets.adjustment.covariates[:, 1:], np.eye(len(targets.class_prior))[targets.labels]
         if not covariates.size:
             return None
 
         def beyond_labels(values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-            root = np.sqrt(targets.weights * np.isin(np.arange(len(values)), rows))[:, None]
+            root = np.zeros((len(values), 1))
+            root[rows, 0] = np.sqrt(targets.weights[rows])
             basis = linalg.orth(root * classes)
             return root * values - basis @ (basis.T @ (root * values))
 
@@ -46,7 +48,7 @@ class ConfoundDirections:
         axes, sizes, mixes = np.linalg.svd(beyond_labels(covariates, targets.fit_rows), full_matrices=False)
         rank = int((sizes > 1e-6).sum())
         largest = np.linalg.svd((axes[:, :rank].T * np.sqrt(targets.weights)) @ features, full_matrices=False)[0]
-        effects = covariates @ (mixes[:rank].T / sizes[:rank]) @ largest[:, :_MAX_TRACES]
+        effects = covariates @ (mixes[:rank].T / sizes[:rank]) @ largest[:, :_MAX_EFFECTS]
         readings = targets.by_row(
             [features[held] @ (slopes(effects, fit) @ features).T for fit, held in targets.splits]
         )
@@ -61,13 +63,13 @@ class ConfoundDirections:
         return cls(directions[:, kept], readings[:, kept], slopes(effects[:, kept], held))
 
     def amounts(self, scores: np.ndarray) -> np.ndarray:
-        """(traces, classes): how much of each reading to subtract from these held-out scores."""
+        """(effects, classes): how much of each reading to subtract from these held-out scores."""
         of_readings, of_scores = (self.contrast @ np.nan_to_num(each) for each in (self.readings, scores))
         return np.linalg.lstsq(of_readings, of_scores, rcond=1e-3)[0]
 
 
 def fair_price(targets: Targets) -> float:
-    """The validation log loss that taking the traces out may cost.
+    """The validation log loss that taking the confounders' effects out may cost.
 
     It can take some of the disease with it, which is worth it only as far as the confounders go with the label.
     Where they do not, it has to bring a gain.

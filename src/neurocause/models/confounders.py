@@ -38,6 +38,7 @@ class Adjustment:
     def fit(
         cls, confounders: pd.DataFrame | None, labels: np.ndarray, weights: np.ndarray, splits: Sequence[Split]
     ) -> "Adjustment":
+        """From (rows, columns) confounders, (rows,) class indices and weights, and the splits that tune it."""
         totals, table = np.bincount(labels, weights), pd.DataFrame(index=range(len(labels)))
         if confounders is not None:
             table = confounders.drop(columns=passed_over(confounders, labels, weights))
@@ -75,9 +76,9 @@ class Adjustment:
 
     def effective_size(self, labels: np.ndarray, weights: np.ndarray) -> float:
         """Kish's, less the participants whose confounders leave no doubt of their label, as they teach nothing."""
-        shares = class_prior(labels, weights)
-        own = np.exp(self.unshrunk(labels, weights)[np.arange(len(labels)), labels]) * shares[labels]
-        balance = self.balance * (own < _CERTAIN)
+        prior = class_prior(labels, weights)
+        own = np.exp(self.unshrunk(labels, weights)[np.arange(len(labels)), labels]) * prior[labels]
+        balance = np.where(own < _CERTAIN, self.balance, 0)
         return float((weights @ balance) ** 2 / max(weights @ balance**2, 1e-12))
 
 

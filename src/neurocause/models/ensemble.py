@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
-from typing import Annotated
 
 import numpy as np
-from pydantic import Field
 
 from neurocause.models.base import Classifier, Folds
-from neurocause.models.calibration import Calibrations
+from neurocause.models.calibration import Calibrations, has_part, input_combinations
 from neurocause.models.targets import Targets
+
+_MAX_COMBINATIONS = 2**8
 
 
 @dataclass(eq=False, repr=False)
@@ -18,15 +17,15 @@ class Ensemble(Classifier):
     """Takes (rows, members, classes) log odds, NaN where a member lacks its input. Those that it is fitted to must
     come from when each row was held out. `members` names pipelines; by default, those that the cohort allows."""
 
-    members: Annotated[tuple[str, ...], Field(max_length=8)] = ()
+    members: tuple[str, ...] = ()
     inner_folds: Folds = 5
     random_state: int = 0
 
     def fit_members(self, X: np.ndarray, targets: Targets, combinations: np.ndarray | None = None) -> np.ndarray:
         """Also weigh each of the (combinations, members) masks by itself, for rows that lack the other members.
-        By default that is every combination. Returns the rows' own log odds."""
+        By default those are the `input_combinations`. Returns the (rows, classes) log odds of the rows themselves."""
         log_odds = self.fit_targets(X, targets)
-        masks = np.array([*product([False, True], repeat=X.shape[1])]) if combinations is None else combinations
+        masks = input_combinations(has_part(X), _MAX_COMBINATIONS) if combinations is None else combinations
         views = (np.where(mask[:, None], X, np.nan) for mask in np.unique(masks, axis=0))
         self.calibrations_ = Calibrations.fit(X, views, targets)
         return log_odds

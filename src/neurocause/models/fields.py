@@ -1,6 +1,7 @@
 """Clinical fields as numbers, by what the training rows hold."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy import stats
 from neurocause.cohort.values import spelling_key
 from neurocause.errors import InputError
 from neurocause.models.targets import Targets
+from neurocause.statistics.gaps import cells_to_hide
 from neurocause.statistics.scaling import Scaling
 
 # What fewer participants share would describe individuals, in a model that may be passed on.
@@ -30,15 +32,17 @@ class Fields:
 
     @classmethod
     def fit(cls, record: pd.DataFrame, targets: Targets) -> "Fields":
-        numeric, categories = [], {}
-        for name in sorted(record.columns):
+        """From the (rows, fields) of the training rows. A field or category that too few have is passed over."""
+        numeric, categories = list[Any](), dict[Any, list[str]]()
+        participants = record.notna().groupby(targets.groups).any().sum()
+        for name, dtype in sorted(record.dtypes.items(), key=lambda pair: pair[0]):
+            if pd.api.types.is_numeric_dtype(dtype):
+                if participants[name] >= MIN_PARTICIPANTS:
+                    numeric.append(name)
+                continue
             cells = record[name].reset_index(drop=True).dropna()
-            owners = pd.Series(targets.groups[cells.index], index=cells.index)
-            if pd.api.types.is_numeric_dtype(cells):
-                numeric += [name] * (owners.nunique() >= MIN_PARTICIPANTS)
-            elif common := [
-                str(c) for c, count in owners.groupby(cells).nunique().items() if count >= MIN_PARTICIPANTS
-            ]:
+            owners = pd.Series(targets.groups[cells.index], index=cells.index).groupby(cells).nunique()
+            if common := [str(category) for category, count in owners.items() if count >= MIN_PARTICIPANTS]:
                 categories[name] = common
         scaling = Scaling.fit(values := record[numeric].to_numpy(dtype=float), targets.weights)
         standard = pd.DataFrame(np.where(np.isnan(values), np.nan, scaling(values)), columns=numeric)
@@ -58,10 +62,17 @@ class Fields:
 
     @property
     def names(self) -> list[str]:
+        """The numeric fields, then the categorical ones."""
         return [*self.numeric, *self.categories]
 
+    @property
+    def term_fields(self) -> list[str]:
+        """The field behind each column of `linear_terms`."""
+        indicators = [name for name, known in self.categories.items() for _ in known]
+        return [*self.numeric, *indicators, *self.powers]
+
     def numbers(self, record: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-        """Standardised values (zero where missing), and which are recorded."""
+        """(rows, numeric fields): standardised values (zero where missing), and which are recorded."""
         values = record.reindex(columns=self.numeric).to_numpy(dtype=float)
         return self.scaling(values), ~np.isnan(values)
 
@@ -71,12 +82,23 @@ class Fields:
         record = record.reindex(columns=list(self.categories))
         for position, (name, known) in enumerate(self.categories.items()):
             number = {spelling_key(category): start + offset for offset, category in enumerate(known)}
-            codes[:, position] = [number.get(spelling_key(str(cell)), 0) for cell in record[name]]
+            cells = [str(cell) for cell in record[name].tolist()]
+            of_cell = {cell: number.get(spelling_key(cell), 0) for cell in set(cells)}
+            codes[:, position] = [of_cell[cell] for cell in cells]
             start += len(known)
         return codes
 
+    def known_categories(self, record: pd.DataFrame) -> pd.DataFrame:
+        """(rows, categorical fields) as they were spelt in training; missing where the category is unseen."""
+        spellings = np.array([None, *(category for known in self.categories.values() for category in known)], object)
+        return pd.DataFrame(spellings[self.codes(record)], columns=list(self.categories), dtype=object)
+
+    def knows_any(self, record: pd.DataFrame) -> np.ndarray:
+        """(rows,): whether each has a number or a known category."""
+        return ~np.isnan(self.matrix(record)).all(axis=1)
+
     def matrix(self, record: pd.DataFrame) -> np.ndarray:
-        """Numbers and one-hot categories side by side, with NaN for what is missing."""
+        """(rows, features): numbers and one-hot categories side by side, with NaN for what is missing."""
         numbers, recorded = self.numbers(record)
         blocks, start = [np.where(recorded, numbers, np.nan)], 1
         for codes, known in zip(self.codes(record).T, self.categories.values(), strict=True):
@@ -87,5 +109,16 @@ class Fields:
     def linear_terms(self, record: pd.DataFrame) -> np.ndarray:
         """`matrix`, and each skewed field again with its skew removed. Near a test's ceiling a point means more."""
         matrix = self.matrix(record)
-        bent = [stats.yeojohnson(matrix[:, self.numeric.index(name)], power) for name, power in self.powers.items()]
+        if not self.powers:
+            return matrix
+        place = {name: position for position, name in enumerate(self.numeric)}
+        bent = [stats.yeojohnson(matrix[:, place[name]], power) for name, power in self.powers.items()]
         return np.column_stack([matrix, *bent])
+
+
+def without_telling_gaps(record: pd.DataFrame, targets: Targets, seed: int) -> pd.DataFrame:
+    """The training (rows, fields), with values hidden until whether a field is recorded no longer tells the class.
+
+    A gap that is filled with the mean says nothing to a linear model, but a flexible one finds the rows at the mean.
+    """
+    return record.mask(cells_to_hide(record.notna().to_numpy(), targets.labels, targets.weights, seed))

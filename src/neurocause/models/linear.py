@@ -27,6 +27,7 @@ class _Linear(Classifier):
     """Takes (rows, ...) arrays or a `LazyArray`, in which NaN is a missing value."""
 
     learned: ClassVar[tuple[str, ...]] = ("scaling_", "coef_", "intercept_")
+    takes_arrays: ClassVar[bool] = True
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[_Solver, np.ndarray]:
         """The solver, and the values of its one setting among which the validation rows choose."""
@@ -67,13 +68,13 @@ class _Linear(Classifier):
         paths = [[held_out(*split, candidate) for candidate in candidates] for split in targets.splits]
         scores = [targets.by_row(held) for held in zip(*paths, strict=True)]
         losses = [validation_loss(each, targets) for each in scores]
-        if traces := ConfoundDirections.find(features, targets):
-            cleaned = [each - traces.readings @ traces.amounts(each) for each in scores]
+        if confounds := ConfoundDirections.find(features, targets):
+            cleaned = [each - confounds.readings @ confounds.amounts(each) for each in scores]
             clean_losses = [validation_loss(each, targets) for each in cleaned]
             if min(clean_losses) <= min(losses) + fair_price(targets):
                 best = int(np.argmin(clean_losses))
                 coefficients, intercepts = solve(targets.fit_rows, candidates[best])
-                return coefficients - traces.directions @ traces.amounts(scores[best]), intercepts, cleaned[best]
+                return coefficients - confounds.directions @ confounds.amounts(scores[best]), intercepts, cleaned[best]
         best = int(np.argmin(losses))
         return *solve(targets.fit_rows, candidates[best]), scores[best]
 
@@ -91,8 +92,14 @@ class _Linear(Classifier):
 class Logistic(_Linear):
     """Ridge logistic regression; the penalty is the one with the lowest validation log loss.
 
-    If `ordinal`, the classes are stages of one severity, and each step up adds the same linear score
-    (an adjacent-categories model).
+    Parameters
+    ----------
+    ordinal : bool
+        Whether the classes are stages of one severity, so that each step up adds the same linear score (an
+        adjacent-categories model).
+    inner_folds : int
+        The folds that choose the penalty and calibrate it.
+    random_state : int
     """
 
     ordinal: bool = False
@@ -108,7 +115,8 @@ class Logistic(_Linear):
             nonlocal last
             # Rows are left out by a weight of zero, which spares a copy of the features. The penalty follows
             # their number, so that the last fit's scores are on the scale that was calibrated.
-            weights = targets.balanced_weights * np.isin(np.arange(len(features)), rows)
+            weights = np.zeros(len(features))
+            weights[rows] = targets.balanced_weights[rows]
             last = softmax_regression(
                 features, covariates, targets.labels, weights, loadings, penalty * weights.mean(), last
             )
@@ -121,7 +129,13 @@ class Logistic(_Linear):
 class SVM(_Linear):
     """A linear support vector machine per class, with classes weighted equally.
 
-    `C` is the usual cost on the features as they come; by default the validation rows choose it.
+    Parameters
+    ----------
+    C : float
+        The usual cost on the features as they come; by default the validation rows choose it.
+    inner_folds : int
+        The folds that choose the cost and calibrate it.
+    random_state : int
     """
 
     C: PositiveFloat | None = None

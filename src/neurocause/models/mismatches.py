@@ -7,7 +7,8 @@ import pandas as pd
 
 from neurocause.cohort.values import is_among
 from neurocause.errors import some
-from neurocause.features.dataset import Dataset, Table
+from neurocause.features.dataset import RECORD, Dataset, Table
+from neurocause.models.fields import Fields
 from neurocause.models.predictor import Predictor
 
 
@@ -25,10 +26,21 @@ class Mismatch(NamedTuple):
 
 def field_mismatches(fitted: Predictor, rows: Dataset) -> Iterator[Mismatch]:
     """`rows` are extracted."""
-    if (fields := fitted.estimator.fields_) is None:
+    tables, absent = {name: table.frame for name, table in rows.of_kind(Table)}, set[str]()
+    if not (readers := fitted.estimator.field_readers):
         return
-    record = pd.concat([table.frame for _, table in rows.of_kind(Table)], axis=1)
-    for name in fields.names:
+    used = set(fitted.estimator.used_fields)
+    for block, frame in tables.items():
+        if block != RECORD and used & set(frame) and frame.isna().all(axis=None):  # said once, not for every field
+            absent |= set(frame)
+            yield Mismatch("absent_field", block, "This block is not recorded for anyone; treated as missing.")
+    record = pd.concat(tables.values(), axis=1)
+    for fields in readers:
+        yield from _of_fields(fields, [name for name in fields.names if name not in absent], record)
+
+
+def _of_fields(fields: Fields, names: list[str], record: pd.DataFrame) -> Iterator[Mismatch]:
+    for name in names:
         if (cells := record[name].dropna()).empty:
             yield Mismatch("absent_field", name, "Not recorded for anyone; treated as missing.")
         elif name in fields.categories:

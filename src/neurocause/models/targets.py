@@ -25,7 +25,10 @@ class Checkpoint(Protocol):
 
 @dataclass(frozen=True)
 class Targets:
-    """The training rows' class indices, participants, weights, (fit, validation) splits and adjustment."""
+    """labels, groups, weights  (rows,) class indices, participants, and weights that add up to one for each
+    splits                   (fit, validation) positions of rows
+    families                 (rows,), where relatives must stay on one side of a split too
+    """
 
     labels: np.ndarray
     groups: np.ndarray
@@ -33,6 +36,7 @@ class Targets:
     splits: Sequence[Split]
     adjustment: Adjustment
     checkpoint: Checkpoint | None = None
+    families: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -44,11 +48,14 @@ class Targets:
         folds: int = 5,
         seed: int = 0,
     ) -> "Targets":
+        """From (rows,) class indices and the arguments of `Classifier.fit`. `folds` and `seed` make the splits."""
         groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
         splits = inner_splits(labels, groups, folds, seed) if splits is None else splits
         splits = [(np.asarray(fit), np.asarray(held)) for fit, held in splits]
         if len(set(labels)) < 2 or not splits:
-            raise InputError("Training needs two or more classes, each with two or more participants.")
+            raise InputError(
+                "Training needs two or more classes, each with two or more participants; one class will not do."
+            )
         weights = participant_weights(groups)
         return cls(labels, groups, weights, splits, Adjustment.fit(confounders, labels, weights, splits))
 
@@ -63,11 +70,18 @@ class Targets:
             splits = inner_splits(labels.y, labels.groups, folds, seed)
         else:
             splits = [(np.flatnonzero(~labels.validation), np.flatnonzero(labels.validation))]
-        return replace(cls.of(labels.y, labels.participants, splits, confounders), checkpoint=checkpoint)
+        targets = cls.of(labels.y, labels.participants, splits, confounders)
+        return replace(targets, checkpoint=checkpoint, families=labels.groups)
 
     @property
     def class_prior(self) -> np.ndarray:
+        """(classes,): their shares among the participants."""
         return class_prior(self.labels, self.weights)
+
+    @property
+    def kept_together(self) -> np.ndarray:
+        """(rows,): equal for those that no split may part."""
+        return self.groups if self.families is None else self.families
 
     @property
     def balanced_weights(self) -> np.ndarray:
@@ -78,6 +92,14 @@ class Targets:
     def fit_rows(self) -> np.ndarray:
         """The rows that may be fitted: all of them, unless some are reserved for validation alone."""
         return np.unique(np.concatenate([fit for fit, _ in self.splits]))
+
+    def matched_samples(self, rows: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
+        """`count` draws from these positions in which the confounders do not go with the label; with no confounder,
+        the rows themselves. They are for trees, which would memorise a few heavily weighted rows."""
+        if not self.adjustment.penalty:
+            return [rows]
+        random, adjustment = np.random.default_rng(seed), self.adjustment[rows]
+        return [rows[adjustment.matched(self.labels[rows], self.weights[rows], random)] for _ in range(count)]
 
     def by_row(self, held_out: Sequence[np.ndarray]) -> np.ndarray:
         """From a result for each split's validation rows to one for every row; NaN where it was never held out."""

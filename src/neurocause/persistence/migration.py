@@ -33,6 +33,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": ""},
+    "model mediad": {"blocks_": {}},
+    "model mediad-attention": {"blocks_": {}},
     "volume scaling": {"are_maps": False},
     "summarizer": {"blanks_names": False},  # it learnt from notes with their names in
 }

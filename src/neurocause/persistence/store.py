@@ -7,7 +7,7 @@ from typing import Any
 import safetensors.numpy
 
 import neurocause
-from neurocause.encoding import Codec, FieldsError, UnknownTagError, parse
+from neurocause.encoding import Codec, FieldsError, UnknownTagError, UnreadableError, parse
 from neurocause.errors import InputError
 from neurocause.files import atomic, file_hash, json_hash, write_json
 from neurocause.persistence.migration import from_version_1
@@ -17,6 +17,7 @@ STRUCTURE, WEIGHTS = "model.json", "weights.safetensors"
 
 
 def save(model: Any, folder: Path, codec: Codec) -> None:
+    """Write `model` into `folder`. `codec` lists the classes that it may hold."""
     structure, arrays = codec.encode(model)
     with atomic(folder / WEIGHTS) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays))
@@ -25,6 +26,7 @@ def save(model: Any, folder: Path, codec: Codec) -> None:
 
 
 def load(folder: Path, codec: Codec) -> Any:
+    """The model in `folder`, of this format or an earlier one. Only the classes that `codec` lists are built."""
     if not (folder / STRUCTURE).is_file():
         raise InputError(f"{folder}: this is not a model folder (no {STRUCTURE}). Make one with `neurocause train`.")
     damaged = InputError(f"{folder}: the model is damaged or incomplete. Copy it again, or train it again.")
@@ -49,6 +51,8 @@ def load(folder: Path, codec: Codec) -> Any:
             f"{folder}: the model holds a {tag}, which this release lacks. Upgrade neurocause or, if that is your own "
             "kind of model or input, register it first."
         ) from None
+    except UnreadableError as error:
+        raise InputError(f"{folder}: the model cannot be opened: {error}.") from None
     except FieldsError as error:
         raise InputError(f"{folder}: the model cannot be read: {error}. Train it again.") from None
 

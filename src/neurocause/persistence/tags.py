@@ -18,10 +18,13 @@ from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.imaging.grid import Grid
+from neurocause.models.adapter import AdaptedClassifier
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.network_inputs import GraphInputs
+from neurocause.models.own.features import ArrayFeatures, TableFeatures
+from neurocause.models.own.saving import SavedEstimators
 from neurocause.models.predictor import Predictor
 from neurocause.models.stacking import StackedPredictor
 from neurocause.models.volume_inputs import VolumeInputs
@@ -59,6 +62,10 @@ TAGS: dict[str, type] = {
     "volume scaling": VolumeInputs,
     "calibration": Calibration,
     "calibrations": Calibrations,
+    "own estimator": AdaptedClassifier,
+    "own table features": TableFeatures,
+    "own array features": ArrayFeatures,
+    "skops file": SavedEstimators,
     # What new people are compared with.
     "outlier detector": OutlierDetector,
     "typical scan": Typical,

@@ -30,6 +30,8 @@ def softmax_regression(
 
     G is all but free, so the residuals are orthogonal to the covariates. With more features than rows, B is a
     sum of rows weighted by their residuals, and therefore holds nothing of what a covariate adds to the rows.
+
+    `features` and `covariates` are (rows, columns), `labels` and `weights` (rows,), and `loadings` (rank, classes).
     """
     rank, classes = loadings.shape
     # Scaling each column by its curvature lets the optimiser finish in a few steps.
@@ -65,5 +67,6 @@ def log_softmax(scores: np.ndarray) -> np.ndarray:
 
 
 def log_loss(probabilities: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The weighted mean, from (rows, classes) probabilities and (rows,) class indices and weights."""
     chosen = probabilities[np.arange(len(labels)), labels]
     return float(np.average(-np.log(np.maximum(chosen, 1e-12)), weights=weights))

@@ -18,7 +18,10 @@ class Scaling:
 
     @classmethod
     def fit(cls, values: np.ndarray | LazyArray, weights: np.ndarray, pooled: bool = False) -> "Scaling":
-        """With `pooled`, all features share one spread, so that those which hardly vary stay small."""
+        """From (rows, ...) values, in which NaN is missing, and (rows,) weights.
+
+        With `pooled`, all features share one spread, so that those which hardly vary stay small.
+        """
         total, first, second = np.zeros((3, *values.shape[1:]))
         origin = None
         for row, weight in zip(values, weights, strict=True):
@@ -27,7 +30,7 @@ class Scaling:
             step = row - origin
             gaps = np.isnan(step)
             step[gaps] = 0
-            total += weight * ~gaps
+            total += np.where(gaps, 0, weight)
             first += weight * step
             second += weight * step * step
         shift = first / np.maximum(total, 1e-12)
@@ -36,14 +39,14 @@ class Scaling:
         if not varies.any():
             return cls(*np.zeros((2, *mean.shape), dtype=np.float32))
         spread = np.sqrt(np.full_like(variance, variance[varies].mean()) if pooled else variance)
-        return cls((mean * varies).astype(np.float32), (spread * varies).astype(np.float32))
+        return cls(np.where(varies, mean, 0).astype(np.float32), np.where(varies, spread, 0).astype(np.float32))
 
     def of_columns(self, columns: slice) -> "Scaling":
         """For some of the flattened features."""
         return Scaling(self.mean.ravel()[columns], self.spread.ravel()[columns])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """A feature that did not vary in training is zero."""
+        """Of one row or of (rows, ...). A feature that did not vary in training is zero."""
         scaled = (values - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
         scaled[np.isnan(scaled)] = 0
         return scaled.clip(-_CLIP, _CLIP, out=scaled)

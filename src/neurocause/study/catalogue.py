@@ -10,6 +10,7 @@ from neurocause.devices import resolve_device
 from neurocause.errors import InputError
 from neurocause.models import hgnn
 from neurocause.models.base import Classifier
+from neurocause.models.boosting import Boosting
 from neurocause.models.comparators import ordinal, plain
 from neurocause.models.comparators.chebconv import ChebConv
 from neurocause.models.comparators.medblip import MedBLIP
@@ -18,7 +19,7 @@ from neurocause.models.ensemble import Ensemble
 from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
 from neurocause.models.mediad import classifier as mediad
-from neurocause.models.references import Clinical, FieldForest, FieldSVM
+from neurocause.models.references import Clinical, FieldBoosting, FieldForest, FieldSVM
 from neurocause.settings import Settings, reworded
 
 _MULTIMODAL = ("record", "summary", "network", "blocks")
@@ -48,6 +49,7 @@ MODELS = {
     "hgnn": ModelKind(hgnn.HGNN, "network", paper=hgnn.PAPER),
     "svm": ModelKind(SVM, on_fields=FieldSVM, stacks_inputs=True, paper={"C": 1.0}),
     "rf": ModelKind(Forest, on_fields=FieldForest),
+    "boosting": ModelKind(Boosting, on_fields=FieldBoosting),
     "logistic": ModelKind(Logistic, on_fields=Clinical, stacks_inputs=True),
     "mediad": ModelKind(mediad.MediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
     "mediad-attention": ModelKind(mediad.AttentionMediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),

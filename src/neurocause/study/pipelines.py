@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.connectivity.methods import METHODS
@@ -15,6 +15,7 @@ from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
 from neurocause.models.adapter import AdaptedClassifier
+from neurocause.models.own.entries import as_entries, split_entry
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.stacking import StackedPredictor
 from neurocause.settings import Settings
@@ -75,7 +76,8 @@ class PipelineSpec:
         if self.kind.needs == "features" and scans and len(inputs) > 1:
             raise InputError(f"{self.name} cannot read {scans[0]} beside other inputs. Join them in an ensemble.")
         if self.model == OWN:
-            return Predictor(AdaptedClassifier(self.estimator, random_state=settings.seed), inputs, self.name)
+            columns = tuple(name for each in inputs.values() for name in each.fields)
+            return Predictor(AdaptedClassifier(self.estimator, columns, random_state=settings.seed), inputs, self.name)
         estimator = build(self.model, settings, self.changes, cohort.schema.staged, on_fields=not scans)
         if estimator.is_ordinal and not cohort.schema.ordered:
             raise InputError(
@@ -120,17 +122,16 @@ def choose_methods(names: Names, settings: Settings, others: Sequence[str] = (GI
     return methods or ["braingan-paper" if settings.preset == "paper" else "braingan"]
 
 
-def named_pipelines(models: Models, methods: Names, settings: Settings) -> list[PipelineSpec]:
-    """The pipelines that `--model` names. A network model with no input before it runs on each of the `methods`."""
-    if hasattr(models, "fit"):
-        models = {type(models).__name__: models}
-    if isinstance(models, Mapping):
-        specs = [_own_spec(str(name), entry, methods, settings) for name, entry in models.items()]
+def named_pipelines(models: Models, methods: Names, settings: Settings, table: str = "") -> list[PipelineSpec]:
+    """The pipelines that `--model` names. One with no input before it reads the `table`, or else each method."""
+    if (entries := as_entries(models)) is not None:
+        specs = [_own_spec(name, entry, methods, settings, table) for name, entry in entries.items()]
     else:
-        specs = [spec for name in split_names(models) for spec in _specs(name.lower(), methods, settings)]
+        names = split_names(cast(Names, models))
+        specs = [spec for name in names for spec in _specs(name.lower(), methods, settings, table)]
     has_networks = any(part.method or part.model == "ensemble" for spec in specs for part in spec.parts)
     if specs and split_names(methods) and not has_networks:
-        raise InputError("--method has no effect on these models. Add hgnn, svm, rf or logistic to --model.")
+        raise InputError("--method has no effect on these models. Add hgnn, svm, rf, boosting or logistic to --model.")
     return distinct(specs)
 
 
@@ -138,23 +139,20 @@ def distinct(specs: Sequence[PipelineSpec]) -> list[PipelineSpec]:
     return list({spec.name: spec for spec in specs}.values())
 
 
-def _own_spec(name: str, entry: Any, methods: Names, settings: Settings) -> PipelineSpec:
+def _own_spec(name: str, entry: Any, methods: Names, settings: Settings, table: str) -> PipelineSpec:
     if isinstance(entry, str):
-        return replace(_specs(entry.lower(), methods, settings)[0], family=name)
-    items = list(entry) if isinstance(entry, tuple | list) else [entry]
-    estimators = [item for item in items if hasattr(item, "fit")]
-    if len(estimators) != 1 or isinstance(estimators[0], type):
-        raise InputError(f'models[{name!r}] must be an estimator such as SVC(), or a pair such as ("csf", SVC()).')
-    sources = [each for item in items if item is not estimators[0] for each in split_names(item)]
-    words = [word.strip().lower() for source in sources or ["clinical"] for word in source.split("+")]
-    return replace(_on_inputs(words, OWN), family=name, estimator=estimators[0])
+        return replace(_specs(entry.lower(), methods, settings, table)[0], family=name)
+    sources, estimator = split_entry(name, entry)
+    return replace(_on_inputs(sources, OWN), family=name, estimator=estimator)
 
 
-def _specs(name: str, methods: Names, settings: Settings) -> list[PipelineSpec]:
+def _specs(name: str, methods: Names, settings: Settings, table: str) -> list[PipelineSpec]:
     *sources, model = (word.strip() for word in name.split("+"))
     if model not in MODELS:
         raise InputError(f"There is no model {model}. Choose from: {', '.join(MODELS)}.")
     kind = MODELS[model]
+    if table and kind.needs == "features" and not (sources or split_names(methods)):
+        sources = table.split("+")
     if kind.needs == "network" or (kind.needs == "features" and sources in ([], ["all"])):
         return [_on_inputs([method], model) for method in choose_methods(sources or methods, settings)]
     if kind.needs == "features" and kind.stacks_inputs and len(sources) > 1:

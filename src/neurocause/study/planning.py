@@ -18,6 +18,7 @@ from neurocause.features.dataset import RECORD
 from neurocause.features.inputs import GIVEN, MATRICES, SERIES, dataset_of, file_inputs, with_own_files
 from neurocause.features.opening import CohortSource, loaded, with_ready_scans
 from neurocause.models.fields import MIN_PARTICIPANTS
+from neurocause.models.own.entries import as_entries, without_estimators
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build, check_estimator_settings
@@ -46,13 +47,10 @@ class Request:
     sweeps: Sequence[str] = ()
 
     @property
-    def stored_models(self) -> Names:
+    def stored_models(self) -> Models:
         """`models` for run.json."""
-        return (
-            self.models
-            if isinstance(self.models, str | Sequence | None)
-            else [spec.name for spec in self.named(Settings())]
-        )
+        entries = as_entries(self.models)
+        return self.models if entries is None else without_estimators(entries)
 
     def open(self, source: CohortSource, settings: Settings) -> Cohort:
         """Check the request and ask what must be asked, then open the labelled cohort with the scans that it needs."""
@@ -67,12 +65,17 @@ class Request:
         require_answers(cohort.path, open_questions(known, *leaks_by_fold(known, settings)))
         return labelled(with_ready_scans(cohort, settings, scans), classes, settings)
 
-    def named(self, settings: Settings) -> list[PipelineSpec]:
-        return named_pipelines(self.models, self.methods, settings)
+    def named(self, settings: Settings, cohort: Cohort | None = None) -> list[PipelineSpec]:
+        """In a `cohort` with no column of files, a bare `rf` reads the clinical fields, or else the blocks."""
+        table = ""
+        if cohort and not {*file_inputs(cohort.schema), MATRICES} & {*cohort.schema.columns, *cohort.rows}:
+            has_fields = set(cohort.schema.clinical_columns) & set(cohort.schema.features)
+            table = "clinical" if has_fields else "+".join(cohort.schema.blocks)
+        return named_pipelines(self.models, self.methods, settings, table)
 
     def specs(self, cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
         """Those named; or else the default ones, led by their ensemble, which is also what `train` fits."""
-        specs, members = self.named(settings), _named_members(settings)
+        specs, members = self.named(settings, cohort), _named_members(settings)
         if not specs or (not members and any(spec.model == "ensemble" and not spec.members for spec in specs)):
             defaults = self._defaults(cohort, settings)
             # One HGNN is enough, and age and sex are among the clinical fields.

@@ -1,6 +1,8 @@
 """The `train` workflow."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from neurocause.errors import InputError
 from neurocause.evaluation.audit import unadjusted
@@ -8,12 +10,15 @@ from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
 from neurocause.execution.outputs import OutputFolder, write_exclusions_beside
 from neurocause.features.opening import CohortSource
+from neurocause.models.adapter import AdaptedClassifier
+from neurocause.models.base import Classifier
+from neurocause.models.own.entries import as_entries, split_entry, with_estimators
 from neurocause.persistence import store
 from neurocause.prediction.model import Model
 from neurocause.prediction.training import fit_model
 from neurocause.settings import Settings
 from neurocause.study.evaluated import Evaluated
-from neurocause.study.pipelines import Names, choose_methods, split_names
+from neurocause.study.pipelines import Models, Names, choose_methods, split_names
 from neurocause.study.planning import Plan, Request, require_an_input
 from neurocause.study.saving import model_codec
 
@@ -22,7 +27,7 @@ def train(
     cohort: CohortSource,
     out: str | Path | None = None,
     *,
-    model: str | None = None,
+    model: Models = None,
     method: str | None = None,
     classes: Names = None,
     evaluation: str | Path | None = None,
@@ -30,6 +35,7 @@ def train(
 ) -> Model:
     """Fit one pipeline to the whole cohort; by default, the ensemble of those that the cohort allows.
 
+    `model` is a pipeline's name, or one of `evaluate`'s own estimators, as in `{"mine": estimator}`.
     With `evaluation`, a folder that `evaluate` wrote, its primary pipeline (or `model`) is fitted with its rows and
     settings, and keeps the measured performance. With `out`, the model is saved there, for this user's eyes only.
     It holds no participant's id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
@@ -39,17 +45,24 @@ def train(
         raise InputError("--from repeats the evaluation's method and classes. Name a pipeline with --model only.")
     settings = evaluated.settings(settings) if evaluated else settings
     folder = OutputFolder(out, "train", settings, private=True) if out is not None else None
+    entries = as_entries(model) or {}
+    names = list(entries) or split_names(cast(Names, model))
+    if (entries or not evaluated) and (len(names) > 1 or len(choose_methods(method, settings)) > 1):
+        raise InputError("`train` fits one pipeline. Name one --model and one --method.")
+    for name, entry in entries.items():  # before any scan is read
+        if folder and not isinstance(entry, str):
+            _require_savable(name, AdaptedClassifier(split_entry(name, entry)[1]))
     if evaluated:
-        cohort, predictor = evaluated.plan(cohort, model, settings)
+        asked, wanted = evaluated.run["request"], ",".join(names) or evaluated.run["primary"]
+        asked = asked | {"models": with_estimators(asked["models"], entries, wanted)}
+        cohort, predictor = replace(evaluated, run=evaluated.run | {"request": asked}).plan(cohort, wanted, settings)
     else:
-        if len(split_names(model)) > 1 or len(choose_methods(method, settings)) > 1:
-            raise InputError("`train` fits one pipeline. Name one --model and one --method.")
         cohort = (request := Request(model, method, classes)).open(cohort, settings)
         plan = Plan.of(cohort, request.specs(cohort, settings)[:1], settings)
         cohort, predictor = plan.cohort, plan.primary
     for part in predictor.parts:
-        if reason := part.estimator.cannot_be_saved:
-            raise InputError(f"{part.name} is for evaluate only: {reason}.")
+        if folder:
+            _require_savable(part.name, part.estimator)
         require_enough(cohort, cohort.has_any(part.scans[:1] or part.fields), MIN_PER_CLASS, "training")
 
     study = StudyDesign.of(cohort, settings)
@@ -58,6 +71,11 @@ def train(
     if folder:
         _write(trained, study, folder)
     return trained
+
+
+def _require_savable(name: str, estimator: Classifier) -> None:
+    if reason := estimator.cannot_be_saved:
+        raise InputError(f"{name} cannot be saved, so it is for evaluate only, or for train without `out`: {reason}.")
 
 
 def _write(model: Model, study: StudyDesign, folder: OutputFolder) -> None:

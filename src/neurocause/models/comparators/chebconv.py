@@ -25,12 +25,19 @@ from neurocause.statistics.scaling import Scaling
 
 @dataclass(eq=False, repr=False)
 class ChebConv(Comparator):
+    """Takes the record of `Visits`. Each row is joined to this many `neighbours`."""
+
     neighbours: PositiveInt = 10
     epochs: PositiveInt = 20
     learning_rate: PositiveFloat = 1e-2
-    cannot_be_saved: ClassVar[str] = "it predicts from its training rows, which a model must not hold"
+    learned: ClassVar[tuple[str, ...]] = ("fields_", "scaling_", "nodes_", "first_order_")  # for the private cache
+
+    @property
+    def cannot_be_saved(self) -> str:
+        return "it predicts from its training rows, which a model must not hold"
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
+        self.volumes_ = None  # type: ignore[assignment]
         self.fields_ = Fields.fit(X.record, targets).required()
         self.scaling_ = Scaling.fit(self.fields_.matrix(X.record), targets.weights)
         self.nodes_ = self.scaling_(self.fields_.matrix(X.record))

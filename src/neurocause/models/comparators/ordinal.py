@@ -76,7 +76,7 @@ class _Thresholds(Net):
         above = self.above(severity)
         answers = (labels[:, None] > torch.arange(len(self.gaps), device=labels.device)).float()
         loss = functional.binary_cross_entropy_with_logits(above, answers, batch["weights"][:, None])
-        entropy = cross_entropy(_stage_probabilities(above.sigmoid()).log() - batch["log_shares"], batch)
+        entropy = cross_entropy(_stage_probabilities(above.sigmoid()).log() - batch["log_prior"], batch)
         return entropy, loss + self.ranking * _ordering_loss(severity[:, 0], labels)
 
 
@@ -99,7 +99,7 @@ class _SoftForest(Net):
         return (torch.einsum("rtl,tlk->rk", reach, leaves) / self.TREES).log()
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        entropy = cross_entropy(self(batch) - batch["log_shares"], batch)
+        entropy = cross_entropy(self(batch) - batch["log_prior"], batch)
         return entropy, entropy
 
 

@@ -26,7 +26,9 @@ class Tokens(NamedTuple):
         return Tokens(values, self.present)
 
     def mean(self) -> Tensor:
-        return (self.values * self.present[..., None]).sum(dim=1) / self.present.sum(dim=1, keepdim=True).clamp(min=1)
+        """(rows, width), over the tokens that are present."""
+        total = torch.where(self.present[..., None], self.values, 0).sum(dim=1)
+        return total / self.present.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 class Attention(nn.Module):

@@ -1,21 +1,23 @@
 """MediAD as a scikit-learn classifier."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import product
+from dataclasses import dataclass, fields
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from neurocause.cohort.columns import NOTES
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution
+from neurocause.models.calibration import input_combinations
 from neurocause.models.fields import Fields
 from neurocause.models.linear import Logistic
-from neurocause.models.mediad.direct import RECORD, VOLUME, Path, paths
-from neurocause.models.mediad.network import MediADNet
+from neurocause.models.mediad.blocks import block_key
+from neurocause.models.mediad.direct import NETWORK, RECORD, VOLUME, Path, paths
+from neurocause.models.mediad.network import Design, MediADNet
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.neural.classifier import NeuralClassifier
@@ -50,12 +52,16 @@ PAPER = {
     "tolerance": 0.0,
     "learning_rate": 5e-5,
 }
+_MAX_VIEWS = 2**5  # each runs the networks again
 Rate = Annotated[float, Field(ge=0, le=0.5)]
 
 
 @dataclass(eq=False, repr=False)
 class MediAD(NeuralClassifier):
-    """Classifies `Visits` from their volumes, records and summaries. docs/commands.md lists the settings."""
+    """Classifies `Visits` from their volumes, records, summaries, networks and blocks.
+
+    docs/commands.md lists the settings.
+    """
 
     width: PositiveInt = 32
     heads: PositiveInt = 2
@@ -82,13 +88,25 @@ class MediAD(NeuralClassifier):
     epochs: PositiveInt = 6
     learning_rate: PositiveFloat = 8e-3
     tolerance: NonNegativeFloat = 0.08
-    learned: ClassVar[tuple[str, ...]] = ("volumes_", "fields_", "vocabulary_", "graphs_", "keep_rates_", "paths_")
+    learned: ClassVar[tuple[str, ...]] = (
+        "volumes_",
+        "fields_",
+        "vocabulary_",
+        "graphs_",
+        "keep_rates_",
+        "paths_",
+        "blocks_",
+    )
     takes_any_input: ClassVar[bool] = True
+
+    @property
+    def field_readers(self) -> list[Fields]:
+        return [self.fields_, *self.blocks_.values()]
 
     @property
     def used_fields(self) -> list[str]:
         reads_notes = self.vocabulary_ is not None and self.vocabulary_.note_sentences
-        return [*self.fields_.names, NOTES] if reads_notes else self.fields_.names
+        return [*super().used_fields, NOTES] if reads_notes else super().used_fields
 
     def _fit(self, X: Visits, targets: Targets) -> Iterator[np.ndarray]:
         """The parts are the network, then the direct paths. Each combination of inputs is a view."""
@@ -107,7 +125,7 @@ class MediAD(NeuralClassifier):
         yield np.stack([network, *parts], axis=1)
 
         has, nets = np.asarray(data["has"]), list(self._nets())
-        for shown in map(np.array, product([False, True], repeat=3)):
+        for shown in self._views(has):
             if shown.any() and (complete := np.asarray((has >= shown).all(axis=1))).any():
                 given = data | {"has": torch.tensor(has & shown)}
                 held = [
@@ -116,6 +134,13 @@ class MediAD(NeuralClassifier):
                 ]
                 view = np.stack([targets.by_row(held), *parts], axis=1)
                 yield np.where((complete[:, None] & [True, *shown[inputs]])[..., None], view, np.nan)
+
+    @staticmethod
+    def _views(has: np.ndarray) -> np.ndarray:
+        """(views, inputs) masks. However many blocks there are, one is that of all the tables without the scans."""
+        views, tables = input_combinations(has, _MAX_VIEWS), has.any(axis=0)
+        tables[[VOLUME, NETWORK]] = False
+        return np.unique([*views, tables], axis=0)
 
     def _scores(self, X: Visits, batched: bool = False) -> np.ndarray:
         data = self._encode(X)
@@ -132,7 +157,7 @@ class MediAD(NeuralClassifier):
         network, *weights = np.mean([own.inverse_temperature for own in calibrations], axis=0)
         found = self._gradients(data, len(X), network * contrast)
         for path, model, weight in zip(self._paths(X, data), self.paths_, weights, strict=True):
-            if model and path.input != RECORD and path.rows.any():
+            if model and path.input in (VOLUME, NETWORK) and path.rows.any():
                 own = model.attribute(path.features[path.rows], weight * contrast)["features"]
                 name, place = ("volumes", -1) if path.input == VOLUME else ("edges", slice(None))
                 found[name].slope[place] += own.slope
@@ -140,7 +165,8 @@ class MediAD(NeuralClassifier):
         return found
 
     def _paths(self, X: Visits, data: Data) -> Iterator[Path]:
-        return paths(data, self.fields_.linear_terms(X.record))
+        blocks = [reader.linear_terms(_block(X, name)) for name, reader in self.blocks_.items()]
+        return paths(data, self.fields_.linear_terms(X.record), blocks)
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
@@ -148,12 +174,14 @@ class MediAD(NeuralClassifier):
         self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)
         self.fields_ = Fields.fit(X.record, targets)
         self.vocabulary_ = Vocabulary.fit(X.summaries, targets) if self.summaries and X.summaries else None
+        readers = {name: Fields.fit(block, targets) for name, block in X.blocks.items()}
+        self.blocks_ = {name: reader for name, reader in readers.items() if reader.names}
         self.graphs_ = None
         if X.networks is not None and X.has_network.any():
-            self.graphs_ = GraphInputs.fit(X.networks, targets.weights * X.has_network)
+            self.graphs_ = GraphInputs.fit(X.networks, np.where(X.has_network, targets.weights, 0))
         record = self._record_arrays(X)
         present = np.hstack([record["has"], record["recorded"]])
-        present[:, 1] = True  # the record as a whole follows from its fields
+        present[:, RECORD] = True  # the record as a whole follows from its fields
         self.keep_rates_ = keep_rates(present, targets.labels, targets.weights)
 
     def _record_arrays(self, X: Visits) -> dict[str, np.ndarray]:
@@ -165,10 +193,11 @@ class MediAD(NeuralClassifier):
             arrays["words"] = self.vocabulary_.encode(X.summaries or [[]] * len(X), self.fields_.names)
             recorded = np.hstack([recorded, arrays["words"][:, recorded.shape[1] :, 0] > 0])
         has_network = X.has_network & (self.graphs_ is not None)
-        return arrays | {
-            "recorded": recorded,
-            "has": np.column_stack([X.has_volume, recorded.any(axis=1), has_network]),
-        }
+        has = [X.has_volume, recorded.any(axis=1), has_network]
+        for position, (name, reader) in enumerate(self.blocks_.items()):
+            arrays[block_key(position)] = np.nan_to_num(reader.matrix(_block(X, name))).astype(np.float32)
+            has.append(reader.knows_any(_block(X, name)))
+        return arrays | {"recorded": recorded, "has": np.column_stack(has)}
 
     def _encode(self, X: Visits) -> Data:
         batch: Data = {name: torch.from_numpy(values) for name, values in self._record_arrays(X).items()}
@@ -179,7 +208,21 @@ class MediAD(NeuralClassifier):
         return batch
 
     def _build(self) -> Net:
-        return MediADNet(self)
+        return MediADNet(
+            Design(**{setting.name: getattr(self, setting.name) for setting in fields(Design)}),
+            len(self.classes_),
+            self.volumes_.shape,
+            self.fields_,
+            self.vocabulary_,
+            None if self.graphs_ is None else self.graphs_.regions,
+            [len(reader.term_fields) - len(reader.powers) for reader in self.blocks_.values()],
+            self.keep_rates_,
+        )
+
+
+def _block(X: Visits, name: str) -> pd.DataFrame:
+    """One that the visits lack is a table with no columns."""
+    return X.blocks.get(name, X.record[[]])
 
 
 @dataclass(eq=False, repr=False)

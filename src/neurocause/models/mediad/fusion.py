@@ -55,5 +55,5 @@ class CausalFusion(nn.Module):
 
 def consistency_loss(mediator: Tokens, perturbed: Tokens, tau: float) -> torch.Tensor:
     """Eq. 14: τ · ‖M − M_ε‖₂ over each row's present tokens, averaged over the rows."""
-    difference = (mediator.values - perturbed.values) * mediator.present[..., None]
+    difference = torch.where(mediator.present[..., None], mediator.values - perturbed.values, 0)
     return tau * difference.flatten(1).norm(dim=1).mean()

@@ -1,52 +1,98 @@
 """Algorithm 1, line by line."""
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
+from neurocause.models.fields import Fields
 from neurocause.models.mediad.attention import Anchor, Tokens, encoder
+from neurocause.models.mediad.blocks import block_tokens
+from neurocause.models.mediad.direct import FIRST_BLOCK, NETWORK, RECORD, VOLUME
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
-from neurocause.models.mediad.textual import RecordTokens
+from neurocause.models.mediad.textual import RecordTokens, Vocabulary
 from neurocause.models.mediad.visual import VolumeTokens
 from neurocause.models.neural.graph import Hierarchy
 from neurocause.models.neural.head import Head
 from neurocause.models.neural.net import Batch, Net, cross_entropy
 
-if TYPE_CHECKING:
-    from neurocause.models.mediad.classifier import MediAD
-
 _GRAPH_WIDTH, _POOL_RATIO = 8, 0.4
 
 
-class MediADNet(Net):
-    """A network from fMRI, where there is one, passes through HGNN and joins the visual tokens."""
+@dataclass(frozen=True)
+class Design:
+    """Those of `MediAD`'s settings that shape the network and its loss, under the same names."""
 
-    def __init__(self, model: "MediAD") -> None:
+    width: int
+    heads: int
+    channels: int
+    visual_tokens: int
+    visual_blocks: int
+    text_blocks: int
+    multimodal_blocks: int
+    patch_weights: bool
+    word_tokens: bool
+    fusion_residual: bool
+    front_door: str
+    tau: float
+    noise: float
+    side_heads: bool
+    ordinal: bool
+    dropout: float
+    field_dropout: float
+    input_dropout: float
+
+
+class MediADNet(Net):
+    """A network from fMRI passes through HGNN and joins the visual tokens. Each block joins the textual ones.
+
+    Parameters
+    ----------
+    design : Design
+    classes : int
+    shape : (channels, x, y, z) of a volume
+    fields, vocabulary : how the record and its summary are read
+    regions : int
+        Of a network, or None if there are none.
+    blocks : each block's number of features
+    keep_rates : (classes, inputs + sentences) how often training shows each one that is present
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        classes: int,
+        shape: tuple[int, ...],
+        fields: Fields,
+        vocabulary: Vocabulary | None,
+        regions: int | None,
+        blocks: Sequence[int],
+        keep_rates: np.ndarray,
+    ) -> None:
         super().__init__()
-        self.model = model
-        width, heads, dropout = model.width, model.heads, model.dropout
-        shape = model.volumes_.shape
-        self.cnn = VolumeTokens(shape, width, model.visual_tokens, model.channels, model.patch_weights)
-        self.record = RecordTokens(model.fields_, model.vocabulary_, width, model.word_tokens)
+        self.design, self.keep_rates, self.has_networks = design, keep_rates, regions is not None
+        width, heads, dropout = design.width, design.heads, design.dropout
+        self.cnn = VolumeTokens(shape, width, design.visual_tokens, design.channels, design.patch_weights)
+        self.record = RecordTokens(fields, vocabulary, width, design.word_tokens)
         self.visual_anchor, self.text_anchor = Anchor(width), Anchor(width)
-        self.visual_encoder = encoder(width, heads, model.visual_blocks, dropout)
-        self.text_encoder = encoder(width, heads, model.text_blocks, dropout)
-        self.fusion = CausalFusion(width, heads, dropout, model.fusion_residual)
+        self.visual_encoder = encoder(width, heads, design.visual_blocks, dropout)
+        self.text_encoder = encoder(width, heads, design.text_blocks, dropout)
+        self.fusion = CausalFusion(width, heads, dropout, design.fusion_residual)
         self.front_door: nn.Module | None = None
-        if model.front_door != "none":
+        if design.front_door != "none":
             self.front_door = (
-                MonteCarloFrontDoor(width) if model.front_door == "monte-carlo" else AttentionFrontDoor(width, heads)
+                MonteCarloFrontDoor(width) if design.front_door == "monte-carlo" else AttentionFrontDoor(width, heads)
             )
-        self.multimodal_encoder = encoder(width, heads, model.multimodal_blocks, dropout)
-        self.classifier = Head(width, len(model.classes_), model.ordinal)
-        self.side_heads = nn.ModuleList(
-            Head(width, len(model.classes_), model.ordinal) for _ in range(3 * model.side_heads)
-        )
-        if model.graphs_ is not None:
-            self.hierarchy = Hierarchy(model.graphs_.regions, _GRAPH_WIDTH, _POOL_RATIO, region_aware=True)
+        self.multimodal_encoder = encoder(width, heads, design.multimodal_blocks, dropout)
+        self.classifier = Head(width, classes, design.ordinal)
+        side_heads = FIRST_BLOCK + len(blocks) if design.side_heads else 0
+        self.side_heads = nn.ModuleList(Head(width, classes, design.ordinal) for _ in range(side_heads))
+        self.blocks = block_tokens(blocks, width)
+        if regions is not None:
+            self.hierarchy = Hierarchy(regions, _GRAPH_WIDTH, _POOL_RATIO, region_aware=True)
             self.level_projection = nn.Linear(2 * _GRAPH_WIDTH, width)
             self.levels = nn.Parameter(0.5 * torch.randn(self.hierarchy.levels, width))
 
@@ -62,9 +108,9 @@ class MediADNet(Net):
         mediator = self.fusion(f_v, f_t)  # line 6
         adjusted = self._adjusted(mediator, Tokens.join(f_v, f_t))  # lines 5 and 8
         loss = entropy = cross_entropy(self.classifier(adjusted), batch)  # lines 9 and 10
-        if self.model.tau:
-            noisy = [f.holding(f.values + self.model.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
-            loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.model.tau)  # lines 7, 11 and 12
+        if self.design.tau:
+            noisy = [f.holding(f.values + self.design.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
+            loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.design.tau)  # lines 7, 11 and 12
         # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
         for head, tokens in zip(self.side_heads, each_input, strict=False):
             loss = loss + cross_entropy(head(tokens.mean()), batch)
@@ -78,27 +124,30 @@ class MediADNet(Net):
     def _features(self, batch: Batch) -> tuple[Tokens, Tokens, list[Tokens]]:
         """The visual and textual features, and each input's own tokens."""
         present = torch.cat([batch["has"], batch["recorded"]], dim=1)
-        rates = torch.as_tensor(self.model.keep_rates_, device=present.device)
+        rates = torch.as_tensor(self.keep_rates, device=present.device)
         present &= (
             torch.rand(present.shape, device=present.device) < rates[batch["labels"]]
             if self.training
             else rates.any(dim=0)
         )
-        has, shown = present[:, :3], present[:, 3:]  # has: volume, record, network
+        inputs = batch["has"].shape[1]
+        has, shown = present[:, :inputs], present[:, inputs:]
         if self.training:
             has = self._hide_inputs(has)
-            shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.model.field_dropout)
-        images = [Tokens.all_or_none(self.cnn(batch["volumes"]), has[:, 0])]
-        if self.model.graphs_ is not None:
+            shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.design.field_dropout)
+        images = [Tokens.all_or_none(self.cnn(batch["volumes"]), has[:, VOLUME])]
+        if self.has_networks:
             levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])[0]) + self.levels
-            images.append(Tokens.all_or_none(levels, has[:, 2]))
+            images.append(Tokens.all_or_none(levels, has[:, NETWORK]))
         f_v = self.visual_encoder(self.visual_anchor(len(has), images))
-        f_t = self.text_encoder(self.text_anchor(len(has), [self.record(batch, shown & has[:, 1:2])]))
-        return f_v, f_t, [f_t, *images]
+        record = self.record(batch, shown & has[:, RECORD, None])
+        blocks = [token(batch, has[:, column]) for column, token in enumerate(self.blocks, FIRST_BLOCK)]
+        f_t = self.text_encoder(self.text_anchor(len(has), [record, *blocks]))
+        return f_v, f_t, [f_t, *images, *blocks]
 
     def _hide_inputs(self, has: Tensor) -> Tensor:
         """Now and then hide a whole input, but never a row's last, so that any of them works alone."""
-        kept = has & (torch.rand(has.shape, device=has.device) >= self.model.input_dropout)
+        kept = has & (torch.rand(has.shape, device=has.device) >= self.design.input_dropout)
         return torch.where(kept.any(dim=1, keepdim=True), kept, has)
 
     def _adjusted(self, mediator: Tokens, features: Tokens) -> Tensor:

@@ -81,7 +81,8 @@ class RecordTokens(nn.Module):
         identities = nn.functional.pad(self.identities, (0, 0, 0, shown.shape[1] - len(self.identities)))
         embedded = self.words(batch["words"]) + self.word_positions + identities[:, None]
         if not self.word_tokens:
-            sentences = (embedded * present[..., None]).sum(dim=2) / present.sum(dim=2, keepdim=True).clamp(min=1)
+            totals = torch.where(present[..., None], embedded, 0).sum(dim=2)
+            sentences = totals / present.sum(dim=2, keepdim=True).clamp(min=1)
             return Tokens.join(fields, Tokens(sentences, present.any(dim=2)))
         used = present.flatten(1).any(dim=0)
         return Tokens.join(fields, Tokens(embedded.flatten(1, 2)[:, used], present.flatten(1)[:, used]))

@@ -7,7 +7,7 @@ import io
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,7 +19,7 @@ from neurocause.errors import InputError
 from neurocause.features.dataset import Dataset
 from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.neural.net import Data, Net, batches, run_net
-from neurocause.models.neural.training import Trained, Training
+from neurocause.models.neural.training import Regimen, Trained, Training
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 from neurocause.settings import Share
@@ -30,7 +30,24 @@ _ATTRIBUTED = ("volumes", "edges")
 
 @dataclass(eq=False, repr=False)
 class NeuralClassifier(Classifier):
-    """With `balanced`, it trains as if the classes were equal; calibration restores their shares."""
+    """The settings that all neural classifiers share.
+
+    Parameters
+    ----------
+    epochs, patience : int
+        The most epochs, and how many may follow the one that is kept.
+    tolerance : float
+        How much worse than the best a later epoch's validation loss may be, for that epoch to be kept.
+    batch_size, learning_rate, weight_decay : AdamW's
+    warmup : float
+        The share of the steps in which the learning rate rises. With `cosine` it then falls.
+    balanced : bool
+        Whether it trains as if the classes were equal; calibration restores the class prior.
+    inner_folds : int
+        The number of networks.
+    device : str
+    random_state : int
+    """
 
     epochs: PositiveInt = 8
     patience: PositiveInt = 4
@@ -46,6 +63,7 @@ class NeuralClassifier(Classifier):
     random_state: int = 0
     learned: ClassVar[tuple[str, ...]] = ("members_", "history_", "batch_size_")
     is_slow: ClassVar[bool] = True
+    warning_check: ClassVar[str] = "batch_size"
 
     @property
     def warning(self) -> str:
@@ -133,9 +151,11 @@ class NeuralClassifier(Classifier):
 
     def _train_members(self, data: Data, targets: Targets, progress: dict[str, Any]) -> None:
         device, saved_at = own_device(self.device), time.monotonic()
+        regimen = Regimen(**{setting.name: getattr(self, setting.name) for setting in fields(Regimen)})
         for member, split in list(enumerate(targets.splits))[len(progress["done"]) :]:
             with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
-                training = Training(self, self._build().to(device), data, targets, split, progress["batch_size"])
+                net = self._build().to(device)
+                training = Training(type(self).__name__, regimen, net, data, targets, split, progress["batch_size"])
                 if progress["current"]:
                     training.restore(progress["current"])
                 while not training.finished:

@@ -16,7 +16,7 @@ Batch = dict[str, Tensor]
 
 
 class Net(nn.Module):
-    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_shares`."""
+    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_prior`."""
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """The cross-entropy, for the learning curve, and the whole loss."""
@@ -39,7 +39,7 @@ class Net(nn.Module):
 
 def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
     """Scores of zero mean the class shares, so training starts from those."""
-    losses = nn.functional.cross_entropy(scores + batch["log_shares"], batch["labels"], reduction="none")
+    losses = nn.functional.cross_entropy(scores + batch["log_prior"], batch["labels"], reduction="none")
     return (losses * batch["weights"]).mean()
 
 

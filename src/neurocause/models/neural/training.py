@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,10 +14,21 @@ from neurocause.models.neural.net import Data, Net, run_net, take
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
 
-if TYPE_CHECKING:
-    from neurocause.models.neural.classifier import NeuralClassifier
-
 _MIN_STEPS_PER_EPOCH = 4
+
+
+@dataclass(frozen=True)
+class Regimen:
+    """Those of a `NeuralClassifier`'s settings that steer its training, under the same names."""
+
+    epochs: int
+    patience: int
+    tolerance: float
+    learning_rate: float
+    weight_decay: float
+    warmup: float
+    cosine: bool
+    balanced: bool
 
 
 @dataclass
@@ -31,12 +42,16 @@ class Trained:
 
 
 class Training:
-    """One network on one split. Between epochs, `state` holds all that is needed to go on with the same result."""
+    """One network on one split. Between epochs, `state` holds all that is needed to go on with the same result.
+
+    `name` is what messages call the model. `data` has all the rows, of which `split` gives those to fit and validate.
+    """
 
     def __init__(
-        self, model: "NeuralClassifier", net: Net, data: Data, targets: Targets, split: Split, batch_size: int
+        self, name: str, regimen: Regimen, net: Net, data: Data, targets: Targets, split: Split, batch_size: int
     ) -> None:
-        self.model, self.net, self.targets, self.batch_size = model, net, targets, batch_size
+        self.name, self.regimen = name, regimen
+        self.net, self.targets, self.batch_size = net, targets, batch_size
         (fit, self.held), adjustment = split, targets.adjustment
         random = np.random.default_rng(torch.initial_seed())
         self.fit = fit = fit[adjustment[fit].matched(targets.labels[fit], targets.weights[fit], random)]
@@ -45,28 +60,28 @@ class Training:
         if adjustment.penalty:
             offsets[fit] = adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
         self.device = next(net.parameters()).device
-        emphasis = 1 / targets.class_prior if model.balanced else np.ones_like(targets.class_prior)
+        emphasis = 1 / targets.class_prior if regimen.balanced else np.ones_like(targets.class_prior)
         weights = targets.weights * emphasis[targets.labels]
         self.data = data | {
             "labels": torch.tensor(targets.labels),
             "weights": torch.tensor(weights / weights.mean()).float(),
-            "log_shares": torch.tensor(np.log(targets.class_prior * emphasis) + offsets).float(),
+            "log_prior": torch.tensor(np.log(targets.class_prior * emphasis) + offsets).float(),
         }
-        groups = net.parameter_groups(model.learning_rate)
-        self.optimiser = torch.optim.AdamW(groups, weight_decay=model.weight_decay, fused=True)
+        groups = net.parameter_groups(regimen.learning_rate)
+        self.optimiser = torch.optim.AdamW(groups, weight_decay=regimen.weight_decay, fused=True)
         self.batches = math.ceil(len(self.fit) / batch_size)
         # A small cohort is passed over several times an epoch, or it would get too few steps to learn.
         self.passes = math.ceil(_MIN_STEPS_PER_EPOCH / self.batches)
-        steps = model.epochs * self.passes * self.batches
+        steps = regimen.epochs * self.passes * self.batches
         self.schedule = torch.optim.lr_scheduler.LambdaLR(
-            self.optimiser, lambda step: rate_factor(step, steps, model.warmup, model.cosine)
+            self.optimiser, lambda step: rate_factor(step, steps, regimen.warmup, regimen.cosine)
         )
         self.result = Trained()
 
     @property
     def finished(self) -> bool:
         done = len(self.result.history["training"])
-        return done >= self.model.epochs or done - self.result.epoch >= self.model.patience
+        return done >= self.regimen.epochs or done - self.result.epoch >= self.regimen.patience
 
     def run_epoch(self) -> None:
         self.net.train()
@@ -79,14 +94,14 @@ class Training:
             )
         scores = run_net(self.net, self.data, self.held, self.batch_size)
         if not np.isfinite(scores).all():
-            raise InputError(f"Training {type(self.model).__name__} diverged. Lower its learning_rate.")
+            raise InputError(f"Training {self.name} diverged. Lower its learning_rate.")
         by_row = np.full((len(self.targets.labels), scores.shape[1]), np.nan)
         by_row[self.held] = scores
         history = self.result.history
         history["training"].append(float(torch.stack(losses).mean()))
         history["validation"].append(validation_loss(by_row, self.targets))
         # A few validation rows are noisy, so a later epoch wins unless it is clearly worse.
-        if history["validation"][-1] <= min(history["validation"]) + self.model.tolerance:
+        if history["validation"][-1] <= min(history["validation"]) + self.regimen.tolerance:
             weights = {name: values.cpu().clone() for name, values in self.net.state_dict().items()}
             self.result = Trained(history, len(history["training"]), weights, torch.tensor(scores))
 

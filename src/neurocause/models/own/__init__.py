@@ -1,0 +1,1 @@
+"""What `AdaptedClassifier` needs to feed, fit and save a user's estimator."""
