@@ -1,4 +1,4 @@
-"""How the time of `evaluate` grows with the rows and the columns of a simulated table. The target is 12 times for 10."""
+"""How the time of `evaluate` grows with the rows and the columns of a simulated table."""
 
 import tempfile
 import time

@@ -45,7 +45,7 @@ def mediad_step(device: str) -> Callable[[], float]:
         visits[:9], labels[:9], splits=[([0, 1, 2], [3, 4, 5])]
     )
     net = model._build().to(device)
-    targets = {"labels": torch.tensor(labels), "weights": torch.ones(BATCH), "log_shares": torch.zeros(BATCH, 3)}
+    targets = {"labels": torch.tensor(labels), "weights": torch.ones(BATCH), "log_prior": torch.zeros(BATCH, 3)}
     batch = take(model._encode(visits) | targets, np.arange(BATCH), torch.device(device))
     return stepper(net, lambda: net.loss(batch)[1])
 

@@ -43,7 +43,6 @@ def mediad(**settings):
 def test_mediad_learns_from_a_block(direct_paths):
     model, (new, labels) = mediad(direct_paths=direct_paths).fit(*people(240, 0)), people(120, 1)
     found, has = model.predictions(new), new["csf"].present
-    print(roc_auc_score(labels[has], found.probabilities[has, 1]))
     assert roc_auc_score(labels[has], found.probabilities[has, 1]) > 0.85  # the best possible is 0.92
     np.testing.assert_array_equal(found.inputs["csf"], has)
     assert {"age", "marker0", "region59"} <= set(model.used_fields)

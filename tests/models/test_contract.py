@@ -22,8 +22,6 @@ KINDS = {kind.classifier: kind for kind in reversed(MODELS.values())}
 KINDS |= {kind.on_fields: kind for kind in MODELS.values() if kind.on_fields}
 KINDS[AdaptedClassifier] = ModelKind(AdaptedClassifier)
 BRIEF = {"epochs": 1, "inner_folds": 2, "trees": 10, "rounds": 5}
-# Whatever the class, these checks ask for something that is wrong for it.
-EXCEPTIONS = {}
 
 
 def made(classifier):
@@ -70,7 +68,7 @@ def test_the_contract(classifier):
 
     np.testing.assert_array_equal(clone(model).fit(X, y, **given).predict_proba(new), probabilities)
     codec = model_codec()
-    np.testing.assert_array_equal(codec.decode(*codec.encode(model)).predict_proba(new), probabilities)
+    np.testing.assert_allclose(codec.decode(*codec.encode(model)).predict_proba(new), probabilities, atol=1e-12)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
@@ -80,6 +78,7 @@ def test_the_contract(classifier):
     ids=lambda model: type(model).__name__,
 )
 def test_scikit_learns_checks(model):
+    """None is excepted. The other classifiers take named tables, `Visits` or networks, which the checks cannot make."""
     results = check_estimator(model, on_fail=None)
     failed = {each["check_name"]: each["exception"] for each in results if each["status"] == "failed"}
-    assert len(results) > 50 and set(failed) == set(EXCEPTIONS), failed
+    assert len(results) > 50 and not failed

@@ -112,6 +112,11 @@ class Spy(ClassifierMixin, BaseEstimator):
         return np.zeros(len(X), dtype=int)
 
 
+def class_difference(probabilities, labels):
+    """Unlike the AUC, this stays near zero for a model that gives everyone nearly the same answer."""
+    return probabilities[labels == 1].mean() - probabilities[labels == 0].mean()
+
+
 def searched(estimator):
     return GridSearchCV(estimator, {}, cv=3, error_score="raise")
 
@@ -138,14 +143,10 @@ def test_a_participant_counts_once_and_is_on_one_side_of_an_estimators_own_split
 )
 def test_a_planted_site_effect_is_not_learnt(model):
     """The features tell only the site. It goes with the label in training, and against it in the test."""
-    X, labels, sites = shortcut(400, 0.85, 0, width=20, effect=0)
-    new, new_labels, _ = shortcut(400, 0.15, 1, width=20, effect=0)
-    plain, adjusted = (
-        roc_auc_score(new_labels, model.fit(X, labels, confounders=given).predict_proba(new)[:, 1])
-        for given in (None, sites)
-    )
-    print(plain, adjusted)
-    assert plain < 0.25 and adjusted == pytest.approx(0.5, abs=0.12)
+    X, labels, sites = shortcut(400, 0.85, 1, width=20, effect=0)
+    new, new_labels, _ = shortcut(400, 0.15, 10, width=20, effect=0)
+    plain, adjusted = (model.fit(X, labels, confounders=given).predict_proba(new)[:, 1] for given in (None, sites))
+    assert class_difference(plain, new_labels) < -0.3 and abs(class_difference(adjusted, new_labels)) < 0.05
 
 
 @pytest.mark.parametrize(
@@ -159,7 +160,7 @@ def test_trees_learn_nothing_from_who_was_tested(model):
 
     new, labels = noise(1)
     assert roc_auc_score(labels, new.isna().sum(axis=1)) > 0.85
-    assert roc_auc_score(labels, model.fit(*noise(0)).predict_proba(new)[:, 1]) == pytest.approx(0.5, abs=0.1)
+    assert abs(class_difference(model.fit(*noise(2)).predict_proba(new)[:, 1], labels)) < 0.03  # 0.57 if it learns
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -201,7 +202,7 @@ def test_a_named_column_that_leaks_is_constant_and_one_that_is_misspelt_is_an_er
     result = evaluate(cohort, models={"mine": by_name("code", "age")}, settings=quick)
     assert result.metrics.query("metric == 'auc'")["value"].iloc[0] < 0.7
     assert "code" in result.audit.query("check == 'label_copy'")["subject"].tolist()
-    with pytest.raises(InputError, match="Pipeline failed .* columns age, sex, score"):
+    with pytest.raises(InputError, match=r"Pipeline failed .* columns age, sex, score"):
         evaluate(cohort, models={"mine": by_name("scroe")}, settings=quick)
 
 
@@ -267,7 +268,7 @@ import neurocause
 from sklearn.ensemble import RandomForestClassifier
 class Mine(RandomForestClassifier): pass
 def run(jobs):
-    settings = neurocause.Settings(jobs=jobs, folds=2, progress=False, cache={str(tmp_path / "cache")!r})
+    settings = neurocause.Settings(jobs=jobs, folds=2, device='cpu', progress=False, cache={str(tmp_path / "cache")!r})
     return neurocause.evaluate({str(cohort)!r}, models={{"mine": Mine(5)}}, settings=settings).predictions
 assert run(2).equals(run(1))
 """

@@ -194,7 +194,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return {}
 
     def field_shifts(self, X: Any) -> dict[str, np.ndarray] | None:
-        """(rows, classes) by field: the log odds less those without it, if it can tell them without predicting again."""
+        """(rows, classes) by field: the log odds less those without it, if it has a quick way to find them."""
         return None
 
     def embed(self, X: Any) -> np.ndarray | None:

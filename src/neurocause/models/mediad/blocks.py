@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from neurocause.models.mediad.attention import Tokens
 from neurocause.models.neural.net import Batch
 
+_PACE = 10  # a small cohort gives only a few dozen steps in which to learn the projection
+
 
 def block_key(position: int) -> str:
     """The name of a block's (rows, features) in a batch."""
@@ -26,7 +28,7 @@ class BlockToken(nn.Module):
     def forward(self, batch: Batch, present: Tensor) -> Tokens:
         """`present` is (rows,)."""
         # Scaled, so that a step of training moves a wide block's token no further than a narrow one's.
-        values = batch[self.key] @ self.slopes / len(self.slopes) ** 0.5 + self.identity
+        values = batch[self.key] @ self.slopes * _PACE / len(self.slopes) + self.identity
         return Tokens.all_or_none(values[:, None], present)
 
 

@@ -138,7 +138,7 @@ class MediAD(NeuralClassifier):
     @staticmethod
     def _views(has: np.ndarray) -> np.ndarray:
         """(views, inputs) masks. However many blocks there are, one is that of all the tables without the scans."""
-        views, tables = input_combinations(has, _MAX_VIEWS), has.any(axis=0)
+        views, tables = input_combinations(has, _MAX_VIEWS), np.array(has.any(axis=0))
         tables[[VOLUME, NETWORK]] = False
         return np.unique([*views, tables], axis=0)
 
