@@ -1,10 +1,16 @@
 """Blocks as inputs to MediAD and as members of an ensemble, on simulated data."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
+from making import edited
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
+from neurocause import evaluate, load_model, train
+from neurocause.cohort.load import load_cohort
 from neurocause.features.blocks import BlockTransformer
 from neurocause.features.dataset import Dataset, Volumes
 from neurocause.features.tables import FieldTransformer
@@ -79,3 +85,16 @@ def test_a_linear_models_field_shifts_equal_those_of_hiding_each_field():
     for name, shift in shifts.items():
         expected = model.log_odds(record) - model.log_odds(record.assign(**{name: np.nan}))
         np.testing.assert_allclose(shift, expected, atol=1e-10)
+
+
+def test_a_cohorts_block_reaches_mediad_and_an_own_estimator_and_may_be_absent_later(simulated, quick, tmp_path):
+    marker = np.where(np.arange(24) % 8, np.random.default_rng(0).normal(size=24).round(3), np.nan)
+    cohort = load_cohort(edited(simulated, tmp_path / "cohort", lambda rows: rows.assign(marker=marker)))
+    column = cohort.schema.columns["marker"].model_copy(update={"block": "csf"})
+    cohort = replace(cohort, schema=replace(cohort.schema, columns=cohort.schema.columns | {"marker": column}))
+    models = {"mediad": "mediad", "mine": ("clinical+csf", LogisticRegression())}
+    inputs = evaluate(cohort, tmp_path / "run", models=models, methods="pearson", settings=quick).predictions
+    assert inputs["inputs"].str.contains("csf").groupby(inputs["pipeline"]).sum().tolist() == [21, 21]
+    train(cohort, tmp_path / "model", model="mediad", method="pearson", settings=quick)
+    found = load_model(tmp_path / "model").predict(simulated, quick)
+    assert len(found.table) == 24 and any(text.startswith("csf: This block") for text in found.warnings)

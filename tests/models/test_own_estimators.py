@@ -10,6 +10,7 @@ from making import changed, records, shortcut, write_cohort
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import (
     GradientBoostingClassifier,
     HistGradientBoostingClassifier,
@@ -42,8 +43,8 @@ def by_name(*numbers):
     return make_pipeline(columns, LogisticRegression())
 
 
-class Duck:
-    """No base class, no weights, no seed, and labels only from 0 to k - 1."""
+class Duck(ClassifierMixin):
+    """No BaseEstimator, no weights, no seed, and labels only from 0 to k - 1."""
 
     def fit(self, X, y):
         assert set(y) == set(range(len(set(y))))
@@ -55,6 +56,7 @@ class Duck:
 
 SAVED = {
     "logistic": LogisticRegression(),
+    "no collinearity": QuadraticDiscriminantAnalysis(),
     "scores only": LinearSVC(),
     "forest": RandomForestClassifier(15, min_samples_leaf=5),
     "boosted": GradientBoostingClassifier(n_estimators=8, max_depth=1),
@@ -265,6 +267,7 @@ def test_an_estimator_reads_scans(inputs, simulated, quick, tmp_path):
 def test_a_class_of_the_main_script_runs_in_workers(cohort, tmp_path):
     script = f"""
 import neurocause
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import RandomForestClassifier
 class Mine(RandomForestClassifier): pass
 def run(jobs):

@@ -23,6 +23,8 @@ DEFAULT_RULES = Path(__file__).with_name("rules.toml")
 
 
 class Rule(BaseModel, extra="forbid"):
+    """A sign of disease: that a `field` lies above or below a `value`."""
+
     field: str
     when: Literal["above", "below"]
     value: float
@@ -60,6 +62,7 @@ class NeuroSymAD(Comparator):
 
 
 def read_rules(path: Path) -> list[Rule]:
+    """The `rules` of a TOML file."""
     try:
         return TypeAdapter(list[Rule]).validate_python(tomllib.loads(read_text(path)).get("rules"))
     except (OSError, ValueError) as error:

@@ -55,7 +55,7 @@ def _ordering_loss(values: Tensor, ranks: Tensor) -> Tensor:
     """The mean logistic loss over pairs, along the last axis, that `values` should order as `ranks` does."""
     should_exceed = ranks[..., :, None] > ranks[..., None, :]
     losses = functional.softplus(values[..., None, :] - values[..., :, None])
-    return (losses * should_exceed).sum() / should_exceed.sum().clamp(min=1)
+    return torch.where(should_exceed, losses, 0).sum() / should_exceed.sum().clamp(min=1)
 
 
 class _Thresholds(Net):

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 
 class Tokens(NamedTuple):
+    """Each row's tokens, and which of them it has."""
+
     values: Tensor  # (rows, tokens, width)
     present: Tensor  # (rows, tokens)
 
@@ -51,6 +53,7 @@ class Attention(nn.Module):
 
 
 def feed_forward(width: int, dropout: float) -> nn.Module:
+    """A transformer's two-layer perceptron, from (..., width) to the same shape."""
     return nn.Sequential(
         nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width), nn.Dropout(dropout)
     )
@@ -72,6 +75,7 @@ class Block(nn.Module):
 
 
 def encoder(width: int, heads: int, blocks: int, dropout: float) -> nn.Module:
+    """This many `Block`s in a row, from `Tokens` to `Tokens`."""
     return nn.Sequential(*(Block(width, heads, dropout) for _ in range(blocks)))
 
 

@@ -22,10 +22,12 @@ _PADDING, _UNKNOWN = 0, 1
 
 
 def words(text: str) -> list[str]:
+    """A sentence's first words and numbers, in lower case."""
     return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())[:MAX_SENTENCE_WORDS]
 
 
 def digest(word: str) -> str:
+    """What a saved vocabulary holds in place of a word."""
     return hashlib.sha256(word.encode()).hexdigest()[:12]
 
 

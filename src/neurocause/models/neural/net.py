@@ -44,6 +44,7 @@ def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
 
 
 def take(data: Data, rows: np.ndarray, device: torch.device) -> Batch:
+    """The rows at these positions, on the device."""
     return {
         name: (torch.from_numpy(np.asarray(values[rows])) if isinstance(values, LazyArray) else values[rows]).to(device)
         for name, values in data.items()
@@ -51,12 +52,14 @@ def take(data: Data, rows: np.ndarray, device: torch.device) -> Batch:
 
 
 def batches(net: Net, data: Data, rows: np.ndarray, size: int) -> Iterator[Batch]:
+    """The rows at these positions, `size` at a time, on the network's device."""
     device = next(net.parameters()).device
     return (take(data, rows[start : start + size], device) for start in range(0, len(rows), size))
 
 
 @torch.no_grad()
 def run_net(net: Net, data: Data, rows: np.ndarray, batch_size: int, method: str = "forward") -> np.ndarray:
+    """(rows, ...): what the network's `method` gives for the rows at these positions, in evaluation mode."""
     with exact_arithmetic():
         results = [getattr(net.eval(), method)(batch) for batch in batches(net, data, rows, batch_size)]
     return torch.cat(results).double().cpu().numpy()

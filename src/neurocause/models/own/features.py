@@ -21,7 +21,7 @@ class TableFeatures:
     columns       the fields, in order. One that `fields` lacks is a constant, so that an estimator can still name it
     fills         what stands for a gap: the mean, or the commonest category
     standardised  whether numbers are standardised, or keep their units
-    as_text       whether a categorical field is one column of text, or a 0/1 column for each category, as `sex=F`
+    as_text       whether a categorical field is one column of text, or 0/1 columns such as `sex=M`
     """
 
     fields: Fields
@@ -70,7 +70,9 @@ class TableFeatures:
     def _categorical(self, name: str, cells: pd.Series) -> dict[str, pd.Series]:
         if self.as_text:
             return {name: cells.astype(object)}
-        return {f"{name}={category}": (cells == category).astype(float) for category in self.fields.categories[name]}
+        known = self.fields.categories[name]
+        shown = known[1:] if len(known) == 2 else known  # the other would be its exact complement
+        return {f"{name}={category}": (cells == category).astype(float) for category in shown}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,10 @@ def parts(value: Any) -> Iterator[Any]:
 
 def tags(estimator: Any) -> Tags | None:
     """scikit-learn's tags, if it has them."""
-    return get_tags(estimator) if hasattr(estimator, "__sklearn_tags__") else None
+    try:
+        return get_tags(estimator)
+    except AttributeError:  # it, or a step of it, does not derive from BaseEstimator
+        return None
 
 
 def is_from_scikit_learn(estimator: Any) -> bool:
