@@ -97,11 +97,8 @@ def test_the_source_imports_each_name_from_the_module_that_defines_it():
     assert not {str(file): names for file in files if (names := lazy_names_in(file.read_text("utf-8")))}
 
 
-@pytest.mark.parametrize(
-    "at_run_time", [True, pytest.param(False, marks=pytest.mark.xfail(reason="two remain in models/"))]
-)
-def test_no_modules_import_one_another_in_a_circle(at_run_time):
-    graph = grimp.build_graph("neurocause", exclude_type_checking_imports=at_run_time, cache_dir=None)
+def test_no_modules_import_one_another_in_a_circle():
+    graph = grimp.build_graph("neurocause", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert "neurocause.errors" in imports["neurocause.files"]
     graphlib.TopologicalSorter(imports).prepare()  # its CycleError lists a circle

@@ -23,7 +23,8 @@ Methods = Annotated[
 Models = Annotated[
     str | None,
     Option(
-        help="On networks: hgnn, svm, rf, logistic. On scans and records: mediad, mediad-attention, voxels, "
+        help="svm, rf, logistic or boosting after any input, as in pearson+svm or clinical+csf+logistic. "
+        "On networks: hgnn. On scans and records: mediad, mediad-attention, voxels, "
         "clinical, demographics, resnet, vit, orcnn, adrank, corf, hope, neurosymad, chebconv, medblip. "
         "ensemble joins those that the cohort allows. "
         "The default follows from the cohort's columns."

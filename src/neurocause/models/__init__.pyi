@@ -1,5 +1,6 @@
 from .adapter import AdaptedClassifier as AdaptedClassifier
 from .base import Classifier as Classifier
+from .boosting import Boosting as Boosting
 from .comparators.chebconv import ChebConv as ChebConv
 from .comparators.medblip import MedBLIP as MedBLIP
 from .comparators.neurosymad import NeuroSymAD as NeuroSymAD

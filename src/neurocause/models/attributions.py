@@ -72,6 +72,8 @@ def field_shifts(fitted: Predictor, rows: Dataset) -> dict[str, np.ndarray]:
 
     if not fitted.used_fields:
         return {}
+    if (shifts := fitted.estimator.field_shifts(fitted.estimator.arrange(rows))) is not None:
+        return {name: shifts[name] for name in fitted.used_fields}
     hidden = {name: [name] for name in fitted.used_fields}
     if fitted.estimator.is_slow:  # a network is not run again for each of a block's hundreds of fields
         for block, reader in fitted.inputs.items():

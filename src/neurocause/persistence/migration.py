@@ -33,6 +33,8 @@ _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
+    "model mediad": {"blocks_": {}},
+    "model mediad-attention": {"blocks_": {}},
     "volume scaling": {"are_maps": False},
     "summarizer": {"blanks_names": False},  # it learnt from notes with their names in
 }

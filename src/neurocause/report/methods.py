@@ -14,6 +14,7 @@ from neurocause.explain.connections import PERMUTATIONS
 from neurocause.explain.maps import SMOOTHING_MM
 from neurocause.explain.result import Explanation
 from neurocause.features.inputs import file_inputs
+from neurocause.models.adapter import OWN
 from neurocause.report.headline import listed, scheme
 
 
@@ -65,6 +66,8 @@ def _inputs(result: Evaluation) -> Iterator[str]:
         gaps, handling = cohort.rows[shares.index].isna(), "counted as the training mean"
         if any(name.startswith("mediad") for name in models):
             handling += " in regressions and was masked in MediAD's network"
+        elif result.pipelines["model"].iloc[0] == OWN:
+            handling += ", or as the commonest category"
         elif models == {"neurosymad"}:
             handling = "set off none of the model's rules"
         yield (

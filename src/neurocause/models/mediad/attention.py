@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 
 class Tokens(NamedTuple):
+    """Each row's tokens, and which of them it has."""
+
     values: Tensor  # (rows, tokens, width)
     present: Tensor  # (rows, tokens)
 
@@ -26,7 +28,9 @@ class Tokens(NamedTuple):
         return Tokens(values, self.present)
 
     def mean(self) -> Tensor:
-        return (self.values * self.present[..., None]).sum(dim=1) / self.present.sum(dim=1, keepdim=True).clamp(min=1)
+        """(rows, width), over the tokens that are present."""
+        total = torch.where(self.present[..., None], self.values, 0).sum(dim=1)
+        return total / self.present.sum(dim=1, keepdim=True).clamp(min=1)
 
 
 class Attention(nn.Module):
@@ -49,6 +53,7 @@ class Attention(nn.Module):
 
 
 def feed_forward(width: int, dropout: float) -> nn.Module:
+    """A transformer's two-layer perceptron, from (..., width) to the same shape."""
     return nn.Sequential(
         nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width), nn.Dropout(dropout)
     )
@@ -70,6 +75,7 @@ class Block(nn.Module):
 
 
 def encoder(width: int, heads: int, blocks: int, dropout: float) -> nn.Module:
+    """This many `Block`s in a row, from `Tokens` to `Tokens`."""
     return nn.Sequential(*(Block(width, heads, dropout) for _ in range(blocks)))
 
 

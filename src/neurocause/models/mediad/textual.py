@@ -22,10 +22,12 @@ _PADDING, _UNKNOWN = 0, 1
 
 
 def words(text: str) -> list[str]:
+    """A sentence's first words and numbers, in lower case."""
     return re.findall(r"-?\d+(?:\.\d+)?|[^\W\d_]+", unicodedata.normalize("NFKC", text).casefold())[:MAX_SENTENCE_WORDS]
 
 
 def digest(word: str) -> str:
+    """What a saved vocabulary holds in place of a word."""
     return hashlib.sha256(word.encode()).hexdigest()[:12]
 
 
@@ -81,7 +83,8 @@ class RecordTokens(nn.Module):
         identities = nn.functional.pad(self.identities, (0, 0, 0, shown.shape[1] - len(self.identities)))
         embedded = self.words(batch["words"]) + self.word_positions + identities[:, None]
         if not self.word_tokens:
-            sentences = (embedded * present[..., None]).sum(dim=2) / present.sum(dim=2, keepdim=True).clamp(min=1)
+            totals = torch.where(present[..., None], embedded, 0).sum(dim=2)
+            sentences = totals / present.sum(dim=2, keepdim=True).clamp(min=1)
             return Tokens.join(fields, Tokens(sentences, present.any(dim=2)))
         used = present.flatten(1).any(dim=0)
         return Tokens.join(fields, Tokens(embedded.flatten(1, 2)[:, used], present.flatten(1)[:, used]))
