@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import DATA, remembered, show
+from common import DATA, cached, show
 
 from neurocause import Settings, evaluate, load_cohort
 
@@ -87,4 +87,4 @@ def ensemble() -> dict[str, Any]:
 if __name__ == "__main__":
     for measure in (freesurfer, thickness, csf, noise, ensemble):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            show(measure.__name__, pd.DataFrame(remembered(f"blocks/{measure.__name__}", measure)).T)
+            show(measure.__name__, pd.DataFrame(cached(f"blocks/{measure.__name__}", measure)).T)
