@@ -17,16 +17,6 @@ import neurocause
 SOURCE = Path(neurocause.__file__).parent
 PACKAGES = ["neurocause", *sorted(f"neurocause.{stub.parent.name}" for stub in SOURCE.glob("*/__init__.pyi"))]
 EXPORTS = [(package, name) for package in PACKAGES for name in import_module(package).__all__]
-# These do not yet name all their parameters.
-UNDOCUMENTED = """
-    ADRank AdaptedClassifier Arrays AttentionMediAD BlockTransformer CORF ChebConv Classifier Clinical Cohort Column
-    Dataset Description Ensemble Evaluation Explanation Extractor FieldTransformer Files Fold FoldResult Forest HGNN
-    HOPE Input Labels Logistic Matrices MedBLIP MediAD Model NetworkTransformer NeuralClassifier NeuroSymAD ORCNN
-    Prediction Predictions Predictor ResNet SVM Scaling Scan Schema Settings StackedPredictor StudyDesign Table
-    Transformer ViT Visits VolumeTransformer Volumes check chord_plot corrected_p_values dataset_of
-    estimate_networks importance_map load load_cohort matrix_plot methods_paragraph prediction_table preprocess save
-    softmax_regression train
-""".split()  # noqa: SIM905
 
 
 def test_every_package_of_the_library_exports_names():
@@ -143,9 +133,8 @@ def test_a_parameter_that_is_only_a_word_of_the_prose_is_not_documented():
 
 def documented_cases():
     for package, name in EXPORTS:
-        marks = [pytest.mark.xfail(reason="not yet documented")] if name in UNDOCUMENTED else []
         if callable(getattr(import_module(package), name)):
-            yield pytest.param(package, name, marks=marks)
+            yield package, name
 
 
 @pytest.mark.parametrize(("package", "name"), list(documented_cases()))

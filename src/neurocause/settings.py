@@ -35,13 +35,65 @@ _NAME_TABLES = (".txt", ".tsv", ".csv", ".xml", ".lut")
 
 
 class Settings(BaseModel):
-    """Settings shared by the workflows; docs/commands.md explains each.
+    """Settings shared by the workflows; docs/commands.md says more.
 
-    `estimators` holds constructor arguments by method or model name: `{"hgnn": {"pool_ratio": 0.5}}`.
-    In a TOML file each of those is a section of its own, such as `[hgnn]`.
-
-    `blocks` holds patterns of column names by block: `{"csf": ["abeta*", "*tau"]}`. `tables` holds the files or
-    DataFrames to join, by block: `{"fs": ["aseg.tsv", "lh.tsv"]}`. `external_tables` are an external cohort's.
+    Parameters
+    ----------
+    seed : int
+        Seeds splits and training.
+    jobs, threads : int
+        How many scans or folds are worked on at once (by default, one per core), and the threads of each.
+    scheduler : str
+        The address of a Dask scheduler.
+    device : str
+        "auto", "cpu", "cuda" or "cuda:N".
+    cache : Path
+        Where finished work is kept; by default, in the user's cache folder.
+    preset : str
+        "paper" gives the models as they were published.
+    progress : bool
+        Whether progress is shown.
+    folds, repeats : int
+        The folds of cross-validation, and how often they are drawn.
+    holdout, leave_site_out : bool
+        In place of those folds: a 60/20/20 split, or one fold per site.
+    adjust, infer_sites : bool
+        Whether to adjust for the confounders, and for clusters of similar scans.
+    cognitive_tests : str
+        "use" or "omit" them, or "compare": use them, and also train without them for the audit.
+    permutations : int
+        How often the primary pipeline is refitted to shuffled labels.
+    explain : bool
+        Whether an evaluation explains the scans. Fields are always explained.
+    decision : str
+        "most-probable", or "balanced" to count a rare class as much as a common one.
+    allow_shift : list of str
+        The columns of a new cohort that may differ as a whole from the training ones.
+    columns : dict
+        The table's own name for each of ours: `{"diagnosis": "DX"}`.
+    blocks : dict
+        Patterns of column names by block: `{"csf": ["abeta*", "*tau"]}`.
+    tables, external_tables : dict
+        Files or DataFrames to join to the cohort and to an external one, by block: `{"fs": ["aseg.tsv", "lh.tsv"]}`.
+    series_layout : str
+        "auto", "time-by-region" or "region-by-time".
+    atlas : str, list or dict
+        Names the regions: "aal", an image of labels, a file or list of names, or a mapping of names to labels.
+    max_missing_regions : float
+        The share of regions past which a series is left out.
+    visual_input : str
+        The column that volumes come from: "t1w", or "bold" for each voxel's standard deviation over time.
+    preprocessing : Preprocessing
+        How raw scans are prepared.
+    llm, llm_url, llm_prompt : str, str, Path
+        The language model that writes summaries, its server, and a file with a prompt of your own.
+    llm_timeout, llm_retries : float, int
+        The seconds to wait for that server, and how often to try again.
+    allow_remote_llm : bool
+        Whether records may be sent to a server that is not on this machine.
+    estimators : dict
+        Constructor arguments by method or model name: `{"hgnn": {"pool_ratio": 0.5}}`. In a TOML file each is a
+        section of its own, such as `[hgnn]`.
     """
 
     model_config = ConfigDict(extra="forbid", frozen=True, arbitrary_types_allowed=True)
@@ -130,7 +182,7 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, config: str | Path | None = None, **overrides: Any) -> "Settings":
-        """Read an optional TOML file; overrides other than None win over it."""
+        """Read the TOML file `config`, if one is given. `overrides` other than None win over it."""
         values = _read_toml(Path(config)) if config else {}
         values |= {name: value for name, value in overrides.items() if value is not None}
         try:

@@ -55,17 +55,38 @@ class MatrixSchema:
 
 @dataclass(frozen=True)
 class Schema:
-    """How a cohort is read. A model keeps its training cohort's, and reads new cohorts by it."""
+    """How a cohort is read. A model keeps its training cohort's, and reads new cohorts by it.
+
+    Parameters
+    ----------
+    columns : dict of name to Column
+    classes : list of str
+        The diagnoses, in the order of labels and probabilities.
+    regions : list of str
+        Those of the series, in order.
+    regions_named : bool
+        Whether those names come from the files or an atlas.
+    field_of_view : FieldOfView
+        The box that the `t1w` or `bold` volumes cover.
+    prepared : dict of column to Preparation
+        How neurocause preprocessed the scans, where it did.
+    stated_reference : str
+        The healthy class as the user gave it, where the names do not say.
+    matrices : MatrixSchema
+        How ready-made matrices are read, if there are any.
+    map_views : dict of column to FieldOfView
+        The box that each of the `map_columns` covers.
+    """
 
     columns: dict[str, Column]
     classes: list[str]
     regions: list[str] = field(default_factory=list)
     regions_named: bool = False
     field_of_view: FieldOfView | None = None
-    prepared: dict[str, Preparation] = field(default_factory=dict)  # by column, for those that neurocause made
-    stated_reference: str | None = None  # the first of --classes, where the names do not say who is healthy
+    prepared: dict[str, Preparation] = field(default_factory=dict)
+    stated_reference: str | None = None
     matrices: MatrixSchema | None = None
-    map_views: dict[str, FieldOfView] = field(default_factory=dict)  # of the `map_columns`
+    map_views: dict[str, FieldOfView] = field(default_factory=dict)
 
     @property
     def levels(self) -> dict[str, str]:
@@ -101,7 +122,7 @@ class Schema:
         return "site" if "site" in named else next(iter(named), None)
 
     def trait(self, trait: str) -> str | None:
-        """The column that holds `age` or `sex`: the one with that Role, or else the one with the plainest name."""
+        """The column of a `trait`, "age" or "sex": the one with that Role, or else the one with the plainest name."""
         declared = [name for name, column in self.columns.items() if column.described.role == trait]
         usable = [name for name in self.columns if kind_of(name) == trait and self.columns[name].reason != "empty"]
         named = sorted(usable, key=lambda name: (trait not in name, not self.columns[name].numeric, len(name)))
@@ -133,21 +154,21 @@ class Schema:
         return (*SCAN_COLUMNS, *self.further_scans)
 
     def view_of(self, column: str) -> FieldOfView | None:
-        """The box that a column's volumes cover, once they are opened."""
+        """The box that the volumes in `column` cover, once they are opened."""
         return self.field_of_view if column in VOLUME_COLUMNS else self.map_views.get(column)
 
     def map_of(self, column: str) -> str | None:
-        """The kind of map that a column holds, if any."""
+        """The kind of map that `column` holds, if any: "grey", "pet" or "other"."""
         return self.columns[column].described.map if column in self.columns else None
 
     def regions_of(self, column: str) -> list[str]:
-        """The regions of the column of series, or of that of matrices."""
+        """The regions of the matrices if `column` is "connectivity", and otherwise of the series."""
         if column != MATRICES:
             return self.regions
         return self.matrices.regions if self.matrices else []
 
     def has_named_regions(self, column: str) -> bool:
-        """Whether those come from the files or an atlas."""
+        """Whether the names of the regions of `column` come from the files or an atlas."""
         if column != MATRICES:
             return self.regions_named
         return bool(self.matrices and self.matrices.regions_named)
@@ -158,6 +179,7 @@ class Schema:
         return list(dict.fromkeys([*self.regions, *self.regions_of(MATRICES)]))
 
     def with_role(self, role: str) -> list[str]:
+        """The names of the columns that have a `role`, such as "confounder"."""
         return [name for name, column in self.columns.items() if column.role == role]
 
     @property
@@ -195,7 +217,22 @@ class Schema:
 
 @dataclass(frozen=True)
 class Scan:
-    """A file that passed its checks. `digest` is a hash of the numbers in it."""
+    """A file that passed its checks.
+
+    Parameters
+    ----------
+    path : Path
+    digest : str
+        A hash of the numbers in it.
+    transposed : bool
+        Whether a series is stored as (regions, time).
+    region_order : tuple of int
+        The file's position of each of the cohort's regions; empty to take them as stored.
+    time_points : int
+        A series' length, with its censored points.
+    censored : tuple of int
+        The positions of the time points that are not used.
+    """
 
     path: Path
     digest: str
@@ -218,6 +255,7 @@ class Scan:
         return correlations(self.series())
 
     def arranged(self, stored: Series) -> np.ndarray:
+        """(time, regions) in the cohort's order, from the series as it is `stored` in the file."""
         values = with_censored_frames(stored.by_time(self.transposed))
         fits = self.region_order and values.shape[1] == max(self.region_order) + 1
         return values[:, list(self.region_order)] if fits else values
@@ -236,6 +274,30 @@ class Cohort:
 
     In `rows`, numeric fields are floats, and the schema's `scan_columns` hold a `Scan`; what is missing is NaN.
     Until a workflow has preprocessed it, a scan is a `RawScan`, in the column that it will fill.
+
+    Parameters
+    ----------
+    path : Path
+        The table's file.
+    rows : DataFrame
+    schema : Schema
+        Each column's role, the classes and the regions.
+    excluded : DataFrame
+        Ids and a `reason`, by row number. A row that lost only a scan is here and in `rows`.
+    remarks : tuple of str
+        What the user should know about how it was read.
+    hashes : dict
+        Of the table, its descriptions and each column of scans.
+    reading : dict
+        The settings by which the table was read.
+    simulated : bool
+        Whether the data are simulated, which results then say.
+    preprocessing : Preprocessing
+        As asked for when the table was read.
+    questions : tuple of Question
+        What the descriptions must settle before training.
+    origin : Origin
+        What is needed to read it again.
     """
 
     path: Path
@@ -244,9 +306,9 @@ class Cohort:
     excluded: pd.DataFrame
     remarks: tuple[str, ...]
     hashes: dict[str, str]
-    reading: dict[str, Any]  # the settings by which the table was read
+    reading: dict[str, Any]
     simulated: bool = False
-    preprocessing: Preprocessing = field(default_factory=Preprocessing)  # as asked for when the table was read
+    preprocessing: Preprocessing = field(default_factory=Preprocessing)
     questions: tuple[Question, ...] = ()  # about its ids and groups; `check` adds those about its fields
     origin: Origin = field(default_factory=Origin)
 
@@ -301,29 +363,31 @@ class Cohort:
         return json_hash([self.rows.reindex(columns=names).to_csv(index=False, float_format="%.6g"), scans])
 
     def has(self, column: str) -> np.ndarray:
-        """Which rows have a usable value in a column."""
+        """(rows,): which have a usable value in `column`. None do if there is no such column."""
         if column not in self.rows:
             return np.zeros(len(self.rows), dtype=bool)
         return self.rows[column].notna().to_numpy()
 
     def has_any(self, columns: Sequence[str]) -> np.ndarray:
+        """(rows,): which have a usable value in at least one of the `columns`."""
         return self.rows.reindex(columns=list(columns)).notna().any(axis=1).to_numpy()
 
     def remarking(self, *remarks: str) -> "Cohort":
+        """A copy with these `remarks` added, each once."""
         return replace(self, remarks=tuple(dict.fromkeys([*self.remarks, *remarks])))
 
     def noting(self, reasons: Mapping[int, str]) -> "Cohort":
-        """Record a reason against some rows, by row number. They stay in the cohort."""
+        """A copy with `reasons`, by row number, added to `excluded`. Those rows stay in the cohort."""
         entries = self.rows.loc[list(reasons), KEYS].assign(reason=list(reasons.values()))
         return replace(self, excluded=pd.concat([self.excluded, entries])) if reasons else self
 
     def without(self, rows: np.ndarray, reason: str) -> "Cohort":
-        """Leave rows out. A row that already has a reason against it keeps that one."""
+        """Leave out the masked `rows` for a `reason`. A row that already has a reason against it keeps that one."""
         unexplained = self.rows.index[rows & ~self.rows.index.isin(self.excluded.index)]
         return replace(self.noting(dict.fromkeys(unexplained, reason)), rows=self.rows[~rows])
 
     def ignoring(self, names: Collection[str], reason: str) -> "Cohort":
-        """Keep these fields and scans from the models."""
+        """Keep the fields and scans with these `names` from the models. `check` shows the `reason`."""
         columns = {
             name: column.model_copy(update={"role": "ignore", "reason": reason}) if name in names else column
             for name, column in self.schema.columns.items()

@@ -53,7 +53,21 @@ _MAX_CATEGORIES = 10
 
 
 class Column(BaseModel):
-    """A column as it is used: its role, the reason for that role, and how its cells are read."""
+    """A column of the table as it is used.
+
+    Parameters
+    ----------
+    role : str
+        "feature", "text", "input", "label", "label_source", "confounder", "group", "identifier" or "ignore".
+    reason : str
+        Why it has that role, as `check` shows it.
+    numeric : bool
+        Whether its cells are read as numbers.
+    described : Description
+        Its entry in the JSON file.
+    block : str
+        The named set of measures that a feature belongs to, if any.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -61,7 +75,7 @@ class Column(BaseModel):
     reason: str
     numeric: bool = False
     described: Description = Description()
-    block: str = ""  # the named set of measures that a feature belongs to, if any
+    block: str = ""
 
 
 def assign_role(name: str, cells: pd.Series, numeric: bool, described: Description) -> tuple[str, str]:

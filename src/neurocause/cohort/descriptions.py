@@ -26,7 +26,33 @@ _ALIKE = 0.75
 
 
 class Description(BaseModel):
-    """One column's entry in the JSON file."""
+    """One column's entry in the JSON file, whose keys are these with capitals.
+
+    Parameters
+    ----------
+    description, units : str
+        What was measured, and in what.
+    levels : dict
+        What each code or category means.
+    missing : list of str
+        The codes that stand for no value.
+    role : str
+        Replaces the role that the column's name and cells suggest.
+    preprocessed : bool
+        Whether its scans are already brain-extracted and aligned.
+    cognitivetest : bool
+        Whether it scores cognition or daily function. By default the name decides.
+    range : (float, float)
+        The lowest and highest possible values.
+    spelling : str
+        For participant_id: "loose" if 007, 7 and sub-7 are one person, "exact" if they are not.
+    map : str
+        "grey", "pet" or "other", if it names aligned images that keep their units.
+    orientation : str
+        Where the axes of Analyze files run, such as "LAS".
+    block : str
+        The named set of measures that it belongs to.
+    """
 
     model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
 
@@ -46,6 +72,7 @@ class Description(BaseModel):
 
     @classmethod
     def of(cls, entry: Any) -> "Description":
+        """From an `entry` of the JSON file: a mapping with keys in any letter case, or only the description's text."""
         keys = {k.casefold(): v for k, v in entry.items()} if isinstance(entry, dict) else {"description": entry}
         if "minimum" in keys or "maximum" in keys:  # BIDS's keys for it
             keys.setdefault("range", (keys.get("minimum", "-inf"), keys.get("maximum", "inf")))

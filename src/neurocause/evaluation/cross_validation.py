@@ -40,6 +40,7 @@ class FoldResult:
     """One predictor on one fold.
 
     predictor    fitted only if `return_predictors` asked for that, but a stack has its weights
+    fold         who was trained on, and who was tested
     predictions  of the fold's `test` rows
     held_out     (the fold's `train` rows, classes) log odds from when each was held out in training, or else NaN
     inspection   what the inspector found

@@ -29,9 +29,21 @@ from neurocause.summaries.summarizer import Summaries
 
 @dataclass(frozen=True)
 class StudyDesign:
-    """`X` and `labels` are the cohort's, and `external_X` the external cohort's, read by the same schema.
+    """A cohort made ready for cross-validation. `StudyDesign.of` builds one.
 
-    In `labels`, ids that share a scan are one participant. `fingerprints` are the cohort's scans', by column.
+    Parameters
+    ----------
+    cohort : Cohort
+    X : Dataset
+        The cohort's inputs.
+    labels : Labels
+        Its classes, groups and confounders. Ids that share a scan are one participant.
+    fingerprints : dict of column to (rows, values)
+        A sample of each scan, by which copies are found.
+    settings : Settings
+        They decide the folds, and what is adjusted for.
+    external, external_X : Cohort, Dataset
+        A cohort that is only tested, and its inputs as read by the training cohort's schema.
     """
 
     cohort: Cohort
@@ -44,7 +56,10 @@ class StudyDesign:
 
     @classmethod
     def of(cls, cohort: Cohort, settings: Settings, external: Cohort | None = None) -> "StudyDesign":
-        """Refuses an external cohort that shares a participant or a scan with the training one."""
+        """For a labelled `cohort`, split and adjusted as `settings` say.
+
+        An `external` cohort that shares a participant or a scan with it is refused.
+        """
         X = dataset_of(cohort)
         volumes = {name: VolumeTransformer.for_cohort(cohort, name, settings) for name in cohort.schema.volume_columns}
         fingerprints = fingerprints_of(X, volumes, settings)
@@ -89,7 +104,7 @@ class StudyDesign:
         return [list(group) for group in ids if len(group) > 1]
 
     def folds_of(self, predictors: Mapping[str, BasePredictor]) -> dict[str, list[Fold]]:
-        """For each, the internal folds in which it tests someone, and then the external one."""
+        """For each of the `predictors`, the internal folds in which it tests someone, and then the external one."""
         found = {}
         for name, predictor in predictors.items():
             usable = predictor.usable(self.X)
@@ -102,7 +117,7 @@ class StudyDesign:
         return found
 
     def summaries(self, predictors: Sequence[BasePredictor], X: Dataset | None = None) -> Summaries | None:
-        """The cohort's, or those of `X`, as the first of these predictors that reads any has them written."""
+        """The cohort's, or those of `X`, as the first of the `predictors` that reads any has them written."""
         readers = (part.inputs.get(RECORD) for each in predictors for part in each.parts)
         for reader in readers:
             if isinstance(reader, FieldTransformer) and reader.summarizer:
@@ -110,7 +125,7 @@ class StudyDesign:
         return None
 
     def key(self, predictors: Sequence[BasePredictor]) -> str:
-        """A hash of all that decides an evaluation of these predictors, or shows in its report."""
+        """A hash of all that decides an evaluation of these `predictors`, or shows in its report."""
         parts: list[object] = [[part.key for part in each.parts] for each in predictors]
         for cohort, X in ((self.cohort, self.X), (self.external, self.external_X)):
             if cohort and X:
@@ -123,10 +138,11 @@ class StudyDesign:
         return json_hash([parts, without_gpu_number(self.settings.outcome_settings())])
 
     def tested(self, split: str) -> Cohort:
+        """The cohort that a `split` tests: the external one for "external", and otherwise the training one."""
         return self.external if self.external and split == EXTERNAL else self.cohort
 
     def tested_rows(self, fold: Fold) -> pd.DataFrame:
-        """Who a fold tests, with their `diagnosis` and `group`."""
+        """Who a `fold` tests, with their `diagnosis` and `group`."""
         y, groups = self._external_rows if fold.split == EXTERNAL else (fold.labels(self.labels).y, self.labels.groups)
         columns = {
             "split": fold.split,
@@ -138,8 +154,11 @@ class StudyDesign:
         return self.tested(fold.split).rows.loc[fold.test, KEYS].assign(**columns).reset_index(drop=True)
 
     def common_prior(self, split: str) -> np.ndarray | None:
-        """Leaving a site out moves the class prior against that site's, and pooled folds would be ranked by that.
-        So there, every fold's probabilities are stated at the whole cohort's."""
+        """The (classes,) prior at which all folds of a `split` state their probabilities; None if each keeps its own.
+
+        Leaving a site out moves the class prior against that site's, and pooled folds would be ranked by that.
+        So there it is the whole cohort's.
+        """
         if split == EXTERNAL or not self.settings.leave_site_out:
             return None
         return class_prior(self.labels.y, self.labels.weights)

@@ -10,11 +10,39 @@ from neurocause.settings import Settings
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """The tables that `evaluate` writes, under their files' names; docs/outputs.md describes each.
+    """The tables that `evaluate` writes, under their files' names; docs/outputs.md describes their columns.
 
-    `pipelines` has each pipeline's `role` (primary, reference, variant or other); `curves` has its losses by
-    epoch; `fields` has the share of the primary pipeline's fits that `used` each field; `explanations` holds
-    the tables of that folder.
+    Parameters
+    ----------
+    cohort, external : Cohort
+        As they were used, with their exclusions. `external` may be None.
+    settings : Settings
+    pipelines : DataFrame
+        Each one's `role`: primary, reference, variant or other.
+    predictions : DataFrame
+        A row per pipeline, repeat and tested visit.
+    metrics : DataFrame
+        Values and intervals, by pipeline and split.
+    operating_points : DataFrame
+        The metrics other than AUC, under each decision rule.
+    classes : DataFrame
+        The results class by class.
+    comparisons : DataFrame
+        Paired differences between the primary pipeline and the others.
+    probes : DataFrame
+        The AUC of baselines, such as each confounder alone, and the primary pipeline's gain over them.
+    blocks : DataFrame
+        What each block of measures adds.
+    subgroups : DataFrame
+        The primary pipeline's results within subgroups.
+    audit : DataFrame
+        The checks for leaks and confounding, with what each found.
+    curves : DataFrame
+        Neural networks' losses by epoch.
+    fields : DataFrame
+        The share of the primary pipeline's fits that `used` each field.
+    explanations : dict of name to DataFrame
+        The tables of that folder.
     """
 
     cohort: Cohort
@@ -42,6 +70,9 @@ class Evaluation:
         return self.pipelines.index[0]
 
     def metric(self, name: str, pipeline: str | None = None, split: str | None = None) -> pd.Series:
-        """`value`, `ci_low`, `ci_high` and `participants`; by default of the primary pipeline's internal test."""
+        """The `value`, `ci_low`, `ci_high` and `participants` of the metric with this `name`, such as "auc".
+
+        By default, `pipeline` is the primary one and `split` the internal test.
+        """
         table = self.metrics.set_index(["pipeline", "split", "metric"])
         return table.loc[(pipeline or self.primary, split or self.metrics["split"].iloc[0], name)]

@@ -19,10 +19,19 @@ EXTERNAL = "external"
 
 @dataclass(frozen=True)
 class Fold:
-    """Masks over the cohort's rows. `validation` is the part of `train` that a hold-out keeps for tuning.
+    """Who is trained on and who is tested, as masks over the cohort's rows.
 
-    If its `split` is "external", `test` masks the rows of another cohort. `y` replaces the labels in a
-    permutation test.
+    Parameters
+    ----------
+    repeat, number : int
+        Which round of cross-validation, and which fold of it. Both count from 1.
+    train, test : (rows,) bool
+    validation : (rows,) bool
+        The part of `train` that a hold-out keeps for tuning.
+    split : str
+        "cv", "holdout" or "external". In the last, `test` masks the rows of another cohort.
+    y : (rows,) int
+        Replaces the labels in a permutation test.
     """
 
     repeat: int
@@ -34,7 +43,7 @@ class Fold:
     y: np.ndarray | None = None
 
     def labels(self, labels: Labels) -> Labels:
-        """As this fold trains on them."""
+        """The cohort's `labels` with this fold's validation rows and, if it has them, its shuffled classes."""
         return replace(labels, y=labels.y if self.y is None else self.y, validation=self.validation)
 
 

@@ -54,7 +54,10 @@ def evaluation_tables(
 
 
 def prediction_table(study: StudyDesign, name: str, results: Sequence[FoldResult]) -> pd.DataFrame:
-    """One pipeline's tested rows, ready for their AUC, with its `instability` in each kind of split."""
+    """A row for each visit that a pipeline tested, ready for its AUC, with the `instability` of each kind of split.
+
+    `results` are the pipeline's on the folds of `study`, from `cross_validate`. `name` fills the column `pipeline`.
+    """
     classes, settings, tables = study.labels.classes, study.settings, []
     for split, group in groupby(results, lambda result: result.fold.split):
         folds, rows = list(group), []

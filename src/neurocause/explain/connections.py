@@ -60,9 +60,22 @@ def corrected_p_values(
     covariates: np.ndarray,
     shuffled: Callable[[], np.ndarray],
 ) -> np.ndarray:
-    """By pair of regions, in the order of the upper triangle. Either direction or their sum may carry the effect.
+    """Test each pair of regions for a tie to the label, with the family-wise error controlled by permutation.
 
-    `coding` is (classes, terms): how a label enters the regression. `shuffled` draws labels under the null.
+    Either direction or their sum may carry the effect.
+
+    Parameters
+    ----------
+    networks : (rows, regions, regions), in which NaN counts as the edge's mean
+    labels : (rows,) class indices
+    coding : (classes, terms), how a label enters the regression
+    weights : (rows,), each row's weight in the regression
+    covariates : (rows, columns) to regress out. No intercept is added
+    shuffled : draws (rows,) labels under the null
+
+    Returns
+    -------
+    (pairs,) p-values, in the order of the upper triangle.
     """
     root = np.sqrt(weights)[:, None]
     nuisance = linalg.orth(root * covariates)

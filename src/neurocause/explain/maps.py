@@ -27,7 +27,10 @@ def on_grid(values: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 def importance_map(slopes: np.ndarray, brain: np.ndarray, grid: Grid) -> np.ndarray:
-    """From the folds' (folds, contrasts, channels, x, y, z) gradients: 0 outside the brain, and 1 at the peak."""
+    """The size of the folds' mean gradient, smoothed: 0 outside the brain, and 1 at the peak.
+
+    `slopes` are (folds, contrasts, channels, x, y, z). The cohort's mean `brain` and the result lie on `grid`.
+    """
     mean = slopes.mean(axis=0)
     size = np.sqrt(sum(on_grid(each, grid) ** 2 for each in mean.reshape(-1, *mean.shape[2:]))) * (brain > BRAIN_LEVEL)
     return size / max(size.max(), 1e-30)

@@ -10,15 +10,31 @@ from neurocause.imaging.grid import Grid
 
 @dataclass
 class Explanation:
-    """`tables` may hold connections, pooling, fields, effects, peaks and regions; `sources` names their pipelines.
+    """What an evaluation's pipelines went by. Whatever does not apply is empty or None.
 
-    `importance` and the cohort's mean `brain` lie on `grid`. `embedding` has a `diagnosis` and t-SNE's coordinates.
+    Parameters
+    ----------
+    tables : dict of name to DataFrame
+        Any of connections, pooling, fields, effects, peaks and regions.
+    sources : dict
+        The pipeline that each table explains.
+    covariates : list of str
+        What the connections' p-values are adjusted for.
+    regions : list of str
+        Those of the connections.
+    centres : dict of region to (3,)
+        Their coordinates, where known.
+    grid : Grid
+    importance, brain : (x, y, z) on `grid`
+        The importance map, and the cohort's mean volume.
+    embedding : DataFrame
+        A `diagnosis` and t-SNE's coordinates.
     """
 
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     covariates: list[str] = field(default_factory=list)
-    regions: list[str] = field(default_factory=list)  # those of the connections
+    regions: list[str] = field(default_factory=list)
     centres: dict[str, np.ndarray] | None = None
     grid: Grid | None = None
     importance: np.ndarray | None = None

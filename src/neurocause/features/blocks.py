@@ -28,6 +28,12 @@ class BlockTransformer(FieldTransformer):
     head_size       the column of intracranial volumes, in this block or outside it
     slopes          for each of the `volumes`, from the training rows
     mean_head_size  of those rows
+    columns         the block's fields
+    declared        those that the user vouches for, even if they give the label away
+    required        whether a row with none of the fields is beyond the predictor
+    left_out        what the training rows showed to give the label away
+
+    `summarizer` and `withheld` are for the record, and a pipeline sets neither on a block.
     """
 
     required: bool = True
@@ -38,6 +44,7 @@ class BlockTransformer(FieldTransformer):
 
     @classmethod
     def for_cohort(cls, cohort: Cohort, column: str, settings: Settings) -> Self:
+        """The one for the `cohort`'s block named `column`, with any volumes to correct. It needs no `settings`."""
         fields, vouched = cohort.schema.blocks[column], set(cohort.schema.declared_features)
         plain = cls(tuple(fields), tuple(name for name in fields if name in vouched))
         volumes, head_size = volume_fields(cohort, column), head_size_column(cohort, column)

@@ -46,7 +46,7 @@ class Input:
         return len(self.present)
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
-        """What is made from this input is shared by all the predictors that ask for it."""
+        """Call `make` only the first time that `key` is asked for, so that predictors share what is made from this."""
         if key not in self._memo:
             self._memo[key] = make()
         return self._memo[key]
@@ -57,7 +57,7 @@ class Input:
 
 @dataclass(frozen=True)
 class Table(Input):
-    """Numeric and categorical fields, in which NaN is missing.
+    """A (visits, fields) `frame` of numbers and categories, in which NaN is missing.
 
     `schema` describes them. `identifiers` are the columns whose values a summary must not repeat. `sentences` are
     each row's summary, once it is written.
@@ -80,7 +80,7 @@ class Table(Input):
         return self.frame
 
     def without(self, *names: str) -> "Table":
-        """As if these fields had not been recorded."""
+        """As if the fields with these `names` had not been recorded."""
         sentences = self.sentences and [[each for each in row if each.column not in names] for row in self.sentences]
         hidden = dict.fromkeys(self.frame.columns.intersection(names), np.nan)
         return replace(self, frame=self.frame.assign(**hidden), sentences=sentences)
@@ -122,7 +122,10 @@ class Files(Input):
 
 @dataclass(frozen=True)
 class Arrays(Input):
-    """An array of one shape per visit. `origins` stand in for a hash of each, where they say how it was made."""
+    """An array of one shape per visit: `values` is (visits, ...).
+
+    `origins` are (visits,) hashes of how each was made, which save hashing the values.
+    """
 
     values: LazyArray
     origins: np.ndarray | None = None
@@ -149,14 +152,20 @@ class Arrays(Input):
 
 @dataclass(frozen=True)
 class Volumes(Arrays):
-    """(visits, x, y, z) on one grid: T1 intensities or, if they `are_maps`, measurements that keep their units."""
+    """`values` is (visits, x, y, z) on one grid: T1 intensities or, if they `are_maps`, measurements in their units.
+
+    `origins` are (visits,) hashes of how each was made.
+    """
 
     are_maps: bool = False
 
 
 @dataclass(frozen=True)
 class Matrices(Arrays):
-    """(visits, regions, regions) networks with row = source. NaN marks a missing region."""
+    """Networks: `values` is (visits, regions, regions) with row = source, and NaN marks a missing region.
+
+    Unless they are `directed`, a pair of regions is one feature. `origins` are (visits,) hashes of how each was made.
+    """
 
     directed: bool = False
 
@@ -197,11 +206,11 @@ class Dataset:
         return f"<Dataset of {len(self)} rows: {', '.join(self.inputs)}>"
 
     def of_kind(self, kind: type[T]) -> Iterator[tuple[str, T]]:
-        """The inputs of one class, such as `Table`, with their names."""
+        """The inputs of one `kind`, such as `Table`, with their names."""
         return ((name, each) for name, each in self.inputs.items() if isinstance(each, kind))
 
     def replacing(self, inputs: Mapping[str, Input]) -> "Dataset":
-        """With these inputs added, or in place of those of the same names."""
+        """With these `inputs` added, or in place of those of the same names."""
         return Dataset({**self.inputs, **inputs}, self.source)
 
     def digests(self) -> np.ndarray:

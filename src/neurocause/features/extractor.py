@@ -40,7 +40,7 @@ class Extractor(Transformer):
     is_scan: ClassVar[bool] = True
 
     def extract_visit(self, path: Path) -> ArrayLike:
-        """The numbers of one visit, in the same shape for all. NaN is missing."""
+        """The numbers of the visit whose file is at `path`, in the same shape for all. NaN is missing."""
         raise NotImplementedError
 
     def extract(self, data: Input, settings: Settings) -> Input:

@@ -40,7 +40,10 @@ def file_inputs(schema: Schema) -> dict[str, type[Transformer]]:
 
 
 def dataset_of(cohort: Cohort, schema: Schema | None = None) -> Dataset:
-    """The `record`, each block and every kind of file, even one that no row has. `schema` is the training cohort's."""
+    """The inputs of a `cohort`: the `record`, each block and every kind of file, even one that no row has.
+
+    For a new cohort, `schema` is the training cohort's.
+    """
     identifiers = (*KEYS, *cohort.schema.with_role("identifier"), *cohort.schema.with_role("group"))
     schema = schema or cohort.schema
     # A transformer picks its own columns, and may need one from outside its block.

@@ -36,7 +36,10 @@ class Labels:
     def of(
         cls, y: "ArrayLike | Labels", groups: ArrayLike | None = None, confounders: pd.DataFrame | None = None
     ) -> "Labels":
-        """From scikit-learn's arguments. The classes are sorted, unless `y` is a Categorical."""
+        """From (rows,) classes `y`, (rows,) participants as `groups`, and (rows, columns) `confounders`.
+
+        The classes are sorted, unless `y` is a Categorical. By default each row is a participant.
+        """
         if isinstance(y, Labels):
             return y
         categories = pd.Categorical(y).remove_unused_categories()

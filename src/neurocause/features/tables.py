@@ -44,7 +44,7 @@ class FieldTransformer(Transformer):
         return self.columns or ()
 
     def without(self, names: list[str]) -> Self:
-        """One that is not offered these fields."""
+        """One that is not offered the fields with these `names`."""
         columns, declared = (tuple(name for name in each if name not in names) for each in (self.fields, self.declared))
         return replace(self, columns=columns, declared=declared)
 
@@ -64,7 +64,10 @@ class FieldTransformer(Transformer):
         )
 
     def summaries(self, data: Table, settings: Settings) -> Summaries | None:
-        """The rows' sentences, with an account of how they were written."""
+        """The rows of `data` as sentences, with an account of how they were written; None without a summarizer.
+
+        `settings` say where they are cached, and how a language model is reached.
+        """
         summarizer, told = self.summarizer, [name for name in self.fields if name not in self.withheld]
         if summarizer is None or (schema := data.schema) is None:
             return None

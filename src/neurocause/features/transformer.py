@@ -27,7 +27,7 @@ class Transformer:
 
     @classmethod
     def for_cohort(cls, cohort: Cohort, column: str, settings: Settings) -> Self:
-        """The one by which a pipeline reads a column of files."""
+        """The one by which a pipeline reads a `column` of the `cohort` under these `settings`."""
         return cls()
 
     @property
@@ -46,7 +46,7 @@ class Transformer:
         return ()
 
     def present(self, data: Any) -> np.ndarray:
-        """(rows,): which rows of the input have something for it."""
+        """(rows,): which rows of `data` have something for it."""
         return data.present
 
     def planned(self, data: Any, labels: Labels, train: np.ndarray) -> Self:
@@ -54,11 +54,14 @@ class Transformer:
         return self
 
     def extract(self, data: Any, settings: Settings) -> Input:
-        """An input that is extracted already comes back as it is."""
+        """Compute what depends on one visit alone. `data` that is extracted already comes back as it is.
+
+        `settings` give the cache and the workers.
+        """
         return data
 
     def fitted(self, data: Any, labels: Labels) -> Self:
-        """`data` is the extracted input of the training rows."""
+        """A copy that has learnt from `data`, the extracted input of the training rows, and their `labels`."""
         return self
 
     def transform(self, data: Any) -> Any:
@@ -66,7 +69,7 @@ class Transformer:
         return data
 
     def on_this_machine(self, settings: Settings) -> Self:
-        """A saved one, with the device or server that is asked for now."""
+        """A saved one, with the device or server that `settings` ask for now."""
         return self
 
     def description(self) -> dict[str, Any]:

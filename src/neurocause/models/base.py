@@ -109,7 +109,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return without_gpu_number(self.get_params())
 
     def arrange(self, inputs: Dataset) -> Any:
-        """Its X, from a predictor's transformed inputs: tables side by side, or any one other input as numbers."""
+        """Its X, from a predictor's transformed `inputs`: tables side by side, or any one other input as numbers."""
         parts = [each.flat() for each in inputs.inputs.values()]
         if all(isinstance(part, pd.DataFrame) for part in parts):
             return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
@@ -118,7 +118,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return parts[0]
 
     def knows_a_field(self, fields: pd.DataFrame) -> np.ndarray:
-        """(rows,): whether each row has a value that it can use."""
+        """(rows,): whether each row of `fields` has a value that it can use."""
         if not self.field_readers:
             return fields.notna().any(axis=1).to_numpy()
         return np.any([reader.knows_any(fields) for reader in self.field_readers], axis=0)
@@ -158,7 +158,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self
 
     def fit_targets(self, X: Any, targets: Targets) -> np.ndarray:
-        """Fit, and return the (rows, classes) log odds from when each row was held out (NaN if it never was)."""
+        """Fit to `X`, with the labels, weights, inner splits and adjustment that `targets` hold.
+
+        Returns the (rows, classes) log odds from when each row was held out (NaN if it never was).
+        """
         self.places_ = self.layout_ = None
         self.class_prior_, self.classes_ = targets.class_prior, np.arange(len(targets.class_prior))
         scores, *views = self._fit(X, targets)
@@ -166,16 +169,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return np.where(has_part(scores).any(axis=1)[:, None], self._log_odds(scores), np.nan)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes). A row's probabilities do not depend on the other rows."""
+        """(rows, classes) for `X`, in the order of `classes_`. A row's probabilities do not depend on the other rows."""
         return self.predict_sets(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:
-        """(rows,): the most probable class."""
+        """(rows,): the most probable class of each row of `X`."""
         most_probable = self.predict_proba(X).argmax(axis=1)
         return self.classes_[most_probable]
 
     def predict_sets(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Both (rows, classes): the probabilities, and the sets that keep 90% of each class's members."""
+        """Two (rows, classes) arrays for `X`: the probabilities, and the sets that keep 90% of each class."""
         check_is_fitted(self)
         X = self._checked(X, min_rows=0)
         if not len(X):
@@ -186,23 +189,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._by_class(probabilities), self._by_class(sets)
 
     def log_odds(self, X: Any) -> np.ndarray:
-        """(rows, classes) log(probability / class prior). It is quick, but its rounding may depend on the batch."""
+        """(rows, classes) log(probability / class prior) for `X`. Quick, but rounding may depend on the batch."""
         return self._by_class(self._log_odds(self._scores(self._as_fitted(X), batched=True)))
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
-        """For the log odds weighted by `contrast`, by input: `features`, or `volumes` and `edges`. Perhaps none."""
+        """What moves the log odds of the rows of `X`, weighted by a (classes,) `contrast`.
+
+        The keys are `features`, or `volumes` and `edges`. There may be none.
+        """
         return {}
 
     def field_shifts(self, X: Any) -> dict[str, np.ndarray] | None:
-        """(rows, classes) by field: the log odds less those without it, if it has a quick way to find them."""
+        """(rows, classes) by field of `X`: the log odds less those without it, if it has a quick way to find them."""
         return None
 
     def embed(self, X: Any) -> np.ndarray | None:
-        """(rows, width) features that it has learnt, if it is a neural network."""
+        """(rows, width) learnt features of `X`, if it is a neural network."""
         return None
 
     def kept_regions(self, X: Any) -> np.ndarray | None:
-        """(levels, regions): how often each pooling keeps a region, if it pools regions."""
+        """(levels, regions): how often each pooling keeps a region in the networks `X`, if it pools regions."""
         return None
 
     def __sklearn_tags__(self) -> Tags:

@@ -15,15 +15,26 @@ _MAX_COMBINATIONS = 2**8
 @dataclass(eq=False, repr=False)
 class Ensemble(Classifier):
     """Takes (rows, members, classes) log odds, NaN where a member lacks its input. Those that it is fitted to must
-    come from when each row was held out. `members` names pipelines; by default, those that the cohort allows."""
+    come from when each row was held out.
+
+    Parameters
+    ----------
+    members : tuple of str
+        Names of pipelines; by default, those that the cohort allows.
+    inner_folds, random_state : int
+        The number and seed of the inner splits of the training rows.
+    """
 
     members: tuple[str, ...] = ()
     inner_folds: Folds = 5
     random_state: int = 0
 
     def fit_members(self, X: np.ndarray, targets: Targets, combinations: np.ndarray | None = None) -> np.ndarray:
-        """Also weigh each of the (combinations, members) masks by itself, for rows that lack the other members.
-        By default those are the `input_combinations`. Returns the (rows, classes) log odds of the rows themselves."""
+        """Fit to the log odds `X` and their `targets`. Returns the (rows, classes) log odds of the rows themselves.
+
+        Each of the (combinations, members) masks in `combinations` is also weighed by itself, for rows that lack the
+        other members. By default those are the `input_combinations`.
+        """
         log_odds = self.fit_targets(X, targets)
         masks = input_combinations(has_part(X), _MAX_COMBINATIONS) if combinations is None else combinations
         views = (np.where(mask[:, None], X, np.nan) for mask in np.unique(masks, axis=0))

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from neurocause.features.dataset import Dataset, Matrices
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.graph import Hierarchy
@@ -30,9 +31,24 @@ PAPER = {
 }
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class HGNN(NeuralClassifier):
-    """Classifies (scans, regions, regions) networks with row = source; NaN marks a missing region."""
+    """Classifies (scans, regions, regions) networks with row = source; NaN marks a missing region.
+
+    Parameters
+    ----------
+    pool_ratio : float
+        The share of the regions that each pooling keeps.
+    width : int
+        The number of features of a region.
+    region_aware : bool
+        Whether each region has weights of its own, and all are read out before any is dropped.
+    ordinal : bool
+        Whether the classes are stages of one severity.
+    dropout : float
+        The rate after the MLP's first layer.
+    """
 
     pool_ratio: Annotated[float, Field(gt=0, le=1)] = 0.4
     width: PositiveInt = 8
@@ -46,11 +62,12 @@ class HGNN(NeuralClassifier):
     learned: ClassVar[tuple[str, ...]] = ("inputs_",)
 
     def arrange(self, inputs: Dataset) -> np.ndarray:
+        """The (scans, regions, regions) array of the one `Matrices` among the `inputs`."""
         [(_, networks)] = inputs.of_kind(Matrices)
         return np.asarray(networks.values, np.float32)
 
     def kept_regions(self, X: np.ndarray) -> np.ndarray:
-        """(levels, regions): the share of scans and networks in which each pooling keeps a region."""
+        """(levels, regions): the share of the scans `X` and of its networks in which each pooling keeps a region."""
         data, rows = self._encode(X), np.arange(len(X))
         return np.mean([run_net(net, data, rows, self.batch_size_, "kept") for net in self._nets()], axis=(0, 1))
 

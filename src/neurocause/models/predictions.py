@@ -63,8 +63,9 @@ class Predictions:
         return Predictions(widened(self.probabilities, np.nan), widened(self.sets, False), self.class_prior, inputs)
 
     def table(self, classes: Sequence[str], decision: str, prevalence: np.ndarray | None = None) -> pd.DataFrame:
-        """The columns of predictions.tsv, with the probabilities at `prevalence`.
+        """The columns of predictions.tsv for these `classes`, with the probabilities at a (classes,) `prevalence`.
 
+        `decision` is the rule for `predicted`: "most-probable" or "balanced".
         The balanced decision takes the class whose probability most exceeds its share of the training cohort,
         so that a rare class counts as much as a common one.
         """

@@ -58,7 +58,7 @@ class BasePredictor:
         return _distinct(name for part in self.parts for name, each in part.inputs.items() if each.is_scan)
 
     def usable(self, X: Dataset) -> np.ndarray:
-        """(rows,): those that it can be trained and tested on."""
+        """(rows,): those of `X` that it can be trained and tested on."""
         raise NotImplementedError
 
     def fit(
@@ -82,11 +82,14 @@ class BasePredictor:
         raise NotImplementedError
 
     def predictions(self, X: Dataset, settings: Settings | None = None) -> Predictions:
-        """Probabilities, prediction sets and the inputs used, for every row of `X`."""
+        """Probabilities, prediction sets and the inputs used, for every row of `X`.
+
+        `settings` say where scans are cached, and how many are read at once.
+        """
         raise NotImplementedError
 
     def predict_proba(self, X: Dataset) -> np.ndarray:
-        """(rows, classes), in the order of `classes_`; NaN for a row that it cannot take."""
+        """(rows, classes) for `X`, in the order of `classes_`; NaN for a row that it cannot take."""
         return self.predictions(X).probabilities
 
     def weights(self, used: Sequence[bool] | None = None) -> np.ndarray:
@@ -94,7 +97,7 @@ class BasePredictor:
         return np.ones(1)
 
     def with_parts(self, parts: Sequence["Predictor"]) -> "BasePredictor":
-        """The same with other parts, such as its own once they are fitted."""
+        """The same with other `parts`, such as its own once they are fitted."""
         return parts[0]
 
 
@@ -110,6 +113,8 @@ class Predictor(BasePredictor):
         What tables and messages call it.
     adjusted : bool
         Whether confounders are adjusted for.
+    classes_ : list
+        Set by `fit`: the classes, in the order of the probabilities.
     """
 
     estimator: Classifier
@@ -159,12 +164,12 @@ class Predictor(BasePredictor):
         return found
 
     def without_fields(self, names: list[str]) -> "Predictor":
-        """One that is not offered these fields."""
+        """One that is not offered the fields with these `names`."""
         tables = {key: each.without(names) for key, each in self.inputs.items() if isinstance(each, FieldTransformer)}
         return replace(self, inputs={**self.inputs, **tables})
 
     def on_this_machine(self, settings: Settings) -> "Predictor":
-        """A saved one, with the device and the language-model server that are asked for now."""
+        """A saved one, with the device and the language-model server that `settings` ask for now."""
         estimator = copy.copy(self.estimator)
         if "device" in estimator.get_params(deep=False):
             estimator.set_params(device=str(resolve_device(settings.device)))
@@ -178,11 +183,11 @@ class Predictor(BasePredictor):
         return np.all([np.ones(len(X), dtype=bool), *required], axis=0)
 
     def planned(self, X: Dataset, labels: Labels, train: np.ndarray) -> "Predictor":
-        """A copy that has made the choices on which extraction depends, from the `train` rows alone."""
+        """A copy that has made the choices on which extraction depends, from the `train` mask of `X` and `labels`."""
         return replace(self, inputs={name: each.planned(X[name], labels, train) for name, each in self.inputs.items()})
 
     def extract(self, X: Dataset, settings: Settings | None = None) -> Dataset:
-        """Its own inputs, with what depends on one visit alone computed."""
+        """Its own inputs of `X`, with what depends on one visit alone computed. `settings` give cache and workers."""
         settings = settings or Settings()
         return Dataset({name: each.extract(X[name], settings) for name, each in self.inputs.items()}, X.source)
 
@@ -198,14 +203,17 @@ class Predictor(BasePredictor):
         return self
 
     def fit_all(self, X: Dataset, labels: Labels, settings: Settings | None) -> np.ndarray:
-        """Plan, extract and `fit_extracted`."""
+        """Plan and extract `X` under `settings`, then `fit_extracted` with the `labels` and return its log odds."""
         if len(X) != len(labels):
             raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
         self.inputs = self.planned(X, labels, np.ones(len(X), dtype=bool)).inputs
         return self.fit_extracted(self.extract(X, settings), labels)
 
     def fit_extracted(self, X: Dataset, labels: Labels, checkpoint: Checkpoint | None = None) -> np.ndarray:
-        """Fit to training rows. Returns their (rows, classes) log odds from when each was held out, or else NaN."""
+        """Fit to the extracted training rows `X` and their `labels`. A neural network resumes from a `checkpoint`.
+
+        Returns their (rows, classes) log odds from when each was held out, or else NaN.
+        """
         usable = self.usable(X)
         X, labels = X[usable], labels[usable]
         if not self.adjusted:
@@ -220,7 +228,7 @@ class Predictor(BasePredictor):
         return held_out
 
     def transform(self, X: Dataset) -> Dataset:
-        """From extracted inputs to those that the estimator reads."""
+        """From the extracted inputs `X` to those that the estimator reads."""
         return Dataset({name: each.transform(X[name]) for name, each in self.inputs.items()}, X.source)
 
     def predictions(self, X: Dataset, settings: Settings | None = None) -> Predictions:
@@ -233,7 +241,7 @@ class Predictor(BasePredictor):
         )
 
     def used_inputs(self, transformed: Dataset) -> pd.DataFrame:
-        """(rows, inputs): where the fitted estimator has something to go on."""
+        """(rows, inputs): where the fitted estimator has something to go on in the `transformed` inputs."""
         used = {}
         for name, data in transformed.inputs.items():
             if not isinstance(data, Table):

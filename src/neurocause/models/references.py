@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from neurocause.errors import InputError
 from neurocause.models.base import Classifier
 from neurocause.models.boosting import Boosting
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import MIN_PARTICIPANTS, Fields, without_telling_gaps
 from neurocause.models.forest import Forest
 from neurocause.models.linear import SVM, Logistic
@@ -53,7 +54,10 @@ class _LinearOnFields(OnFields):
     coef_: np.ndarray
 
     def field_shifts(self, X: pd.DataFrame) -> dict[str, np.ndarray]:
-        """A field's terms are subtracted from the scores, so the time grows with the fields and not their square."""
+        """(rows, classes) by field of `X`: the log odds less those without it.
+
+        A field's terms are subtracted from the scores, so the time grows with the fields and not their square.
+        """
         if not self.fields_.names:
             return {}
         X = self._as_fitted(X)
@@ -67,6 +71,7 @@ class _LinearOnFields(OnFields):
         }
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class Clinical(_LinearOnFields, Logistic):
     """`Logistic` on a data frame of fields."""

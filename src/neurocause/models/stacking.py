@@ -29,6 +29,9 @@ class StackedPredictor(BasePredictor):
     combiner : Ensemble
         What learns the weights.
     name : str
+        What tables and messages call it.
+    classes_ : list
+        Set by `fit`: the classes, in the order of the probabilities.
     """
 
     members: Sequence[Predictor]
@@ -71,9 +74,14 @@ class StackedPredictor(BasePredictor):
     def combine(
         self, held_out: Sequence[np.ndarray], labels: Labels, usable: np.ndarray, tested: Sequence[Predictions] | None
     ) -> tuple[Self, np.ndarray]:
-        """Weigh fitted members by their (rows, classes) held-out log odds. Also returns its own.
+        """Weigh fitted members. Returns the weighed stack, and its own (rows, classes) log odds.
 
-        With the members' `tested` predictions, it is weighed only for the combinations of members that those have.
+        Parameters
+        ----------
+        held_out : each member's (rows, classes) log odds from when each training row was held out
+        labels : those of the same rows
+        usable : (rows,) mask of those that some member can take
+        tested : each member's predictions, to weigh only the combinations of members that those have; or None
         """
         combiner = clone(self.combiner)
         targets = Targets.from_labels(labels[usable], combiner.inner_folds, combiner.random_state)
@@ -83,7 +91,7 @@ class StackedPredictor(BasePredictor):
         return replace(self, combiner=combiner, classes_=labels.classes), own
 
     def join(self, predictions: Sequence[Predictions]) -> Predictions:
-        """Its predictions, from each member's for the same rows."""
+        """Its own, from each member's `predictions` for the same rows."""
         made = np.any([each.made for each in predictions], axis=0)
         inputs = joined_inputs([each.inputs for each in predictions])
         probabilities, sets = self.combiner.predict_sets(_side_by_side(predictions)[made])

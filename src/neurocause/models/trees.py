@@ -30,7 +30,10 @@ class TreeClassifier(Classifier):
     takes_arrays: ClassVar[bool] = True
 
     def attribute(self, X: np.ndarray, contrast: np.ndarray) -> dict[str, Attribution]:
-        """Trees have no gradient. The slope is how often a tree splits on a feature, and no row has a share."""
+        """Trees have no gradient. The slope is how often a tree splits on a feature, and no row has a share.
+
+        So `X` gives only the shape, and `contrast` has no effect.
+        """
         splits = self.features_[self.children_[:, 0] != np.arange(len(self.children_))]
         counts = np.bincount(splits, minlength=self.scaling_.mean.size).reshape(X.shape[1:])
         return {"features": Attribution(counts / len(self.roots_), np.zeros(counts.shape))}

@@ -40,7 +40,7 @@ class Visits:
 
     @classmethod
     def of(cls, inputs: Dataset) -> "Visits":
-        """From a predictor's transformed inputs, whose tables other than the `record` are blocks."""
+        """From a predictor's transformed `inputs`, whose tables other than the `record` are blocks."""
         tables = dict(inputs.of_kind(Table))
         record = tables.pop(RECORD, Table(pd.DataFrame(index=range(len(inputs)))))
         visits = cls(record.frame, record.sentences, blocks={name: table.frame for name, table in tables.items()})

@@ -28,9 +28,22 @@ Prevalence = float | str | Sequence[float] | Mapping[str, float] | None
 
 @dataclass(frozen=True, repr=False)
 class Prediction:
-    """A row per visit in `table`, in the order of the cohort's table. `warnings` are for the person who asked.
+    """What `Model.predict` returns.
 
-    `decision` is the rule behind `predicted`. `predictor` made it from `X`, which has the table's rows.
+    Parameters
+    ----------
+    table : DataFrame
+        A row per predicted visit, in the order of the cohort's table.
+    cohort : Cohort
+        Those visits. Its `excluded` says why others got no prediction.
+    warnings : list of str
+        For the person who asked.
+    prevalence : (classes,)
+        The class prior at which the probabilities hold.
+    decision : str
+        The rule behind `predicted`.
+    predictor, X : BasePredictor, Dataset
+        What made the table, and the inputs of its rows.
     """
 
     table: pd.DataFrame
@@ -44,11 +57,27 @@ class Prediction:
 
 @dataclass(frozen=True, repr=False)
 class Model:
-    """A fitted pipeline with its preprocessing, and the schema by which it reads new cohorts.
+    """A fitted pipeline with its preprocessing, as `train` returns it.
 
-    `performance` holds the tables `metrics` and `confusion` of the evaluation that it was trained from, if any.
-    `warnings` are about its training. `membership_auc` says how well its answers tell its training participants from
-    other people.
+    Parameters
+    ----------
+    predictor : Predictor or StackedPredictor
+    outliers : OutlierDetector
+        Marks the new rows that are unlike the training ones.
+    schema, reading : Schema, dict
+        The training cohort's schema and reading settings, by which new cohorts are read.
+    decision : str
+        The default rule for `predicted`: "most-probable" or "balanced".
+    simulated : bool
+        Whether it was trained on simulated data.
+    performance : dict of name to DataFrame
+        The tables `metrics` and `confusion` of the evaluation that it was trained from, if any.
+    warnings : sequence of str
+        About its training.
+    profile : Profile
+        The training values, against which a new cohort is checked for other units or codes.
+    membership_auc : float or None
+        How well its answers tell its training participants from other people.
     """
 
     predictor: BasePredictor
@@ -84,7 +113,7 @@ class Model:
         return {name: each for name, each in inputs if isinstance(each, VolumeTransformer)}
 
     def lacking(self, cohort: Cohort) -> pd.DataFrame:
-        """For each row, which of the model's scans and fields it lacks. An unseen category counts as lacking."""
+        """(rows, scans and fields): which of its inputs each row of `cohort` lacks. An unseen category is lacking."""
         gaps = cohort.rows.reindex(columns=[*self.predictor.scans, *self.fields]).isna()
         for name, known in self.profile.categories.items():
             if name in cohort.rows:
@@ -94,9 +123,17 @@ class Model:
     def predict(
         self, cohort: CohortSource, settings: Settings | None = None, prevalence: Prevalence = None
     ) -> Prediction:
-        """A person's result does not depend on who else is in the cohort.
+        """Predict each visit. A person's result does not depend on who else is in the cohort.
 
-        `prevalence` says how common the classes are among the new people; by default, as in training.
+        Parameters
+        ----------
+        cohort : path, DataFrame or Cohort
+            It needs no diagnoses.
+        settings : Settings
+            Unless they are set here, the decision rule and how the table is read are as in training.
+        prevalence : float, str, sequence or mapping
+            How common the classes are among the new people: by name, one for each in order, or one number for all
+            but the healthy. By default, as in training.
         """
         settings = settings or Settings()
         settings = settings.model_copy(

@@ -19,6 +19,7 @@ from neurocause.report.headline import listed, scheme
 
 
 def methods_paragraph(result: Evaluation, explanation: Explanation) -> str:
+    """A Methods paragraph for a paper, on what was done to get an evaluation's `result` and its `explanation`."""
     return " ".join(
         [*_people(result), *_inputs(result), *_training(result), *_statistics(result), *_explanations(explanation)]
     )

@@ -14,6 +14,7 @@ _MAX_TICKS = 30
 
 
 def matrix_plot(weights: np.ndarray, regions: Sequence[str]) -> Figure:
+    """A heat map of (regions, regions) `weights` with row = source, whose axes are named by `regions`."""
     figure, axes = panel(6, 5.2)
     limit = max(np.percentile(np.abs(weights), 99.5), 1e-12)
     image = axes.imshow(weights, cmap="RdBu_r", vmin=-limit, vmax=limit, interpolation="none")
@@ -26,7 +27,10 @@ def matrix_plot(weights: np.ndarray, regions: Sequence[str]) -> Figure:
 
 
 def chord_plot(edges: pd.DataFrame, regions: Sequence[str]) -> Figure:
-    """The regions that `edges` join, on a circle. Only an edge whose `arrow` is true gets an arrowhead."""
+    """The regions that `edges` join, on a circle in the order of `regions`.
+
+    `edges` has the columns source, target, weight and arrow. Only an edge whose arrow is true gets an arrowhead.
+    """
     joined = {*edges["source"], *edges["target"]}
     shown = [region for region in regions if region in joined]
     angles = np.pi / 2 - 2 * np.pi * (np.arange(len(shown)) + 0.5) / len(shown)

@@ -32,6 +32,7 @@ def softmax_regression(
     sum of rows weighted by their residuals, and therefore holds nothing of what a covariate adds to the rows.
 
     `features` and `covariates` are (rows, columns), `labels` and `weights` (rows,), and `loadings` (rank, classes).
+    `penalty` is the ridge's strength. The search begins at `start`, a similar problem's solution, or else at zero.
     """
     rank, classes = loadings.shape
     # Scaling each column by its curvature lets the optimiser finish in a few steps.

@@ -11,14 +11,17 @@ _CLIP = 6.0
 
 @dataclass(frozen=True)
 class Scaling:
-    """A missing value becomes the training mean, and no value lies more than six deviations from it."""
+    """A missing value becomes the training mean, and no value lies more than six deviations from it.
+
+    `mean` and `spread` each have the shape of one row.
+    """
 
     mean: np.ndarray
     spread: np.ndarray
 
     @classmethod
     def fit(cls, values: np.ndarray | LazyArray, weights: np.ndarray, pooled: bool = False) -> "Scaling":
-        """From (rows, ...) values, in which NaN is missing, and (rows,) weights.
+        """From (rows, ...) `values`, in which NaN is missing, and (rows,) `weights`.
 
         With `pooled`, all features share one spread, so that those which hardly vary stay small.
         """
@@ -42,11 +45,11 @@ class Scaling:
         return cls(np.where(varies, mean, 0).astype(np.float32), np.where(varies, spread, 0).astype(np.float32))
 
     def of_columns(self, columns: slice) -> "Scaling":
-        """For some of the flattened features."""
+        """For these `columns` of the flattened features."""
         return Scaling(self.mean.ravel()[columns], self.spread.ravel()[columns])
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
-        """Of one row or of (rows, ...). A feature that did not vary in training is zero."""
+        """Standardise the `values` of one row or of (rows, ...). A feature that did not vary in training is zero."""
         scaled = (values - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
         scaled[np.isnan(scaled)] = 0
         return scaled.clip(-_CLIP, _CLIP, out=scaled)

@@ -24,7 +24,17 @@ def check(
 ) -> Cohort:
     """The cohort as `evaluate` would use it by default, with the `questions` that must be answered first.
 
-    Those, and whatever else would stop an evaluation, are in its `remarks`. `write_descriptions` drafts the JSON file.
+    Those, and whatever else would stop an evaluation, are in its `remarks`.
+
+    Parameters
+    ----------
+    cohort : path, DataFrame or Cohort
+    classes : str or sequence of str
+        The diagnoses to keep, the healthy first; by default, all.
+    write_descriptions : bool
+        Whether to draft the JSON file. One that exists is not overwritten.
+    settings : Settings
+        Those that `evaluate` would get.
     """
     settings = settings or Settings()
     checked = with_own_files(loaded(cohort, settings, None), None)

@@ -38,7 +38,19 @@ class CohortNetworks:
 def estimate_networks(
     cohort: CohortSource, out: str | Path | None = None, *, methods: Names = None, settings: Settings | None = None
 ) -> dict[str, CohortNetworks]:
-    """Each visit's network and the cohort's, by method. With several methods, each gets a subfolder of `out`."""
+    """Each visit's network and the cohort's, by method.
+
+    Parameters
+    ----------
+    cohort : path, DataFrame or Cohort
+        Rows without a series are left out.
+    out : path
+        A folder for the networks and the report. With several methods, each gets a subfolder.
+    methods : str or sequence of str
+        Names of connectivity methods, or "all"; by default, Brain GAN.
+    settings : Settings
+        Its `estimators` hold each method's arguments.
+    """
     settings = settings or Settings()
     folder = OutputFolder(out, "connectivity", settings) if out is not None else None
     check_estimator_settings(settings)

@@ -36,7 +36,19 @@ class Preprocessed:
 def preprocess(
     cohort: CohortSource, out: str | Path, *, atlas: str | Path | None = None, settings: Settings | None = None
 ) -> Preprocessed:
-    """Write a cohort of aligned T1 volumes and region series, with a report on the quality of every scan."""
+    """Write a cohort of aligned T1 volumes and region series, with a report on the quality of every scan.
+
+    Parameters
+    ----------
+    cohort : path, DataFrame or Cohort
+        With raw scans in `t1w` or `bold`.
+    out : path
+        The folder of the new cohort.
+    atlas : str or path
+        "aal" or an image of labels, by which series are made. It replaces the one in `settings`.
+    settings : Settings
+        Its `preprocessing` says how scans are prepared.
+    """
     settings = settings or Settings()
     if atlas is not None:
         asked = settings.preprocessing.overridden_by(Preprocessing(atlas=str(atlas)))

@@ -37,10 +37,22 @@ def train(
 ) -> Model:
     """Fit one pipeline to the whole cohort; by default, the ensemble of those that the cohort allows.
 
-    `model` is a pipeline's name, or one of `evaluate`'s own estimators, as in `{"mine": estimator}`.
-    With `evaluation`, a folder that `evaluate` wrote, its primary pipeline (or `model`) is fitted with its rows and
-    settings, and keeps the measured performance. With `out`, the model is saved there, for this user's eyes only.
-    It holds no participant's id, so the list of who was left out goes beside it, as `<out>_excluded.tsv`.
+    Parameters
+    ----------
+    cohort : path, DataFrame or Cohort
+    out : path
+        Where the model is saved, for this user's eyes only. It holds no participant's id, so the list of who was left
+        out goes beside it, as `<out>_excluded.tsv`.
+    model : str or mapping
+        A pipeline's name, or an estimator of your own as `evaluate` takes it: `{"mine": estimator}`.
+    method : str
+        The connectivity method by which series become networks.
+    classes : str or sequence of str
+        The diagnoses to tell apart, the healthy first; by default, all.
+    evaluation : path
+        A folder that `evaluate` wrote. Its primary pipeline (or `model`) is fitted with its rows and settings, and
+        keeps the measured performance. `method` and `classes` cannot be given with it.
+    settings : Settings
     """
     settings = settings or Settings()
     evaluated = None if evaluation is None else StoredEvaluation.read(Path(evaluation))

@@ -6,6 +6,7 @@ from typing import ClassVar
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.mediad.visual import VolumeTokens
 from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.net import Batch, Data
@@ -14,9 +15,18 @@ from neurocause.models.visits import Visits
 from neurocause.models.volume_inputs import VolumeInputs
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class Comparator(NeuralClassifier):
-    """Takes `Visits`."""
+    """Takes `Visits`.
+
+    Parameters
+    ----------
+    width : int
+        The number of learnt features, unless the text above says otherwise.
+    tissue_maps : bool
+        Whether volumes are read at half their resolution, and T1 intensities as maps of fluid and grey matter.
+    """
 
     width: PositiveInt = 32
     tissue_maps: bool = True

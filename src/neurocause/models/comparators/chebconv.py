@@ -16,6 +16,7 @@ from scipy.spatial.distance import cdist
 from torch import Tensor, nn
 
 from neurocause.models.comparators.base import Comparator
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
 from neurocause.models.neural.net import Batch, Data, Net
 from neurocause.models.targets import Targets
@@ -23,9 +24,13 @@ from neurocause.models.visits import Visits
 from neurocause.statistics.scaling import Scaling
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class ChebConv(Comparator):
-    """Takes the record of `Visits`. Each row is joined to this many `neighbours`."""
+    """Takes the record of `Visits`. Each row is joined to this many `neighbours`.
+
+    It reads no volumes, so `tissue_maps` has no effect.
+    """
 
     neighbours: PositiveInt = 10
     epochs: PositiveInt = 20

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from neurocause.errors import InputError, needs_extra
 from neurocause.models.comparators.base import Backbone, Comparator
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.attention import Attention, Tokens
 from neurocause.models.neural.net import Batch, Data, Net
@@ -21,6 +22,7 @@ from neurocause.models.visits import Visits
 _QUERIES = 2
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class MedBLIP(Comparator):
     """`language_model` is a T5's name or folder. It runs on this machine, and is not stored with the model."""

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from neurocause.errors import InputError
 from neurocause.files import read_text
 from neurocause.models.comparators.base import Backbone, Comparator
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
 from neurocause.models.neural.net import Batch, Data, Net
 from neurocause.models.targets import Targets
@@ -31,6 +32,7 @@ class Rule(BaseModel, extra="forbid"):
     softness: PositiveFloat = 1.0
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class NeuroSymAD(Comparator):
     """`rules` is the path of a file like rules.toml. A fitted model keeps the rules themselves."""

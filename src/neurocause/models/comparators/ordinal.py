@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from neurocause.models.comparators.base import Backbone, Comparator
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.neural.net import Batch, Net, cross_entropy
 
 
@@ -14,6 +15,7 @@ class _Ordinal(Comparator):
     always_ordinal = True
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class ORCNN(_Ordinal):
     """K − 1 binary heads ask "is the stage above k?". They share a severity, so their answers are monotone."""
@@ -22,6 +24,7 @@ class ORCNN(_Ordinal):
         return _Thresholds(self._backbone(), self.width, len(self.classes_), ranking=0)
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class ADRank(_Ordinal):
     """`ORCNN`, plus a loss on each pair in a batch whose severities are not in the order of their stages."""
@@ -30,6 +33,7 @@ class ADRank(_Ordinal):
         return _Thresholds(self._backbone(), self.width, len(self.classes_), ranking=1)
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class CORF(_Ordinal):
     """Soft decision trees on the CNN's features; each leaf holds an ordinal distribution."""
@@ -38,6 +42,7 @@ class CORF(_Ordinal):
         return _SoftForest(self._backbone(), self.width, len(self.classes_))
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class HOPE(_Ordinal):
     """Cross-entropy, plus: similarity follows label distance, and class prototypes are compact and ordered."""

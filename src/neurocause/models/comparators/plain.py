@@ -9,10 +9,12 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from neurocause.models.comparators.base import Comparator
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.mediad.attention import Tokens, encoder
 from neurocause.models.neural.net import Batch, Net
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class ResNet(Comparator):
     """Four stages of two basic blocks. `width` is the first stage's channels, 64 in the original."""
@@ -25,6 +27,7 @@ class ResNet(Comparator):
         return _ResNet(self.volumes_.shape[0], self.width, len(self.classes_))
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class ViT(Comparator):
     """At most four patches along each axis, and two encoder blocks."""

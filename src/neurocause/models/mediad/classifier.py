@@ -13,6 +13,7 @@ from neurocause.cohort.columns import NOTES
 from neurocause.errors import InputError
 from neurocause.models.base import Attribution
 from neurocause.models.calibration import input_combinations
+from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad.blocks import block_key
@@ -56,11 +57,43 @@ _MAX_VIEWS = 2**5  # each runs the networks again
 Rate = Annotated[float, Field(ge=0, le=0.5)]
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class MediAD(NeuralClassifier):
     """Classifies `Visits` from their volumes, records, summaries, networks and blocks.
 
-    docs/commands.md lists the settings.
+    Parameters
+    ----------
+    width, heads : int
+        The number of features of a token, and of attention heads, which must divide it.
+    channels : int
+        Those of the CNN's first layer. Each further layer doubles them, up to `width`.
+    visual_tokens : int
+        The most tokens that a volume becomes.
+    visual_blocks, text_blocks, multimodal_blocks : int
+        The depth of the encoders of the scans, of the record, and of both once they are fused.
+    tissue_maps : bool
+        Whether volumes are read at half their resolution, and T1 intensities as maps of fluid and grey matter.
+    patch_weights : bool
+        Whether each patch of a volume also has weights of its own.
+    summaries : bool
+        Whether it reads the sentences about the record.
+    word_tokens : bool
+        Whether each word is a token, and not each sentence.
+    fusion_residual : bool
+        Whether a token keeps its own features beside what it gathers from the other modality.
+    front_door : str
+        The front-door module: "monte-carlo", "attention" or "none".
+    tau, noise : float
+        The weight of the consistency loss, and the standard deviation by which it perturbs the features.
+    side_heads : bool
+        Whether each input is also trained to predict by itself.
+    direct_paths : bool
+        Whether a logistic regression on each input is weighed in beside the network.
+    ordinal : bool
+        Whether the classes are stages of one severity.
+    dropout, field_dropout, input_dropout : float
+        The rates at which training hides a unit, a field and a whole input.
     """
 
     width: PositiveInt = 32
@@ -225,8 +258,9 @@ def _block(X: Visits, name: str) -> pd.DataFrame:
     return X.blocks.get(name, X.record[[]])
 
 
+@with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class AttentionMediAD(MediAD):
-    """The paper's † variant."""
+    """The paper's † variant: `MediAD` with "attention" as its `front_door`."""
 
     front_door: Literal["monte-carlo", "attention", "none"] = "attention"

@@ -38,7 +38,10 @@ class NeuralClassifier(Classifier):
         The most epochs, and how many may follow the one that is kept.
     tolerance : float
         How much worse than the best a later epoch's validation loss may be, for that epoch to be kept.
-    batch_size, learning_rate, weight_decay : AdamW's
+    batch_size : int
+        The rows in a step. It is halved if a GPU's memory runs out.
+    learning_rate, weight_decay : float
+        AdamW's.
     warmup : float
         The share of the steps in which the learning rate rises. With `cosine` it then falls.
     balanced : bool
@@ -46,7 +49,9 @@ class NeuralClassifier(Classifier):
     inner_folds : int
         The number of networks.
     device : str
+        "cpu", "cuda" or "cuda:N".
     random_state : int
+        Seeds the inner splits and the training.
     """
 
     epochs: PositiveInt = 8
@@ -75,6 +80,7 @@ class NeuralClassifier(Classifier):
         )
 
     def arrange(self, inputs: Dataset) -> Any:
+        """A predictor's transformed `inputs` as `Visits`."""
         return Visits.of(inputs)
 
     def _prepare(self, X: Any, targets: Targets) -> None:
@@ -96,7 +102,7 @@ class NeuralClassifier(Classifier):
 
     @gpu_failures()
     def embed(self, X: Any) -> np.ndarray:
-        """(rows, width): the first network's last features."""
+        """(rows, width): the first network's last features for `X`."""
         return run_net(next(self._nets()), self._encode(X), np.arange(len(X)), self.batch_size_, "embed")
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
