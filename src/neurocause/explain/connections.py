@@ -87,7 +87,7 @@ def corrected_p_values(
     designs = np.zeros((PERMUTATIONS + 1, coding.shape[1], len(labels)), dtype=np.float32)
     for design, own in zip(designs, [labels, *(shuffled() for _ in range(PERMUTATIONS))], strict=True):
         axes, sizes, _ = np.linalg.svd(beyond_covariates(coding[own]), full_matrices=False)
-        design[:] = (axes * (sizes > 1e-6)).T  # nothing is left of a label that the covariates give away
+        design[:] = np.where(sizes > 1e-6, axes, 0).T  # nothing is left of a label that the covariates give away
 
     first, second = np.triu_indices(networks.shape[1], 1)
     observed, largest = np.zeros(len(first)), np.zeros(PERMUTATIONS)
@@ -108,7 +108,9 @@ def corrected_p_values(
 
 def class_means(networks: np.ndarray, members: np.ndarray) -> np.ndarray:
     """(classes, regions, regions), from the rows' (rows, classes) weights. A missing region is passed over."""
-    totals = np.zeros((2, members.shape[1], *networks.shape[1:]))
+    sums, weights = np.zeros((2, members.shape[1], *networks.shape[1:]))
     for row, label in zip(*np.nonzero(members), strict=True):
-        totals[:, label] += members[row, label] * np.array([np.nan_to_num(networks[row]), ~np.isnan(networks[row])])
-    return totals[0] / np.maximum(totals[1], 1e-12)
+        weight = members[row, label]
+        sums[label] += weight * np.nan_to_num(networks[row])
+        weights[label] += np.where(np.isnan(networks[row]), 0, weight)
+    return sums / np.maximum(weights, 1e-12)

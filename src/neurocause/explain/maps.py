@@ -32,7 +32,8 @@ def importance_map(slopes: np.ndarray, brain: np.ndarray, grid: Grid) -> np.ndar
     `slopes` are (folds, contrasts, channels, x, y, z). The cohort's mean `brain` and the result lie on `grid`.
     """
     mean = slopes.mean(axis=0)
-    size = np.sqrt(sum(on_grid(each, grid) ** 2 for each in mean.reshape(-1, *mean.shape[2:]))) * (brain > BRAIN_LEVEL)
+    size = np.sqrt(sum(on_grid(each, grid) ** 2 for each in mean.reshape(-1, *mean.shape[2:])))
+    size = np.where(brain > BRAIN_LEVEL, size, 0)
     return size / max(size.max(), 1e-30)
 
 

@@ -64,7 +64,7 @@ def _tissue_table() -> np.ndarray:
     """The two maps' values for every half-precision number; looking them up is far quicker than computing them."""
     with np.errstate(invalid="ignore", over="ignore"):
         levels = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
-        fluid = special.expit((0.7 - levels) * 10) * (levels > 0.1)
+        fluid = np.where(levels > 0.1, special.expit((0.7 - levels) * 10), 0)
         return np.nan_to_num(np.stack([fluid, np.exp(-(((levels - 0.9) / 0.15) ** 2))]))
 
 

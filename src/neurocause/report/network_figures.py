@@ -43,7 +43,7 @@ def chord_plot(edges: pd.DataFrame, regions: Sequence[str]) -> Figure:
             1.05 * np.cos(angle),
             1.05 * np.sin(angle),
             region,
-            rotation=np.degrees(angle) + 180 * flipped,
+            rotation=np.degrees(angle) + (180 if flipped else 0),
             rotation_mode="anchor",
             ha="right" if flipped else "left",
             va="center",

@@ -131,7 +131,8 @@ def _measure(path: Path) -> None:
     rows = width = 0
     with path.open(encoding="latin-1") as file:
         while line := file.readline(_MAX_LINE):
-            rows += bool(line.strip("\0 \n"))
+            if line.strip("\0 \n"):
+                rows += 1
             if rows <= SPARE_LINES:
                 width = max(width, len(line.split(_separator(line))))
             require_within_limits(rows, width)

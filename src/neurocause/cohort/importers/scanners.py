@@ -33,11 +33,16 @@ def scan_kind(description: str) -> str | None:
 def preference(description: str) -> int:
     """Among scans of one day the lowest is used: a 3D sequence, not a reformat or repeat, with the most corrections."""
     words = _words(description)
-    corrections = len(re.findall(r"gradwarp|b1 correction|\bn3|scaled(?! 2)", words))
-    repeat = bool(re.search(r"repeat|\brpt\b|mpr r\b", words))
-    reformat = bool(re.search(r"\bmpr (cor|tra|ax|sag)|reformat", words))
-    rank = 50 * reformat + 100 * (not re.search(_VOLUMETRIC_T1, words)) + 10 * repeat - corrections
-    return rank - 5 if combines_echoes(description) else rank
+    rank = -len(re.findall(r"gradwarp|b1 correction|\bn3|scaled(?! 2)", words))
+    if not re.search(_VOLUMETRIC_T1, words):
+        rank += 100
+    if re.search(r"\bmpr (cor|tra|ax|sag)|reformat", words):
+        rank += 50
+    if re.search(r"repeat|\brpt\b|mpr r\b", words):
+        rank += 10
+    if combines_echoes(description):
+        rank -= 5
+    return rank
 
 
 def combines_echoes(description: str) -> bool:
