@@ -10,7 +10,7 @@ from neurocause.cohort import values
 from neurocause.cohort.cohort import KEYS, Schema
 from neurocause.cohort.columns import SCAN_COLUMNS, Column, assign_role
 from neurocause.cohort.descriptions import Description
-from neurocause.cohort.formats.statistical import Labels
+from neurocause.cohort.formats.statistical import VariableLabels
 from neurocause.cohort.formats.table import ID, has_semicolons
 from neurocause.cohort.quantities import Quantities, unit_key
 from neurocause.cohort.value_labels import labelled_numbers, with_labels
@@ -33,7 +33,9 @@ class ReadColumn:
 class ColumnReader:
     """With `like`, the schema of a training cohort, columns take their roles and levels from it."""
 
-    def __init__(self, path: Path, table: pd.DataFrame, labels: Mapping[str, Labels], like: Schema | None) -> None:
+    def __init__(
+        self, path: Path, table: pd.DataFrame, labels: Mapping[str, VariableLabels], like: Schema | None
+    ) -> None:
         self.path, self.table, self.labels, self.like = path, table, labels, like
         # Spreadsheets separate cells by semicolons where the comma marks decimals, and the point thousands.
         unshown = "" if has_semicolons(path) else "."
@@ -94,7 +96,9 @@ class ColumnReader:
         if is_often_zero(name) and not described.range:  # or its few other values would pass for codes
             described = described.model_copy(update={"range": _ANY_AMOUNT})
         column = column.model_copy(update={"described": described})
-        remarks = quantities.remarks(name) + labelled_numbers(name, quantities.typed, self.labels.get(name, Labels()))
+        remarks = quantities.remarks(name) + labelled_numbers(
+            name, quantities.typed, self.labels.get(name, VariableLabels())
+        )
         return ReadColumn(column, numbers, problems, remarks)
 
     def _diagnoses(self, name: str, column: Column, cells: pd.Series) -> ReadColumn:

@@ -1,7 +1,7 @@
 """Telling from their correlations that series have their regions in another order.
 
-Scans of different people share much of their pattern of correlations. Reordering the regions destroys that likeness,
-and the right order restores it.
+Scans of different people share much of their pattern of correlations. Reordering the regions destroys that
+similarity, and the right order restores it.
 """
 
 from collections.abc import Callable, Mapping
@@ -51,7 +51,7 @@ def usual_reorderings(count: int) -> list[np.ndarray]:
     return [*orders, *map(np.argsort, orders)]
 
 
-def likeness(patterns: np.ndarray, reference: np.ndarray) -> np.ndarray:
+def similarity(patterns: np.ndarray, reference: np.ndarray) -> np.ndarray:
     """The correlation of each pattern with the reference."""
     return _unit(patterns) @ _unit(reference)
 
@@ -65,7 +65,7 @@ def reordered_scans(patterns: Mapping[int, np.ndarray], read: Callable[[int], np
     candidates = units[:: max(1, len(rows) // 200)]
     centre = candidates[np.quantile(candidates @ units.T, 0.6, axis=1).argmax()]
     nearest = np.argsort(-units @ centre)[: max(3, len(rows) // 3)]
-    alike = likeness(units, units[nearest].mean(axis=0))
+    alike = similarity(units, units[nearest].mean(axis=0))
     usual = np.median(alike[nearest])
     odd = np.flatnonzero(alike < 0.5 * usual)
     if usual < 0.5 or not len(odd):
@@ -76,10 +76,10 @@ def reordered_scans(patterns: Mapping[int, np.ndarray], read: Callable[[int], np
 
     reference, theirs = mean_of(nearest), mean_of(odd)
     before, *after = (
-        likeness(pattern(theirs[np.ix_(order, order)]), pattern(reference))
+        similarity(pattern(theirs[np.ix_(order, order)]), pattern(reference))
         for order in [np.arange(len(theirs)), *usual_reorderings(len(theirs)), _best_order(reference, theirs)]
     )
-    # A search among all orders finds some likeness in anything, so it has to find nearly all of it.
+    # A search among all orders finds some similarity in anything, so it has to find nearly all of it.
     is_restored = max(after[:-1]) > max(0.8 * usual, before + 0.25) or after[-1] > max(0.9, before + 0.4)
     return sorted(rows[odd].tolist()) if is_restored else []
 

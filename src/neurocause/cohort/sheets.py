@@ -10,7 +10,7 @@ import pandas as pd
 from neurocause.cohort.descriptions import descriptions_path, keyed_entries, merged_entries, read_entries
 from neurocause.cohort.formats.frame import FRAME, frame_cells, ordered_levels, with_index_as_columns
 from neurocause.cohort.formats.freesurfer import is_freesurfer_table, read_freesurfer
-from neurocause.cohort.formats.statistical import Labels
+from neurocause.cohort.formats.statistical import VariableLabels
 from neurocause.cohort.formats.table import ID, read_labelled_table
 from neurocause.files import file_hash, json_hash
 
@@ -26,7 +26,7 @@ class Sheet:
     cells: pd.DataFrame
     entries: dict[str, Any]
     digest: str
-    labels: dict[str, Labels] = field(default_factory=dict)
+    labels: dict[str, VariableLabels] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
 
@@ -41,7 +41,7 @@ def read_sheet(
         entries = merged_entries(ordered_levels(frame, (ID, "session_id")), given)
         return Sheet(FRAME, cells, entries, json_hash([list(cells), cells.to_numpy().tolist()]))
     implied: dict[str, Any] = {}
-    labels: dict[str, Labels] = {}
+    labels: dict[str, VariableLabels] = {}
     if is_freesurfer_table(source):
         cells, implied, problems = read_freesurfer(source)
     else:

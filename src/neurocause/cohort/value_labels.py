@@ -6,7 +6,7 @@ import pandas as pd
 
 from neurocause.cohort import values
 from neurocause.cohort.descriptions import Description
-from neurocause.cohort.formats.statistical import Labels
+from neurocause.cohort.formats.statistical import VariableLabels
 from neurocause.errors import some
 
 # In a cell these could be a category, such as DK for Denmark. As a label they are surveys' usual words.
@@ -16,7 +16,7 @@ _NO_VALUE = re.compile(
 
 
 def with_labels(
-    name: str, cells: pd.Series, labels: Labels, described: Description, is_measure: bool
+    name: str, cells: pd.Series, labels: VariableLabels, described: Description, is_measure: bool
 ) -> tuple[pd.Series, Description]:
     """A column of recorded cells, and its description. What the JSON file says wins over the labels.
 
@@ -38,7 +38,7 @@ def with_labels(
     return values.recorded(texts, described), described
 
 
-def labelled_numbers(name: str, cells: pd.Series, labels: Labels) -> list[str]:
+def labelled_numbers(name: str, cells: pd.Series, labels: VariableLabels) -> list[str]:
     """A remark on the labelled values of a column of numbers, since a label in other words may mean "not recorded"."""
     present = set(cells)
     used = [f"{code} ({text})" for code, text in labels.values.items() if code in present and text != code]

@@ -107,8 +107,8 @@ class NumberProfile:
 
 @dataclass(frozen=True)
 class SeriesProfile:
-    """The mean `pattern` of the training series' correlations, or of the training matrices, and the likeness to it
-    that every new one should reach."""
+    """The mean `pattern` of the training series' correlations, or of the training matrices, and the least
+    similarity to it (a correlation) that a new one should reach. Saved models hold that as `least_likeness`."""
 
     pattern: np.ndarray
     least_likeness: float
@@ -118,12 +118,12 @@ class SeriesProfile:
         chosen = scans[:: max(1, len(scans) // _SCANS_IN_MEAN)]
         patterns = np.array([region_order.pattern(scan.correlations()) for scan in chosen])
         total = patterns.sum(axis=0)
-        alike = [region_order.likeness(own, total - own) for own in patterns]
+        alike = [region_order.similarity(own, total - own) for own in patterns]
         return cls.around(total / len(patterns), float(np.median(alike)), float(np.min(alike)))
 
     @classmethod
     def around(cls, pattern: np.ndarray, usual: float, lowest: float) -> "SeriesProfile":
-        """From the training series' likeness. Where they have little in common, nothing can be asked of a new one."""
+        """From the training series' similarity. Where they have little in common, nothing can be asked of a new one."""
         least = min(0.35 * usual, 0.7 * lowest, usual - 5 / len(pattern) ** 0.5)
         return cls(pattern, float(least) if usual > 0.4 else -1)
 
@@ -133,14 +133,14 @@ class SeriesProfile:
             return False
         matrices = [scan.correlations() for scan in scans[:_SCANS_REORDERED]]
         orders = [np.arange(len(matrices[0])), *region_order.usual_reorderings(len(matrices[0]))]
-        alike = np.array([[self.likeness(own[np.ix_(order, order)]) for own in matrices] for order in orders])
+        alike = np.array([[self.similarity(own[np.ix_(order, order)]) for own in matrices] for order in orders])
         gains = alike[1:] - alike[0]
         error = gains.std(axis=1) / max(len(matrices) - 1, 1) ** 0.5 if len(matrices) >= 8 else np.inf
         is_large = gains.mean(axis=1) > max(0.15, 5 / len(self.pattern) ** 0.5)
         return bool((is_large | (gains.mean(axis=1) > 0.005 + 5 * error)).any())
 
-    def likeness(self, matrix: np.ndarray) -> float:
-        return float(region_order.likeness(region_order.pattern(matrix), self.pattern))
+    def similarity(self, matrix: np.ndarray) -> float:
+        return float(region_order.similarity(region_order.pattern(matrix), self.pattern))
 
 
 @dataclass(frozen=True)
@@ -227,7 +227,7 @@ class Profile:
         for name, profile in (("timeseries", self.series), (MATRICES, self.matrices)):
             if profile and name in recorded and name not in allowed:
                 scans = recorded[name]
-                alike = pd.Series([profile.likeness(scan.correlations()) for scan in scans], scans.index)
+                alike = pd.Series([profile.similarity(scan.correlations()) for scan in scans], scans.index)
                 unlike = alike < profile.least_likeness
                 is_off = (unlike.sum() >= _MIN_ROWS and unlike.mean() >= _MANY) or profile.is_reordered(list(scans))
                 why = f"unlike the training {_NETWORKS[name]}, as with another atlas or order of regions"

@@ -76,22 +76,22 @@ def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], spa
             by_predictor.setdefault(fit.predictor.key, {}).setdefault(fit.fold.number, fit)
     result, everyone = Explanation(), np.ones(len(study.X), dtype=bool)
     for folds in by_predictor.values():
-        evidence, tested = (
+        attributions, tested = (
             [fit.inspection.attributions for fit in folds.values()],
             [fit.fold.test for fit in folds.values()],
         )
         predictor = next(iter(folds.values())).predictor.planned(study.X, study.labels, everyone)
         is_on_networks = isinstance(predictor.main_input, NetworkTransformer | MatrixTransformer)
-        if is_on_networks and any(each.edges is not None for each in evidence):
-            _connections(result, study, predictor, evidence, tested, space)
-        if any(each.volume is not None for each in evidence):
-            _map(result, study, predictor, evidence, space)
-        if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in evidence)).columns):
+        if is_on_networks and any(each.edges is not None for each in attributions):
+            _connections(result, study, predictor, attributions, tested, space)
+        if any(each.volume is not None for each in attributions):
+            _map(result, study, predictor, attributions, space)
+        if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in attributions)).columns):
             sizes = shifts.fillna(0).mean().sort_values(ascending=False)
             result.tables["fields"] = sizes.rename_axis("field").reset_index(name="shift")
             result.sources["fields"] = predictor.name
-        if result.embedding is None and evidence[0].features is not None:
-            _embedding(result, study, predictor, evidence, tested)
+        if result.embedding is None and attributions[0].features is not None:
+            _embedding(result, study, predictor, attributions, tested)
     return result
 
 
@@ -99,7 +99,7 @@ def _connections(
     result: Explanation,
     study: StudyDesign,
     predictor: Predictor,
-    evidence: Sequence[Attributions],
+    attributions: Sequence[Attributions],
     tested: Sequence[np.ndarray],
     space: Space,
 ) -> None:
@@ -118,7 +118,7 @@ def _connections(
     targets = Targets.from_labels(known, estimator.inner_folds, estimator.random_state)
     members = np.eye(len(classes))[labels] * targets.balanced_weights[:, None]
     gains = []
-    for own, test in zip(evidence, tested, strict=True):
+    for own, test in zip(attributions, tested, strict=True):
         if own.edges is not None:
             trained = np.where(test[rows, None], 0, members)
             gaps = np.tensordot(contrasts, connections.class_means(networks, trained), 1)
@@ -130,7 +130,7 @@ def _connections(
     result.sources["connections"], result.covariates = predictor.name, list(covariates)
     if column in space.centres:
         result.centres = dict(zip(regions, space.centres[column], strict=True))
-    if kept := [each.kept for each in evidence if each.kept is not None]:
+    if kept := [each.kept for each in attributions if each.kept is not None]:
         levels = {f"kept_{level}": shares for level, shares in enumerate(np.mean(kept, axis=0), 1)}
         pooling = pd.DataFrame({"region": regions, **levels})
         result.tables["pooling"] = pooling.sort_values(list(levels)[::-1], ascending=False, ignore_index=True)
@@ -149,7 +149,7 @@ def _covariates(cohort: Cohort, sampling: Sampling | None, rows: np.ndarray) -> 
 
 
 def _map(
-    result: Explanation, study: StudyDesign, predictor: Predictor, evidence: Sequence[Attributions], space: Space
+    result: Explanation, study: StudyDesign, predictor: Predictor, attributions: Sequence[Attributions], space: Space
 ) -> None:
     name, transformer = next(iter(predictor.inputs.items()))
     assert isinstance(transformer, VolumeTransformer) and transformer.grid is not None
@@ -158,7 +158,7 @@ def _map(
     result.grid, result.brain = grid, np.asarray(sum(volume.astype(np.float32) for volume in sample)) / len(sample)
     if transformer.are_maps:
         result.brain = as_background(result.brain)
-    slopes = np.stack([each.volume for each in evidence if each.volume is not None])
+    slopes = np.stack([each.volume for each in attributions if each.volume is not None])
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
     result.tables.pop("regions", None)  # of another column's map
@@ -170,11 +170,13 @@ def _embedding(
     result: Explanation,
     study: StudyDesign,
     predictor: Predictor,
-    evidence: Sequence[Attributions],
+    attributions: Sequence[Attributions],
     tested: Sequence[np.ndarray],
 ) -> None:
     rows = embedded_rows(predictor, study.X)
-    features = embedding.held_out_features([np.asarray(e.features) for e in evidence], [test[rows] for test in tested])
+    features = embedding.held_out_features(
+        [np.asarray(e.features) for e in attributions], [test[rows] for test in tested]
+    )
     if (placed := ~np.isnan(features[:, 0])).sum() >= embedding.MIN_ROWS:
         points = np.hstack([embedding.tsne(features[placed], size, study.settings.seed) for size in (2, 3)])
         diagnoses = study.cohort.rows["diagnosis"].to_numpy()[rows[placed]]

@@ -169,7 +169,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return np.where(has_part(scores).any(axis=1)[:, None], self._log_odds(scores), np.nan)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes) for `X`, in the order of `classes_`. A row's probabilities do not depend on the other rows."""
+        """(rows, classes) for `X`, in the order of `classes_`. A row's probabilities do not depend on other rows."""
         return self.predict_sets(X)[0]
 
     def predict(self, X: Any) -> np.ndarray:

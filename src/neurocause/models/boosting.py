@@ -46,7 +46,7 @@ class Boosting(TreeClassifier):
         yield targets.by_row(held_out)
 
     def _scores(self, X: np.ndarray, batched: bool = False) -> np.ndarray:
-        """The trees' sum is the log odds beyond the classes' shares in their sample."""
+        """The trees' sum is the log odds beyond the class prior of their sample."""
         return self._leaf_values(X).sum(axis=1)[:, None]
 
     def _grow(self, features: np.ndarray, rows: np.ndarray, targets: Targets) -> None:

@@ -35,7 +35,7 @@ class Calibration:
         reversed, and a slight penalty keeps all finite when the validation rows are all right."""
         rows, prior = has_part(scores).any(axis=1), targets.class_prior
         scores, labels, weights = scores[rows], targets.labels[rows], targets.balanced_weights[rows]
-        # Those who have an input need not have the cohort's classes; the weights restore its shares.
+        # Those who have an input need not have the cohort's classes; the weights restore its prior.
         weights = weights * weights.sum() * prior[labels] / np.bincount(labels, weights)[labels]
         seen = weights @ has_part(scores)
         centre = np.einsum("r,rpk->pk", weights, np.nan_to_num(scores)) / np.maximum(seen, 1e-12)[:, None]

@@ -153,7 +153,7 @@ def _number_profile(mean: float, spread: float) -> Stored:
 
 
 def _series_profile(mean: np.ndarray, spread: np.ndarray) -> Stored:
-    """The usual likeness of a series to the mean follows from the share of the variance that all have in common."""
+    """The usual similarity of a series to the mean follows from the share of variance that all have in common."""
     usual = float(mean.var() / max(mean.var() + spread.max() ** 2, 1e-12)) ** 0.5
     least = min(0.7 * usual / 3, usual - 5 / len(mean) ** 0.5) if usual > 0.4 else -1
     return Stored("series profile", {"pattern": mean, "least_likeness": least})

@@ -25,14 +25,14 @@ _STATA_START = b"<stata_dta>"  # since Stata 13
 
 
 @dataclass(frozen=True)
-class Labels:
+class VariableLabels:
     """What a file says of one variable: its meaning, and that of its codes."""
 
     variable: str = ""
     values: dict[str, str] = field(default_factory=dict)
 
 
-def read_statistical(path: Path) -> tuple[list[str], list[list[str]], list[Labels]]:
+def read_statistical(path: Path) -> tuple[list[str], list[list[str]], list[VariableLabels]]:
     """The variables' names, each case's cells as text, and the variables' labels.
 
     A value that the file declares as missing is an empty cell.
@@ -57,7 +57,7 @@ def read_statistical(path: Path) -> tuple[list[str], list[list[str]], list[Label
         cells.append([_text(value, stored, shown) for value in columns[name]])
         meanings = about.variable_value_labels.get(name) or formats.get(about.variable_to_label.get(name), {})
         codes = {_text(code, stored, shown): str(meaning).strip() for code, meaning in meanings.items()}
-        labels.append(Labels(about.column_names_to_labels.get(name) or "", codes))
+        labels.append(VariableLabels(about.column_names_to_labels.get(name) or "", codes))
     return about.column_names, [list(case) for case in zip(*cells, strict=True)], labels
 
 

@@ -21,7 +21,7 @@ from neurocause.cohort.formats.rows import (
     require_table_file,
     trimmed,
 )
-from neurocause.cohort.formats.statistical import READERS, Labels, read_statistical
+from neurocause.cohort.formats.statistical import READERS, VariableLabels, read_statistical
 from neurocause.errors import InputError, raise_problems, some
 
 ID = "participant_id"
@@ -36,10 +36,12 @@ def read_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, li
     return table, problems
 
 
-def read_labelled_table(path: Path, renames: Mapping[str, str]) -> tuple[pd.DataFrame, dict[str, Labels], list[str]]:
+def read_labelled_table(
+    path: Path, renames: Mapping[str, str]
+) -> tuple[pd.DataFrame, dict[str, VariableLabels], list[str]]:
     """With the labels that an SPSS, Stata or SAS file has for each column."""
     id_names = {ID} | {theirs for theirs, ours in renames.items() if ours == ID}
-    labels: list[Labels] = []
+    labels: list[VariableLabels] = []
     if path.suffix.lower() in READERS:
         require_table_file(path, MAX_BYTES)
         names, cases, labels = read_statistical(path)

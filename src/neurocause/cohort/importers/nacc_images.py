@@ -23,7 +23,7 @@ _Opener = Callable[[str], IO[bytes]]
 
 
 @dataclass(frozen=True)
-class Series:
+class ImageSeries:
     """`members` are paths within `download`. `suffix` is a NIfTI file's, and empty for DICOM."""
 
     download: Path
@@ -44,11 +44,11 @@ class Series:
         return first if self.suffix else first.parent
 
 
-def find_t1(downloads: list[Path], ledger: Ledger) -> Series:
+def find_t1(downloads: list[Path], ledger: Ledger) -> ImageSeries:
     """The best of all the files of one scan. Raises an `InputError` whose text is the reason to leave the scan out."""
     if not downloads:
         raise InputError("the listed scan was not found")
-    sizes: list[tuple[Series, int]] = []
+    sizes: list[tuple[ImageSeries, int]] = []
     damage = None
     for download in downloads:
         try:
@@ -65,14 +65,14 @@ def find_t1(downloads: list[Path], ledger: Ledger) -> Series:
     return best
 
 
-def _series_with_sizes(download: Path, scratch: Path) -> list[tuple[Series, int]]:
+def _series_with_sizes(download: Path, scratch: Path) -> list[tuple[ImageSeries, int]]:
     with _opened(download, "the scan's zip file is damaged") as (sizes, open_member):
         series = list(_nifti_series(download, sizes, open_member))
         series = series or _dicom_series(download, sizes, open_member, scratch)
     return [(one, sum(sizes[member] for member in one.members)) for one in series]
 
 
-def unpack(series: Series, target: Path) -> None:
+def unpack(series: ImageSeries, target: Path) -> None:
     """The files get names of our own, so no path in an archive can lead out of `target`."""
     damaged = f"{series.download}: the file is damaged. Download it again, or remove it."
     with _opened(series.download, damaged) as (_, open_member):
@@ -112,14 +112,14 @@ def _copy(open_member: _Opener, member: str, target: Path) -> None:
         shutil.copyfileobj(source, copy)
 
 
-def _nifti_series(download: Path, sizes: dict[str, int], open_member: _Opener) -> Iterator[Series]:
+def _nifti_series(download: Path, sizes: dict[str, int], open_member: _Opener) -> Iterator[ImageSeries]:
     for member in sizes:
         for suffix in NIFTI:
             if member.lower().endswith(suffix):
                 sidecar = member[: -len(suffix)] + ".json"
                 header = _sidecar(open_member, sidecar) if sidecar in sizes else {}
                 description = header.get("SeriesDescription") or _own_name(member[: -len(suffix)], download)
-                yield Series(download, [member], str(description), scanner(header), suffix)
+                yield ImageSeries(download, [member], str(description), scanner(header), suffix)
 
 
 def _own_name(member: str, download: Path) -> str:
@@ -137,7 +137,7 @@ def _sidecar(open_member: _Opener, member: str) -> dict[str, Any]:
             return {}
 
 
-def _dicom_series(download: Path, sizes: dict[str, int], open_member: _Opener, scratch: Path) -> list[Series]:
+def _dicom_series(download: Path, sizes: dict[str, int], open_member: _Opener, scratch: Path) -> list[ImageSeries]:
     def header(member: str) -> dict[str, str]:
         _copy(open_member, member, scratch / "header.dcm")
         return dicom_header(scratch / "header.dcm")
@@ -158,5 +158,5 @@ def _dicom_series(download: Path, sizes: dict[str, int], open_member: _Opener, s
         for group in groups.values():
             fields = group[0][1]
             description = fields.get("SeriesDescription") or folder.name
-            found.append(Series(download, [name for name, _ in group], description, scanner(fields), "", mixed))
+            found.append(ImageSeries(download, [name for name, _ in group], description, scanner(fields), "", mixed))
     return found

@@ -38,7 +38,7 @@ class Net(nn.Module):
 
 
 def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
-    """Scores of zero mean the class shares, so training starts from those."""
+    """Scores of zero mean the class prior, so training starts from that."""
     losses = nn.functional.cross_entropy(scores + batch["log_prior"], batch["labels"], reduction="none")
     return (losses * batch["weights"]).mean()
 
