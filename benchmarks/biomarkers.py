@@ -15,8 +15,7 @@ from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain.connections import TOP, corrected_p_values
 from neurocause.explain.maps import BRAIN_LEVEL, importance_map
-from neurocause.features.dataset import RECORD
-from neurocause.features.inputs import SERIES
+from neurocause.features.dataset import RECORD, SERIES
 from neurocause.models.attributions import class_contrasts, scan_attributions
 from neurocause.models.confounders import design
 from neurocause.participants import participant_weights

@@ -2,7 +2,6 @@
 
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +30,7 @@ def simulated(folder: Path, rows: int, columns: int, block: str) -> Cohort:
         "age": random.integers(60, 90, rows),
     }
     pd.DataFrame(people).join(measures).to_csv(folder / "participants.tsv", sep="\t", index=False)
-    cohort = load_cohort(folder / "participants.tsv")
-    in_block = {name: cohort.schema.columns[name].model_copy(update={"block": block}) for name in measures}
-    return replace(cohort, schema=replace(cohort.schema, columns=cohort.schema.columns | in_block))
+    return load_cohort(folder / "participants.tsv", neurocause.Settings(blocks={block: ["measure_*"]} if block else {}))
 
 
 def seconds(rows: int, columns: int, block: str = "") -> float:

@@ -8,12 +8,12 @@ import pytest
 from making import changed, read, records, write_cohort
 from typer.testing import CliRunner
 
+import neurocause.imaging.writing as writing
 from neurocause import InputError, Settings, evaluate, load_cohort, load_model, train
 from neurocause.cli.main import app
 from neurocause.features.blocks import BlockTransformer, head_size_slopes
 from neurocause.features.inputs import dataset_of
 from neurocause.features.labels import Labels
-from neurocause.study.preprocess import _write_cohort
 
 
 def measured(count=80, seed=0, prefix="p"):
@@ -151,7 +151,7 @@ def test_a_preprocessed_cohort_keeps_its_blocks(tmp_path):
     people, table = measured()
     described = write_cohort(tmp_path / "in", table, {"insula_thickness": {"Units": "mm"}})
     cohort = load_cohort(people, Settings(tables={"mri": described}, blocks={"tests": "score"}))
-    _write_cohort(cohort, cohort, tmp_path)
+    writing.write_cohort(cohort, cohort, tmp_path)
     again = load_cohort(tmp_path / "participants.tsv")
     assert again.schema.blocks == cohort.schema.blocks == {"tests": ["score"], "mri": list(table.columns[1:])}
     assert json.loads((tmp_path / "participants.json").read_text())["insula_thickness"]["Units"] == "mm"

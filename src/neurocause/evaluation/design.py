@@ -13,9 +13,9 @@ from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
 from neurocause.evaluation.splits import EXTERNAL, Fold, make_folds
-from neurocause.features.dataset import RECORD, Dataset, Files
+from neurocause.features.dataset import RECORD, SERIES, Dataset, Files
 from neurocause.features.fingerprints import fingerprints_of, near_copies
-from neurocause.features.inputs import SERIES, dataset_of
+from neurocause.features.inputs import dataset_of
 from neurocause.features.labels import Labels
 from neurocause.features.networks import sampling_for
 from neurocause.features.tables import FieldTransformer

@@ -18,8 +18,7 @@ from neurocause.evaluation.diagnostics import embedded_rows
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
-from neurocause.features.dataset import Matrices
-from neurocause.features.inputs import SERIES
+from neurocause.features.dataset import SERIES, Matrices
 from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer

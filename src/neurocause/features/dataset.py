@@ -17,6 +17,7 @@ from neurocause.summaries.facts import Sentence
 
 T = TypeVar("T")
 RECORD = "record"  # the input that holds the clinical fields
+SERIES = "timeseries"
 Rows = Any  # a mask, positions or a slice
 
 

@@ -20,10 +20,9 @@ from neurocause.cohort.series import MIN_TIME_POINTS, missing_regions
 from neurocause.connectivity.base import correlation, frames, standardise_all
 from neurocause.encoding import Arrays
 from neurocause.execution.cache import Cache
-from neurocause.features.dataset import Dataset, Files
+from neurocause.features.dataset import SERIES, Dataset, Files
 from neurocause.features.edges import edge_features
 from neurocause.features.extraction import Extraction
-from neurocause.features.inputs import SERIES
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.settings import Settings
 from neurocause.statistics.scaling import Scaling

@@ -10,7 +10,7 @@ from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS
 from neurocause.cohort.screening import Screening
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import raise_problems
-from neurocause.features.dataset import RECORD, Dataset, Files, Input, Table
+from neurocause.features.dataset import RECORD, SERIES, Dataset, Files, Input, Table
 from neurocause.features.extractor import File
 from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
@@ -18,7 +18,6 @@ from neurocause.features.transformer import Transformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import file_hash, json_hash
 
-SERIES = "timeseries"
 GIVEN = "given"  # the method of ready-made matrices
 # By the name of the column. Add an `Extractor` of your own here, and `name+logistic` becomes a pipeline.
 INPUTS: dict[str, type[Transformer]] = {

@@ -14,7 +14,8 @@ from neurocause.connectivity.tangent import Tangent
 from neurocause.connectivity.writing import write_networks
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
-from neurocause.features.inputs import GIVEN, SERIES, dataset_of
+from neurocause.features.dataset import SERIES
+from neurocause.features.inputs import GIVEN, dataset_of
 from neurocause.features.networks import extract_networks
 from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_text, write_tsv

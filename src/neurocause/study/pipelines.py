@@ -9,8 +9,8 @@ from neurocause.connectivity.methods import METHODS
 from neurocause.errors import InputError, some
 from neurocause.evaluation.questions import leaks_by_fold
 from neurocause.features.blocks import BlockTransformer
-from neurocause.features.dataset import RECORD
-from neurocause.features.inputs import GIVEN, MATRICES, SERIES, file_inputs
+from neurocause.features.dataset import RECORD, SERIES
+from neurocause.features.inputs import GIVEN, MATRICES, file_inputs
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer

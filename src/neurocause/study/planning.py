@@ -14,8 +14,8 @@ from neurocause.evaluation import external as externals
 from neurocause.evaluation.probes import can_train
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions
 from neurocause.evaluation.splits import fold_groups, make_folds, require_enough_for_folds
-from neurocause.features.dataset import RECORD
-from neurocause.features.inputs import GIVEN, MATRICES, SERIES, dataset_of, file_inputs, with_own_files
+from neurocause.features.dataset import RECORD, SERIES
+from neurocause.features.inputs import GIVEN, MATRICES, dataset_of, file_inputs, with_own_files
 from neurocause.features.opening import CohortSource, loaded, with_ready_scans
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.own.entries import as_entries, without_estimators
