@@ -9,7 +9,7 @@ from making import changed, read, records, write_cohort
 from typer.testing import CliRunner
 
 import neurocause.imaging.writing as writing
-from neurocause import InputError, Settings, evaluate, load_cohort, load_model, train
+from neurocause import InputError, Settings, check, evaluate, load_cohort, load_model, train
 from neurocause.cli.main import app
 from neurocause.features.blocks import BlockTransformer, head_size_slopes
 from neurocause.features.inputs import dataset_of
@@ -156,3 +156,25 @@ def test_a_preprocessed_cohort_keeps_its_blocks(tmp_path):
     assert again.schema.blocks == cohort.schema.blocks == {"tests": ["score"], "mri": list(table.columns[1:])}
     assert json.loads((tmp_path / "participants.json").read_text())["insula_thickness"]["Units"] == "mm"
     assert again.rows["hippocampus_ml"].tolist() == table["hippocampus_ml"].tolist()
+
+
+@pytest.mark.parametrize("kind", ["flags", "difference"])
+def test_a_copy_of_the_label_that_is_spread_over_blocks_is_asked_about(quick, kind):
+    people, random = records(120, effect=0.5), np.random.default_rng(1)
+    ill, is_early, noise = people["diagnosis"] == "AD", random.random(120) < 0.5, random.normal(0, 10, 120)
+    first, second = (ill & is_early, ill & ~is_early) if kind == "flags" else (noise, noise + np.where(ill, 3, 0))
+    people, settings = people.assign(first=first, second=second), with_tables(quick, blocks={"lab": "second"})
+    checked = check(people, settings=settings)
+    assert {question.column for question in checked.questions} == {"first", "second"}
+    assert not any("will leave it out" in remark for remark in checked.remarks)
+    with pytest.raises(InputError, match="not all in one block"):
+        evaluate(people, settings=settings)
+
+
+def test_a_block_of_noise_that_few_controls_have_is_no_copy_and_gains_nothing(quick):
+    people, random = records(240, effect=0), np.random.default_rng(1)
+    is_measured = (people["diagnosis"] == "AD") | (people.index % 20 == 0)
+    people["marker"] = np.where(is_measured, random.normal(size=240), np.nan)
+    result = evaluate(people, settings=with_tables(quick, blocks={"lab": "marker"}))
+    assert result.metric("auc")["value"] < 0.6 and result.blocks["participants"].tolist() == [is_measured.sum()]
+    assert result.audit.query("subject == 'marker'")["check"].tolist() == ["missingness"]

@@ -18,7 +18,7 @@ from neurocause.evaluation.shift import is_scarcer
 from neurocause.evaluation.splits import EXTERNAL
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.features.labels import Labels
-from neurocause.features.leaks import SUSPECT, label_copies, telling_gaps
+from neurocause.features.leaks import SUSPECT, label_copies, tables_as_fitted, telling_gaps
 from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.targets import Targets
 from neurocause.summaries.summarizer import Summaries
@@ -103,10 +103,11 @@ def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iter
             finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
             yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
     spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests, NOTES}
-    record = cohort.rows[[name for name in offered if name not in spared]]
-    for name in label_copies(record, cohort.labels, cohort.weights, SUSPECT):
-        finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
-        yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+    finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
+    for table, labels, weights in tables_as_fitted(cohort):
+        used = [name for name in offered if name in table and name not in spared]
+        for name in label_copies(table[used], labels, weights, SUSPECT):
+            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
 
 
 def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:

@@ -8,11 +8,11 @@ from dataclasses import replace
 from neurocause.cohort.codes import code_questions
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.questions import Question
-from neurocause.errors import InputError
+from neurocause.errors import InputError, some
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.evaluation.splits import make_folds
 from neurocause.evaluation.suspects import LEAK_OR_FEATURE, suspect_questions
-from neurocause.features.leaks import leaks_among
+from neurocause.features.leaks import leaks_across_blocks, leaks_among
 from neurocause.settings import Settings
 
 
@@ -39,9 +39,12 @@ def open_questions(cohort: Cohort, always: list[str], sometimes: list[str]) -> l
     unsure = [
         Question(name, finding, LEAK_OR_FEATURE) for name in sometimes if name not in cohort.schema.cognitive_tests
     ]
+    across = leaks_across_blocks(cohort, [*always, *sometimes])
+    finding = f"the columns {some(across)}, which are not all in one block, together all but give the diagnosis."
+    unsure += [Question(name, finding, LEAK_OR_FEATURE) for name in across]
     # What every fold leaves out can change no result.
     of_table = [question for question in table_questions(cohort) if question.column not in always]
-    return [*of_table, *unsure, *suspect_questions(_without_codes(cohort, of_table), [*always, *sometimes])]
+    return [*of_table, *unsure, *suspect_questions(_without_codes(cohort, of_table), [*always, *sometimes, *across])]
 
 
 def _without_codes(cohort: Cohort, questions: list[Question]) -> Cohort:

@@ -1,6 +1,6 @@
 """Finding the label among the features: under another name or coding, or in which of them are recorded."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pandas as pd
@@ -94,5 +94,32 @@ def _tells_a_class(codes: np.ndarray, labels: np.ndarray, weights: np.ndarray, p
 
 def leaks_among(cohort: Cohort, rows: np.ndarray | slice = slice(None)) -> list[str]:
     """The features of a labelled cohort that training on these rows would leave out."""
-    record = cohort.rows[cohort.schema.features][rows]
-    return leaking_fields(record, cohort.labels[rows], cohort.weights[rows], cohort.schema.declared_features)
+    declared = cohort.schema.declared_features
+    return [name for table in tables_as_fitted(cohort, rows) for name in leaking_fields(*table, declared)]
+
+
+def leaks_across_blocks(cohort: Cohort, left_out: Collection[str]) -> list[str]:
+    """The features that give the label away with those of another block, once some are `left_out`.
+
+    No fit leaves them out, since each screens only its own block. An ensemble would put them together again.
+    """
+    schema = cohort.schema
+    record = cohort.rows[[name for name in schema.features if name not in left_out]]
+    if len({schema.columns[name].block for name in record}) < 2:
+        return []
+    # A block that one class lacks marks that class, but is never set against those who lack it.
+    record = record.drop(columns=label_copies(record, cohort.labels, cohort.weights))
+    return joint_copies(record, cohort.labels, cohort.weights, schema.declared_features)
+
+
+def tables_as_fitted(
+    cohort: Cohort, rows: np.ndarray | slice = slice(None)
+) -> Iterator[tuple[pd.DataFrame, np.ndarray, np.ndarray]]:
+    """The fields, labels and weights of these `rows`: the clinical fields, then each block among those who have it."""
+    schema, positions = cohort.schema, np.arange(len(cohort.rows))[rows]
+    clinical = [name for name in schema.features if not schema.columns[name].block]
+    tables = [(clinical, positions)]
+    tables += [(fields, positions[cohort.has_any(fields)[positions]]) for fields in schema.blocks.values()]
+    for fields, own in tables:
+        if len(own):
+            yield cohort.rows[fields].iloc[own], cohort.labels[own], cohort.weights[own]
