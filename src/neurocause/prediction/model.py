@@ -1,6 +1,6 @@
 """A trained model, ready for new people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from neurocause.cohort.cohort import KEYS, Cohort, Schema
 from neurocause.cohort.values import is_among
 from neurocause.errors import InputError, some
 from neurocause.evaluation.shift import Profile
+from neurocause.features.blocks import BlockTransformer
 from neurocause.features.dataset import RECORD, Dataset
 from neurocause.features.fingerprints import fingerprints_of
 from neurocause.features.inputs import dataset_of
@@ -114,7 +115,8 @@ class Model:
 
     def lacking(self, cohort: Cohort) -> pd.DataFrame:
         """(rows, scans and fields): which of its inputs each row of `cohort` lacks. An unseen category is lacking."""
-        gaps = cohort.rows.reindex(columns=[*self.predictor.scans, *self.fields]).isna()
+        columns = dict.fromkeys([*self.predictor.scans, *self.fields, *corrected_volumes(self.predictor)])
+        gaps = cohort.rows.reindex(columns=list(columns)).isna()
         for name, known in self.profile.categories.items():
             if name in cohort.rows:
                 gaps[name] = ~is_among(cohort.rows[name], known)
@@ -171,6 +173,7 @@ class Model:
         warnings = [absence(block, self.schema, "--table") for block in absent]
         in_absent = {name for block in absent for name in self.schema.blocks[block]}
         warnings += dict.fromkeys(str(each) for each in mismatches if each.field not in in_absent)
+        warnings += _uncorrected(predictor, predicted)
         if strangers := int((table["unusual"] != "").sum()):
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
         warnings += [f"From training: {warning}" for warning in self.warnings]
@@ -179,3 +182,22 @@ class Model:
         table = table.sort_index()
         X = X[cohort.rows.index.get_indexer(table.index)]
         return Prediction(table.reset_index(drop=True), predicted, warnings, expected, decision, predictor, X)
+
+
+def corrected_volumes(predictor: BasePredictor) -> dict[str, list[str]]:
+    """The fields that a `predictor` corrects for head size, by the column that gives that."""
+    volumes: dict[str, list[str]] = {}
+    for part in predictor.parts:
+        for each in part.inputs.values():
+            if isinstance(each, BlockTransformer) and each.head_size:
+                volumes.setdefault(each.head_size, []).extend(each.volumes)
+    return volumes
+
+
+def _uncorrected(predictor: BasePredictor, cohort: Cohort) -> Iterator[str]:
+    for head_size, volumes in corrected_volumes(predictor).items():
+        if len(rows := cohort.rows.index[cohort.has_any(volumes) & ~cohort.has(head_size)]):
+            yield (
+                f"{head_size}: it is missing in rows {some(rows)}, so their volumes are read as those of an average "
+                "head. A large head can then hide atrophy, and a small one can look like it."
+            )

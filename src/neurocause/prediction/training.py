@@ -16,12 +16,11 @@ from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.membership import membership_auc
 from neurocause.evaluation.shift import Profile
 from neurocause.evaluation.splits import Fold
-from neurocause.features.blocks import BlockTransformer
 from neurocause.features.dataset import Dataset
 from neurocause.models.attributions import evenly
 from neurocause.models.predictions import input_names, joined_inputs
 from neurocause.models.predictor import BasePredictor, Predictor
-from neurocause.prediction.model import Model
+from neurocause.prediction.model import Model, corrected_volumes
 from neurocause.prediction.outliers import OutlierDetector
 
 _ROWS_FOR_MEMBERSHIP = 300
@@ -53,7 +52,7 @@ def fit_model(
     reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
     reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.all_regions)
     # A head size is read, and must be in the same units, even where it is no feature of the model.
-    fields = list(dict.fromkeys([*fitted.used_fields, *_head_sizes(fitted)]))
+    fields = list(dict.fromkeys([*fitted.used_fields, *corrected_volumes(fitted)]))
     return Model(
         fitted,
         OutlierDetector.fit(study, fitted, inputs),
@@ -83,11 +82,6 @@ class _OwnRows:
         inputs = fitted.used_inputs(fitted.transform(self.X))
         inputs[~usable] = False
         return {"log_odds": log_odds, "inputs": inputs}
-
-
-def _head_sizes(fitted: BasePredictor) -> list[str]:
-    blocks = [each for part in fitted.parts for each in part.inputs.values() if isinstance(each, BlockTransformer)]
-    return [block.head_size for block in blocks if block.head_size]
 
 
 def _shareable(schema: Schema, fields: list[str]) -> Schema:
