@@ -173,8 +173,28 @@ def test_a_copy_of_the_label_that_is_spread_over_blocks_is_asked_about(quick, ki
 
 def test_a_block_of_noise_that_few_controls_have_is_no_copy_and_gains_nothing(quick):
     people, random = records(240, effect=0), np.random.default_rng(1)
-    is_measured = (people["diagnosis"] == "AD") | (people.index % 20 == 0)
+    is_measured = (people["diagnosis"] == "AD") | (people.index % 14 == 0)
     people["marker"] = np.where(is_measured, random.normal(size=240), np.nan)
     result = evaluate(people, settings=with_tables(quick, blocks={"lab": "marker"}))
     assert result.metric("auc")["value"] < 0.6 and result.blocks["participants"].tolist() == [is_measured.sum()]
     assert result.audit.query("subject == 'marker'")["check"].tolist() == ["missingness"]
+
+
+def test_a_block_that_only_patients_have_is_not_passed_over_in_silence(quick):
+    people, settings = records(), with_tables(quick, blocks={"lab": "score"})
+    people.loc[people["diagnosis"] == "CN", "score"] = np.nan
+    audit = evaluate(people, settings=settings).audit.set_index("check")
+    assert "Too few have lab (0 CN, 30 AD)" in audit.loc["scarce_input", "finding"]
+    assert audit.loc["scarce_input", "finding"] in check(people, settings=settings).remarks
+    for command, asked in ((evaluate, {"models": "lab+logistic"}), (train, {"model": "lab+logistic"})):
+        with pytest.raises(InputError, match="CN has 0 usable participants with the block lab"):
+            command(people, **asked, settings=settings)
+
+
+def test_a_new_person_without_a_head_size_is_named_in_a_warning(quick):
+    (people, table), (new, theirs) = measured(), measured(6, 1)
+    model = train(people, model="mri+logistic", settings=with_tables(quick, tables={"mri": table}))
+    new.loc[4, "icv"] = np.nan
+    prediction = model.predict(new.merge(theirs), quick)
+    assert any(warning.startswith("icv: it is missing in rows 4, so") for warning in prediction.warnings)
+    assert model.lacking(prediction.cohort)["icv"].tolist() == [False] * 4 + [True, False]

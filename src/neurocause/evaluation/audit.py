@@ -15,12 +15,14 @@ from neurocause.evaluation.baselines import LENGTH
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.shift import is_scarcer
-from neurocause.evaluation.splits import EXTERNAL
+from neurocause.evaluation.splits import EXTERNAL, is_enough_in_every_fold
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.features.labels import Labels
 from neurocause.features.leaks import SUSPECT, label_copies, tables_as_fitted, telling_gaps
 from neurocause.models.confounders import comparable, passed_over
+from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.targets import Targets
+from neurocause.settings import Settings
 from neurocause.summaries.summarizer import Summaries
 
 Finding = tuple[str, str, str, str]
@@ -49,6 +51,7 @@ def audit_table(
         *_groups(cohort, study.labels),
         *_cuts(study, [fit for fit in fits if "timeseries" in fit.predictor.inputs]),
         *_gaps(cohort),
+        *(("scarce_input", WARNING, name, finding) for name, finding in scarce_inputs(cohort, study.settings).items()),
         *_label_sources(cohort),
         *_adjustment(study),
         *_external_gaps(study, ours[0].predictor.fields),
@@ -71,6 +74,23 @@ def inseparable(cohort: Cohort) -> dict[str, str]:
             warnings[str(name)] = (
                 f"The diagnosis and {name} cannot be separated: {sides} hardly ever share a value of it. No "
                 f"adjustment can help, and the result may only reflect {name}."
+            )
+    return warnings
+
+
+def scarce_inputs(cohort: Cohort, settings: Settings) -> dict[str, str]:
+    """A warning for each block and further column of maps that too few of some class have to be used by default."""
+    schema, warnings = cohort.schema, {}
+    for name, columns in (schema.blocks | {name: [name] for name in schema.map_columns}).items():
+        rows = cohort.has_any(columns)
+        if rows.any() and not is_enough_in_every_fold(cohort, rows, settings):
+            counts = ", ".join(
+                f"{len(set(cohort.participants[rows & (cohort.labels == label)]))} {diagnosis}"
+                for label, diagnosis in enumerate(schema.classes)
+            )
+            warnings[name] = (
+                f"Too few have {name} ({counts}) for every fold to train on {MIN_PARTICIPANTS} of each class, so it is "
+                "not in the default ensemble or in blocks.tsv. --classes can leave out a class that lacks it."
             )
     return warnings
 

@@ -10,6 +10,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.features.labels import Labels
+from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.participants import deal_folds
 from neurocause.settings import Settings
 
@@ -108,8 +109,8 @@ def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[
     return [Fold(1, k + 1, ~np.isin(groups, groups[sites == k]), sites == k) for k in range(sites.max() + 1)]
 
 
-def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str) -> None:
-    """Refuse unless `rows` hold two or more classes, each with `minimum` participants."""
+def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str, source: str = "") -> None:
+    """Refuse unless `rows` hold two or more classes, each with `minimum` participants. They have the input `source`."""
     classes = cohort.schema.classes
     if len(classes) < 2:
         raise InputError(
@@ -121,6 +122,8 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str)
     left_out = f" Left out: {some((f'{n} ({why})' for why, n in reasons.items()), 3)}." if len(reasons) else ""
     linked = cohort.schema.with_role("group")
     counted = f"groups of participants (by {some(linked)})" if linked else "participants"
+    if source in cohort.schema.blocks:
+        counted += f" with the block {source}"
     raise_problems(
         f"{cohort.path}, column diagnosis: class {name} has {count} usable {counted}, too few for {purpose}, "
         f"which needs {minimum}. Add participants, use fewer --folds, or leave it out with --classes.{left_out}"
@@ -129,12 +132,24 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str)
     )
 
 
-def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Settings) -> None:
-    """Refuse unless the masked `rows` hold enough of each class for the split that is asked for."""
+def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Settings, source: str = "") -> None:
+    """Refuse unless the masked `rows`, which have the input `source`, hold enough of each class for the split."""
     if settings.leave_site_out:
-        require_enough(cohort, rows, MIN_PER_CLASS, "training")
+        require_enough(cohort, rows, MIN_PER_CLASS, "training", source)
     elif settings.holdout:
-        require_enough(cohort, rows, 5, "a 60/20/20 hold-out")
+        require_enough(cohort, rows, 5, "a 60/20/20 hold-out", source)
     else:
         # Each training part is split again for tuning, so two folds need two of a class in each half.
-        require_enough(cohort, rows, 4 if settings.folds == 2 else settings.folds, f"{settings.folds} folds")
+        require_enough(cohort, rows, 4 if settings.folds == 2 else settings.folds, f"{settings.folds} folds", source)
+
+
+def is_enough_in_every_fold(cohort: Cohort, rows: np.ndarray, settings: Settings) -> bool:
+    """Whether every fold would train on enough participants of each class from among the masked `rows`."""
+    if not rows.any():
+        return False
+    groups, labels = fold_groups(cohort), cohort.labels
+    return all(
+        len(set(groups[rows & fold.train & (labels == label)])) >= MIN_PARTICIPANTS
+        for fold in make_folds(cohort, groups, settings)
+        for label in range(len(cohort.schema.classes))
+    )

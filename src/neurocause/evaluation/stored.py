@@ -12,6 +12,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.errors import InputError, some
 from neurocause.evaluation.external import NOT_SHARED
 from neurocause.files import json_hash, read_own_tsv
+from neurocause.models.adapter import AdaptedClassifier
 from neurocause.models.predictions import decisions
 from neurocause.models.predictor import BasePredictor
 from neurocause.participants import prediction_weights
@@ -108,6 +109,11 @@ class StoredEvaluation:
         stored = self.run["pipelines"]
         is_same = stored[predictor.name].get("members", []) == members
         if not is_same or any(comparable(stored[p.name]) != comparable(p.description()) for p in predictor.parts):
+            if any(isinstance(part.estimator, AdaptedClassifier) for part in predictor.parts):
+                raise InputError(
+                    f"{predictor.name} would not be fitted as in {self.folder}: the estimator, its parameters or its "
+                    "inputs differ. Pass the one that was evaluated, or evaluate again."
+                )
             raise InputError(
                 f"{predictor.name} would not be fitted as in {self.folder}: the release of neurocause or the "
                 "--llm-prompt differs. Give the same prompt, or evaluate again."

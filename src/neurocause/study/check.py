@@ -9,7 +9,7 @@ from neurocause.cohort.descriptions import descriptions_path
 from neurocause.cohort.formats.frame import FRAME
 from neurocause.cohort.questions import FRAME_DESCRIPTIONS
 from neurocause.errors import InputError
-from neurocause.evaluation.audit import inseparable
+from neurocause.evaluation.audit import inseparable, scarce_inputs
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions, table_questions
 from neurocause.features.inputs import with_own_files
 from neurocause.features.opening import CohortSource, loaded
@@ -69,6 +69,7 @@ def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
         cohort = plan.cohort
         remarks.append(f"evaluate would run {', '.join(plan.predictors)}.")
         plan.require_enough_for_folds(settings)
+        remarks += scarce_inputs(cohort, settings).values()
     except InputError as error:
         remarks += [f"evaluate would stop: {problem}" for problem in error.problems]
     return cohort.remarking(*remarks)

@@ -13,11 +13,10 @@ from neurocause.errors import InputError, some
 from neurocause.evaluation import external as externals
 from neurocause.evaluation.probes import can_train
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions
-from neurocause.evaluation.splits import fold_groups, make_folds, require_enough_for_folds
+from neurocause.evaluation.splits import is_enough_in_every_fold, require_enough_for_folds
 from neurocause.features.dataset import RECORD, SERIES
 from neurocause.features.inputs import GIVEN, MATRICES, dataset_of, file_inputs, with_own_files
 from neurocause.features.opening import CohortSource, loaded, with_ready_scans
-from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.own.entries import as_entries, without_estimators
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.settings import Settings
@@ -148,7 +147,7 @@ class Plan:
     def require_enough_for_folds(self, settings: Settings) -> None:
         for name, spec in {part.inputs[0]: part for each in self.specs for part in each.parts}.items():
             columns = ["diagnosis"] if name == RECORD else spec.needed_columns(self.cohort)
-            require_enough_for_folds(self.cohort, self.cohort.has_any(columns), settings)
+            require_enough_for_folds(self.cohort, self.cohort.has_any(columns), settings, name)
 
     def single_inputs(self, settings: Settings) -> dict[str, Predictor]:
         """For each block and kind of scan, the first pipeline that reads only it, or else a simple one."""
@@ -212,14 +211,7 @@ def _other_inputs(cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
 
 def _has_enough(cohort: Cohort, spec: PipelineSpec, settings: Settings) -> bool:
     """Whether every fold would train on enough of each class who have its input."""
-    rows, groups = cohort.has_any(spec.needed_columns(cohort)), fold_groups(cohort)
-    if not rows.any():
-        return False
-    trained = [rows & fold.train for fold in make_folds(cohort, groups, settings)]
-    counts = [
-        len(set(groups[own & (cohort.labels == k)])) for own in trained for k in range(len(cohort.schema.classes))
-    ]
-    return min(counts) >= MIN_PARTICIPANTS
+    return is_enough_in_every_fold(cohort, cohort.has_any(spec.needed_columns(cohort)), settings)
 
 
 def _require_inputs(cohort: Cohort, specs: Sequence[PipelineSpec]) -> None:

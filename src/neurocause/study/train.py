@@ -77,7 +77,8 @@ def train(
     for part in predictor.parts:
         if folder:
             _require_savable(part.name, part.estimator)
-        require_enough(cohort, cohort.has_any(part.scans[:1] or part.fields), MIN_PER_CLASS, "training")
+        rows = cohort.has_any(part.scans[:1] or part.fields)
+        require_enough(cohort, rows, MIN_PER_CLASS, "training", next(iter(part.inputs)))
 
     study = StudyDesign.of(cohort, settings)
     trained = fit_model(study, predictor, evaluated.performance(predictor.name) if evaluated else {}, model_codec())
