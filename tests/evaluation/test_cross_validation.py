@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from making import changed, records, write_cohort
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold
 
@@ -114,3 +115,49 @@ def test_a_block_gains_only_what_the_clinical_fields_lack(tmp_path, quick):
     both, without, alone = named.metrics.query("metric == 'auc'")["value"]
     assert (both - without, alone) == pytest.approx(table.loc["becho", ["gain", "alone"]].tolist())
     assert "What each input adds" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_each_fold_names_the_classes_of_its_probabilities(quick):
+    X, y = two_inputs()
+    for [first, *_] in cross_validate(PREDICTORS, X, y, cv=np.int64(2), settings=quick).values():
+        made, column = first.predictions.made, first.predictor.classes_.index("AD")
+        assert roc_auc_score(y[first.fold.test][made] == "AD", first.predictions.probabilities[made, column]) > 0.7
+
+
+def test_pandas_objects_in_different_orders_are_not_matched_by_position(quick):
+    people = records()
+    X, shuffled = Dataset({"table": people[["score"]]}), people.sample(frac=1, random_state=0)
+    with pytest.raises(InputError, match="different orders"):
+        Dataset({"table": people[["score"]], "more": shuffled[["age"]]})
+    with pytest.raises(InputError, match="table and y have the same index in different orders"):
+        cross_validate({"table": ON_TABLE}, X, shuffled["diagnosis"], settings=quick)
+    with pytest.raises(InputError, match="different orders"):
+        replace(ON_TABLE).fit(X, people["diagnosis"], confounders=shuffled["sex"])
+    fitted = replace(ON_TABLE).fit(Dataset({"table": shuffled["score"]}), shuffled["diagnosis"], None, shuffled["sex"])
+    assert roc_auc_score(people["diagnosis"] == "AD", fitted.predict_proba(X)[:, 0]) > 0.85
+
+
+def test_a_column_that_a_plain_table_lacks_is_not_taken_for_gaps():
+    X, y = two_inputs()
+    with pytest.raises(InputError, match="no column markr"):
+        Predictor(Clinical(), {"table": FieldTransformer(("markr",))}).fit(X, y)
+    with pytest.raises(InputError, match="no column marker"):
+        replace(ON_TABLE).fit(X, y).predict_proba(Dataset({"table": X["table"].frame.rename(columns=str.title)}))
+
+
+@pytest.mark.parametrize(
+    ("message", "call"),
+    [
+        ("AdaptedClassifier", lambda X, y: Predictor(LogisticRegression(), {"array": Transformer()})),
+        ("a transformer for each input", lambda X, y: Predictor(Clinical(), "table")),
+        ("predictors by name", lambda X, y: cross_validate(ON_TABLE, X, y)),
+        ("must be a Dataset", lambda X, y: cross_validate(PREDICTORS, X["table"].frame, y)),
+        ("2 to 120 folds", lambda X, y: cross_validate(PREDICTORS, X, y, cv=200)),
+        ("groups has missing", lambda X, y: cross_validate(PREDICTORS, X, y, groups=[None, *y[1:]])),
+        ("infinite", lambda X, y: Dataset({"table": pd.DataFrame({"ratio": [1, np.inf]})})),
+        ("numbers of one shape", lambda X, y: Dataset({"array": y})),
+    ],
+)
+def test_a_mistaken_argument_gets_its_remedy(message, call):
+    with pytest.raises(InputError, match=message):
+        call(*two_inputs())

@@ -191,7 +191,7 @@ def test_evaluate_then_train_then_predict(cohort, quick, tmp_path):
 
     with pytest.raises(InputError, match=r"model=\{'mine': estimator\}"):
         train(cohort, tmp_path / "model", evaluation=tmp_path / "run")
-    with pytest.raises(InputError, match="would not be fitted as in"):
+    with pytest.raises(InputError, match="the estimator, its parameters or its inputs differ"):
         train(cohort, evaluation=tmp_path / "run", model={"mine": by_name("score")}, settings=quick)
     assert train(cohort, evaluation=tmp_path / "run", model="ours", settings=quick).name == "ours"
     model = train(cohort, tmp_path / "model", evaluation=tmp_path / "run", model={"mine": mine}, settings=quick)

@@ -39,7 +39,7 @@ Inspector = Callable[[Predictor, Fold, Dataset], Inspection]
 class FoldResult:
     """One predictor on one fold.
 
-    predictor    fitted only if `return_predictors` asked for that, but a stack has its weights
+    predictor    fitted only if `return_predictors` asked for that, but it has its `classes_`, and a stack its weights
     fold         who was trained on, and who was tested
     predictions  of the fold's `test` rows
     held_out     (the fold's `train` rows, classes) log odds from when each was held out in training, or else NaN
@@ -99,9 +99,9 @@ def cross_validate(
     -------
     Each name's results, fold by fold.
     """
-    settings, labels = settings or Settings(), Labels.of(y, groups, confounders)
-    if len(X) != len(labels):
-        raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
+    if not isinstance(predictors, Mapping) or not all(isinstance(each, BasePredictor) for each in predictors.values()):
+        raise InputError('cross_validate takes predictors by name, as in {"mine": Predictor(classifier, inputs)}.')
+    settings, labels = settings or Settings(), Labels.for_rows(X, y, groups, confounders)
     folds = cv if isinstance(cv, Mapping) else dict.fromkeys(predictors, as_folds(cv, labels, settings.seed))
     can_store = codec is not None or not return_predictors
     codec = Codec({"predictions": Predictions}) | (codec or Codec()) if can_store else None
@@ -164,7 +164,8 @@ class _Fit:
         return replace(self.predictor), *data, self.inspection, self.keep, self.entry
 
     def result(self, found: dict[str, Any], fold: Fold) -> FoldResult:
-        predictor = replace(found["predictor"], name=self.predictor.name) if self.keep else self.predictor
+        predictor = found["predictor"] if self.keep else self.predictor
+        predictor = replace(predictor, name=self.predictor.name, classes_=self.labels.classes)
         return FoldResult(predictor, fold, found["predictions"], found["held_out"], found["inspection"])
 
 

@@ -51,8 +51,10 @@ class Fold:
 def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
     """From a number of stratified folds, a scikit-learn splitter or its splits. A group on both sides is an error."""
     rows = np.arange(len(labels))
-    if isinstance(cv, int):
-        part = deal_folds(labels.y, labels.groups, cv, [seed, 0])
+    if isinstance(cv, int | np.integer):
+        if not 2 <= cv <= (count := len(set(labels.groups))):
+            raise InputError(f"cv is {cv}, but {count} participants allow 2 to {count} folds.")
+        part = deal_folds(labels.y, labels.groups, int(cv), [seed, 0])
         return [Fold(1, k + 1, part != k, part == k) for k in range(cv)]
     folds = [
         each if isinstance(each, Fold) else Fold(1, number, np.isin(rows, rows[each[0]]), np.isin(rows, rows[each[1]]))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -180,7 +181,8 @@ class Dataset:
     Parameters
     ----------
     inputs : mapping of name to `Input`, data frame or array
-        A data frame is a table of fields. An array is (rows, ...), and a row that is all NaN is absent.
+        A data frame or a series is a table of fields. An array is (rows, ...), and a row that is all NaN is absent.
+        Rows are matched by position.
     source : str
         Where the rows come from, for messages.
 
@@ -188,7 +190,8 @@ class Dataset:
     """
 
     def __init__(self, inputs: Mapping[str, Input | pd.DataFrame | np.ndarray], source: str = "X") -> None:
-        self.inputs, self.source = {name: _as_input(each) for name, each in inputs.items()}, source
+        require_same_order(inputs)
+        self.inputs, self.source = {name: _as_input(name, each) for name, each in inputs.items()}, source
         lengths = {name: len(each) for name, each in self.inputs.items()}
         if len(set(lengths.values())) != 1:
             raise InputError(f"A data set needs one or more inputs with equal numbers of rows, not {lengths}.")
@@ -219,13 +222,37 @@ class Dataset:
         return np.column_stack([each.once("digests", each.digests) for each in self.inputs.values()])
 
 
-def _as_input(data: Input | pd.DataFrame | np.ndarray) -> Input:
+def require_same_order(parts: Mapping[str, Any]) -> None:
+    """Rows are matched by position, so refuse pandas objects among the named `parts` whose indexes contradict that."""
+    indexes = {name: each.index for name, each in parts.items() if isinstance(each, pd.DataFrame | pd.Series)}
+    for (one, ours), (other, theirs) in combinations(indexes.items(), 2):
+        if len(ours) == len(theirs) and not ours.equals(theirs) and set(ours) == set(theirs):
+            raise InputError(
+                f"{one} and {other} have the same index in different orders, but rows are matched by position. "
+                "Put them in one order or, if their positions do match, reset the index."
+            )
+
+
+def _as_input(name: str, data: Input | pd.DataFrame | np.ndarray) -> Input:
     if isinstance(data, Input):
         return data
-    if isinstance(data, pd.DataFrame):
-        return Table(data.rename(columns=str))
-    array = np.asarray(data, dtype=float)
+    if isinstance(data, pd.DataFrame | pd.Series):
+        frame = pd.DataFrame(data).rename(columns=str)
+        if frame.columns.has_duplicates:
+            raise InputError(f"Input {name} has several columns of one name. Rename all but one.")
+        _require_finite(name, frame.select_dtypes("number").to_numpy(dtype=float, na_value=np.nan))
+        return Table(frame)
+    try:
+        array = np.asarray(data, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"Input {name} must be a data frame, or numbers of one shape for every row.") from None
+    _require_finite(name, array)
     return Arrays(LazyArray.of(array, ~np.isnan(array.reshape(len(array), -1)).all(axis=1), np.nan))
+
+
+def _require_finite(name: str, values: np.ndarray) -> None:
+    if np.isinf(values).any():
+        raise InputError(f"Input {name} has infinite values. Write what is missing as NaN.")
 
 
 def _row_hashes(frame: pd.DataFrame) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from neurocause.errors import InputError
+from neurocause.features.dataset import Dataset, Table, require_same_order
 from neurocause.files import array_hash
 from neurocause.participants import participant_weights
 
@@ -45,11 +46,27 @@ class Labels:
         categories = pd.Categorical(y).remove_unused_categories()
         if categories.isna().any():
             raise InputError("y has missing labels. Leave those rows out.")
+        if groups is not None and pd.isna(np.asarray(groups)).any():
+            raise InputError("groups has missing values. Say for every row whose it is.")
         owners = np.arange(len(categories)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        table = pd.DataFrame(index=range(len(categories))) if confounders is None else confounders
+        table = pd.DataFrame(index=range(len(categories))) if confounders is None else pd.DataFrame(confounders)
         if not len(categories) == len(owners) == len(table):
             raise InputError("y, groups and confounders must have the same number of rows.")
         return cls(categories.codes.astype(int), categories.categories.tolist(), owners, owners, table)
+
+    @classmethod
+    def for_rows(
+        cls, X: Dataset, y: "ArrayLike | Labels", groups: ArrayLike | None, confounders: pd.DataFrame | None
+    ) -> "Labels":
+        """As `of` with `y`, `groups` and `confounders`, which must have the rows of `X`, in its order."""
+        if not isinstance(X, Dataset):
+            raise InputError('X must be a Dataset, which names its inputs: Dataset({"table": frame}).')
+        tables = {f"input {name}": table.frame for name, table in X.of_kind(Table)}
+        require_same_order({**tables, "y": y, "groups": groups, "confounders": confounders})
+        labels = cls.of(y, groups, confounders)
+        if len(X) != len(labels):
+            raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
+        return labels
 
     @property
     def weights(self) -> np.ndarray:

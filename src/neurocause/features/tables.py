@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurocause.cohort.columns import NOTES
+from neurocause.errors import InputError, some
 from neurocause.features.dataset import Table
 from neurocause.features.labels import Labels
 from neurocause.features.leaks import leaking_fields
@@ -57,6 +58,9 @@ class FieldTransformer(Transformer):
     def extract(self, data: Table, settings: Settings) -> Table:
         if data.sentences is not None:
             return data
+        # A cohort's table has a schema, and its absent fields are reported where it is read.
+        if data.schema is None and (absent := [name for name in self.fields if name not in data.frame]):
+            raise InputError(f"The table has no column {some(absent)}. If no row has a value, add it as NaN.")
         summaries = self.summaries(data, settings)
         return data.once(
             ("extracted", self),

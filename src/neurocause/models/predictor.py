@@ -123,6 +123,15 @@ class Predictor(BasePredictor):
     adjusted: bool = True
     classes_: list[Any] = field(default_factory=list, repr=False)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.estimator, Classifier):
+            raise InputError(
+                f"A Predictor takes a classifier of neurocause.models, not {type(self.estimator).__name__}. "
+                "Wrap one of scikit-learn's as neurocause.models.AdaptedClassifier(estimator)."
+            )
+        if not isinstance(self.inputs, Mapping) or not all(isinstance(t, Transformer) for t in self.inputs.values()):
+            raise InputError('A Predictor takes a transformer for each input, as in {"table": FieldTransformer()}.')
+
     @property
     def parts(self) -> Sequence["Predictor"]:
         return [self]
@@ -199,13 +208,11 @@ class Predictor(BasePredictor):
         confounders: pd.DataFrame | None = None,
         settings: Settings | None = None,
     ) -> Self:
-        self.fit_all(X, Labels.of(y, groups, confounders), settings)
+        self.fit_all(X, Labels.for_rows(X, y, groups, confounders), settings)
         return self
 
     def fit_all(self, X: Dataset, labels: Labels, settings: Settings | None) -> np.ndarray:
         """Plan and extract `X` under `settings`, then `fit_extracted` with the `labels` and return its log odds."""
-        if len(X) != len(labels):
-            raise InputError(f"X has {len(X)} rows, but y has {len(labels)}.")
         self.inputs = self.planned(X, labels, np.ones(len(X), dtype=bool)).inputs
         return self.fit_extracted(self.extract(X, settings), labels)
 

@@ -62,7 +62,7 @@ class StackedPredictor(BasePredictor):
         confounders: pd.DataFrame | None = None,
         settings: Settings | None = None,
     ) -> Self:
-        labels = Labels.of(y, groups, confounders)
+        labels = Labels.for_rows(X, y, groups, confounders)
         self.members = [replace(member) for member in self.members]
         held_out = [member.fit_all(X, labels, settings) for member in self.members]
         self.combiner, self.classes_ = self.combine(held_out, labels, self.usable(X), None)[0].combiner, labels.classes
