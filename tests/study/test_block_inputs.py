@@ -198,3 +198,15 @@ def test_a_new_person_without_a_head_size_is_named_in_a_warning(quick):
     prediction = model.predict(new.merge(theirs), quick)
     assert any(warning.startswith("icv: it is missing in rows 4, so") for warning in prediction.warnings)
     assert model.lacking(prediction.cohort)["icv"].tolist() == [False] * 4 + [True, False]
+
+
+def test_the_report_names_the_field_of_a_block_that_carries_the_ensemble(quick, tmp_path):
+    people = records(200, effect=1.5)
+    people.loc[:29, "score"] = np.nan
+    result = evaluate(people, tmp_path / "out", settings=with_tables(quick, blocks={"lab": "score"}))
+    shifts = result.explanations["fields"].set_index("field")["shift"]
+    # With a gap of 1.5 deviations, the true log odds are 1.5 (score - 0.75).
+    assert shifts["score"] == pytest.approx(1.5 * (people["score"] - 0.75).abs().mean(), rel=0.3)
+    report = (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert "The field that weighs most: score." in report
+    assert "30 visits lacked the block lab" in report and "No other value was missing" in report

@@ -8,6 +8,7 @@ import pandas as pd
 
 from neurocause.encoding import Codec
 from neurocause.evaluation.splits import EXTERNAL, Fold
+from neurocause.features.blocks import BlockTransformer
 from neurocause.features.dataset import Arrays, Dataset
 from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
@@ -97,15 +98,22 @@ class FitInspector:
 def explained_parts(predictors: Sequence[BasePredictor], with_scans: bool) -> list[Predictor]:
     """The first on networks, the first on volumes, and the primary predictor's first that reads fields.
 
-    Its fields are named even if no scans are explained, and then by the part that costs least.
+    Its fields are named even if no scans are explained, and then by the part that costs least. If it `stacks_blocks`,
+    no one part has all the fields, so every quick one is explained.
     """
     on_fields = [part for part in predictors[0].parts if part.fields]
+    chosen = [part for part in on_fields if not part.estimator.is_slow] if stacks_blocks(predictors[0]) else []
     if not with_scans:
-        return sorted(on_fields, key=lambda part: part.estimator.is_slow)[:1]
-    chosen = on_fields[:1]
+        return chosen + sorted(on_fields, key=lambda part: part.estimator.is_slow)[:1]
+    chosen += on_fields[:1]
     for kind in (NetworkTransformer | MatrixTransformer, VolumeTransformer):
         chosen += [part for each in predictors for part in each.parts if isinstance(part.main_input, kind)][:1]
     return chosen
+
+
+def stacks_blocks(predictor: BasePredictor) -> bool:
+    """Whether it is an ensemble in which a block is a member of its own."""
+    return len(predictor.parts) > 1 and any(isinstance(part.main_input, BlockTransformer) for part in predictor.parts)
 
 
 def embedded_rows(predictor: Predictor, X: Dataset) -> np.ndarray:

@@ -14,7 +14,7 @@ from neurocause.cohort.sampling import Sampling
 from neurocause.evaluation.baselines import LENGTH
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.evaluation.design import StudyDesign
-from neurocause.evaluation.diagnostics import embedded_rows
+from neurocause.evaluation.diagnostics import embedded_rows, stacks_blocks
 from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
@@ -86,12 +86,32 @@ def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], spa
         if any(each.volume is not None for each in attributions):
             _map(result, study, predictor, attributions, space)
         if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in attributions)).columns):
-            sizes = shifts.fillna(0).mean().sort_values(ascending=False)
-            result.tables["fields"] = sizes.rename_axis("field").reset_index(name="shift")
-            result.sources["fields"] = predictor.name
+            _fields(result, shifts.fillna(0).mean(), predictor.name)
         if result.embedding is None and attributions[0].features is not None:
             _embedding(result, study, predictor, attributions, tested)
+    primary = next(iter(results.values()))
+    if stacks_blocks(primary[0].predictor) and len(shifts := _stacked_shifts(primary)):
+        _fields(result, shifts.mean(), primary[0].predictor.name)
     return result
+
+
+def _fields(result: Explanation, sizes: pd.Series, source: str) -> None:
+    result.tables["fields"] = sizes.sort_values(ascending=False).rename_axis("field").reset_index(name="shift")
+    result.sources["fields"] = source
+
+
+def _stacked_shifts(stack: Sequence[FoldResult]) -> pd.DataFrame:
+    """(explained folds, fields): the mean size of each field's shift, times its member's weight in the `stack`."""
+    by_fold = []
+    for fold in stack:
+        sizes = [
+            abs(weight) * member.inspection.attributions.fields.fillna(0).mean()
+            for member, weight in zip(fold.members, fold.predictor.weights(), strict=True)
+            if member.inspection.attributions and len(member.inspection.attributions.fields.columns)
+        ]
+        if sizes:
+            by_fold.append(pd.concat(sizes).groupby(level=0, sort=False).sum())
+    return pd.DataFrame(by_fold).fillna(0)
 
 
 def _connections(

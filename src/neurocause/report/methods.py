@@ -63,8 +63,15 @@ def _inputs(result: Evaluation) -> Iterator[str]:
         yield f"Records were also summarised as text by {result.settings.llm or 'a template'}."
     if "timeseries" in used:
         yield from result.audit.query("check == 'scan_length'")["finding"]
+    without_block = {block: ~cohort.has_any(own) for block, own in cohort.schema.blocks.items() if block in used}
+    for block, rows in without_block.items():
+        if rows.any():
+            yield f"{rows.sum()} visits lacked the block {block}, and only models that can do without it took them."
     if len(shares):
         gaps, handling = cohort.rows[shares.index].isna(), "counted as the training mean"
+        for block in without_block:  # such a visit is not filled in
+            gaps.loc[without_block[block], gaps.columns.intersection(cohort.schema.blocks[block])] = False
+        other = "other " if any(rows.any() for rows in without_block.values()) else ""
         if any(name.startswith("mediad") for name in models):
             handling += " in regressions and was masked in MediAD's network"
         elif result.pipelines["model"].iloc[0] == OWN:
@@ -75,7 +82,7 @@ def _inputs(result: Evaluation) -> Iterator[str]:
             f"{gaps.any(axis=1).sum()} visits lacked a value in one or more of these fields. They were kept, and a "
             f"missing value {handling}."
             if gaps.any(axis=None)
-            else "No value was missing in these fields in this cohort."
+            else f"No {other}value was missing in these fields in this cohort."
         )
     scans = [name for name in file_inputs(cohort.schema) if name in used]
     if lacking := (~cohort.rows[scans].notna().all(axis=1)).sum():
