@@ -73,7 +73,7 @@ def freesurfer(path, corner, table, delimiter="\t", transpose=False):
 @pytest.mark.parametrize("transpose", [False, True])
 @pytest.mark.parametrize("delimiter", "\t,; ")
 def test_freesurfers_tables_are_read_as_written(tmp_path, delimiter, transpose):
-    people, random = records(), np.random.default_rng(0)
+    people, random = records(), np.random.default_rng(1)
     ids, ill = people["participant_id"].to_numpy(), (people["diagnosis"] == "AD").to_numpy()
     repeated = {"BrainSegVolNotVent": random.normal(1e6, 1e5, 60).round(), "eTIV": random.normal(1.5e6, 1e5, 60)}
     aseg = {
@@ -177,3 +177,15 @@ def test_only_volumes_are_taken_for_volumes():
     assert volume_fields(cohort, "mri") == ["hippocampus_left_ml", "amygdala", "gm_volume"]
     pet = load_cohort(records().assign(hippocampus=1.2, icv=1400.5), Settings(blocks={"pet": "hippocampus"}))
     assert not volume_fields(pet, "pet") and "nothing is corrected" in pet.remarks[0]
+
+
+@pytest.mark.parametrize(("column", "first", "later"), [("VISCODE", "bl", "m24"), ("Visit No", 1, 3)])
+def test_a_follow_up_is_not_joined_to_the_baseline_for_the_name_of_its_column(column, first, later):
+    people = records(4).assign(session_id=first)
+    table = people[["participant_id"]].assign(**{column: [first, first, first, later]}, nfl=[1.5, 2.5, 3.5, 4.5], ses=3)
+    settings = Settings(tables={"blood": table})
+    with pytest.raises(InputError, match=rf"names later visits \({later}\)"):
+        load_cohort(people, settings)
+    assert load_cohort(people, settings, descriptions={column: {"Role": "ignore"}}).has("nfl").all()
+    for accepted in (table[:3], table.rename(columns={column: "session_id"})):
+        assert load_cohort(people, Settings(tables={"blood": accepted})).has("nfl").tolist() == [True] * 3 + [False]

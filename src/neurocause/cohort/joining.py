@@ -16,7 +16,7 @@ from neurocause.cohort.descriptions import Description, descriptions_place, merg
 from neurocause.cohort.formats.freesurfer import WHOLE_BRAIN
 from neurocause.cohort.formats.table import ID
 from neurocause.cohort.keys import identity_problems
-from neurocause.cohort.matching import Matches, match_rows
+from neurocause.cohort.matching import Matches, later_visits, match_rows
 from neurocause.cohort.sheets import Sheet
 from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import InputError, raise_problems, some
@@ -57,6 +57,7 @@ class Join:
         self.digests[block].append(json_hash([sheet.digest, {name: each.entry() for name, each in own.items()}]))
         if not self._is_wanted(block, sheet):
             return
+        self._require_no_hidden_visits(sheet, table)
         matches = match_rows(self.keys, table)
         self._account_for(matches, block, sheet, table)
 
@@ -83,6 +84,17 @@ class Join:
             raise InputError(f"{sheet.path}: there was no block {block} in training. Choose from: {some(trained)}.")
         self.remarks.append(f"{_title(block, sheet)}: it is not used, since there was no such block in training.")
         return False
+
+    def _require_no_hidden_visits(self, sheet: Sheet, table: pd.DataFrame) -> None:
+        """By id alone, a measure from a follow-up would be joined to the baseline, and predict it from the future."""
+        for name, later in later_visits(table).items():
+            entry = merged_entry(sheet.entries.get(name, {}), self.given.get(name, {}))
+            if parse_descriptions({name: entry}, descriptions_place(sheet.path), [name])[name].role is None:
+                raise InputError(
+                    f"{sheet.path}, column {name}: it names later visits ({some(later, 3)}), but rows are matched by "
+                    "participant_id and session_id only. Call it session_id, here and in the cohort, or, to join by "
+                    f'id alone, write "{name}": {{"Role": "ignore"}} in the JSON file.'
+                )
 
     def _account_for(self, matches: Matches, block: str, sheet: Sheet, table: pd.DataFrame) -> None:
         if matches.pairs.empty:

@@ -17,6 +17,9 @@ _COUNTED = re.compile(r"((?:mr|v|visit|t|tp|time ?point|scan|run|wave) )?(\d{1,3
 _UNIT = r"(?:d|days?|w|wk|weeks?|m|mo|months?|y|yrs?|years?)"
 _BASELINE = re.compile(rf"bl|base(line)?|sc|screening|pre|{_UNIT} 0|0 {_UNIT}")
 _LATER = re.compile(rf"(fu|follow|post|retest).*|{_UNIT} \d+|\d+ {_UNIT}")
+_VISIT_COLUMN = re.compile(
+    r"(visit|session|time_?point|wave)(_?(id|code|name|label|no|num|number))?|viscode2?|naccvnum|redcap_event_name"
+)
 
 
 class _Row(NamedTuple):
@@ -56,6 +59,19 @@ def match_rows(ours: pd.DataFrame, theirs: pd.DataFrame) -> Matches:
         _alone(our_people, their_people, set(pairs)),
         _alone(their_people, our_people, set(pairs.values())),
     )
+
+
+def later_visits(table: pd.DataFrame) -> dict[str, list[str]]:
+    """The later visits that columns such as `viscode` name, in a `table` of text whose keys name no visit."""
+    if table["session_id"].any() or all(split_visit(_time_point(each))[1] for each in table["participant_id"]):
+        return {}
+    found = {}
+    for name in filter(_VISIT_COLUMN.fullmatch, table.columns):
+        visits = {cell: _visit_key(cell) for cell in table[name].unique() if cell}
+        keys = set(visits.values())
+        if later := [cell for cell, visit in visits.items() if not _is_first(visit, keys)]:
+            found[name] = later
+    return found
 
 
 def _partner(row: _Row, ours: list[_Row], theirs: list[_Row], their_visits: set[str]) -> _Row | None:

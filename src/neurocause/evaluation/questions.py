@@ -8,7 +8,7 @@ from dataclasses import replace
 from neurocause.cohort.codes import code_questions
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.questions import Question
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.evaluation.splits import make_folds
 from neurocause.evaluation.suspects import LEAK_OR_FEATURE, suspect_questions
@@ -40,7 +40,7 @@ def open_questions(cohort: Cohort, always: list[str], sometimes: list[str]) -> l
         Question(name, finding, LEAK_OR_FEATURE) for name in sometimes if name not in cohort.schema.cognitive_tests
     ]
     across = leaks_across_blocks(cohort, [*always, *sometimes])
-    finding = f"the columns {some(across)}, which are not all in one block, together all but give the diagnosis."
+    finding = "it all but gives the diagnosis together with a few other columns, which are not all in one block."
     unsure += [Question(name, finding, LEAK_OR_FEATURE) for name in across]
     # What every fold leaves out can change no result.
     of_table = [question for question in table_questions(cohort) if question.column not in always]
