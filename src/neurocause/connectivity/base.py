@@ -85,6 +85,16 @@ class Connectivity(TransformerMixin, BaseEstimator):
         """From one scan's extracted (regions, regions) `weights` to its final ones."""
         return weights
 
+    @property
+    def cohort_links(self) -> np.ndarray | None:
+        """If it has fitted one graph for everyone: a symmetric (regions, regions) mask of the linked pairs."""
+        return None
+
+    @property
+    def cohort_arrows(self) -> np.ndarray | None:
+        """And a mask of that graph's one-way arrows, with row = source."""
+        return None
+
     def _estimate_all(self, scans: list[np.ndarray]) -> list[Network]:
         return [self._estimate(series) for series in scans]
 
