@@ -8,6 +8,7 @@ from .models.predictor import Predictor as Predictor
 from .models.stacking import StackedPredictor as StackedPredictor
 from .settings import Settings as Settings
 from .study.check import check as check
+from .study.compare import compare as compare
 from .study.evaluate import evaluate as evaluate
 from .study.importing import import_cohort as import_cohort
 from .study.networks import estimate_networks as estimate_networks

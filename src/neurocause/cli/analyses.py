@@ -1,4 +1,4 @@
-"""The commands that estimate networks, and evaluate, train and apply models."""
+"""The commands that estimate networks, compare groups, and evaluate, train and apply models."""
 
 from pathlib import Path
 from typing import Annotated
@@ -36,6 +36,47 @@ def connectivity(
     for name, result in results.items():
         say(network_summary(name, result.group))
     say(f"Report: {out / 'report.html'}")
+
+
+def compare(
+    context: typer.Context,
+    cohort: o.Cohort,
+    out: o.Out,
+    by: Annotated[str, typer.Option(metavar="COLUMN", help="A column of groups, or a score.")] = "diagnosis",
+    classes: Annotated[str | None, typer.Option(help="Use only these groups, the reference first: CN,AD.")] = None,
+    covariates: Annotated[
+        str | None,
+        typer.Option(help="Allow for these columns, or none (default: age, sex, site, motion and scan length)."),
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="How networks are estimated: one method, as for `connectivity`, or given.")
+    ] = None,
+    within: Annotated[
+        bool | None,
+        typer.Option(
+            "--within/--pooled",
+            help="Compare each participant with themselves, or pool the visits (default: within, if most change).",
+            show_default=False,
+        ),
+    ] = None,
+    permutations: Annotated[int | None, typer.Option(metavar="N", min=1, help="Shuffles (default 5,000).")] = None,
+    atlas: o.Atlas = None,
+    tables: o.Tables = None,
+) -> None:
+    """Test which connections, regions and measures differ between groups, or go with a score."""
+    from neurocause.cli.printing import show_comparison
+
+    result = api.compare(
+        cohort,
+        out,
+        by=by,
+        classes=classes,
+        covariates=covariates,
+        method=method,
+        within=within,
+        settings=o.settings_of(context),
+    )
+    show_comparison(result, out)
 
 
 def evaluate(

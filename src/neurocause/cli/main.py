@@ -51,6 +51,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "preprocess": cohorts.preprocess,
     "summarize": cohorts.summarize,
     "connectivity": analyses.connectivity,
+    "compare": analyses.compare,
     "evaluate": analyses.evaluate,
     "train": analyses.train,
     "predict": analyses.predict,

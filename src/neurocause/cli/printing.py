@@ -9,7 +9,9 @@ from rich.table import Table
 
 from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
+from neurocause.comparison.result import Comparison
 from neurocause.evaluation.result import Evaluation
+from neurocause.report import findings
 from neurocause.report.headline import headline
 
 _MAX_UNMATCHED = 10
@@ -49,6 +51,14 @@ def show_exclusions(cohort: Cohort) -> None:
     show_table(f"Ids without a partner (the first {_MAX_UNMATCHED})", cohort.origin.unmatched.head(_MAX_UNMATCHED))
     for remark in cohort.remarks:
         say(remark)
+
+
+def show_comparison(result: Comparison, out: Path) -> None:
+    show_exclusions(result.cohort)
+    simulated = ["These data are simulated."] if result.cohort.simulated else []
+    warnings = [f"Warning: {warning}" for warning in result.warnings]
+    sentences = [*findings.what_was_compared(result), *result.notes, *warnings, "", *findings.findings(result)]
+    say("\n".join([*simulated, *sentences, f"Report: {out / 'report.html'}"]))
 
 
 def _gains(blocks: pd.DataFrame) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -11,11 +12,11 @@ from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
 from neurocause.cohort.sampling import Sampling
-from neurocause.evaluation.baselines import LENGTH
+from neurocause.comparison.covariates import with_length
+from neurocause.connectivity.arrows import arrowheads
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.diagnostics import embedded_rows
-from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
 from neurocause.features.dataset import SERIES, Matrices
@@ -29,6 +30,7 @@ from neurocause.models.confounders import design
 from neurocause.models.predictor import Predictor
 from neurocause.models.targets import Targets
 from neurocause.settings import Settings
+from neurocause.statistics.design import Design
 
 _SCANS_IN_MEAN = 100
 _BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
@@ -107,13 +109,16 @@ def _connections(
     labels, weights, contrasts = known.y, known.weights, class_contrasts(len(classes), cohort.schema.staged)
     [(column, extracted)] = predictor.extract(study.X, study.settings)[rows].of_kind(Matrices)
     result.regions = regions = cohort.schema.regions_of(column)
-    networks = np.asarray(predictor.main_input.fitted(extracted, known).transform(extracted).values)
+    reader = predictor.main_input.fitted(extracted, known)
+    networks, method = np.asarray(reader.transform(extracted).values), None
+    if isinstance(reader, NetworkTransformer):
+        method = reader.method
     covariates = _covariates(cohort, predictor.sampling if column == SERIES else None, rows)
-    shuffle, random = Shuffler(known.groups, site_strata(cohort)[rows]), np.random.default_rng(study.settings.seed)
-    coding = np.arange(len(classes))[:, None] if len(contrasts) == 1 else np.eye(len(classes))[:, 1:]
-    p_values = connections.corrected_p_values(
-        networks, labels, coding.astype(float), weights, design(covariates), lambda: shuffle(labels, random)
-    )
+    by = labels if len(contrasts) == 1 else pd.Categorical(labels)  # stages are tested for a trend
+    sites, seed = cohort.sites[rows], study.settings.seed
+    tests = Design(by, design(covariates), participants=known.participants, families=known.groups, sites=sites)
+    p_values = connections.corrected_p_values(networks, tests, seed)
+    heads = partial(arrowheads, method, networks, participants=known.participants, sites=sites, seed=seed)
     targets = Targets.from_labels(known, estimator.inner_folds, estimator.random_state)
     members = np.eye(len(classes))[labels] * targets.balanced_weights[:, None]
     gains = []
@@ -122,7 +127,7 @@ def _connections(
             trained = np.where(test[rows, None], 0, members)
             gaps = np.tensordot(contrasts, connections.class_means(networks, trained), 1)
             gains.append((own.edges * (gaps if estimator.has_signed_slopes else np.abs(gaps))).sum(axis=0))
-    table = connections.top_connections(np.stack(gains), networks, weights, regions, p_values)
+    table = connections.top_connections(np.stack(gains), networks, weights, regions, p_values, heads)
     ends = (pd.Index(regions).get_indexer(table[end]) for end in ("source", "target"))
     means = connections.class_means(networks, members)[:, *ends]
     result.tables["connections"] = table.assign(**{f"mean_{c}": row for c, row in zip(classes, means, strict=True)})
@@ -140,11 +145,7 @@ def _covariates(cohort: Cohort, sampling: Sampling | None, rows: np.ndarray) -> 
     covariates, age = cohort.confounders[rows], cohort.schema.trait("age")
     if age and (cohort.schema.columns[age].numeric or cohort.rows[age].nunique() <= 20):
         covariates[age] = cohort.rows[age][rows]
-    if sampling is None:
-        return covariates
-    scans = zip(cohort.rows["timeseries"][rows], cohort.repetition_times[rows], strict=True)
-    frames = np.array([sampling.kept(scan.usable, tr)[1].sum() for scan, tr in scans])
-    return covariates.assign(**{LENGTH: frames**-0.5}) if np.ptp(frames) else covariates
+    return covariates if sampling is None else with_length(covariates, cohort, sampling)
 
 
 def _map(

@@ -31,7 +31,9 @@ class Regression:
         if design.within:
             rows = rows[np.bincount(design.participants[rows])[design.participants[rows]] > 1]
         self.rows = rows = rows[np.lexsort((design.participants[rows], design.families[rows]))]
-        self.is_testable = all(len(np.unique(design.families[rows[own[rows]]])) >= MIN_FAMILIES for own in contrast.sides)
+        self.is_testable = all(
+            len(np.unique(design.families[rows[own[rows]]])) >= MIN_FAMILIES for own in contrast.sides
+        )
         self.unexplained = 0.0
         if not self.is_testable:
             return

@@ -1,0 +1,5 @@
+"""Where groups differ: from a cohort to the tables of `compare`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+from .result import Comparison as Comparison

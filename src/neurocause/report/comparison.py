@@ -1,0 +1,102 @@
+"""The files of a comparison: its tables, figures and report."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+import pandas as pd
+from matplotlib.figure import Figure
+
+from neurocause.cohort.overview import cohort_tables
+from neurocause.comparison.result import ALPHA, Comparison, Family
+from neurocause.files import write_text, write_tsv
+from neurocause.report import findings
+from neurocause.report.brain_figures import glass_brain
+from neurocause.report.comparison_figures import values_plot
+from neurocause.report.network_figures import chord_plot
+from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
+
+_MAX_DRAWN, _MAX_LISTED, _LEAST_LISTED = 60, 20, 5
+_DRAWN_ANYWAY = 10
+_TITLES = {
+    "connections": "Connections",
+    "regions": "Regions",
+    "systems": "Lobes or networks",
+    "graph": "The whole graph",
+    "measures": "Fields",
+}
+
+
+def write_comparison(result: Comparison, folder: Path) -> None:
+    names = ["connections", "regions", "systems", "graph"] if "networks" in result.samples else []
+    names += ["measures"] if "measures" in result.samples else []
+    names += ["contrasts"] if len(result.by.groups) > 2 else []
+    for name in names:
+        write_tsv(folder / f"{name}.tsv", getattr(result, name))
+    result.cohort.origin.write_unmatched(folder)
+    with mpl.rc_context(STYLE):
+        figures = comparison_figures(result)
+    shown = {}
+    for name, figure in figures.items():
+        (folder / "figures").mkdir(exist_ok=True)
+        (folder / "figures" / f"{name}.svg").write_bytes(drawing := svg(figure))
+        shown[name] = {"uri": data_uri(drawing), "width": int(98 * figure.get_figwidth())}
+    page = render_page(
+        "comparison.html",
+        simulated=result.cohort.simulated,
+        result=result,
+        findings=findings.findings(result),
+        compared=findings.what_was_compared(result),
+        methods=findings.methods_paragraph(result),
+        figures=shown,
+        drawn=_drawn(result.connections)[1] if "chord" in figures else "",
+        sections={name: _section(name, family) for name, family in result.families.items()},
+        cohorts={"The cohort": _cohort_tables(result)},
+    )
+    write_text(folder / "report.html", page)
+
+
+def comparison_figures(result: Comparison) -> dict[str, Figure]:
+    figures, layout = {}, result.layout
+    if "connections" in result.families and len(edges := _drawn(result.connections)[0]):
+        edges = edges.assign(weight=edges["statistic"])
+        figures["chord"] = chord_plot(edges, layout.regions, layout.systems)
+        if layout.centres:
+            figures["glass-brain"] = glass_brain(edges, layout.centres)
+    for name, family in result.families.items():
+        if len(family.values.columns):
+            cells, design = result.by.cells(family.sample.cohort), family.sample.design
+            figures[name] = values_plot(
+                family.values, cells.rename(result.by.column), design.participants, design.within
+            )
+    return figures
+
+
+def _drawn(connections: pd.DataFrame) -> tuple[pd.DataFrame, str]:
+    """The connections that the figures show, and what to say of them."""
+    for column, level in (("p_corrected", f"a family-wise p ≤ {ALPHA}"), ("q_value", f"q ≤ {ALPHA}")):
+        if len(found := connections[connections[column] <= ALPHA]):
+            first = f"the {_MAX_DRAWN} clearest of " if len(found) > _MAX_DRAWN else ""
+            return found.head(_MAX_DRAWN), f"Drawn: {first}the connections with {level}."
+    largest = connections.dropna(subset="statistic").head(_DRAWN_ANYWAY)
+    return largest, f"No single connection is significant. Drawn: the {len(largest)} with the largest statistic."
+
+
+def _section(name: str, family: Family) -> dict[str, Any]:
+    count = min(max(len(family.findings), _LEAST_LISTED), _MAX_LISTED)
+    table = family.table.dropna(subset="statistic").head(count)
+    columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
+    columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
+    digits = {column: table[column].map("{:.3g}".format).map(float).map("{:g}".format) for column in columns[-7:-4]}
+    listed = table[columns].assign(**digits).rename_axis("tested").reset_index()
+    return {"title": _TITLES[name], "table": readable(listed), "rows": len(family.table)}
+
+
+def _cohort_tables(result: Comparison) -> dict[str, Any]:
+    """As for an evaluation, with the compared groups in place of the diagnoses."""
+    cohort, groups = result.cohort, result.by.groups
+    cells = result.by.cells(cohort).astype(object) if groups else "all"
+    schema = replace(cohort.schema, classes=groups or ["all"])
+    by_group = cohort_tables(replace(cohort, rows=cohort.rows.assign(diagnosis=cells), schema=schema))
+    return cohort_tables(cohort) | {"classes": by_group["classes"], "sites": by_group["sites"]}

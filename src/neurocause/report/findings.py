@@ -1,0 +1,112 @@
+"""A comparison in sentences."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from neurocause.comparison.result import ALPHA, Comparison, Family
+from neurocause.comparison.sample import Sample
+from neurocause.report.headline import listed
+from neurocause.statistics.components import THRESHOLD
+
+SUBJECTS = {
+    "connections": "connections",
+    "regions": "totals by region",
+    "systems": "pairs of lobes or networks",
+    "graph": "graph measures",
+    "measures": "fields",
+}
+
+
+def findings(result: Comparison) -> list[str]:
+    """A paragraph for each table."""
+    return [" ".join(_of_table(result, name, family)) for name, family in result.families.items()]
+
+
+def what_was_compared(result: Comparison) -> list[str]:
+    """A sentence for each sample."""
+    subjects = {"networks": f"Networks ({result.method})", "measures": "Fields"}
+    return [_of_sample(subjects[kind], sample) for kind, sample in result.samples.items()]
+
+
+def methods_paragraph(result: Comparison) -> str:
+    samples = result.samples.values()
+    sentences = [
+        *what_was_compared(result),
+        "Each was fitted by a linear model in which a participant counts once, with standard errors that allow for "
+        "unequal variances, repeated visits and relatives.",
+    ]
+    if all(sample.design.within for sample in samples):
+        sentences.append(f"P-values are two-sided, from {result.permutations:,} random flips of sign by participant.")
+    else:
+        sites = " within sites" if all(sample.sites_are_mixed for sample in samples) else ""
+        sentences.append(
+            f"P-values are two-sided, and the larger of those from {result.permutations:,} permutations{sites} and "
+            "from as many flips of sign."
+        )
+    if any(sample.cohort.schema.with_role("group") for sample in samples):
+        sentences.append("Related participants were moved together.")
+    if len(result.by.groups) > 2:
+        sentences.append("The omnibus statistic was the largest absolute t among the pairs of groups.")
+    sentences.append(
+        "Within each table, the family-wise error was controlled by the largest statistic, and the false discovery "
+        "rate by Benjamini and Hochberg's method."
+    )
+    if "connections" in result.families:
+        sentences.append(f"The network-based statistic counted the links of components with |t| > {THRESHOLD}.")
+    return " ".join(sentences)
+
+
+def _of_sample(subject: str, sample: Sample) -> str:
+    by, people = sample.by, sample.participants
+    against = f"between {listed(by.groups)} ({by.column})" if by.groups else f"with {by.column}"
+    who = f"in {people} participants"
+    if sample.design.within:
+        who = f"within each of {people} participants"
+    elif people < len(sample.design):
+        who += f", whose {len(sample.design)} visits were pooled"
+    beyond = (
+        f"allowing for {listed(list(sample.covariates))}" if len(sample.covariates.columns) else "with no covariates"
+    )
+    return f"{subject} were compared {against} {who}, {beyond}."
+
+
+def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
+    table, found, by = family.table, family.findings, result.by
+    tested, discoveries = table["statistic"].notna().sum(), (table["q_value"] <= ALPHA).sum()
+    if not tested:
+        yield f"None of the {SUBJECTS[name]} could be tested."
+        return
+    plural = "" if len(found) > 1 else "s"
+    relation = f"differ{plural} by" if by.groups else f"var{'y' if len(found) > 1 else 'ies'} with"
+    yield (
+        f"Of {tested:,} {SUBJECTS[name]}, {_count(len(found))} {relation} {by.column} at a family-wise p ≤ {ALPHA}, "
+        f"and {_count(discoveries)} at a false discovery rate of {ALPHA:.0%}."
+    )
+    if len(found):
+        yield f"The clearest is {found.index[0]}: {_effect(result, found.iloc[0])}."
+    if name == "connections":
+        components = table[table["p_component"] <= ALPHA].drop_duplicates("component").sort_values("component")
+        sizes = [f"{row.component_links} links (p = {row.p_component:.2g})" for row in components.itertuples()]
+        if sizes:
+            noun = "components" if len(sizes) > 1 else "a component"
+            yield f"The network-based statistic finds {noun} of {listed(sizes)}, which vouches for no single link."
+
+
+def _effect(result: Comparison, row: pd.Series) -> str:
+    side = "higher" if row["effect"] > 0 else "lower"
+    low, high = (row["ci_low"], row["ci_high"]) if row["effect"] > 0 else (-row["ci_high"], -row["ci_low"])
+    groups, where = result.by.groups, f"per unit of {result.by.column}"
+    if groups:
+        pairs = {f"{later} - {earlier}": (later, earlier) for later in groups for earlier in groups}
+        where = "in {} than in {}".format(*pairs[row["contrast"]])
+    interval = f"95% interval {_number(low)} to {_number(high)}; corrected p = {row['p_corrected']:.2g}"
+    return f"{_number(abs(row['effect']))} {side} {where} ({interval})"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number else "none"
