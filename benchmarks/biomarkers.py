@@ -12,14 +12,13 @@ from common import DATA, cached, show, simulated_table
 
 from neurocause import Settings, evaluate, load_cohort
 from neurocause.evaluation.design import StudyDesign
-from neurocause.evaluation.permutation import Shuffler, site_strata
 from neurocause.explain.connections import TOP, corrected_p_values
 from neurocause.explain.maps import BRAIN_LEVEL, importance_map
 from neurocause.features.dataset import RECORD, SERIES
 from neurocause.models.attributions import class_contrasts, scan_attributions
 from neurocause.models.confounders import design
-from neurocause.participants import participant_weights
 from neurocause.simulate import bold, t1
+from neurocause.statistics.design import Design
 from neurocause.study.pipelines import PipelineSpec
 
 PEOPLE, SHUFFLES = 120, 100  # as many people as the demo has
@@ -53,14 +52,11 @@ def false_alarms(cohort: Any, method: str, shuffles: int) -> float:
     predictor = PipelineSpec(f"{method}+svm", "svm", (SERIES,), method).part(cohort, settings)
     networks = np.asarray(predictor.extract(study.X, settings)[SERIES].values, dtype=np.float32)
     covariates = design(cohort.confounders.join(cohort.rows.filter(["age"])))
-    shuffle, weights = Shuffler(study.labels.groups, site_strata(cohort)), participant_weights(study.labels.groups)
-    coding, alarms = np.arange(len(cohort.schema.classes), dtype=float)[:, None], 0
-    for _ in range(shuffles):
-        labels = random.permutation(cohort.labels)
-        p_values = corrected_p_values(
-            networks, labels, coding, weights, covariates, lambda own=labels: shuffle(own, random)
-        )
-        alarms += p_values.min() <= 0.05
+    links = {"participants": study.labels.participants, "families": study.labels.groups, "sites": cohort.sites}
+    alarms = 0
+    for seed in range(shuffles):
+        shuffled = Design(random.permutation(cohort.labels), covariates, **links)
+        alarms += corrected_p_values(networks, shuffled, seed).min() <= 0.05
     return alarms / shuffles
 
 

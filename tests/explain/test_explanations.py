@@ -13,15 +13,13 @@ from neurocause.explain.embedding import held_out_features
 from neurocause.imaging.grid import Grid
 from neurocause.models.mediad.classifier import MediAD
 from neurocause.models.visits import Visits
+from neurocause.statistics.design import Design
 
-LABELS, CODING, ONES = np.arange(80) % 2, np.array([[0.0], [1]]), np.ones(80)
+LABELS, ONES = np.arange(80) % 2, np.ones(80)
 
 
 def p_values(networks, covariates, seed=0):
-    random = np.random.default_rng(seed)
-    return connections.corrected_p_values(
-        networks, LABELS, CODING, ONES, covariates, lambda: random.permutation(LABELS)
-    )
+    return connections.corrected_p_values(networks, Design(LABELS, covariates), seed)
 
 
 def test_corrected_p_values_agree_with_nilearn_and_allow_for_covariates():

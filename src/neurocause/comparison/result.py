@@ -37,7 +37,7 @@ class Family:
         for group in sample.by.groups:
             rows = (cells == group).to_numpy()
             weights = participant_weights(sample.design.participants[rows])
-            means[f"mean_{group}"] = np.ma.average(np.ma.masked_invalid(values[rows]), 0, weights).filled(np.nan)
+            means[f"mean_{group}"] = np.ma.filled(np.ma.average(np.ma.masked_invalid(values[rows]), 0, weights), np.nan)
         table = pd.concat([keys, result.table.assign(**means).set_axis(keys.index)], axis=1)
         order = np.argsort(-table["statistic"].abs().to_numpy(), kind="stable")
         shown = order[(table["p_corrected"].to_numpy()[order] <= ALPHA)][:SHOWN]

@@ -122,7 +122,10 @@ class Sample:
             )
         if self.cohort.sites.nunique() > 1 and site not in (column, *self.covariates):
             if self.sites_are_mixed:
-                warnings.append(f"{site} is no covariate, so effects include what differs between sites.")
+                warnings.append(
+                    f"{site} is no covariate, so effects and intervals include what differs between sites. "
+                    "P-values do not: they come from shuffles within sites."
+                )
             else:
                 warnings.append(f"{column} cannot be separated from {site}, so a finding may be due to either.")
         return warnings

@@ -88,7 +88,7 @@ def _section(name: str, family: Family) -> dict[str, Any]:
     table = family.table.dropna(subset="statistic").head(count)
     columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
     columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
-    digits = {column: table[column].map("{:.3g}".format).map(float).map("{:g}".format) for column in columns[-7:-4]}
+    digits = {column: table[column].map(findings.number) for column in ("effect", "ci_low", "ci_high")}
     listed = table[columns].assign(**digits).rename_axis("tested").reset_index()
     return {"title": _TITLES[name], "table": readable(listed), "rows": len(family.table)}
 

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
-_ACROSS = 3
+_ACROSS, _LETTERS_ACROSS = 3, 32  # panels in a row, and letters under one
 _COLOURS = (BLUE, ORANGE, RED, GREEN, PURPLE, SKY)
 _MAX_VECTOR_POINTS = 300
 
@@ -29,6 +29,7 @@ def values_plot(values: pd.DataFrame, by: pd.Series, participants: np.ndarray, w
             _by_group(axes, rows, within)
         else:
             _by_score(axes, rows, within, str(by.name))
+        axes.ticklabel_format(axis="y", style="plain", useOffset=False)
         axes.set_title(textwrap.fill(str(name), 38), fontsize=9)
     return figure
 
@@ -48,8 +49,9 @@ def _by_group(axes: Axes, rows: pd.DataFrame, within: bool) -> None:
         axes.scatter(place + spread, own, 9, colour, alpha=0.55, linewidths=0, zorder=3, rasterized=is_dense)
         axes.hlines(own.mean(), place - 0.3, place + 0.3, "black", linewidth=1.6, zorder=4)
     names = [str(name) for name in people.columns]
-    slant = {"rotation": 45, "ha": "right"} if len(names) * max(map(len, names)) > 32 else {}
-    axes.set_xticks(range(len(names)), names, **slant)
+    axes.set_xticks(range(len(names)), names)
+    if len(names) * max(map(len, names)) > _LETTERS_ACROSS:
+        axes.set_xticklabels(names, rotation=45, ha="right")
     axes.set_xlim(-0.6, len(names) - 0.4)
 
 

@@ -100,13 +100,14 @@ def _effect(result: Comparison, row: pd.Series) -> str:
     if groups:
         pairs = {f"{later} - {earlier}": (later, earlier) for later in groups for earlier in groups}
         where = "in {} than in {}".format(*pairs[row["contrast"]])
-    interval = f"95% interval {_number(low)} to {_number(high)}; corrected p = {row['p_corrected']:.2g}"
-    return f"{_number(abs(row['effect']))} {side} {where} ({interval})"
+    interval = f"95% interval {number(low)} to {number(high)}; corrected p = {row['p_corrected']:.2g}"
+    return f"{number(abs(row['effect']))} {side} {where} ({interval})"
 
 
-def _number(value: float) -> str:
+def number(value: float) -> str:
+    """An effect may be in any units, so it keeps three digits or more."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _count(number: int) -> str:
-    return f"{number:,}" if number else "none"
+def _count(count: int) -> str:
+    return f"{count:,}" if count else "none"

@@ -71,7 +71,8 @@ def chord_plot(edges: pd.DataFrame, regions: Sequence[str], systems: Mapping[str
         flipped = place[0] < 0
         axes.plot(*place, "o", color=GREY, markersize=3)
         axes.text(
-            *(_RING + 0.03) * place,
+            (_RING + 0.03) * place[0],
+            (_RING + 0.03) * place[1],
             label,
             rotation=np.degrees(angle) + (180 if flipped else 0),
             rotation_mode="anchor",

@@ -20,6 +20,7 @@ from neurocause.statistics.shuffles import Draws, Shuffles, ways_for
 PERMUTATIONS = 5000
 _DRAWS_AT_ONCE = 250
 _COLUMNS_AT_ONCE = 512
+_STATISTICS_AT_ONCE = 2**24
 _TAIL = 3.0  # null statistics beyond it are kept, to tell apart the p-values that no column's own shuffles reach
 # Null statistics have single precision. One within this ratio of the observed is a tie, and past the limit all are.
 _TIE, _SURE = 0.9995, 50.0
@@ -241,8 +242,9 @@ def _null_statistics(
 ) -> Iterator[np.ndarray]:
     """(draws, columns) at a time: the largest absolute t among each column's contrasts."""
     random, shuffles = np.random.default_rng(seed), [Shuffles(batch.regression) for batch in batches]
-    for done in range(0, permutations, _DRAWS_AT_ONCE):
-        draws = Draws.of(min(_DRAWS_AT_ONCE, permutations - done), design, random)
+    step = int(np.clip(_STATISTICS_AT_ONCE // width, 1, _DRAWS_AT_ONCE))
+    for done in range(0, permutations, step):
+        draws = Draws.of(min(step, permutations - done), design, random)
         squares = np.zeros((width, len(draws.signs)), dtype=np.float32)
         for batch, own in zip(batches, shuffles, strict=True):
             sandwich = batch.regression.sandwich(own.columns(way, draws))

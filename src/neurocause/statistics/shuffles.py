@@ -34,7 +34,7 @@ class Draws:
     @classmethod
     def of(cls, count: int, design: Design, random: np.random.Generator) -> "Draws":
         shape = count, design.families.max() + 1
-        return cls(random.random(shape), random.choice(np.float32([-1, 1]), shape))
+        return cls(random.random(shape), random.choice(np.array([-1, 1], dtype=np.float32), shape))
 
 
 class Shuffles:
