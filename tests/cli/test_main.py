@@ -87,8 +87,8 @@ def test_every_command_takes_the_common_options_and_those_on_series_an_atlas():
     commands = typer.main.get_command(app).commands
     options = {name: {flag for each in command.params for flag in each.opts} for name, command in commands.items()}
     common = {"--seed", "--jobs", "--scheduler", "--device", "--cache", "--config"}
-    assert len(options) == 11 and not [name for name in options if not common <= options[name]]
-    on_series = ("check", "connectivity", "evaluate", "train", "predict", "preprocess")
+    assert len(options) == 12 and not [name for name in options if not common <= options[name]]
+    on_series = ("check", "connectivity", "compare", "evaluate", "train", "predict", "preprocess")
     assert all("--atlas" in options[name] for name in on_series)
 
 

@@ -154,6 +154,7 @@ def test_a_region_that_patients_lack_is_not_a_difference(tmp_path, brief):
     result = compare(table, method="pearson", settings=changed(brief, max_missing_regions=0.2))
     assert not any(len(family.findings) for family in result.families.values())
     assert result.connections.groupby("participants").size().to_dict() == {28: 5, 40: 10}
+    assert "lacks region_6 goes with diagnosis" in result.warnings[0]
 
 
 def test_totals_are_plain_sums_and_means():
@@ -201,7 +202,7 @@ def test_relatives_do_not_count_as_independent(brief):
     ("change", "options", "message"),
     [
         (lambda rows: rows[:8], {}, "group CN has 4 usable participants, too few"),
-        (lambda rows: rows[:8], {"by": "score"}, "8 usable participants, too few"),
+        (lambda rows: rows[:8], {"by": "age"}, "8 usable participants, too few"),
         (lambda rows: rows.assign(diagnosis="AD"), {}, "only one group"),
         (lambda rows: rows, {"classes": "AD"}, "only one group"),
         (lambda rows: rows.assign(site=rows["diagnosis"] + "x"), {}, "covariate site,.*--covariates age,sex "),

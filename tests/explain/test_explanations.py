@@ -15,30 +15,31 @@ from neurocause.models.mediad.classifier import MediAD
 from neurocause.models.visits import Visits
 from neurocause.statistics.design import Design
 
-LABELS, ONES = np.arange(80) % 2, np.ones(80)
+LABELS = np.arange(80) % 2
 
 
-def p_values(networks, covariates, seed=0):
-    return connections.corrected_p_values(networks, Design(LABELS, covariates), seed)
+def p_values(networks, covariates=None, seed=0):
+    return connections.corrected_p_values(networks, Design(np.arange(len(networks)) % 2, covariates), seed)
 
 
 def test_corrected_p_values_agree_with_nilearn_and_allow_for_covariates():
-    random = np.random.default_rng(0)
-    age, networks = random.normal(1.5 * LABELS), random.normal(size=(80, 5, 5))
-    networks[:, 0, 1] += 1.2 * LABELS
+    """nilearn takes the variances to be equal, so the two agree only in a large sample."""
+    random, labels = np.random.default_rng(0), np.arange(800) % 2
+    age, networks = random.normal(1.5 * labels), random.normal(size=(800, 5, 5))
+    networks[:, 0, 1] += 0.4 * labels
     networks[:, 0, 2] += 2 * age
     networks += networks.mT
-    found = p_values(networks, np.column_stack([ONES, age]))
+    found = p_values(networks, age)
     edges = networks[:, *np.triu_indices(5, 1)]
-    expected = permuted_ols(LABELS[:, None] * 1.0, edges, age[:, None], n_perm=2000, random_state=0)["logp_max_t"]
-    np.testing.assert_allclose(found, 10 ** -expected[0], atol=0.06)
-    assert p_values(networks, ONES[:, None])[1] < 0.05 < found[1]
+    expected = permuted_ols(labels[:, None] * 1.0, edges, age[:, None], n_perm=2000, random_state=0)["logp_max_t"]
+    np.testing.assert_allclose(found, 10 ** -expected[0], atol=0.1)
+    assert p_values(networks)[1] < 0.05 < found[1]
 
 
 def test_noise_seldom_has_a_significant_connection(monkeypatch):
     monkeypatch.setattr(connections, "PERMUTATIONS", 99)
     noise = np.random.default_rng(0).normal(size=(100, 80, 6, 6))
-    assert 0 < sum(p_values(each, ONES[:, None], seed).min() <= 0.05 for seed, each in enumerate(noise)) <= 10
+    assert 0 < sum(p_values(each, seed=seed).min() <= 0.05 for seed, each in enumerate(noise)) <= 10
 
 
 @pytest.mark.parametrize("model", ["granger+svm", "granger+hgnn", "granger+rf"])

@@ -11,7 +11,7 @@ from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.head_size import head_size_remarks
 from neurocause.cohort.questions import require_answers
 from neurocause.comparison.by import By, by_column, with_fields
-from neurocause.comparison.covariates import named_covariates
+from neurocause.comparison.covariates import default_covariates, named_covariates
 from neurocause.comparison.measures import compare_measures, fields_to_test
 from neurocause.comparison.networks import Networks
 from neurocause.comparison.result import Comparison, Family, Layout
@@ -45,8 +45,8 @@ class Inquiry:
         if permutations < _MIN_PERMUTATIONS:
             raise InputError(f"{permutations} permutations cannot show p ≤ 0.05. Ask for {_MIN_PERMUTATIONS} or more.")
         cohort, by, covariates, column = self._opened(source, settings)
-        has_networks = column is not None
-        blocks = fields_to_test(cohort, [by.column, *(covariates or ())], has_networks)
+        taken = default_covariates(cohort, by.column, of_networks=False) if covariates is None else covariates
+        blocks = fields_to_test(cohort, [by.column, *taken], has_networks=column is not None)
         samples, warnings = self._samples(cohort, by, covariates, column, blocks)
         families: dict[str, Family] = {}
         notes, networks = [note for sample in samples.values() for note in sample.notes], None
@@ -56,9 +56,8 @@ class Inquiry:
                 samples["networks"] = networks.sample
                 families, said = networks.compared(permutations, settings.seed)
                 notes += said
+                warnings += networks.warnings
             if "measures" in samples:
-                blocks = fields_to_test(cohort, [by.column, *samples["measures"].covariates], has_networks)
-            if "measures" in samples and blocks:
                 families["measures"], said = compare_measures(samples["measures"], blocks, permutations, settings.seed)
                 notes += said
         if not families:

@@ -8,9 +8,11 @@ import pandas as pd
 
 from neurocause.cohort.cells import ColumnReader
 from neurocause.cohort.cohort import KEYS, Cohort
+from neurocause.cohort.columns import TRAITS
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.labels import choose_classes, order_classes
 from neurocause.cohort.values import levels_of
+from neurocause.cohort.vocabulary import kind_of
 from neurocause.errors import InputError, raise_problems, some
 
 MAX_GROUPS = 12
@@ -71,12 +73,19 @@ class By:
 
 def by_column(cohort: Cohort, name: str) -> str:
     """The cohort's own name for the column that --by gives as `name`."""
-    if (column := column_key(name)) in field_columns(cohort):
+    if column := known_columns(cohort).get(column_key(name)):
         return column
     raise InputError(
         f"{cohort.path}: there is no column {name} to compare by. "
         f"Name one with --by: {some(field_columns(cohort), 20)}."
     )
+
+
+def known_columns(cohort: Cohort) -> dict[str, str | None]:
+    """The column that each name stands for. Age, sex, site and motion are known whatever the table calls them."""
+    motion = next((name for name in cohort.confounders if kind_of(name) == "motion"), None)
+    known = {trait: cohort.schema.trait(trait) for trait in TRAITS} | {"site": cohort.schema.site, "motion": motion}
+    return known | {name: name for name in field_columns(cohort)}
 
 
 def field_columns(cohort: Cohort) -> list[str]:

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import SLICE_CORRECTION, TRAITS
+from neurocause.cohort.columns import SLICE_CORRECTION
 from neurocause.cohort.formats.rows import column_key
 from neurocause.cohort.sampling import Sampling
 from neurocause.cohort.vocabulary import kind_of
-from neurocause.comparison.by import field_columns
+from neurocause.comparison.by import field_columns, known_columns
 from neurocause.errors import InputError, some
 from neurocause.evaluation.baselines import LENGTH
 
@@ -18,13 +18,11 @@ NONE = "none"
 
 
 def named_covariates(cohort: Cohort, names: Sequence[str], by: str) -> list[str]:
-    """The columns that a user's `names` stand for. Age, sex, site and motion are known under any of their names."""
+    """The columns that a user's `names` stand for."""
     keys = [column_key(name) for name in names]
     if keys in ([], [NONE]):
         return []
-    motion = next((name for name in cohort.confounders if kind_of(name) == "motion"), None)
-    known = {trait: cohort.schema.trait(trait) for trait in TRAITS} | {"site": cohort.schema.site, "motion": motion}
-    known |= {column_key(LENGTH): LENGTH, "length": LENGTH} | {name: name for name in field_columns(cohort)}
+    known = {column_key(LENGTH): LENGTH, "length": LENGTH} | known_columns(cohort)
     if unknown := [name for name, key in zip(names, keys, strict=True) if not known.get(key)]:
         raise InputError(
             f"{cohort.path}: there is no column {some(unknown)} to allow for. Give --covariates {NONE} alone, "

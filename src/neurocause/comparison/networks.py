@@ -1,6 +1,7 @@
 """Comparing networks: connections, regions, lobes and the whole graph."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,11 @@ from neurocause.cohort.places import stated_centres, stated_systems
 from neurocause.cohort.systems import named_systems
 from neurocause.comparison.covariates import with_length
 from neurocause.comparison.links import Links, Tested
-from neurocause.comparison.result import Family, Layout
+from neurocause.comparison.result import ALPHA, Family, Layout
 from neurocause.comparison.sample import Sample
 from neurocause.connectivity.arrows import arrowheads
 from neurocause.connectivity.base import Connectivity
+from neurocause.errors import some
 from neurocause.features.dataset import SERIES
 from neurocause.features.inputs import dataset_of
 from neurocause.features.labels import Labels
@@ -24,6 +26,7 @@ from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.settings import Settings
 from neurocause.statistics.components import network_based_statistic
+from neurocause.statistics.gaps import presence_rates
 from neurocause.statistics.graphs import graph_measures
 from neurocause.statistics.permutation import permutation_test
 
@@ -73,7 +76,8 @@ class Networks:
         if linked is not None:
             notes.append(
                 f"Only the {len(tested.sources)} links of the cohort's graph are tested. It was fitted without "
-                f"{self.sample.by.column}. Each is tested once, as the sum of its two directions."
+                f"{self.sample.by.column}. Each is tested once, as the sum of its two directions. A region's inflow "
+                "and outflow divide its links' strengths by the directions of that graph."
             )
         if not links.directed:
             notes.append("These networks have no directions, so a region has one strength, not an inflow and outflow.")
@@ -84,7 +88,7 @@ class Networks:
                 "The regions' lobes or networks are not known, so none are tested. Name the regions with --atlas, or "
                 "list them with a column system in participants_regions.tsv."
             )
-        whole = self._whole_regions()
+        whole = np.flatnonzero(self._has_region.all(axis=0))  # a smaller graph has other measures for that alone
         if len(whole) >= max(_MIN_GRAPH, len(layout.regions) / 2):
             others["graph"] = self._graph(whole)
             if len(whole) < len(layout.regions):
@@ -110,12 +114,23 @@ class Networks:
         result = network_based_statistic(links.weights, design, ends, permutations=permutations, seed=seed)
         return Family.of(self.sample, keys, links.weights, result)
 
-    def _whole_regions(self) -> np.ndarray:
-        """Those that no scan lacks. A graph of fewer regions has other measures for that reason alone."""
-        others, lacking = len(self.layout.regions) - 1, np.zeros(len(self.layout.regions), dtype=bool)
-        for weights in self.weights:
-            lacking |= np.isnan(weights).sum(axis=1) >= others
-        return np.flatnonzero(~lacking)
+    @property
+    def warnings(self) -> list[str]:
+        """A missing region's own links are left out, but most methods estimate the others a little differently."""
+        sample, partly = self.sample, np.flatnonzero(~self._has_region.all(axis=0))
+        classes = sample.by.classes(sample.cohort)
+        p_values = presence_rates(self._has_region[:, partly], classes, sample.cohort.weights)[1]
+        if not (uneven := [self.layout.regions[region] for region in partly[p_values * len(partly) < ALPHA]]):
+            return []
+        return [
+            f"Whether a scan lacks {some(uneven, 3)} goes with {sample.by.column}. That can move the weights of other "
+            "links, and so look like a difference."
+        ]
+
+    @cached_property
+    def _has_region(self) -> np.ndarray:
+        """(scans, regions)."""
+        return np.array([np.isnan(weights).sum(axis=1) < len(weights) - 1 for weights in self.weights])
 
     def _graph(self, whole: np.ndarray) -> Tested:
         regions, systems = self.layout.regions, self.layout.systems

@@ -94,9 +94,9 @@ def _section(name: str, family: Family) -> dict[str, Any]:
 
 
 def _cohort_tables(result: Comparison) -> dict[str, Any]:
-    """As for an evaluation, with the compared groups in place of the diagnoses."""
+    """As for an evaluation, with the compared groups in place of the diagnoses, and no word of models."""
     cohort, groups = result.cohort, result.by.groups
     cells = result.by.cells(cohort).astype(object) if groups else "all"
     schema = replace(cohort.schema, classes=groups or ["all"])
     by_group = cohort_tables(replace(cohort, rows=cohort.rows.assign(diagnosis=cells), schema=schema))
-    return cohort_tables(cohort) | {"classes": by_group["classes"], "sites": by_group["sites"]}
+    return by_group | {"columns": pd.DataFrame()}

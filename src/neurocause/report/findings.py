@@ -59,7 +59,7 @@ def methods_paragraph(result: Comparison) -> str:
 
 def _of_sample(subject: str, sample: Sample) -> str:
     by, people = sample.by, sample.participants
-    against = f"between {listed(by.groups)} ({by.column})" if by.groups else f"with {by.column}"
+    against = f"compared between {listed(by.groups)} ({by.column})" if by.groups else f"tested against {by.column}"
     who = f"in {people} participants"
     if sample.design.within:
         who = f"within each of {people} participants"
@@ -68,7 +68,7 @@ def _of_sample(subject: str, sample: Sample) -> str:
     beyond = (
         f"allowing for {listed(list(sample.covariates))}" if len(sample.covariates.columns) else "with no covariates"
     )
-    return f"{subject} were compared {against} {who}, {beyond}."
+    return f"{subject} were {against} {who}, {beyond}."
 
 
 def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
         sizes = [f"{row.component_links} links (p = {row.p_component:.2g})" for row in components.itertuples()]
         if sizes:
             noun = "components" if len(sizes) > 1 else "a component"
-            yield f"The network-based statistic finds {noun} of {listed(sizes)}, which vouches for no single link."
+            yield f"The network-based statistic finds {noun} of {listed(sizes)}. That vouches for no single link."
 
 
 def _effect(result: Comparison, row: pd.Series) -> str:

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch, Wedge
 from matplotlib.path import Path
 
-from neurocause.cohort.systems import named_systems
+from neurocause.cohort.systems import OTHER, named_systems
 from neurocause.report.page import BLUE, GREY, RED, panel
 
 _MAX_TICKS = 30
@@ -20,7 +20,7 @@ _MAX_LETTERS, _LEGEND_COLUMNS = 34, 4
 # From Tol's muted and light schemes, without the orange and blue of the links.
 _SYSTEM_COLOURS = (
     *("#332288", "#44AA99", "#DDCC77", "#AA4499", "#117733", "#CC6677", "#999933", "#882255"),
-    *("#88CCEE", "#FFAABB", "#BBCC33", "#555555", "#99DDCC", "#BBBBBB", "#663333", "#EEDD88", "#CCBBEE"),
+    *("#88CCEE", "#FFAABB", "#BBCC33", "#555555", "#99DDCC", "#663333", "#EEDD88", "#CCBBEE"),
 )
 
 
@@ -50,7 +50,7 @@ def chord_plot(edges: pd.DataFrame, regions: Sequence[str], systems: Mapping[str
     spans = _spans(groups, joined)
     labels = {region: _shortened(region) for region in spans if region in joined}
     font = float(np.clip(330 / max(len(labels), 1), 4.5, 8.5))
-    reach = _RING + 0.08 + max(map(len, labels.values()), default=0) * 0.58 * font / 72 / _RADIUS
+    reach = _RING + 0.08 + max(map(len, labels.values()), default=0) * 0.6 * font / 72 / _RADIUS
     legend = 0.22 * -(-len(groups) // _LEGEND_COLUMNS) + 0.1 if systems else 0
     side = 2 * reach * _RADIUS
     figure = Figure(figsize=(side, side + legend))
@@ -59,7 +59,9 @@ def chord_plot(edges: pd.DataFrame, regions: Sequence[str], systems: Mapping[str
     axes.set_axis_off()
 
     handles = []
-    for (system, members), colour in zip(groups.items(), cycle(_SYSTEM_COLOURS if systems else ["#BBBBBB"])):
+    colours = cycle(_SYSTEM_COLOURS)
+    for system, members in groups.items():
+        colour = "#BBBBBB" if system in ("", OTHER) else next(colours)
         first, last = np.degrees([spans[members[-1]][1], spans[members[0]][0]])
         handles.append(axes.add_patch(Wedge((0, 0), _RING, first, last, width=0.05, facecolor=colour, label=system)))
     if systems:
