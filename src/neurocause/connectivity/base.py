@@ -119,9 +119,7 @@ def standardise_all(X: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarra
         raise InputError("Expected a list of time-by-region arrays; for one scan, pass [series].")
     if len(counts := sorted({series.shape[1] for series in scans})) > 1:
         raise InputError(f"The scans have unequal numbers of regions: {counts}. Use one atlas for all.")
-    return [
-        _standardise(rules.with_censored_frames(series), f"Scan {position}") for position, series in enumerate(scans)
-    ]
+    return [standardise(series, f"Scan {position}") for position, series in enumerate(scans)]
 
 
 def frames(series: np.ndarray) -> np.ndarray:
@@ -135,7 +133,9 @@ def correlation(series: np.ndarray) -> np.ndarray:
     return kept.T @ kept / len(kept)
 
 
-def _standardise(series: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+def standardise(series: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The same for one scan, which has this `name` in messages."""
+    series = rules.with_censored_frames(np.asarray(series, dtype=np.float64))
     if len(series) > rules.MAX_TIME_POINTS or series.shape[1] > rules.MAX_REGIONS:
         raise InputError(
             f"{name} is too large: {series.shape[0]} time points by {series.shape[1]} regions. "

@@ -1,0 +1,1 @@
+"""One directed graph for a whole cohort. estimator.py describes the steps."""

@@ -1,0 +1,100 @@
+"""Which gates are open: a first guess from partial correlations, then rounds of shutting and opening."""
+
+import numpy as np
+from scipy import stats
+
+from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
+from neurocause.connectivity.braingan_cohort.generators import FACTORS, LOG_GAIN, LOG_NOISE, Generators
+from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
+
+_FALSE_LINKS = 0.05  # expected by chance, in the whole graph
+_MAX_LINKS_PER_REGION = 6  # on average; each link is counted at one of its ends
+_ROUNDS, _STEPS = 5, 3
+
+
+def find_links(spectra: Spectra, allowed: np.ndarray, factors: int, floor: float) -> Quadratic:
+    """Links among the `allowed` regions that are significant and at least as strong as the `floor`."""
+    size = len(allowed)
+    pairs = np.triu(np.outer(allowed, allowed), 1)
+    least_z = stats.norm.isf(_FALSE_LINKS / size / (size - 1))
+    model = _first_guess(spectra, pairs, factors, floor, least_z)
+    local = fit(model, spectra, open_minded(model), 2 * _STEPS)
+    tried = model.linked
+    for _ in range(_ROUNDS):
+        kept = local.model.keeping(_is_sound(local, floor, least_z))
+        first, second, strength = _missed(local.model, spectra, pairs & ~tried, floor, least_z)
+        room = slice(_MAX_LINKS_PER_REGION * size - kept.links)
+        model = kept.adding(first[room], second[room], strength[room])
+        if model.links == kept.links == local.model.links:
+            break
+        tried |= model.linked
+        local = fit(_stable(model), spectra, open_minded(model), _STEPS)
+    model = _stable(local.model.keeping(_is_sound(local, floor, least_z)))
+    return fit(model, spectra, open_minded(model), _STEPS)
+
+
+def open_minded(model: Generators) -> Belief:
+    """Of the tilts: any lean from −1 to 1 is likely."""
+    return Belief.independent(1 / (0.6 * model.strength**2 + 0.01))
+
+
+def strength_errors(local: Quadratic) -> np.ndarray:
+    """Standard errors beside the other links. A spare factor could stand in for any one link, so those are held."""
+    return np.sqrt(np.diag(np.linalg.inv(local.alone + np.eye(len(local.alone)) / STRENGTH_SPREAD**2)))
+
+
+def _is_sound(local: Quadratic, floor: float, least_z: float) -> np.ndarray:
+    return np.abs(local.model.strength) >= np.maximum(floor, least_z * strength_errors(local))
+
+
+def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float, least_z: float) -> Generators:
+    covariance, size = spectra.covariance, len(pairs)
+    draws = 2 * spectra.counts.sum()
+    precision = np.linalg.inv(covariance + (0.01 + size / draws) * np.eye(size))
+    partial = -precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
+    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 2, least_z / 1.5 / draws**0.5)))
+    first, second = first[: 3 * size], second[: 3 * size]
+    regional = np.zeros((BANDS, FACTORS + factors, size))
+    model = _stable(Generators(first, second, partial[first, second], np.zeros(len(first)), regional))
+
+    own = np.einsum("bii->bi", spectra.matrices).real.clip(min=0.01)
+    regional[:, LOG_GAIN] = np.log(0.7 * own / np.sum(model.total_effects**2, axis=0)) / 2
+    regional[:, LOG_NOISE] = np.log(0.2 * own)
+    values, vectors = np.linalg.eigh(covariance)
+    regional[:, FACTORS:] = (vectors * np.sqrt(np.abs(values)) / 2).T[::-1][:factors]
+    return model
+
+
+def _missed(
+    model: Generators, spectra: Spectra, pairs: np.ndarray, floor: float, least_z: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `pairs` that a score test would link, if each is the best for one of its regions, and their strengths."""
+    score, information = np.zeros((2, model.regions, model.regions))
+    for count, observed, precision, u in zip(
+        spectra.counts, spectra.matrices, model.precisions, model.mixing, strict=True
+    ):
+        v = u @ model.total_effects
+        slopes = (v.conj().T @ (precision @ observed @ precision - precision) @ u).real
+        score += count * (slopes + slopes.T)
+        u_sizes, v_sizes = (np.sum(each.conj() * (precision @ each), axis=0).real for each in (u, v))
+        information += count * (np.outer(u_sizes, v_sizes) + np.outer(v_sizes, u_sizes))
+    # With every other parameter held, this understates both the strength and its significance.
+    strength, z = score / information, np.abs(score) / np.sqrt(information)
+    z = np.where((pairs | pairs.T) & (np.abs(strength) > floor / 3) & (z > least_z / 1.5), z, 0)
+    is_best = (z > 0) & (z == z.max(axis=0))
+    first, second = _strongest(z, pairs & (is_best | is_best.T))
+    return first, second, strength[first, second]
+
+
+def _strongest(values: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    first, second = np.nonzero(mask)
+    order = np.argsort(-np.abs(values[first, second]), kind="stable")
+    return first[order], second[order]
+
+
+def _stable(model: Generators) -> Generators:
+    """Weakened, if its loops would grow without end."""
+    if (radius := np.abs(np.linalg.eigvals(model.weights)).max()) < 0.98:
+        return model
+    scale = 0.95 / radius
+    return Generators(model.first, model.second, scale * model.strength, scale * model.tilt, model.regional)

@@ -1,0 +1,100 @@
+"""Scans as cross-spectra in a few frequency bands.
+
+A region's haemodynamic delay turns its phase, and measurement noise weighs most at high frequencies. In bands, both
+can be told from a link. Each band holds an equal share of its own scan's power, so no filter or TR need be known.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft
+
+from neurocause.connectivity.base import frames, standardise
+
+BANDS = 3
+_MIN_FREQUENCIES = 3  # in a band
+
+
+@dataclass(frozen=True)
+class BandedScan:
+    """One scan's Fourier `coefficients`: for each band, (frequencies, regions), and zero where not `present`.
+
+    They are scaled as `counts` independent draws of variance one. `centres` are the bands' cycles per time point.
+    """
+
+    coefficients: list[np.ndarray]
+    counts: np.ndarray
+    centres: np.ndarray
+    present: np.ndarray
+    length: int
+
+    @classmethod
+    def of(cls, series: np.ndarray, name: str) -> "BandedScan":
+        standardised, present = standardise(series, name)
+        kept = frames(standardised)
+        whole = np.zeros((len(kept) // 2, len(present)), complex)
+        whole[:, present] = fft.rfft(kept, axis=0)[1:]
+        power, frequencies = np.mean(np.abs(whole[:, present]) ** 2, axis=1) + 1e-12, fft.rfftfreq(len(kept))[1:]
+        coefficients, counts, centres = [], np.zeros(BANDS), np.zeros(BANDS)
+        for band, own in enumerate(_equal_shares(power)):
+            counts[band] = power[own].sum() ** 2 / np.sum(power[own] ** 2)
+            centres[band] = np.average(frequencies[own], weights=power[own])
+            coefficients.append(whole[own] * np.sqrt(counts[band] / power[own].sum()))
+        return cls(coefficients, counts, centres, present, len(kept))
+
+    def filtered(self, filters: np.ndarray) -> np.ndarray:
+        """(time, outputs): the series through (bands, outputs, regions) `filters`."""
+        outputs = np.vstack([own @ matrix.T for own, matrix in zip(self.coefficients, filters, strict=True)])
+        return fft.irfft(np.pad(outputs, ((1, 0), (0, 0))), self.length, axis=0)
+
+
+@dataclass(frozen=True)
+class Spectra:
+    """A cohort's mean (bands, regions, regions) `matrices`, each worth `counts` independent draws.
+
+    `people` is how many participants have each region, and `centres` are the bands' cycles per time point.
+    """
+
+    matrices: np.ndarray
+    counts: np.ndarray
+    centres: np.ndarray
+    people: np.ndarray
+
+    @classmethod
+    def of(cls, scans: Iterable[tuple[BandedScan, float]], regions: int) -> "Spectra":
+        """From each scan with its weight. A pair's mean is over the scans that have both regions."""
+        sums, seen = np.zeros((BANDS, regions, regions), complex), np.zeros((BANDS, regions, regions))
+        counts, centres, people = np.zeros(BANDS), np.zeros(BANDS), np.zeros(regions)
+        for scan, weight in scans:
+            for band, own in enumerate(scan.coefficients):
+                sums[band] += weight * own.T @ own.conj()
+            seen += weight * scan.counts[:, None, None] * np.outer(scan.present, scan.present)
+            counts += weight * scan.counts
+            centres += weight * scan.counts * scan.centres
+            people += weight * scan.present
+        matrices = np.where(seen > 0, sums / np.maximum(seen, 1e-12), np.eye(regions))
+        # Means over different scans need not make a covariance.
+        values, vectors = np.linalg.eigh(matrices)
+        matrices = (vectors * np.maximum(values, 0)[:, None]) @ vectors.conj().mT
+        return cls(matrices, counts, centres / counts, people)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        """(regions, regions), over all bands."""
+        return np.average(self.matrices.real, axis=0, weights=self.counts)
+
+    def lags(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """By how many time points each `second` region trails its `first`: the slope of their phase over frequency."""
+        cross = self.matrices[:, first, second]
+        phases = np.angle(cross * np.sign(cross.real.sum(axis=0)))
+        turn, weights = 2 * np.pi * self.centres[:, None], self.counts[:, None] * np.abs(cross) ** 2 + 1e-30
+        return np.sum(weights * turn * phases, axis=0) / np.sum(weights * turn**2, axis=0)
+
+
+def _equal_shares(power: np.ndarray) -> list[slice]:
+    starts = [0]
+    for band in range(1, BANDS):
+        start = int(np.searchsorted(power.cumsum(), power.sum() * band / BANDS))
+        starts.append(min(max(start, starts[-1] + _MIN_FREQUENCIES), len(power) - (BANDS - band) * _MIN_FREQUENCIES))
+    return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(power)], strict=True)]
