@@ -38,6 +38,10 @@ class Belief:
     def scaled(self, factor: float) -> "Belief":
         return Belief(factor * self.precision, factor * self.shift)
 
+    def in_units(self, units: np.ndarray) -> "Belief":
+        """The same knowledge, of x / `units`."""
+        return Belief(self.precision * np.outer(units, units), self.shift * units)
+
 
 @dataclass(frozen=True)
 class Quadratic:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import fft
 
 from neurocause.connectivity.base import frames, standardise
+from neurocause.errors import InputError
 
 BANDS = 3
 _MIN_FREQUENCIES = 3  # in a band
@@ -30,7 +31,9 @@ class BandedScan:
     length: int
 
     @classmethod
-    def of(cls, series: np.ndarray, name: str) -> "BandedScan":
+    def of(cls, series: np.ndarray, name: str, regions: int) -> "BandedScan":
+        if np.ndim(series) != 2 or np.shape(series)[1] != regions:
+            raise InputError(f"{name} has shape {np.shape(series)}, but should be time points by {regions} regions.")
         standardised, present = standardise(series, name)
         kept = frames(standardised)
         whole = np.zeros((len(kept) // 2, len(present)), complex)

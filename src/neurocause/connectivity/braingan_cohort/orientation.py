@@ -1,0 +1,133 @@
+"""Each link's direction, from all the evidence at once.
+
+A link runs forward, backward, both ways, or somewhere between. The links' leans depend on each other, since knowing one
+makes its neighbours' clearer, so their posterior is found by expectation propagation (Minka 2001). How common each
+state is, is learned from the cohort.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special, stats
+
+from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit, misfit
+from neurocause.connectivity.braingan_cohort.moments import Moments
+from neurocause.connectivity.braingan_cohort.spectra import Spectra
+
+COVARIANCE, SKEW, NONLINEARITY = "covariance", "skew", "nonlinearity"
+ONE_WAY_LEAN = 0.5  # nearer to one way than to two
+
+# The states: forward, backward, two-way and between. They are not points, since no model is exact.
+_MEANS = np.array([1.0, -1.0, 0.0, 0.0])
+_SPREADS = np.array([0.15, 0.15, 0.15, 0.6])
+_USUAL_SHARES = np.array([0.25, 0.25, 0.35, 0.15])
+_LEAST_USUAL = 0.25  # the weight of those shares against the cohort's own, however many links it has
+_USUAL_LINKS = 20
+_ROUNDS, _STEPS, _SWEEPS = 4, 2, 15
+
+
+@dataclass(frozen=True)
+class Orientation:
+    """The `evidence` of each kind on the leans of the `local` model's links, and the states' `shares`.
+
+    `states` is a normal stand-in for the prior. `misfit` is what the covariance's evidence was divided by.
+    """
+
+    local: Quadratic
+    evidence: dict[str, Belief]
+    states: Belief
+    shares: np.ndarray
+    misfit: float
+
+    def probabilities(self) -> np.ndarray:
+        """(3, links): that each link runs forward, backward, and both ways."""
+        weights, means, variances = _posterior(*_from_others(_total(self.evidence), self.states), self.shares)
+        forward, backward = (
+            np.sum(weights * stats.norm.sf(ONE_WAY_LEAN, sign * means, np.sqrt(variances)), axis=1) for sign in (1, -1)
+        )
+        return np.array([forward, backward, 1 - forward - backward]).clip(0, 1)
+
+    def support(self, leans: np.ndarray, rivals: np.ndarray) -> dict[str, np.ndarray]:
+        """By kind of evidence: each link's log likelihood ratio for one of the `leans` over one of the `rivals`."""
+        ratios = {}
+        for kind, belief in self.evidence.items():
+            precision, shift = _from_others(belief, self.states)
+            ratios[kind] = (leans - rivals) * (shift - precision * (leans + rivals) / 2)
+        return ratios
+
+    def leans_by_part(self, pulls: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """(parts, links): each part's share in what the data say of each lean, before its own prior.
+
+        `pulls` are how far each part pulls the shift of the belief in the tilts; `shares` are theirs of the people.
+        """
+        total = _total(self.evidence)
+        covariance = np.linalg.inv(total.precision + self.states.precision)
+        moved = (pulls * self.local.model.strength) @ covariance / np.diag(covariance)
+        return moved + shares[:, None] * _from_others(total, self.states)[1]
+
+
+def orient(local: Quadratic, spectra: Spectra, moments: Moments) -> Orientation:
+    """The likelihood is normal only near a model, so the model is fitted again as the directions become clear."""
+    links = local.model.links
+    states, shares = Belief.independent(np.full(links, 1 / 0.6)), _USUAL_SHARES
+    for remaining in reversed(range(_ROUNDS)):
+        model, worse = local.model, misfit(local.model, spectra)
+        others = {SKEW: moments.skew_evidence(model)[0], NONLINEARITY: moments.bend_evidence(model)}
+        of_tilts = {COVARIANCE: _of_tilts(local).scaled(1 / worse), **others}
+        evidence = {kind: belief.in_units(model.strength) for kind, belief in of_tilts.items()}
+        states, shares = _propagate(_total(evidence), states, shares)
+        if remaining:
+            known = _total(others) + states.in_units(1 / model.strength)
+            local = fit(model, spectra, known.scaled(worse), _STEPS)
+    return Orientation(local, evidence, states, shares, worse)
+
+
+def without_strengths(local: Quadratic) -> np.ndarray:
+    """(tilts, strengths and tilts): turns a score into that of the tilts, whatever the strengths."""
+    links = local.model.links
+    own = local.information[:links, :links] + np.eye(links) / STRENGTH_SPREAD**2
+    return np.hstack([-np.linalg.solve(own, local.information[:links, links:]).T, np.eye(links)])
+
+
+def _of_tilts(local: Quadratic) -> Belief:
+    model, reduce = local.model, without_strengths(local)
+    precision = reduce @ local.information[:, model.links :]
+    score = local.score - np.pad(model.strength / STRENGTH_SPREAD**2, (0, model.links))
+    return Belief(precision, reduce @ score + precision @ model.tilt)
+
+
+def _total(evidence: dict[str, Belief]) -> Belief:
+    first, *others = evidence.values()
+    return sum(others, first)
+
+
+def _propagate(evidence: Belief, states: Belief, shares: np.ndarray) -> tuple[Belief, np.ndarray]:
+    links = len(evidence.shift)
+    usual = max(_LEAST_USUAL, _USUAL_LINKS / (_USUAL_LINKS + links))
+    for _ in range(_SWEEPS):
+        precision, shift = _from_others(evidence, states)
+        weights, means, variances = _posterior(precision, shift, shares)
+        mean = np.sum(weights * means, axis=1)
+        variance = np.sum(weights * (variances + (means - mean[:, None]) ** 2), axis=1)
+        # A link torn between two states would get a negative precision, and then only its mean is matched.
+        own = np.maximum(1 / variance - precision, 0.5)
+        states = (states + Belief(np.diag(own), mean * (own + precision) - shift)).scaled(1 / 2)
+        found = weights.mean(axis=0)
+        found[:2] = found[:2].mean()  # which region comes first is arbitrary
+        shares = usual * _USUAL_SHARES + (1 - usual) * found
+    return states, shares
+
+
+def _from_others(evidence: Belief, states: Belief) -> tuple[np.ndarray, np.ndarray]:
+    """Each lean's precision and shift, from the evidence and the other links' states."""
+    covariance = np.linalg.inv(evidence.precision + states.precision)
+    variances, means = np.diag(covariance), covariance @ (evidence.shift + states.shift)
+    return np.maximum(1 / variances - np.diag(states.precision), 0), means / variances - states.shift
+
+
+def _posterior(precision: np.ndarray, shift: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, ...]:
+    """(links, states) weights, means and variances."""
+    variances = 1 / (precision[:, None] + _SPREADS**-2)
+    means = variances * (shift[:, None] + _MEANS / _SPREADS**2)
+    log_weights = np.log(shares * np.sqrt(variances) / _SPREADS) + (means**2 / variances - (_MEANS / _SPREADS) ** 2) / 2
+    return special.softmax(log_weights, axis=1), means, variances
