@@ -1,5 +1,6 @@
 """Which gates are open: a first guess from partial correlations, then rounds of shutting and opening."""
 
+import os
 import numpy as np
 from scipy import stats
 
@@ -19,23 +20,27 @@ def find_links(spectra: Spectra, allowed: np.ndarray, factors: int, floor: float
     least_z = stats.norm.isf(_FALSE_LINKS / size / (size - 1))
     model = _first_guess(spectra, pairs, factors, floor, least_z)
     local = fit(model, spectra, open_minded(model), 2 * _STEPS)
-    tried = model.linked
-    for _ in range(_ROUNDS):
-        kept = local.model.keeping(_is_sound(local, floor, least_z))
-        first, second, strength = _missed(local.model, spectra, pairs & ~tried, floor, least_z)
-        room = slice(_MAX_LINKS_PER_REGION * size - kept.links)
+    tried = np.zeros(pairs.shape, int)
+    for _ in range(int(os.environ.get("R",4))):
+        kept = local.model.keeping(_is_sound(local, floor * float(os.environ.get("S",.6)), least_z * 0.7))
+        first, second, strength = _missed(local.model, spectra, pairs & ~local.model.linked & (tried < int(os.environ.get("T",1))), floor, least_z)
+        room = slice(min(_MAX_LINKS_PER_REGION * size - kept.links, int(size*float(os.environ.get("N",.5)))))
         model = kept.adding(first[room], second[room], strength[room])
         if model.links == kept.links == local.model.links:
             break
-        tried |= model.linked
+        tried[first[room], second[room]] += 1
         local = fit(_stable(model), spectra, open_minded(model), _STEPS)
-    model = _stable(local.model.keeping(_is_sound(local, floor, least_z)))
-    return fit(model, spectra, open_minded(model), _STEPS)
+    for _ in range(3):
+        if (sound := _is_sound(local, floor, least_z)).all():
+            break
+        model = _stable(local.model.keeping(sound))
+        local = fit(model, spectra, open_minded(model), _STEPS)
+    return local
 
 
 def open_minded(model: Generators) -> Belief:
     """Of the tilts: any lean from −1 to 1 is likely."""
-    return Belief.independent(1 / (0.6 * model.strength**2 + 0.01))
+    return Belief.independent(1 / (float(os.environ.get("V",.6)) * (model.strength**2 + 0.015)))
 
 
 def strength_errors(local: Quadratic) -> np.ndarray:
@@ -52,7 +57,7 @@ def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float
     draws = 2 * spectra.counts.sum()
     precision = np.linalg.inv(covariance + (0.01 + size / draws) * np.eye(size))
     partial = -precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
-    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 2, least_z / 1.5 / draws**0.5)))
+    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / float(os.environ.get("A",2)), least_z / 1.5 / draws**0.5)))
     first, second = first[: 3 * size], second[: 3 * size]
     regional = np.zeros((BANDS, FACTORS + factors, size))
     model = _stable(Generators(first, second, partial[first, second], np.zeros(len(first)), regional))
@@ -80,9 +85,8 @@ def _missed(
         information += count * (np.outer(u_sizes, v_sizes) + np.outer(v_sizes, u_sizes))
     # With every other parameter held, this understates both the strength and its significance.
     strength, z = score / information, np.abs(score) / np.sqrt(information)
-    z = np.where((pairs | pairs.T) & (np.abs(strength) > floor / 3) & (z > least_z / 1.5), z, 0)
-    is_best = (z > 0) & (z == z.max(axis=0))
-    first, second = _strongest(z, pairs & (is_best | is_best.T))
+    is_near = model.linked.astype(float) @ model.linked > 0
+    first, second = _strongest(z, pairs & (z > np.where(is_near, float(os.environ.get("Z",1)), least_z / 1.3)))
     return first, second, strength[first, second]
 
 

@@ -15,12 +15,12 @@ from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.spectra import Spectra
 
 COVARIANCE, SKEW, NONLINEARITY = "covariance", "skew", "nonlinearity"
-ONE_WAY_LEAN = 0.5  # nearer to one way than to two
+ONE_WAY_LEAN = 0.5  # from there to 2, the reverse weight is under a third of the forward one
 
-# The states: forward, backward, two-way and between. They are not points, since no model is exact.
-_MEANS = np.array([1.0, -1.0, 0.0, 0.0])
-_SPREADS = np.array([0.15, 0.15, 0.15, 0.6])
-_USUAL_SHARES = np.array([0.25, 0.25, 0.35, 0.15])
+# The states: forward, backward, two-way, between, and none of these. They are not points, since no model is exact.
+_MEANS = np.array([1.0, -1.0, 0.0, 0.0, 0.0])
+_SPREADS = np.array([0.15, 0.15, 0.15, 0.6, 2.5])
+_USUAL_SHARES = np.array([0.23, 0.23, 0.35, 0.15, 0.04])
 _LEAST_USUAL = 0.25  # the weight of those shares against the cohort's own, however many links it has
 _USUAL_LINKS = 20
 _ROUNDS, _STEPS, _SWEEPS = 4, 2, 15
@@ -42,10 +42,10 @@ class Orientation:
     def probabilities(self) -> np.ndarray:
         """(3, links): that each link runs forward, backward, and both ways."""
         weights, means, variances = _posterior(*_from_others(_total(self.evidence), self.states), self.shares)
-        forward, backward = (
-            np.sum(weights * stats.norm.sf(ONE_WAY_LEAN, sign * means, np.sqrt(variances)), axis=1) for sign in (1, -1)
-        )
-        return np.array([forward, backward, 1 - forward - backward]).clip(0, 1)
+        edges = np.array([-1 / ONE_WAY_LEAN, -ONE_WAY_LEAN, ONE_WAY_LEAN, 1 / ONE_WAY_LEAN])[:, None, None]
+        below = np.sum(weights * stats.norm.cdf(edges, means, np.sqrt(variances)), axis=2)
+        backward, both, forward = np.diff(below, axis=0)
+        return np.array([forward, backward, both])
 
     def support(self, leans: np.ndarray, rivals: np.ndarray) -> dict[str, np.ndarray]:
         """By kind of evidence: each link's log likelihood ratio for one of the `leans` over one of the `rivals`."""
