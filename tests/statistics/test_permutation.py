@@ -16,6 +16,8 @@ from neurocause.statistics import (
     network_based_statistic,
     permutation_test,
 )
+from neurocause.statistics.flips import Flips
+from neurocause.statistics.sandwich import Regression
 
 
 def table_of(values, design, permutations=199, seed=0):
@@ -30,7 +32,9 @@ def test_two_groups_give_welchs_t():
     random, ill = np.random.default_rng(0), np.arange(50) < 12
     values = random.normal(size=(50, 4)) * np.where(ill, 3, 1)[:, None]
     table = table_of(values, Design(names(ill)))
-    np.testing.assert_allclose(table["statistic"], stats.ttest_ind(values[ill], values[~ill], equal_var=False)[0])
+    welch = stats.ttest_ind(values[ill], values[~ill], equal_var=False)
+    np.testing.assert_allclose(table["statistic"], welch.statistic)
+    np.testing.assert_allclose(table[["ci_low", "ci_high"]].T, welch.confidence_interval())
     np.testing.assert_allclose(table["effect"], values[ill].mean(axis=0) - values[~ill].mean(axis=0))
     assert set(table["contrast"]) == {"b - a"}
 
@@ -144,6 +148,28 @@ def test_the_family_wise_error_is_held(kind):
     tables = [table_of(*null_study(kind, random), 99, seed) for seed in range(100)]
     assert sum(table["p_corrected"].min() <= 0.05 for table in tables) <= 10
     assert 0.015 < np.mean([table["p_value"] <= 0.05 for table in tables]) < 0.065
+
+
+@pytest.mark.parametrize("kind", ["groups", "score"])
+def test_unequal_variances_do_not_reach_the_far_tail_of_many_columns(kind):
+    random, alarms = np.random.default_rng(0), 0
+    for seed in range(100):
+        by = np.arange(20) % 2 if kind == "groups" else random.lognormal(size=40)
+        values = random.normal(size=(len(by), 500)) * (0.3 + by[:, None])
+        alarms += table_of(values, Design(names(by) if kind == "groups" else by), 99, seed)["p_corrected"].min() <= 0.05
+    assert alarms <= 10
+
+
+@pytest.mark.parametrize("sites", [1, 3])
+def test_a_flip_gives_the_statistic_of_the_flipped_values(sites):
+    random, families, site = np.random.default_rng(0), np.arange(36) // 2, np.arange(36) // 2 % sites
+    values = random.normal(size=(36, 4)) + 2 * site[:, None]
+    design, signs = Design(random.normal(site), families=families, sites=site), random.choice([-1, 1], (1, 18))
+    regression = Regression(design, design.contrasts[0], np.ones(36, dtype=bool))
+    means = pd.DataFrame(values).groupby(site).transform("mean").to_numpy()
+    flipped = means + signs.T[families] * (values - means)
+    squares = Flips(regression, regression.residuals(values)[0]).squares(signs)
+    np.testing.assert_allclose(squares[:, 0], table_of(flipped, design, 1)["statistic"] ** 2, rtol=1e-4)
 
 
 def test_a_difference_is_found_when_only_patients_came_twice():

@@ -42,7 +42,7 @@ def methods_paragraph(result: Comparison) -> str:
         sites = " within sites" if all(sample.sites_are_mixed for sample in samples) else ""
         sentences.append(
             f"P-values are two-sided, and the larger of those from {result.permutations:,} permutations{sites} and "
-            "from as many flips of sign."
+            "from as many flips of the residuals' signs (a wild bootstrap)."
         )
     if any(sample.cohort.schema.with_role("group") for sample in samples):
         sentences.append("Related participants were moved together.")

@@ -1,11 +1,12 @@
 """A linear model for each of many columns, tested by permutation.
 
 The family-wise p-value comes from the largest statistic among all columns in each shuffle (Westfall and Young 1993).
-Each p-value is found by both ways of shuffling in `shuffles.py`, and the larger is given, so it holds if either does.
+Each p-value is found both as in `shuffles.py` and as in `flips.py`. The larger is given, so it holds if either does.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ from scipy import stats
 
 from neurocause.errors import InputError
 from neurocause.statistics.design import Contrast, Design
+from neurocause.statistics.flips import Flips
 from neurocause.statistics.sandwich import Regression
-from neurocause.statistics.shuffles import Draws, Shuffles, ways_for
+from neurocause.statistics.shuffles import Draws, Shuffles
 
 PERMUTATIONS = 5000
+_SWAP, _FLIP = "swap", "flip"
 _DRAWS_AT_ONCE = 250
 _COLUMNS_AT_ONCE = 512
 _STATISTICS_AT_ONCE = 2**24
@@ -102,7 +105,7 @@ def joint_permutation_test(
 
     sizes = np.abs(estimates.effect / estimates.error)
     observed = np.fmax.reduce(sizes, axis=0)
-    nulls = [_Null.of(batches, design, way, observed, permutations, seed, summarise) for way in ways_for(design)]
+    nulls = [_Null.of(batches, design, way, observed, permutations, seed, summarise) for way in (_SWAP, _FLIP)]
     largest = np.array([null.largest for null in nulls])
     contrasts = estimates.table(names).assign(p_corrected=p_among(largest, _to_match(sizes)).ravel())
     strongest = np.nan_to_num(sizes, nan=-1).argmax(axis=0) * offsets[-1] + np.arange(offsets[-1])
@@ -147,10 +150,14 @@ class _Estimates:
 
 @dataclass
 class _Batch:
-    """Blocks of columns that are shuffled as one `regression` is: their positions, and residuals over its rows."""
+    """Blocks of columns that are shuffled as one `regression` is: their positions, and residuals over its rows.
+
+    Each column's `flips` are of its own rows.
+    """
 
     regression: Regression
     blocks: list[tuple[np.ndarray, np.ndarray]] = field(default_factory=list)
+    flips: list[tuple[np.ndarray, Flips]] = field(default_factory=list)
 
     def lacking(self, other: Regression) -> float:
         """The share of the tested column that `other` lacks, or all of it if `other` has rows beyond these."""
@@ -158,9 +165,27 @@ class _Batch:
             return 1.0
         return float((self.regression.x[~other.present[self.regression.rows]] ** 2).sum())
 
-    def add(self, columns: np.ndarray, residuals: np.ndarray, rows: np.ndarray) -> None:
+    @cached_property
+    def shuffles(self) -> Shuffles:
+        return Shuffles(self.regression)
+
+    def squares(self, way: str, draws: Draws) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each block's columns, with their (columns, draws) squared statistics."""
+        if way == _FLIP:
+            for columns, flips in self.flips:
+                yield columns, flips.squares(draws.signs)
+            return
+        sandwich = self.regression.sandwich(self.shuffles.columns(draws))
+        for columns, residuals in self.blocks:
+            slopes, variances = sandwich.fit(residuals)
+            yield columns, (slopes * slopes / variances).T
+
+    def add(self, columns: np.ndarray, residuals: np.ndarray, own: Regression) -> None:
+        if not len(columns):
+            return
+        self.flips.append((columns, Flips(own, residuals)))
         spread = np.zeros((len(self.regression.design), len(columns)), dtype=np.float32)
-        spread[rows] = residuals
+        spread[own.rows] = residuals
         spread = spread[self.regression.rows]
         if self.blocks and len(self.blocks[-1][0]) + len(columns) <= _COLUMNS_AT_ONCE:
             earlier = self.blocks.pop()
@@ -192,8 +217,8 @@ def _fit(
             residuals, sizes = regression.residuals(values[:, block])
             cells = number, offset + block
             estimates.effect[cells], estimates.error[cells] = regression.effects(residuals, sizes)
-            estimates.freedom[cells] = regression.freedom
-            batch.add(offset + block[sizes > 0], residuals[:, sizes > 0], regression.rows)
+            estimates.freedom[cells] = regression.freedom(residuals)
+            batch.add(offset + block[sizes > 0], residuals[:, sizes > 0], regression)
     return batches
 
 
@@ -241,16 +266,14 @@ def _null_statistics(
     batches: list[_Batch], design: Design, way: str, width: int, permutations: int, seed: int
 ) -> Iterator[np.ndarray]:
     """(draws, columns) at a time: the largest absolute t among each column's contrasts."""
-    random, shuffles = np.random.default_rng(seed), [Shuffles(batch.regression) for batch in batches]
+    random = np.random.default_rng(seed)
     step = int(np.clip(_STATISTICS_AT_ONCE // width, 1, _DRAWS_AT_ONCE))
     for done in range(0, permutations, step):
         draws = Draws.of(min(step, permutations - done), design, random)
         squares = np.zeros((width, len(draws.signs)), dtype=np.float32)
-        for batch, own in zip(batches, shuffles, strict=True):
-            sandwich = batch.regression.sandwich(own.columns(way, draws))
-            for columns, residuals in batch.blocks:
-                slopes, variances = sandwich.fit(residuals)
-                squares[columns] = np.maximum(squares[columns], (slopes * slopes / variances).T)
+        for batch in batches:
+            for columns, own in batch.squares(way, draws):
+                squares[columns] = np.maximum(squares[columns], own)
         yield np.sqrt(squares, out=squares).T
 
 

@@ -16,6 +16,7 @@ import numpy as np
 from neurocause.statistics.design import Contrast, Design
 
 MIN_FAMILIES = 3  # on each side of a contrast
+MIN_VARIANCE = 1e-14  # of values whose length is one
 _NOTHING = 1e-9  # relative to a column's size
 
 
@@ -26,7 +27,7 @@ class Regression:
     """
 
     def __init__(self, design: Design, contrast: Contrast, present: np.ndarray) -> None:
-        self.design, self.present = design, present
+        self.design, self.present, self._contrast = design, present, contrast
         rows = np.flatnonzero(present & design.complete)
         if design.within:
             rows = rows[np.bincount(design.participants[rows])[design.participants[rows]] > 1]
@@ -34,22 +35,55 @@ class Regression:
         self.is_testable = all(
             len(np.unique(design.families[rows[own[rows]]])) >= MIN_FAMILIES for own in contrast.sides
         )
-        self.unexplained = 0.0
         if not self.is_testable:
             return
         self.family_starts, self.family_sizes = _runs(design.families[rows])
         self._first_visits, self._visits = _runs(design.participants[rows])
         self.root_weights = np.repeat(self._visits**-0.5, self._visits)
         nuisance = self._weighted(np.hstack([design.covariates[rows], contrast.others[rows]]))
-        axes, sizes, _ = np.linalg.svd(nuisance, full_matrices=False)
-        self._nuisance = axes[:, sizes > _NOTHING * len(rows)]
-        tested = contrast.tested[rows, None]
+        self._nuisance = _axes(nuisance)
         x, size = self.residuals(contrast.tested[:, None])
         self.x, self._x_size = x[:, 0], float(size[0])
-        self.is_testable = self._x_size > 0 and self.freedom >= 1
-        if self.is_testable:
-            # The share of the tested column's variance that the covariates leave.
-            self.unexplained = self._x_size**2 / float((self._weighted(tested - tested.mean()) ** 2).sum())
+        self.is_testable = self._x_size > 0 and self._freedom(np.ones((len(rows), 1)))[0] >= 1
+
+    @property
+    def unexplained(self) -> float:
+        """The share of the tested column's variance that the covariates leave. What other groups take is not theirs."""
+        if not self.is_testable:
+            return 0.0
+        others = self._contrast.others[self.rows]
+        axes = _axes(self._weighted(np.column_stack([np.ones(len(others)), others])))
+        tested = self._weighted(self._contrast.tested[self.rows, None])
+        return self._x_size**2 / float(((tested - axes @ (axes.T @ tested)) ** 2).sum())
+
+    @cached_property
+    def level(self) -> np.ndarray:
+        """(rows,): a constant over the compared rows, at length one. Within participants, it may be all zero."""
+        level = self._weighted(np.any(self._contrast.sides, axis=0)[self.rows, None].astype(float))[:, 0]
+        return level / max(float(np.linalg.norm(level)), _NOTHING)
+
+    @cached_property
+    def sites(self) -> np.ndarray:
+        """(rows,) numbers. A participant who is compared with themselves is not compared across sites."""
+        if self.design.within:
+            return np.zeros(len(self.rows), dtype=int)
+        return np.unique(self.design.sites[self.rows], return_inverse=True)[1]
+
+    def site_means(self, residuals: np.ndarray) -> np.ndarray:
+        """The part of (rows, columns) `residuals` that is each site's mean. It is zero if sites are a covariate."""
+        members = (self.sites[:, None] == np.arange(self.sites.max() + 1)) * self.root_weights[:, None]
+        members /= np.linalg.norm(members, axis=0)
+        return members @ (members.T @ residuals)
+
+    def variances(self, residuals: np.ndarray) -> np.ndarray:
+        """(rows, columns): the variance about the fit of each row's group. A score, or a design within, has one."""
+        if self.design.within or not self.design.groups:
+            return np.ones(residuals.shape)
+        groups = np.unique(self.design.by[self.rows], return_inverse=True)[1]
+        members = groups == np.arange(groups.max() + 1)[:, None]
+        squares = members @ (residuals - np.outer(self.x, self.x @ residuals)) ** 2
+        spare = np.maximum(members @ self.root_weights**2 - 1, 1)
+        return np.maximum(squares / spare[:, None], MIN_VARIANCE)[groups]
 
     @property
     def participants(self) -> int:
@@ -70,11 +104,14 @@ class Regression:
         scale = np.where(sizes > 0, sizes / self._x_size, np.nan)
         return slopes[0] * scale, np.sqrt(variances[0]) * scale
 
-    @property
-    def freedom(self) -> float:
-        """Satterthwaite's degrees of freedom of the standard error, were the variances equal."""
+    def freedom(self, residuals: np.ndarray) -> np.ndarray:
+        """Satterthwaite's (columns,) degrees of freedom of the standard errors. Two groups alone give Welch's."""
+        return self._freedom(self.variances(residuals))
+
+    def _freedom(self, variances: np.ndarray) -> np.ndarray:
         spare = len(self.rows) - self._nuisance.shape[1] - 1 - (len(self._visits) if self.design.within else 0)
-        return min(spare, 1 / float(self._observed.constant[0, 0]))
+        parts = np.add.reduceat(self.x[:, None] ** 2 * variances, self.family_starts)
+        return np.minimum(spare, parts.sum(axis=0) ** 2 / (self._observed.weights[0] @ parts**2))
 
     def sandwich(self, columns: np.ndarray) -> "Sandwich":
         """For (draws, rows) `columns`, each in place of the tested one, at their own precision."""
@@ -87,12 +124,13 @@ class Regression:
         hat = (nuisance[first] * nuisance[second]).sum(axis=1)
         shares = np.add.reduceat(x**2, self.family_starts, axis=1)
         by_nuisance = np.add.reduceat(products * hat, pair_counts.cumsum() - pair_counts, axis=1)
-        inflation = 1 / np.maximum(1 - shares - by_nuisance / np.maximum(shares, _NOTHING**2), 1e-4)
+        weights = inflation(shares, by_nuisance)
         return Sandwich(
             x,
-            products * np.repeat(inflation, pair_counts, axis=1),
-            2 * x * np.repeat(inflation * shares, self.family_sizes, axis=1),
-            (inflation * shares**2).sum(axis=1, keepdims=True),
+            products * np.repeat(weights, pair_counts, axis=1),
+            2 * x * np.repeat(weights * shares, self.family_sizes, axis=1),
+            (weights * shares**2).sum(axis=1, keepdims=True),
+            weights,
             self._pairs,
         )
 
@@ -119,13 +157,15 @@ class Regression:
 class Sandwich:
     """var(b) multiplied out in powers of b, so that many tested columns meet many values in three matrix products.
 
-    Each array has a row per tested column. `quadratic` has a column for each of the `pairs` of rows.
+    Each array has a row per tested column. `quadratic` has a column for each of the `pairs` of rows, and `weights`
+    for each family.
     """
 
     x: np.ndarray
     quadratic: np.ndarray
     linear: np.ndarray
     constant: np.ndarray
+    weights: np.ndarray
     pairs: tuple[np.ndarray, np.ndarray]
 
     def fit(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -135,7 +175,18 @@ class Sandwich:
         variances -= self.linear @ residuals
         variances *= slopes
         variances += self.quadratic @ (residuals[self.pairs[0]] * residuals[self.pairs[1]])
-        return slopes, np.maximum(variances, 1e-14, out=variances)
+        return slopes, np.maximum(variances, MIN_VARIANCE, out=variances)
+
+
+def inflation(shares: np.ndarray, by_nuisance: np.ndarray) -> np.ndarray:
+    """1 / (1 − h_f), from each family's x_f·x_f and the squared length of x_f along the other columns."""
+    return 1 / np.maximum(1 - shares - by_nuisance / np.maximum(shares, _NOTHING**2), 1e-4)
+
+
+def _axes(columns: np.ndarray) -> np.ndarray:
+    """Orthonormal ones that span the `columns`."""
+    axes, sizes, _ = np.linalg.svd(columns, full_matrices=False)
+    return axes[:, sizes > _NOTHING * len(columns)]
 
 
 def _runs(sorted_numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

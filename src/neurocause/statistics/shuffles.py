@@ -1,10 +1,7 @@
 """The tested column as it could have been, were it unrelated to the values.
 
 It is the column less what the covariates explain that is rearranged (Smith's method in Winkler et al. 2014). The values
-stay where they are, and so do their gaps. There are two ways, which fail in different cases:
-
-- Families *swap* their parts of it. That holds for values of any shape, but strains if a small group varies more.
-- Each family's part *flips* its sign. That holds for any variances, but strains if a small group's values are skewed.
+stay where they are, and so do their gaps. That holds for values of any shape, but not if the groups' variances differ.
 """
 
 from collections import defaultdict
@@ -15,13 +12,6 @@ import numpy as np
 
 from neurocause.statistics.design import Design
 from neurocause.statistics.sandwich import Regression
-
-SWAP, FLIP = "swap", "flip"
-
-
-def ways_for(design: Design) -> tuple[str, ...]:
-    """Within a participant, to swap two visits is to flip the sign."""
-    return (FLIP,) if design.within else (SWAP, FLIP)
 
 
 @dataclass(frozen=True)
@@ -41,20 +31,15 @@ class Shuffles:
     """Of a `regression`'s tested column. Each site keeps its mean, and a family's rows move together."""
 
     def __init__(self, regression: Regression) -> None:
-        self.regression, design, root = regression, regression.design, regression.root_weights
-        self.families = design.families[regression.rows]
-        self.sites = np.unique(design.sites[regression.rows], return_inverse=True)[1]
-        if design.within:  # a participant who is compared with themselves is already compared within their site
-            self.sites = np.zeros_like(self.sites)
-        site_means = np.bincount(self.sites, root * regression.x) / np.bincount(self.sites, root**2)
-        self.kept = (root * site_means[self.sites]).astype(np.float32)
+        self.regression, self.families = regression, regression.design.families[regression.rows]
+        self.kept = regression.site_means(regression.x[:, None])[:, 0].astype(np.float32)
         self.free = regression.x.astype(np.float32) - self.kept
 
-    def columns(self, way: str, draws: Draws) -> np.ndarray:
+    def columns(self, draws: Draws) -> np.ndarray:
         """(draws, rows)."""
         signs = draws.signs[:, self.families]
-        if way == FLIP:
-            return self.kept + signs * self.free
+        if self.regression.design.within:  # to swap two visits is to flip the sign
+            return signs * self.free
         columns = np.empty_like(signs)
         for rows in self._blocks:
             # What a block has in common cannot be swapped away, as when only patients came twice. So that flips.
@@ -73,5 +58,5 @@ class Shuffles:
         by = regression.design.by[regression.rows]
         families = np.split(np.arange(len(by)), regression.family_starts[1:])
         for rows in sorted(families, key=lambda rows: by[rows].mean()):
-            blocks[self.sites[rows[0]], regression.root_weights[rows].tobytes()].append(rows)
+            blocks[regression.sites[rows[0]], regression.root_weights[rows].tobytes()].append(rows)
         return [np.array(block) for block in blocks.values()]
