@@ -64,6 +64,11 @@ class By:
         bands = (cells.rank() - 0.5) / len(cells) * _SCORE_BANDS
         return np.unique(bands.astype(int), return_inverse=True)[1]
 
+    def is_the_visit(self, cohort: Cohort) -> bool:
+        """Whether it is the session, or another name for it."""
+        by_session = self.cells(cohort).groupby(cohort.rows[KEYS[1]])
+        return by_session.ngroups <= MAX_GROUPS and bool((by_session.nunique() <= 1).all())
+
     def known_rows(self, cohort: Cohort) -> Cohort:
         """The `cohort` without those who have no value, or are in none of the groups."""
         cohort = cohort.without(_cells(cohort, self.column).isna().to_numpy(), f"no {self.column}")

@@ -49,7 +49,8 @@ class Links:
         keys, columns = [], []
         for flow, ends in flows.items():
             members = np.tile(np.arange(len(self.sources)), len(ends))
-            linked, owners, counts = np.unique(np.concatenate(ends), return_inverse=True, return_counts=True)
+            linked, owners = np.unique(np.concatenate(ends), return_inverse=True)
+            counts = np.bincount(owners, self._is_seen[members])
             keys += [(regions[region], flow) for region in linked]
             columns.append(self._means(members, owners) * counts)
         names = [f"{region} {flow}" for region, flow in keys]
@@ -59,13 +60,17 @@ class Links:
         """The mean signed weight of the links within each system, and between each two."""
         codes, names = pd.factorize(np.array([systems[region] for region in regions]))
         ends = np.column_stack([codes[self.sources], codes[self.targets]])
-        pairs, owners, counts = np.unique(
-            ends if self.directed else np.sort(ends), axis=0, return_inverse=True, return_counts=True
-        )
+        pairs, owners = np.unique(ends if self.directed else np.sort(ends), axis=0, return_inverse=True)
+        counts = np.bincount(owners, self._is_seen).astype(int)
         keys = pd.DataFrame({"source": names[pairs[:, 0]], "target": names[pairs[:, 1]], "links": counts})
         between = keys["source"] + (" → " if self.directed else " – ") + keys["target"]
         words = between.where(keys["source"] != keys["target"], "within " + keys["source"])
         return keys.set_axis(words), self._means(np.arange(len(ends)), owners)
+
+    @property
+    def _is_seen(self) -> np.ndarray:
+        """(links,): whether any scan has it. One that none has is in no total."""
+        return ~np.isnan(self.weights).all(axis=0)
 
     def _means(self, members: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """(scans, sets): the mean weight of each set, where link `members[i]` is in set `owners[i]`.
@@ -77,5 +82,5 @@ class Links:
         is_known = ~np.isnan(self.weights)
         usual = np.nansum(self.weights, axis=0, dtype=float) / np.maximum(is_known.sum(axis=0), 1)
         departures, counts = np.nan_to_num(self.weights - usual) @ sets, is_known @ sets
-        means = usual @ sets / np.maximum(is_known.any(axis=0) @ sets, 1) + departures / np.maximum(counts, 1)
+        means = usual @ sets / np.maximum(self._is_seen @ sets, 1) + departures / np.maximum(counts, 1)
         return np.where(counts > 0, means, np.nan)

@@ -10,6 +10,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.head_size import head_size_column, volume_fields
 from neurocause.comparison.result import Family
 from neurocause.comparison.sample import Sample
+from neurocause.errors import some
 from neurocause.statistics.permutation import joint_permutation_test
 
 CLINICAL = "clinical"
@@ -49,11 +50,20 @@ def compare_measures(
     parts, keys = [], []
     for head_size, columns in by_head_size.items():
         covariates = sample.covariates.assign(**{head_size: cohort.rows[head_size]} if head_size else {})
-        parts.append((np.column_stack([values for *_, values in columns]), sample.design_with(covariates)))
+        design, values = sample.design_with(covariates), np.column_stack([values for *_, values in columns])
+        parts.append((np.where(design.complete[:, None], values, np.nan), design))
         keys += [(block, measure, head_size) for block, measure, _ in columns]
     result = joint_permutation_test(parts, permutations=permutations, seed=seed)
     table = pd.DataFrame(keys, [measure for _, measure, _ in keys], ["block", "measure", "head_size"])
-    return Family.of(sample, table, np.hstack([values for values, _ in parts]), result), notes
+    values = np.hstack([own for own, _ in parts])
+    if sample.by.groups and not sample.within:
+        has_one = (pd.DataFrame(values).groupby(sample.design.by).nunique() == 1).any()
+        if len(flat := table.index[has_one & result.table["statistic"].notna()]):
+            notes.append(
+                f"Everyone in a group has the same value of {some(flat, 3)}. The interval takes that group to have no "
+                "spread, and may be too narrow. Go by the p-values."
+            )
+    return Family.of(sample, table, values, result), notes
 
 
 def _as_numbers(cohort: Cohort, name: str) -> Iterator[tuple[str, np.ndarray]]:

@@ -18,6 +18,7 @@ from neurocause.comparison.result import ALPHA, Family, Layout
 from neurocause.comparison.sample import Sample
 from neurocause.connectivity.arrows import arrowheads
 from neurocause.connectivity.base import Connectivity
+from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import some
 from neurocause.features.dataset import SERIES
 from neurocause.features.inputs import dataset_of
@@ -136,6 +137,8 @@ class Networks:
         regions, systems = self.layout.regions, self.layout.systems
         modules = [systems[regions[position]] for position in whole] if systems else None
         measures = pd.DataFrame([graph_measures(each[np.ix_(whole, whole)], modules) for each in self.weights])
+        if isinstance(self.method, Tangent):  # under its plain name, a row would be quoted as the network's own
+            measures = measures.add_suffix(" of departures from the mean network")
         return pd.DataFrame({"measure": measures.columns}, index=measures.columns), measures.to_numpy()
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.comparison.by import By
 from neurocause.comparison.sample import Sample
-from neurocause.participants import participant_weights
 from neurocause.statistics.permutation import PermutationResult
 
 ALPHA = 0.05
@@ -33,11 +32,14 @@ class Family:
     @classmethod
     def of(cls, sample: Sample, keys: pd.DataFrame, values: np.ndarray, result: PermutationResult) -> "Family":
         """`keys` say what each column of `values` is, and are indexed by its name in words."""
-        cells, means = sample.by.cells(sample.cohort), {}
+        cells, means, design = sample.by.cells(sample.cohort), {}, sample.design
+        if design.within:  # a mean over other people at each visit could move against the effect
+            known = pd.DataFrame(np.where(np.isnan(values), np.nan, design.by[:, None])).groupby(design.participants)
+            values = np.where(known.transform("max") > known.transform("min"), values, np.nan)
         for group in sample.by.groups:
             rows = (cells == group).to_numpy()
-            weights = participant_weights(sample.design.participants[rows])
-            means[f"mean_{group}"] = np.ma.filled(np.ma.average(np.ma.masked_invalid(values[rows]), 0, weights), np.nan)
+            by_participant = pd.DataFrame(values[rows], dtype=float).groupby(design.participants[rows]).mean()
+            means[f"mean_{group}"] = by_participant.mean().to_numpy()
         table = pd.concat([keys, result.table.assign(**means).set_axis(keys.index)], axis=1)
         order = np.argsort(-table["statistic"].abs().to_numpy(), kind="stable")
         shown = order[(table["p_corrected"].to_numpy()[order] <= ALPHA)][:SHOWN]

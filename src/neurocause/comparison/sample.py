@@ -22,6 +22,7 @@ _MIN_SPARE = 3  # rows beyond the model's terms
 # Shares of the compared column's variance that the covariates leave.
 _INSEPARABLE, _ENTANGLED = 0.02, 0.3
 _MIN_RECORDED = 0.5  # the share of rows with a covariate that is used by default
+_MAX_CODES = 6
 
 
 class TooFew(InputError):
@@ -38,7 +39,7 @@ class Sample:
     cohort: Cohort
     by: By
     covariates: pd.DataFrame
-    within: bool | None
+    within: bool
     allows_for_length: bool = False
     notes: tuple[str, ...] = ()
 
@@ -55,10 +56,20 @@ class Sample:
             table = table.drop(columns=rare)
         for name in table:
             cohort = cohort.without(table[name][cohort.rows.index].isna().to_numpy(), f"no {name}, a covariate")
+        within = _is_within(cohort, by) if within is None else within
+        if within:
+            is_alone = ~pd.Series(people(cohort)).duplicated(keep=False).to_numpy()
+            cohort = cohort.without(is_alone, "one visit, and participants are compared with themselves")
         table = table.loc[cohort.rows.index]
-        sample = cls(cohort, by, table.loc[:, table.nunique() > 1], within, LENGTH in names, tuple(notes))
+        table = table.loc[:, table.nunique() > 1]
+        notes += [
+            f'{name} is allowed for as a number. If its values are codes, give it "Levels".'
+            for name, cells in table.select_dtypes("number").items()
+            if 2 < cells.nunique() <= _MAX_CODES and (cells % 1 == 0).all()
+        ]
+        sample = cls(cohort, by, table, within, LENGTH in names, tuple(notes))
         sample._require_enough()
-        if asked is None and sample.design.within:
+        if asked is None and within:
             sample = sample._without_time()
         return sample.allowing_for(sample.covariates)
 
@@ -70,8 +81,12 @@ class Sample:
         design = sample.design
         rows = len(design) - len(set(design.participants)) if design.within else len(design)
         if rows < np.linalg.matrix_rank(design.covariates) + len(design.contrasts) + _MIN_SPARE:
+            terms = (
+                name if pd.api.types.is_numeric_dtype(cells) else f"{name} ({cells.nunique()} categories)"
+                for name, cells in covariates.items()
+            )
             raise TooFew(
-                f"{place}: {sample.participants} participants are too few to allow for {some(covariates)}. "
+                f"{place}: {sample.participants} participants are too few to allow for {some(terms)}. "
                 f"Add participants, or give fewer with --covariates.{self._left_out}"
             )
         alone = [name for name in covariates if self.left_by(covariates[[name]]) < _INSEPARABLE]
@@ -109,8 +124,12 @@ class Sample:
 
     @property
     def participants(self) -> int:
-        """Those who count: within participants, a single visit tells nothing."""
-        return int((np.bincount(self.design.participants) > (1 if self.design.within else 0)).sum())
+        return len(np.unique(self._links[0]))
+
+    @property
+    def changing(self) -> int:
+        """How many participants have more than one value of what is compared."""
+        return int(_changes(self.by.cells(self.cohort), self._links[0]).sum())
 
     @property
     def warnings(self) -> list[str]:
@@ -120,8 +139,21 @@ class Sample:
                 f"The covariates explain {1 - left:.0%} of {column}, so the tests rest on few people and have little "
                 "power."
             )
+        returned = int((np.bincount(self._links[0]) > 1).sum())
+        if self.by.groups and not self.within and self.changing >= MIN_CHANGING and self.changing > returned / 2:
+            warnings.append(
+                f"{column} changes in {self.changing} of the {returned} participants with several visits, but visits "
+                "are pooled, so effects include how those who came back differ from the rest. --within compares each "
+                "with themselves."
+            )
         if self.cohort.sites.nunique() > 1 and site not in (column, *self.covariates):
-            if self.sites_are_mixed:
+            if self.within:
+                if moved := _changes(self.cohort.sites, self._links[0]).sum():
+                    warnings.append(
+                        f"{site} changes between the visits of {moved} participants and is no covariate, so a finding "
+                        "may be due to it."
+                    )
+            elif self.sites_are_mixed:
                 warnings.append(
                     f"{site} is no covariate, so effects and intervals include what differs between sites. "
                     "P-values do not: they come from shuffles within sites."
@@ -142,10 +174,15 @@ class Sample:
     def _without_time(self) -> "Sample":
         """From one visit to the next, age may only be another name for the visit."""
         age = self.cohort.schema.trait("age")
-        if age not in self.covariates or self.left_by(self.covariates[[age]]) >= _ENTANGLED:
+        if age not in self.covariates or not _changes(self.covariates[age], self._links[0]).any():
+            return self
+        # Uneven intervals tell age from the visit, but the effect would then be that of an interval of no length.
+        ages = self.covariates[age]
+        left = min(self.left_by(own.to_frame()) for own in (ages, ages.groupby(self._links[0]).rank()))
+        if left >= _ENTANGLED and not self.by.is_the_visit(self.cohort):
             return self
         note = (
-            f"{age} is not allowed for: within a participant it rises with {self.by.column}, so effects include ageing."
+            f"{age} is not allowed for: within a participant it goes with {self.by.column}, so effects include ageing."
         )
         return replace(self, covariates=self.covariates.drop(columns=age), notes=(*self.notes, note))
 
@@ -155,7 +192,7 @@ class Sample:
         if not self.by.groups and cells.nunique() == 1:
             raise TooFew(f"{self.cohort.path}, column {self.by.column}: all have one value.{self._left_out}")
         rows, needed, advice = np.ones(len(cells), dtype=bool), MIN_PER_GROUP if self.by.groups else MIN_FOR_SCORE, ""
-        if cells.nunique() > 1 and self.design_with(self.covariates[[]], by_site=False).within:
+        if self.within:
             rows = (cells.groupby(self._links[0]).transform("nunique") > 1).to_numpy()
             needed, counted, advice = MIN_CHANGING, f"{counted} in whom it changes", ", pool the visits with --pooled"
         sides = {f"group {name}": (cells == name).to_numpy() for name in self.by.groups} or {"it": rows}
@@ -168,3 +205,14 @@ class Sample:
             if count < needed
         ]:
             raise TooFew(*problems)
+
+
+def _changes(cells: pd.Series, participants: np.ndarray) -> pd.Series:
+    """Whether each participant has more than one value."""
+    return cells.groupby(participants).nunique() > 1
+
+
+def _is_within(cohort: Cohort, by: By) -> bool:
+    """Visits are paired however few came back, since pooling would show who came back as a change."""
+    changes = _changes(by.cells(cohort), people(cohort))
+    return bool(changes.mean() > 0.5 or (changes.sum() >= MIN_CHANGING and by.is_the_visit(cohort)))

@@ -48,6 +48,7 @@ def methods_paragraph(result: Comparison) -> str:
         sentences.append("Related participants were moved together.")
     if len(result.by.groups) > 2:
         sentences.append("The omnibus statistic was the largest absolute t among the pairs of groups.")
+        sentences.append("Intervals hold for all of those pairs at once, by Bonferroni's method.")
     sentences.append(
         "Within each table, the family-wise error was controlled by the largest statistic, and the false discovery "
         "rate by Benjamini and Hochberg's method."
@@ -63,6 +64,8 @@ def _of_sample(subject: str, sample: Sample) -> str:
     who = f"in {people} participants"
     if sample.design.within:
         who = f"within each of {people} participants"
+        if sample.changing < people:
+            who += f", in {sample.changing} of whom it changes"
     elif people < len(sample.design):
         who += f", whose {len(sample.design)} visits were pooled"
     beyond = (
@@ -100,7 +103,8 @@ def _effect(result: Comparison, row: pd.Series) -> str:
     if groups:
         pairs = {f"{later} - {earlier}": (later, earlier) for later in groups for earlier in groups}
         where = "in {} than in {}".format(*pairs[row["contrast"]])
-    interval = f"95% interval {number(low)} to {number(high)}; corrected p = {row['p_corrected']:.2g}"
+    scope = ", for all pairs of groups at once" if len(groups) > 2 else ""
+    interval = f"95% interval {number(low)} to {number(high)}{scope}; corrected p = {row['p_corrected']:.2g}"
     return f"{number(abs(row['effect']))} {side} {where} ({interval})"
 
 

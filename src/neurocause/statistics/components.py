@@ -40,6 +40,8 @@ def network_based_statistic(
     first, second = (np.asarray(each, dtype=int) for each in ends)
     if not np.shape(values)[1:] == first.shape == second.shape:
         raise InputError("ends must give two regions for each column of values.")
+    if (first < 0).any() or (second < 0).any():
+        raise InputError("ends must be positions of regions, which count from 0.")
 
     def largest(statistics: np.ndarray) -> np.ndarray:
         draws, links = np.nonzero(statistics > threshold)

@@ -26,6 +26,8 @@ class Contrast:
 class Design:
     """A linear model in which a participant counts once, and only families are independent of one another.
 
+    Rows are matched by their position, and not by an index.
+
     Parameters
     ----------
     by : (rows,)
@@ -33,9 +35,9 @@ class Design:
     covariates : (rows, columns) array or data frame
         Numbers, or categories. A row that lacks one, or lacks `by`, is not used. An intercept is added.
     participants : (rows,) names
-        By default each row is a participant.
+        By default each row is a participant, as is a row with no name.
     families : (rows,) names
-        Equal for the rows of relatives. By default each participant is a family.
+        Equal for the rows of relatives. By default each participant is a family, as is one with no name.
     sites : (rows,) names
         Shuffles keep each site's mix of `by`. To take sites out of the effect too, make them a covariate.
     within : bool
@@ -53,17 +55,20 @@ class Design:
         sites: ArrayLike | None = None,
         within: bool | None = None,
     ) -> None:
-        cells = pd.Series(by).reset_index(drop=True)
+        cells = pd.Series(by).reset_index(drop=True).infer_objects()
         table = pd.DataFrame(index=cells.index) if covariates is None else pd.DataFrame(covariates)
         self.participants = np.arange(len(cells)) if participants is None else _numbered(participants)
         self.families = self.participants if families is None else _numbered(families)
         self.sites = np.zeros(len(cells), dtype=int) if sites is None else _numbered(sites)
         if {len(table), len(self.participants), len(self.families), len(self.sites)} != {len(cells)}:
             raise InputError("by, covariates, participants, families and sites must have the same number of rows.")
+        if participants is not None:
+            self.participants = _apart(self.participants, participants, np.arange(len(cells)))
+        self.families = self.participants if families is None else _apart(self.families, families, self.participants)
         if (pd.Series(self.families).groupby(self.participants).nunique() > 1).any():
             raise InputError("A participant's rows must all be in one family.")
         self.complete = cells.notna().to_numpy() & table.notna().all(axis=1).to_numpy()
-        self.covariates = _coded(table)
+        self.covariates = _coded(table.infer_objects())
         if _is_number(cells):
             self.groups: list[str] = []
             self.by = cells.to_numpy(dtype=float, na_value=np.nan)
@@ -95,8 +100,19 @@ def _numbered(names: ArrayLike) -> np.ndarray:
     return pd.factorize(np.asarray(names, dtype=object), use_na_sentinel=False)[0]
 
 
+def _apart(numbers: np.ndarray, names: ArrayLike, units: np.ndarray) -> np.ndarray:
+    """Rows that lack a name have nothing in common, so each of their `units` gets a number of its own."""
+    return _numbered(np.where(pd.isna(np.asarray(names, dtype=object)), -1 - units, numbers))
+
+
 def _is_number(cells: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells)
+    if cells.dtype.kind in "mM":
+        raise InputError("by and covariates cannot be dates or durations. Give them as numbers, such as years.")
+    if not pd.api.types.is_numeric_dtype(cells) or pd.api.types.is_bool_dtype(cells):
+        return False
+    if np.isinf(cells).any():
+        raise InputError("Some of by or of the covariates are infinite. Give NaN for what is missing.")
+    return True
 
 
 def _coded(table: pd.DataFrame) -> np.ndarray:

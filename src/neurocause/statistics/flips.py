@@ -36,13 +36,14 @@ class Flips:
         weights = inflation(xx, xw**2)
         crossed = weights * xx, weights * xw
         self._x, self._w = moving.astype(np.float32), by_family(w * free).astype(np.float32)
-        self._crossed = np.float32(crossed)
-        self._curvature = np.float32([(crossed[0] * xx).sum(), (crossed[0] * xw).sum(), (crossed[1] * xw).sum()])
+        self._crossed = np.array(crossed, dtype=np.float32)
+        self._curvature = [float((weights * product).sum()) for product in (xx * xx, xx * xw, xw * xw)]
         self._total = (weights * (moving**2 + fixed**2)).sum(axis=0).astype(np.float32)[:, None]
         self._kept = None
         if np.abs(kept).max() > _NOTHING:
             shifts = [each.sum(axis=0) for each in (fixed, w * kept, crossed[0] * fixed, crossed[1] * fixed)]
-            self._kept = np.float32(shifts)[..., None], (2 * weights * fixed * moving).astype(np.float32)
+            between = 2 * weights * fixed * moving
+            self._kept = np.array(shifts, dtype=np.float32)[..., None], between.astype(np.float32)
 
     def squares(self, signs: np.ndarray) -> np.ndarray:
         """The (columns, draws) squared statistics, for (draws, families) `signs`."""

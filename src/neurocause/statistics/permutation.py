@@ -283,7 +283,10 @@ def _to_match(observed: np.ndarray) -> np.ndarray:
 
 def _checked(values: ArrayLike, design: Design) -> np.ndarray:
     array = np.asarray(values)
-    array = array if array.dtype.kind == "f" else array.astype(float)
+    if array.dtype.kind != "f":
+        array = np.where(pd.isna(array), np.nan, array).astype(float)
+    if np.ma.is_masked(values):
+        array = np.where(np.ma.getmask(values), np.nan, array)
     if array.ndim != 2 or len(array) != len(design) or not array.shape[1]:
         raise InputError(f"Expected values of shape ({len(design)}, columns), not {array.shape}.")
     if np.isinf(array).any():
