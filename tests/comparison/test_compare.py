@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from making import changed, read, records, series_cohort, write_cohort
+from matplotlib.colors import to_hex
+from matplotlib.patches import FancyArrowPatch
 from scipy import stats
 from typer.testing import CliRunner
 
@@ -17,6 +19,9 @@ from neurocause.comparison.links import Links
 from neurocause.comparison.result import STATISTICS
 from neurocause.connectivity.methods import METHODS
 from neurocause.connectivity.pearson import Pearson
+from neurocause.report import findings
+from neurocause.report.comparison import comparison_figures
+from neurocause.report.page import RED
 
 ILL = np.arange(40) % 2
 DIAGNOSES = np.array(["CN", "AD"])[ILL]
@@ -163,6 +168,93 @@ def test_totals_are_plain_sums_and_means():
     np.testing.assert_allclose(links.by_region(list("abcd"))[1], np.hstack([networks.sum(1), networks.sum(2)]))
     keys, values = links.by_system(list("abcd"), dict(zip("abcd", "xxyy", strict=True)))
     np.testing.assert_allclose(values[:, keys.index.get_loc("y → x")], networks[:, 2:, :2].mean(axis=(1, 2)))
+
+
+def test_a_region_that_no_one_has_is_in_no_total():
+    networks = np.random.default_rng(0).normal(size=(3, 4, 4)) * (1 - np.eye(4))
+    networks[:, 3], networks[:, :, 3] = np.nan, np.nan
+    links = Links.of(networks, None)
+    np.testing.assert_allclose(links.by_region(list("abcd"))[1][:, :3], networks[:, :3, :3].sum(axis=1))
+    assert links.by_system(list("abcd"), dict(zip("abcd", "xxyy", strict=True)))[0]["links"]["x → y"] == 2
+
+
+def test_graph_measures_of_tangent_weights_are_not_named_as_the_networks(tmp_path, brief):
+    table = series_cohort(tmp_path, planted(), diagnosis=DIAGNOSES)
+    tangent, pearson = (compare(table, method=name, settings=brief).graph["measure"] for name in ("tangent", "pearson"))
+    assert set(tangent) == {f"{name} of departures from the mean network" for name in pearson}
+
+
+def test_a_pair_is_drawn_once_in_the_colour_of_its_clearer_direction(tmp_path, brief):
+    matrices = np.random.default_rng(0).normal(0, 0.1, (40, 6, 6)) * (1 - np.eye(6))
+    matrices[:, 0, 1] += ILL
+    matrices[:, 1, 0] -= 0.3 * ILL
+    rows = read(series_cohort(tmp_path, matrices, diagnosis=DIAGNOSES)).rename(columns={"timeseries": "connectivity"})
+    result = compare(write_cohort(tmp_path, rows), settings=brief)
+    lines = comparison_figures(result)["chord"].findobj(FancyArrowPatch)
+    assert len(result.families["connections"].findings) == 2
+    assert [to_hex(line.get_edgecolor()) for line in lines] == [RED.lower()]
+
+
+def test_a_p_value_is_not_rounded_into_significance():
+    assert [findings.p_value(p) for p in (0.00142, 0.05, 0.0504, 0.05002)] == ["0.0014", "0.05", "0.0504", "0.05002"]
+
+
+def two_visits(returning, years=2.0, per_year=0.0):
+    """Of 60 people, those with the highest marker come back."""
+    random = np.random.default_rng(0)
+    first = records(60)[["participant_id", "age"]].assign(session_id="v1", marker=np.linspace(0, 10, 60))
+    marker = first["marker"] + per_year * years + random.normal(0, 0.3, 60)
+    second = first.assign(session_id="v2", age=first["age"] + years, marker=marker)
+    rows = pd.concat([first, second[-returning:]], ignore_index=True)
+    return rows.assign(stage=rows["session_id"] + "x"), (marker - first["marker"])[-returning:]
+
+
+@pytest.mark.parametrize(("returning", "by"), [(20, "session_id"), (20, "stage"), (40, "session_id")])
+def test_who_came_back_is_not_a_change(brief, returning, by):
+    rows, changes = two_visits(returning, per_year=-0.2)
+    rows.loc[rows.index[-1], "marker"] = np.nan
+    result = compare(rows, by=by, settings=brief)
+    row = result.measures.set_index("measure").loc["marker"]
+    before, after = row.filter(like="mean_")
+    assert (row["effect"], after - before) == pytest.approx([changes[:-1].mean()] * 2)
+    assert result.families["measures"].values["marker"].count() == 2 * (returning - 1)
+    assert result.cohort.excluded["reason"].str.startswith("one visit").sum() == 60 - returning
+    assert "--within compares" in compare(rows, by=by, within=False, settings=brief).warnings[0]
+
+
+@pytest.mark.parametrize("sessions", ["shared", "each one's own"])
+def test_uneven_intervals_do_not_hide_a_decline(brief, sessions):
+    rows, changes = two_visits(60, 0.3 + np.random.default_rng(1).exponential(2, 60).round(1), per_year=-0.3)
+    if sessions != "shared":
+        rows["session_id"] = [f"visit{n}" for n in range(120)]
+    assert compare(rows, by="stage", settings=brief).measures["effect"][0] == pytest.approx(changes.mean())
+
+
+def test_a_change_of_scanner_between_visits_is_not_said_to_be_allowed_for(brief):
+    rows = two_visits(60)[0].assign(site=["A"] * 90 + ["B"] * 30)
+    (warning,) = compare(rows, by="session_id", covariates="none", settings=brief).warnings
+    assert "site changes between the visits of 30 participants" in warning
+
+
+def test_volumes_stay_paired_when_many_lack_a_head_size(brief):
+    rows, random = two_visits(40)[0], np.random.default_rng(0)
+    rows = rows.assign(icv=random.normal(1500, 100, 100), hippocampus_ml=random.normal(3, 0.3, 100))
+    rows.loc[75:, "icv"] = np.nan
+    result = compare(rows, by="session_id", settings=brief)
+    row = result.measures.set_index("measure").loc["hippocampus_ml"]
+    assert row["participants"] == 15 and row["mean_v2"] == pytest.approx(rows["hippocampus_ml"][60:75].mean())
+    assert "Volumes were tested allowing for icv" in findings.methods_paragraph(result)
+
+
+def test_a_small_group_beside_two_large_ones_is_not_blamed_on_covariates(brief):
+    rows = records(1205).assign(diagnosis=np.repeat(["CN", "MCI", "AD"], [5, 600, 600]))
+    assert compare(rows, covariates="none", settings=brief).warnings == []
+
+
+def test_notes_name_codes_taken_as_numbers_and_groups_without_spread(brief):
+    rows = records().assign(tier=np.arange(60) % 3, stroke=np.where(np.isin(np.arange(60), [1, 3, 5]), "yes", "no"))
+    codes, spread = compare(rows, covariates="tier", settings=brief).notes
+    assert codes.startswith("tier is allowed for as a number") and "the same value of stroke: yes" in spread
 
 
 def test_volumes_allow_for_head_size_and_other_fields_do_not(brief):

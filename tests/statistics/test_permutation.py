@@ -81,6 +81,24 @@ def test_repeating_a_visit_changes_nothing():
     pd.testing.assert_frame_equal(once[columns], repeated[columns])
 
 
+def test_how_numbers_and_gaps_are_stored_changes_nothing():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame({"score": random.integers(5, size=60), "age": random.integers(60, 70, 60)})
+    people["sex"], values = names(np.arange(60) % 2), random.normal(size=(60, 2))
+    values[0, 0] = np.nan
+    expected, cells = table_of(values, Design(people["score"], people[["age", "sex"]])), people.to_numpy()
+    masked = np.ma.masked_equal(np.nan_to_num(values, nan=-999), -999)
+    for stored in (masked, pd.DataFrame(values).astype("Float64")):
+        pd.testing.assert_frame_equal(table_of(stored, Design(cells[:, 0], cells[:, 1:])), expected)
+
+
+@pytest.mark.parametrize("key", ["participants", "families"])
+def test_rows_without_a_name_are_unrelated(key):
+    values, ill = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) // 2 % 2
+    partly, fully = [0, 0, 1, 1, *[None] * 26], [0, 0, 1, 1, *range(2, 28)]
+    pd.testing.assert_frame_equal(*(table_of(values, Design(ill, **{key: own})) for own in (partly, fully)))
+
+
 def test_the_standard_error_of_families_is_near_statsmodels():
     random, families = np.random.default_rng(0), np.arange(900) // 3
     score = random.normal(size=300)[families] + random.normal(size=900)
@@ -208,6 +226,9 @@ def test_parts_keep_their_own_covariates_and_share_the_correction():
         (lambda: Design([1, 1, 1]), "only one value"),
         (lambda: Design([0, 1], participants=[1]), "same number of rows"),
         (lambda: Design([0, 1], participants=[1, 1], families=[1, 2]), "one family"),
+        (lambda: Design([0, 1], [1, np.inf]), "infinite"),
+        (lambda: Design([0, 1], pd.to_datetime(["2020", "2021"])), "dates"),
+        (lambda: network_based_statistic(np.ones((2, 1)), Design([0, 1]), ([-1], [0])), "count from 0"),
         (lambda: permutation_test(np.ones(2), Design([0, 1])), "shape"),
         (lambda: permutation_test([[np.inf], [1]], Design([0, 1])), "infinite"),
     ],

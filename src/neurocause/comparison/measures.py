@@ -40,7 +40,7 @@ def compare_measures(
         if volumes and head_size:
             lacking = (cohort.has_any(volumes) & ~cohort.has(head_size)).sum()
             left_out = f" {lacking} rows lack it, and are not in those tests." if lacking else ""
-            notes.append(f"The {len(volumes)} volumes of {block} are tested allowing for {head_size}.{left_out}")
+            notes.append(f"The volumes of {block} ({len(volumes)}) are tested allowing for {head_size}.{left_out}")
         elif volumes:
             notes.append(f"The volumes of {block} are not corrected for head size. Add a column icv or etiv.")
         for name in fields:

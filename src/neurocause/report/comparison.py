@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -60,7 +61,7 @@ def write_comparison(result: Comparison, folder: Path) -> None:
 def comparison_figures(result: Comparison) -> dict[str, Figure]:
     figures, layout = {}, result.layout
     if "connections" in result.families and len(edges := _drawn(result.connections)[0]):
-        edges = edges.assign(weight=edges["statistic"])
+        edges = edges.assign(weight=edges["statistic"])[::-1]  # the clearest lie on top
         figures["chord"] = chord_plot(edges, layout.regions, layout.systems)
         if layout.centres:
             figures["glass-brain"] = glass_brain(edges, layout.centres)
@@ -75,12 +76,21 @@ def comparison_figures(result: Comparison) -> dict[str, Figure]:
 
 def _drawn(connections: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """The connections that the figures show, and what to say of them."""
+    has_both = len(_one_per_pair(connections)) < len(connections)
+    which = " Of a pair's two directions, only the clearer is drawn." if has_both else ""
     for column, level in (("p_corrected", f"a family-wise p ≤ {ALPHA}"), ("q_value", f"q ≤ {ALPHA}")):
-        if len(found := connections[connections[column] <= ALPHA]):
+        if len(found := _one_per_pair(connections[connections[column] <= ALPHA])):
             first = f"the {_MAX_DRAWN} clearest of " if len(found) > _MAX_DRAWN else ""
-            return found.head(_MAX_DRAWN), f"Drawn: {first}the connections with {level}."
-    largest = connections.dropna(subset="statistic").head(_DRAWN_ANYWAY)
-    return largest, f"No single connection is significant. Drawn: the {len(largest)} with the largest statistic."
+            return found.head(_MAX_DRAWN), f"Drawn: {first}the connections with {level}.{which}"
+    largest = _one_per_pair(connections.dropna(subset="statistic")).head(_DRAWN_ANYWAY)
+    said = f"No single connection is significant. Drawn: the {len(largest)} with the largest statistic.{which}"
+    return largest, said
+
+
+def _one_per_pair(connections: pd.DataFrame) -> pd.DataFrame:
+    """A pair's two directions would lie on one line, in a colour that is neither's. The first is kept."""
+    pairs = pd.DataFrame(np.sort(connections[["source", "target"]].to_numpy()))
+    return connections[~pairs.duplicated().to_numpy()]
 
 
 def _section(name: str, family: Family) -> dict[str, Any]:
@@ -89,6 +99,7 @@ def _section(name: str, family: Family) -> dict[str, Any]:
     columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
     columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
     digits = {column: table[column].map(findings.number) for column in ("effect", "ci_low", "ci_high")}
+    digits |= {column: table[column].map(findings.p_value) for column in ("q_value", "p_corrected")}
     listed = table[columns].assign(**digits).rename_axis("tested").reset_index()
     return {"title": _TITLES[name], "table": readable(listed), "rows": len(family.table)}
 

@@ -1,6 +1,7 @@
 """The values behind a comparison's findings. A point is a participant, and is not named."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from matplotlib.figure import Figure
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY
 
 _ACROSS, _LETTERS_ACROSS = 3, 32  # panels in a row, and letters under one
+_SLANTED_LETTER = 0.05  # inches, both across and down
 _COLOURS = (BLUE, ORANGE, RED, GREEN, PURPLE, SKY)
 _MAX_VECTOR_POINTS = 300
 
@@ -21,12 +23,19 @@ def values_plot(values: pd.DataFrame, by: pd.Series, participants: np.ndarray, w
     """
     count = len(values.columns)
     across, down = min(count, _ACROSS), -(-count // _ACROSS)
-    figure = Figure(figsize=(3 * across, 2.6 * down), layout="constrained")
+    groups = [str(name) for name in by.cat.categories] if isinstance(by.dtype, pd.CategoricalDtype) else []
+    longest = max(map(len, groups), default=0)
+    is_slanted = len(groups) * longest > _LETTERS_ACROSS
+    room = longest * _SLANTED_LETTER if is_slanted else 0
+    figure = Figure(figsize=(3 * across + room, (2.6 + room) * down), layout="constrained")
     for position, (name, cells) in enumerate(values.items(), 1):
         axes = figure.add_subplot(down, across, position)
         rows = pd.DataFrame({"value": cells.to_numpy(), "by": by.array, "who": participants}).dropna()
-        if isinstance(by.dtype, pd.CategoricalDtype):
+        if groups:
             _by_group(axes, rows, within)
+            slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if is_slanted else {}
+            axes.set_xticks(range(len(groups)), groups, **slant)
+            axes.set_xlim(-0.6, len(groups) - 0.4)
         else:
             _by_score(axes, rows, within, str(by.name))
         axes.ticklabel_format(axis="y", style="plain", useOffset=False)
@@ -48,11 +57,6 @@ def _by_group(axes: Axes, rows: pd.DataFrame, within: bool) -> None:
         spread = np.zeros(len(own)) if within else random.uniform(-0.2, 0.2, len(own))
         axes.scatter(place + spread, own, 9, colour, alpha=0.55, linewidths=0, zorder=3, rasterized=is_dense)
         axes.hlines(own.mean(), place - 0.3, place + 0.3, "black", linewidth=1.6, zorder=4)
-    names = [str(name) for name in people.columns]
-    axes.set_xticks(range(len(names)), names)
-    if len(names) * max(map(len, names)) > _LETTERS_ACROSS:
-        axes.set_xticklabels(names, rotation=45, ha="right")
-    axes.set_xlim(-0.6, len(names) - 0.4)
 
 
 def _by_score(axes: Axes, rows: pd.DataFrame, within: bool, score: str) -> None:

@@ -37,13 +37,18 @@ def methods_paragraph(result: Comparison) -> str:
         "unequal variances, repeated visits and relatives.",
     ]
     if all(sample.design.within for sample in samples):
-        sentences.append(f"P-values are two-sided, from {result.permutations:,} random flips of sign by participant.")
+        sentences.append(
+            f"P-values are two-sided, and the larger of those from {result.permutations:,} flips of sign by "
+            f"participant, of {result.by.column} and of the residuals."
+        )
     else:
         sites = " within sites" if all(sample.sites_are_mixed for sample in samples) else ""
         sentences.append(
             f"P-values are two-sided, and the larger of those from {result.permutations:,} permutations{sites} and "
             "from as many flips of the residuals' signs (a wild bootstrap)."
         )
+    if head_sizes := sorted(set(result.measures.get("head_size", ())) - {""}):
+        sentences.append(f"Volumes were tested allowing for {listed(head_sizes)} too.")
     if any(sample.cohort.schema.with_role("group") for sample in samples):
         sentences.append("Related participants were moved together.")
     if len(result.by.groups) > 2:
@@ -51,7 +56,8 @@ def methods_paragraph(result: Comparison) -> str:
         sentences.append("Intervals hold for all of those pairs at once, by Bonferroni's method.")
     sentences.append(
         "Within each table, the family-wise error was controlled by the largest statistic, and the false discovery "
-        "rate by Benjamini and Hochberg's method."
+        "rate by Benjamini and Hochberg's method. A statistic beyond all of its own shuffles took its uncorrected "
+        "p-value from those of the whole table."
     )
     if "connections" in result.families:
         sentences.append(f"The network-based statistic counted the links of components with |t| > {THRESHOLD}.")
@@ -90,7 +96,7 @@ def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
         yield f"The clearest is {found.index[0]}: {_effect(result, found.iloc[0])}."
     if name == "connections":
         components = table[table["p_component"] <= ALPHA].drop_duplicates("component").sort_values("component")
-        sizes = [f"{row.component_links} links (p = {row.p_component:.2g})" for row in components.itertuples()]
+        sizes = [f"{row.component_links} links (p = {p_value(row.p_component)})" for row in components.itertuples()]
         if sizes:
             noun = "components" if len(sizes) > 1 else "a component"
             yield f"The network-based statistic finds {noun} of {listed(sizes)}. That vouches for no single link."
@@ -104,13 +110,19 @@ def _effect(result: Comparison, row: pd.Series) -> str:
         pairs = {f"{later} - {earlier}": (later, earlier) for later in groups for earlier in groups}
         where = "in {} than in {}".format(*pairs[row["contrast"]])
     scope = ", for all pairs of groups at once" if len(groups) > 2 else ""
-    interval = f"95% interval {number(low)} to {number(high)}{scope}; corrected p = {row['p_corrected']:.2g}"
+    interval = f"95% interval {number(low)} to {number(high)}{scope}; corrected p = {p_value(row['p_corrected'])}"
     return f"{number(abs(row['effect']))} {side} {where} ({interval})"
 
 
 def number(value: float) -> str:
     """An effect may be in any units, so it keeps three digits or more."""
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def p_value(value: float) -> str:
+    """Two digits, or as many as keep it from being rounded down to the level of significance."""
+    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if (float(text) <= ALPHA) == (value <= ALPHA))
 
 
 def _count(count: int) -> str:
