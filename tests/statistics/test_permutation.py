@@ -16,6 +16,8 @@ from neurocause.statistics import (
     network_based_statistic,
     permutation_test,
 )
+from neurocause.statistics.flips import Flips
+from neurocause.statistics.sandwich import Regression
 
 
 def table_of(values, design, permutations=199, seed=0):
@@ -30,7 +32,9 @@ def test_two_groups_give_welchs_t():
     random, ill = np.random.default_rng(0), np.arange(50) < 12
     values = random.normal(size=(50, 4)) * np.where(ill, 3, 1)[:, None]
     table = table_of(values, Design(names(ill)))
-    np.testing.assert_allclose(table["statistic"], stats.ttest_ind(values[ill], values[~ill], equal_var=False)[0])
+    welch = stats.ttest_ind(values[ill], values[~ill], equal_var=False)
+    np.testing.assert_allclose(table["statistic"], welch.statistic)
+    np.testing.assert_allclose(table[["ci_low", "ci_high"]].T, welch.confidence_interval())
     np.testing.assert_allclose(table["effect"], values[ill].mean(axis=0) - values[~ill].mean(axis=0))
     assert set(table["contrast"]) == {"b - a"}
 
@@ -75,6 +79,24 @@ def test_repeating_a_visit_changes_nothing():
     )
     columns = ["effect", "ci_low", "ci_high", "statistic", "participants"]
     pd.testing.assert_frame_equal(once[columns], repeated[columns])
+
+
+def test_how_numbers_and_gaps_are_stored_changes_nothing():
+    random = np.random.default_rng(0)
+    people = pd.DataFrame({"score": random.integers(5, size=60), "age": random.integers(60, 70, 60)})
+    people["sex"], values = names(np.arange(60) % 2), random.normal(size=(60, 2))
+    values[0, 0] = np.nan
+    expected, cells = table_of(values, Design(people["score"], people[["age", "sex"]])), people.to_numpy()
+    masked = np.ma.masked_equal(np.nan_to_num(values, nan=-999), -999)
+    for stored in (masked, pd.DataFrame(values).astype("Float64")):
+        pd.testing.assert_frame_equal(table_of(stored, Design(cells[:, 0], cells[:, 1:])), expected)
+
+
+@pytest.mark.parametrize("key", ["participants", "families"])
+def test_rows_without_a_name_are_unrelated(key):
+    values, ill = np.random.default_rng(0).normal(size=(30, 2)), np.arange(30) // 2 % 2
+    partly, fully = [0, 0, 1, 1, *[None] * 26], [0, 0, 1, 1, *range(2, 28)]
+    pd.testing.assert_frame_equal(*(table_of(values, Design(ill, **{key: own})) for own in (partly, fully)))
 
 
 def test_the_standard_error_of_families_is_near_statsmodels():
@@ -146,6 +168,28 @@ def test_the_family_wise_error_is_held(kind):
     assert 0.015 < np.mean([table["p_value"] <= 0.05 for table in tables]) < 0.065
 
 
+@pytest.mark.parametrize("kind", ["groups", "score"])
+def test_unequal_variances_do_not_reach_the_far_tail_of_many_columns(kind):
+    random, alarms = np.random.default_rng(0), 0
+    for seed in range(100):
+        by = np.arange(20) % 2 if kind == "groups" else random.lognormal(size=40)
+        values = random.normal(size=(len(by), 500)) * (0.3 + by[:, None])
+        alarms += table_of(values, Design(names(by) if kind == "groups" else by), 99, seed)["p_corrected"].min() <= 0.05
+    assert alarms <= 10
+
+
+@pytest.mark.parametrize("sites", [1, 3])
+def test_a_flip_gives_the_statistic_of_the_flipped_values(sites):
+    random, families, site = np.random.default_rng(0), np.arange(36) // 2, np.arange(36) // 2 % sites
+    values = random.normal(size=(36, 4)) + 2 * site[:, None]
+    design, signs = Design(random.normal(site), families=families, sites=site), random.choice([-1, 1], (1, 18))
+    regression = Regression(design, design.contrasts[0], np.ones(36, dtype=bool))
+    means = pd.DataFrame(values).groupby(site).transform("mean").to_numpy()
+    flipped = means + signs.T[families] * (values - means)
+    squares = Flips(regression, regression.residuals(values)[0]).squares(signs)
+    np.testing.assert_allclose(squares[:, 0], table_of(flipped, design, 1)["statistic"] ** 2, rtol=1e-4)
+
+
 def test_a_difference_is_found_when_only_patients_came_twice():
     random, people = np.random.default_rng(0), np.r_[np.arange(20), np.repeat(np.arange(20, 40), 2)]
     values = random.normal(size=(60, 1)) + 2.0 * (people >= 20)[:, None]
@@ -182,6 +226,9 @@ def test_parts_keep_their_own_covariates_and_share_the_correction():
         (lambda: Design([1, 1, 1]), "only one value"),
         (lambda: Design([0, 1], participants=[1]), "same number of rows"),
         (lambda: Design([0, 1], participants=[1, 1], families=[1, 2]), "one family"),
+        (lambda: Design([0, 1], [1, np.inf]), "infinite"),
+        (lambda: Design([0, 1], pd.to_datetime(["2020", "2021"])), "dates"),
+        (lambda: network_based_statistic(np.ones((2, 1)), Design([0, 1]), ([-1], [0])), "count from 0"),
         (lambda: permutation_test(np.ones(2), Design([0, 1])), "shape"),
         (lambda: permutation_test([[np.inf], [1]], Design([0, 1])), "infinite"),
     ],
