@@ -1,5 +1,7 @@
 """Weights and folds in which a participant counts once, however many rows they have."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -22,15 +24,21 @@ def class_prior(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(labels, weights) / weights.sum()
 
 
-def deal_folds(strata: ArrayLike, groups: ArrayLike, folds: int, seed: int | list[int]) -> np.ndarray:
+def deal_folds(
+    strata: ArrayLike, groups: ArrayLike, folds: int, seed: int | list[int], subsets: Sequence[np.ndarray] = ()
+) -> np.ndarray:
     """The fold of each row: participants are shuffled within their stratum and dealt out in turn.
 
     A participant whose rows lie in several strata (a converter, say) belongs to the stratum of that
-    combination. The result does not depend on the order of the rows.
+    combination. The result does not depend on the order of the rows. Within a stratum, those who have a row in one
+    of the masks `subsets` are dealt one after another, and so spread evenly; the smallest subset comes first.
     """
     _, owner = np.unique(np.asarray(groups), return_inverse=True)
     combination = pd.Series(np.asarray(strata)).groupby(owner).agg(lambda own: repr(sorted(set(own))))
     shuffled = np.random.default_rng(seed).permutation(len(combination))
+    members = [np.bincount(owner, rows) > 0 for rows in subsets]
+    for is_member in sorted(members, key=np.count_nonzero, reverse=True):  # the last sort counts most
+        shuffled = shuffled[np.argsort(is_member[shuffled], kind="stable")]
     order = shuffled[np.argsort(combination.to_numpy(dtype=str)[shuffled], kind="stable")]
     fold = np.empty(len(order), dtype=int)
     fold[order] = np.arange(len(order)) % folds

@@ -81,6 +81,7 @@ def inseparable(cohort: Cohort) -> dict[str, str]:
 def scarce_inputs(cohort: Cohort, settings: Settings) -> dict[str, str]:
     """A warning for each block and further column of maps that too few of some class have to be used by default."""
     schema, warnings = cohort.schema, {}
+    purpose = "the hold-out to test one and train" if settings.holdout else "every fold to train"
     for name, columns in (schema.blocks | {name: [name] for name in schema.map_columns}).items():
         rows = cohort.has_any(columns)
         if rows.any() and not is_enough_in_every_fold(cohort, rows, settings):
@@ -89,7 +90,7 @@ def scarce_inputs(cohort: Cohort, settings: Settings) -> dict[str, str]:
                 for label, diagnosis in enumerate(schema.classes)
             )
             warnings[name] = (
-                f"Too few have {name} ({counts}) for every fold to train on {MIN_PARTICIPANTS} of each class, so it is "
+                f"Too few have {name} ({counts}) for {purpose} on {MIN_PARTICIPANTS} of each class, so it is "
                 "not in the default ensemble or in blocks.tsv. --classes can leave out a class that lacks it."
             )
     return warnings

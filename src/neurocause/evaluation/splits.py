@@ -67,12 +67,13 @@ def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
 
 
 def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
-    """Rows of a group stay together. Folds are stratified by diagnosis and by which scans a participant has."""
+    """Rows of a group stay together. Folds are stratified by diagnosis, then by who has each scan and block."""
     if settings.leave_site_out:
         return _site_folds(cohort, groups, settings)
     strata, folds = _strata(cohort), []
+    has_block = [cohort.has_any(fields) for _, fields in sorted(cohort.schema.blocks.items())]
     for repeat in range(settings.repeats):
-        part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat])
+        part = deal_folds(strata, groups, 5 if settings.holdout else settings.folds, [settings.seed, repeat], has_block)
         if settings.holdout:
             folds.append(Fold(repeat + 1, 1, part != 0, part == 0, validation=part == 2, split="holdout"))
         else:
@@ -146,12 +147,16 @@ def require_enough_for_folds(cohort: Cohort, rows: np.ndarray, settings: Setting
 
 
 def is_enough_in_every_fold(cohort: Cohort, rows: np.ndarray, settings: Settings) -> bool:
-    """Whether every fold would train on enough participants of each class from among the masked `rows`."""
+    """Whether every fold would train on enough participants of each class from among the masked `rows`.
+
+    A hold-out must also test each class, or its AUC would be a mean over other classes than the cohort's.
+    """
     if not rows.any():
         return False
     groups, labels = fold_groups(cohort), cohort.labels
+    of_class = [rows & (labels == label) for label in range(len(cohort.schema.classes))]
     return all(
-        len(set(groups[rows & fold.train & (labels == label)])) >= MIN_PARTICIPANTS
+        len(set(groups[own & fold.train])) >= MIN_PARTICIPANTS and (not settings.holdout or (own & fold.test).any())
         for fold in make_folds(cohort, groups, settings)
-        for label in range(len(cohort.schema.classes))
+        for own in of_class
     )
