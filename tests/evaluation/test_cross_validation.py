@@ -18,6 +18,7 @@ from neurocause.features.dataset import Dataset
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
 from neurocause.models.base import Classifier
+from neurocause.models.effects import linear_effects
 from neurocause.models.linear import Logistic
 from neurocause.models.predictor import Predictor
 from neurocause.models.references import Clinical
@@ -97,6 +98,29 @@ def test_effects_per_standard_deviation_are_those_of_a_plain_regression(tmp_path
     assert effects["change"].tolist() == ["per SD", "per SD", "M against F"]
     assert set(effects["contrast"] + ", " + effects["interval"]) == {"AD against CN, descriptive"}
     assert (effects["low"] < expected).all() and (expected < effects["high"]).all()
+
+
+@pytest.mark.parametrize(("sign", "change"), [(1, "mean to 1 SD above"), (-1, "1 SD below to mean")])
+def test_the_effect_of_a_skewed_field_is_that_of_the_step_that_it_names(quick, sign, change):
+    random, count = np.random.default_rng(0), 2000
+    amount = random.lognormal(0, 1, count)
+    is_ill = random.logistic(size=count) < 0.8 * np.log(amount)
+    rows = records(count)[["participant_id"]].assign(marker=sign * amount, diagnosis=np.where(is_ill, "AD", "CN"))
+    (effect,) = evaluate(rows, models="clinical", settings=quick).explanations["effects"].itertuples()
+    planted = 0.8 * np.log(1 + amount.std() / amount.mean())  # the step about the mean has twice this
+    assert effect.change == change and effect.effect == pytest.approx(sign * planted, abs=0.15)
+
+    model = Clinical().fit(rows[["marker"]], is_ill)
+    ends = np.sort(sign * (amount.mean() + np.array([0, amount.std()])))
+    low, high = model.log_odds(pd.DataFrame({"marker": ends})) @ [-1, 1]
+    assert linear_effects(model, np.array([[-1, 1]]))["effect"].item() == pytest.approx(high - low, abs=1e-4)
+
+
+def test_a_field_that_is_skewed_in_only_some_folds_has_one_effect_from_all(quick):
+    rows = records(90, effect=1)
+    rows.loc[1, "score"] = 12  # the fold that tests this person trains on no skew
+    effects = evaluate(rows, models="clinical", settings=quick).explanations["effects"].query("field == 'score'")
+    assert effects[["change", "folds"]].to_numpy().tolist() == [["mean to 1 SD above", 3]]
 
 
 def test_a_block_gains_only_what_the_clinical_fields_lack(tmp_path, quick):

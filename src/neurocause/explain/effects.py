@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from neurocause.evaluation.cross_validation import FoldResult
+from neurocause.models.effects import ABOVE_MEAN, BELOW_MEAN, PER_SD
 
 _MIN_FOLDS = 3  # for an interval
 
@@ -28,7 +29,8 @@ def effects_table(results: Mapping[Any, Sequence[FoldResult]], classes: Sequence
     }
     if not by_fold:
         return pd.DataFrame()
-    effects = pd.concat(by_fold.values()).groupby(["pipeline", "field", "change", "contrast"], sort=False)["effect"]
+    rows = _with_common_steps(pd.concat(by_fold.values(), ignore_index=True))
+    effects = rows.groupby(["pipeline", "field", "change", "contrast"], sort=False)["effect"]
     table = effects.agg(effect="mean", spread="std", folds="size").reset_index()
     folds = table["folds"].where(table["folds"] >= _MIN_FOLDS)
     margin = stats.t.ppf(0.975, folds - 1) * table.pop("spread") * (folds - 1) / np.sqrt(folds)
@@ -40,3 +42,10 @@ def effects_table(results: Mapping[Any, Sequence[FoldResult]], classes: Sequence
     table["contrast"] = np.array(names)[table["contrast"]]
     order = np.lexsort([-table["effect"].abs(), pd.factorize(table["pipeline"])[0]])
     return table.iloc[order].reset_index(drop=True)
+
+
+def _with_common_steps(rows: pd.DataFrame) -> pd.DataFrame:
+    """A field may count as skewed in only some folds. In the others it is a line, whose slope holds for any step."""
+    steps = rows["change"].where(rows["change"].isin([ABOVE_MEAN, BELOW_MEAN]))
+    step = steps.groupby([rows["pipeline"], rows["field"]]).transform("first")
+    return rows.assign(change=rows["change"].mask((rows["change"] == PER_SD) & step.notna(), step))

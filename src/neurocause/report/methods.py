@@ -15,6 +15,7 @@ from neurocause.explain.maps import SMOOTHING_MM
 from neurocause.explain.result import Explanation
 from neurocause.features.inputs import file_inputs
 from neurocause.models.adapter import OWN
+from neurocause.models.effects import ABOVE_MEAN, BELOW_MEAN
 from neurocause.report.headline import listed, scheme
 
 
@@ -185,5 +186,7 @@ def _explanations(found: Explanation) -> Iterator[str]:
         )
     if "effects" in found.tables:
         yield "Effects of fields are penalised log odds per standard deviation, averaged over folds, and descriptive."
+        if found.tables["effects"]["change"].isin([ABOVE_MEAN, BELOW_MEAN]).any():
+            yield "A skewed field was fitted as a curve, and its step lies between the mean and its long tail."
     if "peaks" in found.sources:
         yield f"The attribution map is the mean gradient of {found.sources['peaks']}, smoothed by {SMOOTHING_MM:g} mm."
