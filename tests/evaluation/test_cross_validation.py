@@ -18,8 +18,10 @@ from neurocause.features.dataset import Dataset
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
 from neurocause.models.base import Classifier
+from neurocause.models.boosting import Boosting
 from neurocause.models.effects import linear_effects
-from neurocause.models.linear import Logistic
+from neurocause.models.forest import Forest
+from neurocause.models.linear import SVM, Logistic
 from neurocause.models.predictor import Predictor
 from neurocause.models.references import Clinical
 from neurocause.models.stacking import StackedPredictor
@@ -121,6 +123,33 @@ def test_a_field_that_is_skewed_in_only_some_folds_has_one_effect_from_all(quick
     rows.loc[1, "score"] = 12  # the fold that tests this person trains on no skew
     effects = evaluate(rows, models="clinical", settings=quick).explanations["effects"].query("field == 'score'")
     assert effects[["change", "folds"]].to_numpy().tolist() == [["mean to 1 SD above", 3]]
+
+
+@pytest.mark.parametrize("kind", [Logistic, SVM, Forest, Boosting])
+def test_a_classifier_of_numbers_names_the_columns_of_text(kind):
+    table, y = records()[["age", "sex"]], np.arange(60) % 2
+    with pytest.raises(InputError, match=r"columns sex\. .*Clinical"):
+        kind().fit(table, y)
+    with pytest.raises(InputError, match=r"columns sex\. .*Clinical"):
+        Predictor(kind(), {"table": FieldTransformer()}).fit(Dataset({"table": table}), y)
+
+
+@pytest.mark.parametrize("kind", [Logistic, Clinical])
+def test_text_in_place_of_a_number_is_named(kind):
+    table = records()[["age", "score"]]
+    model = kind().fit(table, np.arange(60) % 2)
+    for predict in (model.predict_proba, model.log_odds):
+        with pytest.raises(InputError, match="columns score"):
+            predict(table.assign(score="high"))
+
+
+def test_nullable_numbers_are_read_as_plain_ones():
+    table, y = records(effect=1)[["age", "score"]].mask(np.eye(60, 2, dtype=bool)), np.arange(60) % 2
+    plain, nullable = (
+        Predictor(Logistic(), {"table": FieldTransformer()}).fit(X, y).predict_proba(X)
+        for X in (Dataset({"table": table}), Dataset({"table": table.convert_dtypes()}))
+    )
+    np.testing.assert_allclose(nullable, plain)
 
 
 def test_a_block_gains_only_what_the_clinical_fields_lack(tmp_path, quick):

@@ -21,7 +21,7 @@ from neurocause.features.dataset import Dataset
 from neurocause.files import json_hash
 from neurocause.lazy_array import LazyArray
 from neurocause.models.calibration import Calibrations, has_part
-from neurocause.models.fields import Fields
+from neurocause.models.fields import Fields, text_columns
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
 
@@ -112,7 +112,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Its X, from a predictor's transformed `inputs`: tables side by side, or any one other input as numbers."""
         parts = [each.flat() for each in inputs.inputs.values()]
         if all(isinstance(part, pd.DataFrame) for part in parts):
-            return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+            return self._checked(pd.concat([part.reset_index(drop=True) for part in parts], axis=1), min_rows=0)
         if len(parts) > 1:
             raise InputError(f"{type(self).__name__} takes tables or one other input, not {some(inputs.inputs)}.")
         return parts[0]
@@ -190,7 +190,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def log_odds(self, X: Any) -> np.ndarray:
         """(rows, classes) log(probability / class prior) for `X`. Quick, but rounding may depend on the batch."""
-        return self._by_class(self._log_odds(self._scores(self._as_fitted(X), batched=True)))
+        X = self._as_fitted(self._checked(X, min_rows=0))
+        return self._by_class(self._log_odds(self._scores(X, batched=True)))
 
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
         """What moves the log odds of the rows of `X`, weighted by a (classes,) `contrast`.
@@ -221,6 +222,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Not `validate_data`, which knows only two axes and refuses named columns in another order."""
         if not self.takes_arrays or isinstance(X, LazyArray):
             return X
+        if isinstance(X, pd.DataFrame) and (texts := text_columns(X)):
+            raise InputError(
+                f"{type(self).__name__} takes numbers, and there is something else in the columns {some(texts)}. "
+                "Code them as numbers, or use neurocause.models.Clinical, which reads categories too."
+            )
         floats = [np.float64, np.float32, np.float16]
         try:
             values = check_array(

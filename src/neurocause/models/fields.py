@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from neurocause.cohort.values import spelling_key
-from neurocause.errors import InputError
+from neurocause.errors import InputError, some
 from neurocause.models.targets import Targets
 from neurocause.statistics.gaps import cells_to_hide
 from neurocause.statistics.scaling import Scaling
@@ -71,9 +71,19 @@ class Fields:
         indicators = [name for name, known in self.categories.items() for _ in known]
         return [*self.numeric, *indicators, *self.powers]
 
+    def values(self, record: pd.DataFrame) -> np.ndarray:
+        """(rows, numeric fields) in their own units, with NaN for what is missing."""
+        table = record.reindex(columns=self.numeric)
+        if texts := text_columns(table):
+            raise InputError(
+                f"The columns {some(texts)} held numbers in training, and now hold something else. "
+                "Give numbers, and NaN for what is missing."
+            )
+        return table.to_numpy(dtype=float)
+
     def numbers(self, record: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """(rows, numeric fields): standardised values (zero where missing), and which are recorded."""
-        values = record.reindex(columns=self.numeric).to_numpy(dtype=float)
+        values = self.values(record)
         return self.scaling(values), ~np.isnan(values)
 
     def codes(self, record: pd.DataFrame) -> np.ndarray:
@@ -114,6 +124,17 @@ class Fields:
         place = {name: position for position, name in enumerate(self.numeric)}
         bent = [stats.yeojohnson(matrix[:, place[name]], power) for name, power in self.powers.items()]
         return np.column_stack([matrix, *bent])
+
+
+def text_columns(table: pd.DataFrame) -> list[str]:
+    """The columns with a cell that cannot be read as a number."""
+    found = []
+    for name, cells in table.select_dtypes(exclude=["number", "bool"]).items():
+        try:
+            cells.dropna().astype(float)
+        except (TypeError, ValueError):
+            found.append(str(name))
+    return found
 
 
 def without_telling_gaps(record: pd.DataFrame, targets: Targets, seed: int) -> pd.DataFrame:

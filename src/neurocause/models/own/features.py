@@ -50,7 +50,7 @@ class TableFeatures:
 
     def __call__(self, record: pd.DataFrame) -> pd.DataFrame:
         """(rows, features)."""
-        values = record.reindex(columns=self.fields.numeric).to_numpy(dtype=float)
+        values = self.fields.values(record)
         if self.standardised:
             values = self.fields.scaling(values)
         else:
