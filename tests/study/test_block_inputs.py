@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from making import changed, read, records, write_cohort
+from making import changed, read, records, series_cohort, write_cohort
 from typer.testing import CliRunner
 
 import neurocause.imaging.writing as writing
@@ -210,3 +210,28 @@ def test_the_report_names_the_field_of_a_block_that_carries_the_ensemble(quick, 
     report = (tmp_path / "out" / "report.html").read_text("utf-8")
     assert "The field that weighs most: score." in report
     assert "30 visits lacked the block lab" in report and "No other value was missing" in report
+
+
+@pytest.mark.parametrize(
+    ("model", "has_record"), [("clinical+lab+pearson+logistic", True), ("lab+pearson+logistic", False)]
+)
+def test_what_reads_a_block_is_not_called_the_record_alone(quick, tmp_path, model, has_record):
+    """Only the block tells the diagnosis."""
+    people = records(80, effect=2.5).drop(columns=["participant_id", *([] if has_record else ["age", "sex"])])
+    table = series_cohort(tmp_path, np.random.default_rng(0).normal(size=(80, 60, 4)), **people)
+    settings = with_tables(quick, blocks={"lab": "score"})
+    result = evaluate(table, models=model, settings=settings)
+    probes = result.probes.set_index("probe")["auc"]
+    unscanned = evaluate(table, models=model.replace("+pearson", ""), settings=settings).metric("auc")["value"]
+    assert "the record alone" not in probes and probes["without scans"] == pytest.approx(unscanned) and unscanned > 0.9
+    finding = result.audit.set_index("check").loc["added_value", "finding"]
+    inputs = "clinical fields and the block lab" if has_record else "the block lab"
+    assert finding.startswith(f"Without scans, on {inputs}, {model} gives an AUC of {unscanned:.2f}")
+
+
+def test_the_record_alone_is_clinical_where_the_primary_pipeline_reads_only_scans(quick, tmp_path):
+    people = records(80).drop(columns="participant_id")
+    table = series_cohort(tmp_path, np.random.default_rng(0).normal(size=(80, 60, 4)), **people)
+    result = evaluate(table, models="pearson+logistic", settings=with_tables(quick, blocks={"lab": "score"}))
+    alone = result.probes.set_index("probe").loc["the record alone", "auc"]
+    assert result.blocks["clinical"].tolist() == pytest.approx([alone, alone]) and alone < 0.7

@@ -21,6 +21,7 @@ from neurocause.features.labels import Labels
 from neurocause.features.leaks import SUSPECT, label_copies, tables_as_fitted, telling_gaps
 from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.fields import MIN_PARTICIPANTS
+from neurocause.models.predictor import BasePredictor
 from neurocause.models.targets import Targets
 from neurocause.settings import Settings
 from neurocause.summaries.summarizer import Summaries
@@ -39,7 +40,7 @@ def audit_table(
     summaries: Summaries | None,
 ) -> pd.DataFrame:
     """Warnings first. The first of the pipelines' `results` is the primary one's; `tables` are the evaluation's."""
-    cohort, (primary, ours) = study.cohort, next(iter(results.items()))
+    cohort, ours = study.cohort, next(iter(results.values()))
     fits, probe_fits = (
         [part for own in each.values() for fold in own for part in fold.parts] for each in (results, probed)
     )
@@ -55,7 +56,7 @@ def audit_table(
         *_label_sources(cohort),
         *_adjustment(study),
         *_external_gaps(study, ours[0].predictor.fields),
-        *_probes(cohort, tables["probes"], primary),
+        *_probes(cohort, tables["probes"], ours[0].predictor),
         *_subgroups(tables["subgroups"], auc),
         *_mismatches([fit for fit in fits if fit.fold.split == EXTERNAL]),
         *_of_fits([*fits, *probe_fits]),
@@ -205,23 +206,32 @@ def _adjustment(study: StudyDesign) -> Iterator[Finding]:
     )
 
 
-def _probes(cohort: Cohort, probed: pd.DataFrame, primary: str) -> Iterator[Finding]:
+def _probes(cohort: Cohort, probed: pd.DataFrame, primary: BasePredictor) -> Iterator[Finding]:
     joined = probed[probed["probe"] == probes.WITH_RECORD]
-    model = f"{primary} to it" if len(joined) else f"the scans to it, in {primary},"
-    return (_probe(cohort, row, model) for row in probed.drop(joined.index).itertuples())
+    added = f"{primary.name} to it" if len(joined) else f"the scans to it, in {primary.name},"
+    return (_probe(cohort, row, primary, added) for row in probed.drop(joined.index).itertuples())
 
 
-def _probe(cohort: Cohort, row: Any, added: str) -> Finding:
+def _beside_scans(cohort: Cohort, primary: BasePredictor) -> str:
+    blocks = probes.blocks_read(cohort, primary)
+    words = f"the block{'s' if len(blocks) > 1 else ''} {some(blocks)}"
+    return f"clinical fields and {words}" if set(primary.fields) & set(cohort.schema.clinical_columns) else words
+
+
+def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Finding:
     auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
     gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
     if row.probe == probes.SHUFFLED:
         finding = f"With the labels shuffled, the primary pipeline has {auc}. Its real result, in the first repeat, "
         finding += f"has p = {row.p_value:.3g}."
         return "permutation", NOTE if row.p_value <= 0.05 else WARNING, "Chance", finding
-    if row.probe == probes.RECORD_ALONE:
+    if row.probe in (probes.RECORD_ALONE, probes.NO_SCANS):
         verdict = "" if row.gain_low > 0 else " That is a loss." if row.gain_high < 0 else " That is no clear gain."
-        finding = f"The record alone gives {auc}. Adding {added} changes that by {gain}.{verdict}"
-        return "added_value", NOTE, "What the scans add", finding
+        if row.probe == probes.NO_SCANS:
+            finding = f"Without scans, on {_beside_scans(cohort, primary)}, {primary.name} gives {auc}. Adding them"
+        else:
+            finding = f"The record alone gives {auc}. Adding {added}"
+        return "added_value", NOTE, "What the scans add", f"{finding} changes that by {gain}.{verdict}"
     if row.probe == probes.NO_TESTS:
         finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; they add {gain}."
         return (

@@ -21,6 +21,7 @@ from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.stacking import StackedPredictor
 
 RECORD_ALONE, WITH_RECORD = "the record alone", "with the record"
+NO_SCANS = "without scans"  # in place of the record alone, where blocks are read too
 NO_TESTS, SHUFFLED = "without cognitive tests", "shuffled labels"
 COLUMNS = ["probe", "participants", "auc", "ci_low", "ci_high", "gain", "gain_low", "gain_high", "p_value"]
 
@@ -30,18 +31,26 @@ def can_train(cohort: Cohort, fields: Sequence[str]) -> bool:
     return any(len(set(cohort.participants[cohort.has(name)])) >= 2 * MIN_PARTICIPANTS for name in fields)
 
 
+def blocks_read(cohort: Cohort, predictor: BasePredictor) -> list[str]:
+    return [name for name in cohort.schema.blocks if any(name in part.inputs for part in predictor.parts)]
+
+
 def probe_predictors(
     study: StudyDesign, primary: BasePredictor, clinical: Predictor, combiner: Ensemble
 ) -> dict[str, BasePredictor]:
     """`clinical` and `combiner` are those that the study's settings give."""
     cohort, probes = study.cohort, dict[str, BasePredictor]()
-    if primary.scans and can_train(cohort, clinical.fields):
-        # What the scans add is a model with them against the same model without them.
-        if parts := [part for part in primary.parts if not part.scans or part.estimator.takes_any_input]:
-            probes[RECORD_ALONE] = parts[0] if len(parts) == 1 else primary.with_parts(parts)
-        else:
-            probes[RECORD_ALONE] = clinical
-            probes[WITH_RECORD] = StackedPredictor([*primary.parts, clinical], combiner)
+    # What the scans add is a model with them against the same model without them.
+    parts = [part for part in primary.parts if not part.scans or part.estimator.takes_any_input]
+    if primary.scans and parts:
+        unscanned = parts[0] if len(parts) == 1 else primary.with_parts(parts)
+        if blocks_read(cohort, unscanned):
+            probes[NO_SCANS] = unscanned
+        elif can_train(cohort, clinical.fields):
+            probes[RECORD_ALONE] = unscanned
+    elif primary.scans and can_train(cohort, clinical.fields):
+        probes[RECORD_ALONE] = clinical
+        probes[WITH_RECORD] = StackedPredictor([*primary.parts, clinical], combiner)
     tests = [name for name in cohort.schema.cognitive_tests if name in primary.fields]
     if tests and study.settings.cognitive_tests == "compare":
         reduced = [part.without_fields(tests) for part in primary.parts]

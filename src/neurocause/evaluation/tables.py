@@ -31,9 +31,8 @@ def evaluation_tables(
     schema, settings, primary = study.cohort.schema, study.settings, next(iter(results))
     predictions = pd.concat([prediction_table(study, name, own) for name, own in results.items()], ignore_index=True)
     ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
-    if probes.RECORD_ALONE in probed:
-        hidden = [probes.without_scans(study, result) for result in probed[probes.RECORD_ALONE]]
-        probed = {**probed, probes.RECORD_ALONE: hidden}
+    for name in {probes.RECORD_ALONE, probes.NO_SCANS} & set(probed):
+        probed = {**probed, name: [probes.without_scans(study, result) for result in probed[name]]}
     by_probe = {name: prediction_table(study, name, own) for name, own in probed.items()}
     by_rule = {
         rule: summarise(predictions.assign(predicted=calls), schema.classes, schema.positive, settings.seed)

@@ -79,7 +79,7 @@ class Fields:
                 f"The columns {some(texts)} held numbers in training, and now hold something else. "
                 "Give numbers, and NaN for what is missing."
             )
-        return table.to_numpy(dtype=float)
+        return table.to_numpy(dtype=float, na_value=np.nan)
 
     def numbers(self, record: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """(rows, numeric fields): standardised values (zero where missing), and which are recorded."""

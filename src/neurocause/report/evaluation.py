@@ -62,6 +62,7 @@ def evaluation_files(result: Evaluation, explanation: Explanation, twins: list[l
         notes=result.audit[result.audit["level"] == "note"],
         splits=splits,
         probes=readable(result.probes),
+        probe_names=list(result.probes["probe"]),
         explained=explanation_section(explanation, result.explanations),
         blocks=_blocks(result.blocks),
         effect_figures=[name for name in drawn if name.startswith("effects: ")],
