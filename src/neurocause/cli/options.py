@@ -15,7 +15,7 @@ Out = Annotated[Path, Option(metavar="DIR", help="A new or empty folder for the 
 Methods = Annotated[
     str | None,
     Option(
-        help="braingan (the default), braingan-paper, pearson, partial, tangent, sparse, lowrank, "
+        help="braingan, braingan-cohort, braingan-paper, pearson, partial, tangent, sparse, lowrank, "
         "sparse-lowrank, granger, mgranger, skew, or all; "
         "or given, for the column connectivity. Separate several with commas."
     ),

@@ -13,7 +13,7 @@ from neurocause.errors import raise_problems, some
 RESERVED = {
     *("clinical", "record", "all", "given", "connectivity", NOTES, *SCAN_COLUMNS),
     *("braingan", "braingan-paper", "pearson", "partial", "tangent", "sparse", "lowrank", "sparse-lowrank"),
-    *("granger", "mgranger", "skew"),
+    *("braingan-cohort", "granger", "mgranger", "skew"),
     *(
         "hgnn",
         "svm",

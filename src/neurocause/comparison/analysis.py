@@ -25,7 +25,7 @@ from neurocause.features.opening import CohortSource, loaded, with_ready_scans
 from neurocause.settings import Settings
 from neurocause.statistics.permutation import PERMUTATIONS
 
-DEFAULT_METHOD = "tangent"
+DEFAULT_METHOD = "braingan-cohort"
 _MIN_PERMUTATIONS = 19  # for a p-value of 0.05
 
 

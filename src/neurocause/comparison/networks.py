@@ -1,6 +1,6 @@
 """Comparing networks: connections, regions, lobes and the whole graph."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,7 @@ from neurocause.comparison.covariates import with_length
 from neurocause.comparison.links import Links, Tested
 from neurocause.comparison.result import ALPHA, Family, Layout
 from neurocause.comparison.sample import Sample
-from neurocause.connectivity.arrows import arrowheads
+from neurocause.connectivity.arrows import arrowheads, site_numbers
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import some
@@ -51,6 +51,7 @@ class Networks:
         layout, files, classes = layout_of(cohort, column), dataset_of(cohort)[column], sample.by.classes(cohort)
         design, notes = sample.design, []
         labels = Labels(classes, np.unique(classes).tolist(), design.participants, design.families, cohort.confounders)
+        labels = replace(labels, sites=site_numbers(cohort.sites, len(labels)))
         if method is None:
             given = MatrixTransformer.for_cohort(cohort, column, settings)
             matrices: Any = given.extract(files, settings)

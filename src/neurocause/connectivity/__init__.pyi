@@ -2,9 +2,12 @@ from .base import Connectivity as Connectivity
 from .base import Network as Network
 from .braingan.estimator import BrainGAN as BrainGAN
 from .braingan.paper import PaperBrainGAN as PaperBrainGAN
+from .braingan_cohort.discriminator import Discrimination as Discrimination
+from .braingan_cohort.estimator import CohortBrainGAN as CohortBrainGAN
+from .braingan_cohort.network import cohort_network as cohort_network
+from .edge_table import GroupNetwork as GroupNetwork
 from .granger import Granger as Granger
 from .granger import MultivariateGranger as MultivariateGranger
-from .group import GroupNetwork as GroupNetwork
 from .group import group_network as group_network
 from .methods import METHODS as METHODS
 from .partial import Partial as Partial

@@ -56,6 +56,7 @@ class Connectivity(TransformerMixin, BaseEstimator):
     """
 
     directed: ClassVar[bool] = False
+    reads_series: ClassVar[bool] = False  # whether it needs the series themselves in place of what `extract` gives
 
     def fit(self, X: Sequence[np.ndarray], y: Any = None) -> Self:
         """Learns nothing from the series `X`, unless the method compares scans. `y` is ignored."""
@@ -77,13 +78,13 @@ class Connectivity(TransformerMixin, BaseEstimator):
         """As much of `estimate` as depends on each scan of `X` alone."""
         return self.estimate(X)
 
-    def fit_extracted(self, weights: Any, sample_weight: np.ndarray) -> Self:
-        """`fit`, from the extracted (scans, regions, regions) `weights`, with a `sample_weight` for each scan."""
+    def fit_extracted(self, extracted: Any, participants: np.ndarray, sites: np.ndarray | None) -> Self:
+        """`fit`, from the `extracted` weights or series, with each scan's `participants` and `sites`."""
         return self
 
-    def finish(self, weights: np.ndarray) -> np.ndarray:
-        """From one scan's extracted (regions, regions) `weights` to its final ones."""
-        return weights
+    def finish(self, extracted: np.ndarray) -> np.ndarray:
+        """From one scan's `extracted` weights or series to its final (regions, regions) weights."""
+        return extracted
 
     @property
     def cohort_links(self) -> np.ndarray | None:

@@ -1,58 +1,34 @@
-"""A cohort's network, from its participants' networks.
+"""A cohort's network, by a vote of its participants' networks.
 
 A pair is linked if participants select it more often than false edges would, with a consistent sign,
-at a false-discovery rate of 5%. An arrow is reliable if random halves of the cohort agree on it.
+at a false-discovery rate of 5%.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from scipy import special, stats
+from numpy.typing import ArrayLike
+from scipy import stats
 
+from neurocause.connectivity.arrows import MIN_PARTICIPANTS, directions_of_weights, site_numbers
 from neurocause.connectivity.base import Network
+from neurocause.connectivity.edge_table import COLUMNS, FALSE_DISCOVERY_RATE, RESAMPLES, GroupNetwork, edge_table
 
-MIN_PARTICIPANTS = 4
-FALSE_DISCOVERY_RATE = 0.05
 FALSE_EDGE_RATE = 0.05
 # A large cohort makes faint traces significant; a link must be selected this often, relative to the
 # most often selected links of its two regions.
 RELATIVE_FLOOR = 0.4
 TWO_WAY_SHARE = 0.4
-HALVES_MUST_AGREE = 0.9
-RESAMPLES = 200
-COLUMNS = [
-    "source",
-    "target",
-    "weight",
-    "direction_confidence",
-    "share",
-    "q_value",
-    "stability",
-    "halves_agree",
-    "arrow",
-]
-
-
-@dataclass(frozen=True)
-class GroupNetwork:
-    """The mean (regions, regions) `weights` of so many `participants`, and a table of the selected `edges`.
-
-    `agreement` is the mean of that table's `halves_agree` column.
-    """
-
-    weights: np.ndarray
-    edges: pd.DataFrame
-    participants: int
-
-    @property
-    def agreement(self) -> float | None:
-        return float(self.edges["halves_agree"].mean()) if len(self.edges) else None
 
 
 def group_network(
-    networks: Iterable[Network], participants: Sequence[str], regions: Sequence[str], seed: int = 0
+    networks: Iterable[Network],
+    participants: Sequence[str],
+    regions: Sequence[str],
+    seed: int = 0,
+    sites: ArrayLike | None = None,
 ) -> GroupNetwork:
     """A cohort's network. With under four participants no edge is selected.
 
@@ -64,27 +40,22 @@ def group_network(
     regions : (regions,) names
     seed : int
         Of the resamples and the random halves.
+    sites : (scans,) names
+        An arrow must repeat between them.
     """
     pairs = np.triu_indices(len(regions), 1)
-    _, owners, scans = np.unique(np.asarray(participants), return_inverse=True, return_counts=True)
-    # Per participant and pair: has both regions, forward and backward weight, selected, selected both ways,
-    # and the log odds of the forward direction.
-    totals = np.zeros((6, len(scans), len(pairs[0])), dtype=np.float32)
+    _, firsts, owners, scans = np.unique(
+        np.asarray(participants), return_index=True, return_inverse=True, return_counts=True
+    )
+    # Per participant and pair: has both regions, forward and backward weight, selected, and selected both ways.
+    totals = np.zeros((5, len(scans), len(pairs[0])), dtype=np.float32)
     for owner, network in zip(owners, networks, strict=True):
         weights, edges = network.weights, network.edges
-        odds = special.logit(network.confidence.clip(0.02, 0.98))
         present = ~np.isnan(weights).all(axis=0)
-        matrices = [
-            np.outer(present, present),
-            weights,
-            weights.T,
-            edges | edges.T,
-            edges & edges.T,
-            (odds - odds.T) / 2,
-        ]
+        matrices = [np.outer(present, present), weights, weights.T, edges | edges.T, edges & edges.T]
         totals[:, owner] += np.nan_to_num([matrix[pairs] for matrix in matrices])
     seen = (totals[0] > 0).astype(np.float32)
-    forward, backward, selected, two_way, lean = totals[1:] / np.maximum(totals[0], 1)
+    forward, backward, selected, two_way = totals[1:] / np.maximum(totals[0], 1)
 
     everyone = np.ones((1, len(scans)), dtype=np.float32)
     mean = np.zeros((len(regions), len(regions)))
@@ -96,35 +67,17 @@ def group_network(
     draws = random.multinomial(len(scans), everyone[0].astype(float) / len(scans), RESAMPLES).astype(np.float32)
     q_values, linked = _links(np.vstack([everyone, draws]), forward + backward, selected, seen, pairs)
     chosen = np.flatnonzero(linked[0])
-    lean, seen = lean[:, chosen], seen[:, chosen]
-    lean_q = stats.false_discovery_control(_mean_test(everyone, lean, seen)[0]) if len(chosen) else np.zeros(0)
-    half = random.permuted(np.tile(np.arange(len(scans)) % 2, (RESAMPLES, 1)), axis=1).astype(np.float32)
-    same_side = np.sign(_mean(half, lean, seen) * _mean(1 - half, lean, seen))
-    agree = (same_side.mean(axis=0) + 1) / 2
-
-    lines = []
-    for position, pair in enumerate(chosen):
-        source, target = pairs[0][pair], pairs[1][pair]
-        if lean[:, position].sum() < 0:
-            source, target = target, source
-        people = seen[:, position].sum()
-        common = selected[:, pair].sum() / people, q_values[0, pair], linked[1:, pair].mean()
-        both = two_way[:, pair].sum() / selected[:, pair].sum()
-        if both >= TWO_WAY_SHARE:
-            ends = [(source, target), (target, source)]
-            in_one = _mean(half, two_way[:, [pair]], selected[:, [pair]])
-            in_other = _mean(1 - half, two_way[:, [pair]], selected[:, [pair]])
-            agreement = np.mean((in_one >= TWO_WAY_SHARE) & (in_other >= TWO_WAY_SHARE))
-            confidence = (1 + agreement) / 2
-            reliable = agreement >= HALVES_MUST_AGREE
-        else:
-            # A lean that is slight in everyone repeats perfectly and still says little, so both must hold.
-            pooled = special.expit(abs(lean[:, position].sum()) / people**0.5)
-            ends, agreement = [(source, target)], agree[position]
-            confidence = min(1 - lean_q[position] / 2, pooled)
-            reliable = agreement >= HALVES_MUST_AGREE and lean_q[position] <= FALSE_DISCOVERY_RATE and pooled >= 0.75
-        lines += [(regions[a], regions[b], mean[a, b], confidence, *common, agreement, reliable) for a, b in ends]
-    table = pd.DataFrame(lines, columns=COLUMNS).sort_values("weight", key=abs, ascending=False, ignore_index=True)
+    out, back = (np.where(seen, each, np.nan)[:, chosen] for each in (forward, backward))
+    directions = directions_of_weights(out, back, firsts, site_numbers(sites, len(owners))[firsts], seed)
+    if np.array_equal(forward, backward):  # an undirected method
+        directions = replace(directions, confidence=np.full(len(chosen), 0.5))
+    both_ways = np.mean(_mean(draws, two_way[:, chosen], selected[:, chosen]) >= TWO_WAY_SHARE, axis=0)
+    columns = {
+        "share": _mean(everyone, selected, seen)[0, chosen],
+        "q_value": q_values[0, chosen],
+        "stability": linked[1:, chosen].mean(axis=0),
+    }
+    table = edge_table(mean, regions, [ends[chosen] for ends in pairs], directions, both_ways, columns)
     return GroupNetwork(mean, table, len(scans))
 
 

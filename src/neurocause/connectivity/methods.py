@@ -3,6 +3,7 @@
 from neurocause.connectivity.base import Connectivity
 from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.connectivity.braingan.paper import PaperBrainGAN
+from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.granger import Granger, MultivariateGranger
 from neurocause.connectivity.partial import Partial
 from neurocause.connectivity.pearson import Pearson
@@ -12,6 +13,7 @@ from neurocause.connectivity.tangent import Tangent
 
 METHODS: dict[str, type[Connectivity]] = {
     "braingan": BrainGAN,
+    "braingan-cohort": CohortBrainGAN,
     "braingan-paper": PaperBrainGAN,
     "pearson": Pearson,
     "partial": Partial,

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from neurocause.connectivity.base import Connectivity, Network, frames, standardise_all
 from neurocause.connectivity.significance import strongest_links
 from neurocause.errors import InputError
+from neurocause.participants import participant_weights
 
 _MAX_STEPS = 50
 _TOLERANCE = 1e-4
@@ -36,11 +37,11 @@ class Tangent(Connectivity):
     def extract(self, X: Sequence[np.ndarray]) -> list[Network]:
         return [Network.undirected(matrix, np.zeros(matrix.shape, bool)) for matrix in self.covariances(X)]
 
-    def fit_extracted(self, weights: Any, sample_weight: np.ndarray) -> Self:
-        return self.fit_covariances(np.asarray(weights), sample_weight)
+    def fit_extracted(self, extracted: Any, participants: np.ndarray, sites: np.ndarray | None) -> Self:
+        return self.fit_covariances(np.asarray(extracted), participant_weights(participants))
 
-    def finish(self, weights: np.ndarray) -> np.ndarray:
-        return self.project(weights[None])[0] * (1 - np.eye(len(weights)))
+    def finish(self, extracted: np.ndarray) -> np.ndarray:
+        return self.project(extracted[None])[0] * (1 - np.eye(len(extracted)))
 
     @staticmethod
     def covariances(X: Sequence[np.ndarray]) -> np.ndarray:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.devices import without_gpu_number
+from neurocause.connectivity.arrows import site_numbers
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
 from neurocause.evaluation.splits import EXTERNAL, Fold, make_folds
@@ -72,6 +73,7 @@ class StudyDesign:
             fold_groups(cohort, twins),
             cohort.confounders if settings.adjust else cohort.rows[[]],
             tuple(fingerprints[name] for name in scans if settings.infer_sites),
+            sites=site_numbers(cohort.sites, len(X)),
         )
         design = cls(cohort, X, labels, fingerprints, settings)
         if external is None:

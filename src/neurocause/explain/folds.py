@@ -19,7 +19,7 @@ from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.diagnostics import embedded_rows, stacks_blocks
 from neurocause.explain import connections, embedding, maps
 from neurocause.explain.result import Explanation
-from neurocause.features.dataset import SERIES, Matrices
+from neurocause.features.dataset import SERIES
 from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
@@ -127,7 +127,8 @@ def _connections(
     cohort, estimator, rows = study.cohort, predictor.estimator, predictor.usable(study.X)
     classes, known = cohort.schema.classes, study.labels[rows]
     labels, weights, contrasts = known.y, known.weights, class_contrasts(len(classes), cohort.schema.staged)
-    [(column, extracted)] = predictor.extract(study.X, study.settings)[rows].of_kind(Matrices)
+    column = next(iter(predictor.inputs))
+    extracted = predictor.main_input.extract(study.X[column], study.settings)[rows]
     result.regions = regions = cohort.schema.regions_of(column)
     reader = predictor.main_input.fitted(extracted, known)
     networks, method = np.asarray(reader.transform(extracted).values), None

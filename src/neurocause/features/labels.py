@@ -23,6 +23,7 @@ class Labels:
     confounders   numeric or categorical columns to adjust for
     fingerprints  of scans from which sites are inferred, and adjusted for too
     validation    marks rows that only tune and stop, where one split is wanted in place of inner folds
+    sites         numbers, equal for the rows of one site, between which a cohort's arrows must repeat
     """
 
     y: np.ndarray
@@ -32,6 +33,7 @@ class Labels:
     confounders: pd.DataFrame
     fingerprints: tuple[np.ndarray, ...] = ()
     validation: np.ndarray | None = None
+    sites: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -75,9 +77,9 @@ class Labels:
 
     @property
     def digest(self) -> str:
-        held = [] if self.validation is None else [self.validation]
+        given = [each for each in (self.validation, self.sites) if each is not None]
         table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
-        return array_hash(self.y, self.participants, self.groups, table, *self.fingerprints, *held)
+        return array_hash(self.y, self.participants, self.groups, table, *self.fingerprints, *given)
 
     def __getitem__(self, rows: np.ndarray) -> "Labels":
         return Labels(
@@ -88,6 +90,7 @@ class Labels:
             self.confounders.iloc[rows],
             tuple(each[rows] for each in self.fingerprints),
             None if self.validation is None else self.validation[rows],
+            None if self.sites is None else self.sites[rows],
         )
 
     def __len__(self) -> int:

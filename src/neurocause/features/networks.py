@@ -13,13 +13,12 @@ from sklearn.base import clone
 
 from neurocause.cohort.cohort import Scan
 from neurocause.cohort.sampling import Sampling
-from neurocause.connectivity.base import Connectivity, known_weights
+from neurocause.connectivity.base import Connectivity, known_weights, standardise_all
 from neurocause.devices import resolve_device, without_gpu_number
-from neurocause.encoding import Arrays
 from neurocause.errors import InputError
 from neurocause.execution.cache import Cache
 from neurocause.execution.parallel import one_per_gpu
-from neurocause.features.dataset import Files, Input, Matrices
+from neurocause.features.dataset import Arrays, Files, Input, Matrices
 from neurocause.features.extraction import Extraction
 from neurocause.features.labels import Labels
 from neurocause.features.lengths import common_sampling
@@ -30,6 +29,7 @@ from neurocause.participants import participant_weights
 from neurocause.settings import Settings
 
 _SCANS_PER_GPU_TASK = 256
+_SCANS_PER_READING = 256  # so that a small cohort starts no workers
 
 
 @dataclass(frozen=True)
@@ -61,20 +61,25 @@ class NetworkTransformer(Transformer):
             return data
         sampling = self.sampling & data.cut
 
-        def matrices() -> Matrices:
+        def extracted() -> Arrays:
+            if self.method.reads_series:
+                extraction = extract_series(data, settings, sampling)
+                return Arrays(extraction.lazy("series", (0, self.regions), np.nan), extraction.origins(sampling))
             extraction = extract_networks(data, self.method, settings, sampling)
             weights = extraction.lazy("weights", (self.regions, self.regions), np.nan)
             return Matrices(weights, extraction.origins(sampling), self.method.directed)
 
-        return data.once((self.key, sampling), matrices)
+        return data.once((self.key, sampling), extracted)
 
-    def fitted(self, data: Matrices, labels: Labels) -> Self:
-        rows = data.present
-        return replace(self, method=clone(self.method).fit_extracted(data.values[rows], labels.weights[rows]))
+    def fitted(self, data: Arrays, labels: Labels) -> Self:
+        rows, method = data.present, clone(self.method)
+        known = labels[rows]
+        return replace(self, method=method.fit_extracted(data.values[rows], known.participants, known.sites))
 
-    def transform(self, data: Matrices) -> Matrices:
+    def transform(self, data: Arrays) -> Matrices:
         stored = data.values
-        return replace(data, values=replace(stored, read=partial(self._finished, stored)))
+        values = replace(stored, read=partial(self._finished, stored), row_shape=(self.regions, self.regions))
+        return Matrices(values, data.origins, self.method.directed)
 
     def on_this_machine(self, settings: Settings) -> Self:
         if "device" not in self.method.get_params():
@@ -100,19 +105,28 @@ def sampling_for(series: Files, labels: Labels) -> Sampling:
 
 def extract_networks(series: Files, method: Connectivity, settings: Settings, sampling: Sampling) -> Extraction:
     """Each entry has the arrays of a `Network`, as far as one scan gives it. A missing region's weights are NaN."""
-    files = series.files
-    if sampling:
-        scans = zip(files, _repetition_times(series), series.present, strict=True)
-        cut = [_CutScan.of(scan, sampling, tr) if present else np.nan for scan, tr, present in scans]
-        files = pd.Series(cut, dtype=object)
     cache = Cache(settings, "connectivity", [_connect, method])
-    extraction = Extraction.of(files, partial(_connect, method), cache, _method_key(method))
+    extraction = Extraction.of(_cut_files(series, sampling), partial(_connect, method), cache, _method_key(method))
     label = f"Networks, {type(method).__name__}"
     if method.get_params().get("device", "cpu") == "cpu":
         extraction.fill(label, settings)
     else:
         extraction.fill(label, one_per_gpu(settings), _SCANS_PER_GPU_TASK)
     return extraction
+
+
+def extract_series(series: Files, settings: Settings, sampling: Sampling) -> Extraction:
+    """Each entry has the (time, regions) `series`, which is then quick to read again and again."""
+    extraction = Extraction.of(_cut_files(series, sampling), _read, Cache(settings, "connectivity", [_read]), "series")
+    extraction.fill("Reading series", settings, _SCANS_PER_READING)
+    return extraction
+
+
+def _cut_files(series: Files, sampling: Sampling) -> pd.Series:
+    if not sampling:
+        return series.files
+    scans = zip(series.files, _repetition_times(series), series.present, strict=True)
+    return pd.Series([_CutScan.of(scan, sampling, tr) if has else np.nan for scan, tr, has in scans], dtype=object)
 
 
 def _repetition_times(series: Files) -> pd.Series:
@@ -123,7 +137,13 @@ def _method_key(method: Connectivity) -> str:
     return repr((type(method).__name__, without_gpu_number(method.get_params())))
 
 
-def _connect(method: Connectivity, scans: Sequence[Scan]) -> list[Arrays]:
+def _read(scans: Sequence[Scan]) -> list[dict[str, np.ndarray]]:
+    entries = [{"series": scan.series()} for scan in scans]
+    standardise_all([entry["series"] for entry in entries])  # a scan that would be refused later is named here
+    return entries
+
+
+def _connect(method: Connectivity, scans: Sequence[Scan]) -> list[dict[str, np.ndarray]]:
     series = [scan.series() for scan in scans]
     return [
         {

@@ -7,13 +7,17 @@ import matplotlib as mpl
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.overview import cohort_tables
-from neurocause.connectivity.group import MIN_PARTICIPANTS, GroupNetwork
+from neurocause.connectivity.arrows import MIN_PARTICIPANTS
+from neurocause.connectivity.edge_table import TWO_WAY, UNKNOWN, GroupNetwork
 from neurocause.connectivity.methods import METHODS
 from neurocause.report.network_figures import chord_plot, matrix_plot
 from neurocause.report.page import STYLE, readable, render_page
 
 _MAX_DRAWN = 60
 _MAX_LISTED = 20
+_TOLD_APART = 0.7  # the discriminator's AUC
+_OF_DIRECTION = ("direction", "direction_confidence", "evidence", "halves_agree", "sites_agree")
+_SHOWN = ("source", "target", "weight", *_OF_DIRECTION, "share", "q_value", "stability")
 
 
 def connectivity_report(cohort: Cohort, groups: Mapping[str, GroupNetwork]) -> str:
@@ -31,22 +35,46 @@ def network_summary(method: str, group: GroupNetwork) -> str:
         return f"A group network needs {MIN_PARTICIPANTS} or more participants; this cohort has {group.participants}."
     if method == "tangent":
         return "Tangent weights are departures from the cohort's own mean, so they have no group network."
-    edges = group.edges
-    found = f"Across {group.participants} participants, {method} found {len(edges)} edges"
-    if not METHODS[method].directed or edges.empty:
+    # A link that runs both ways has two rows.
+    links = group.edges[~group.edges[["source", "target"]].apply(frozenset, axis=1, result_type="reduce").duplicated()]
+    found = f"Across {group.participants} participants, {method} found {len(links)} links"
+    if not METHODS[method].directed or links.empty:
         return f"{found}." if METHODS[method].directed else f"{found}. This method gives no directions."
+    two_way, unknown = ((links["direction"] == kind).sum() for kind in (TWO_WAY, UNKNOWN))
+    repeats = "the participants" if links["sites_agree"].isna().all() else "the participants and of the sites"
     return (
-        f"{found}. Two random halves of the cohort agreed on an edge's direction {group.agreement:.0%} of the time "
-        f"(chance is 50%). {edges['arrow'].sum()} edges lean both consistently and strongly enough for an arrowhead."
+        f"{found}: {links['arrow'].sum()} one-way, {two_way} two-way, and {unknown} of unknown direction. "
+        f"A one-way link must lean by a real size, and the same way in both halves of {repeats}."
+    )
+
+
+def _fit_summary(group: GroupNetwork) -> str | None:
+    if (found := group.discrimination) is None:
+        return None
+    verdict = (
+        "So the generators leave out something that real scans share, and an arrow may rest on that error."
+        if found.auc >= _TOLD_APART
+        else "So the generators describe the scans' covariance well."
+    )
+    return (
+        f"The generators were fitted again without {found.participants} participants. A discriminator told those "
+        f"people's scans from generated ones with an AUC of {found.auc:.2f}, where 0.5 is a perfect imitation; with "
+        f"every link shut, {found.auc_unlinked:.2f}. The links remove {found.explained:.0%} of the misfit. {verdict}"
     )
 
 
 def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, Any]:
+    edges, is_directed = group.edges, METHODS[method].directed
+    shown = [name for name in _SHOWN if name in edges and (is_directed or name not in _OF_DIRECTION)]
+    if "lag_seconds" in edges:
+        shown.append("lag_points" if edges["lag_seconds"].isna().all() else "lag_seconds")
     return {
         "summary": network_summary(method, group),
-        "directed": METHODS[method].directed,
+        "directed": is_directed,
+        "pooled": "evidence" in edges,
+        "fit": _fit_summary(group),
         "matrix": matrix_plot(group.weights, regions),
-        "chord": chord_plot(group.edges.head(_MAX_DRAWN), regions) if len(group.edges) else None,
-        "drawn": min(len(group.edges), _MAX_DRAWN),
-        "edges": readable(group.edges.head(_MAX_LISTED)),
+        "chord": chord_plot(edges.head(_MAX_DRAWN), regions) if len(edges) else None,
+        "drawn": min(len(edges), _MAX_DRAWN),
+        "edges": readable(edges[shown].head(_MAX_LISTED).dropna(axis=1, how="all")),
     }

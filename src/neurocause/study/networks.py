@@ -1,7 +1,10 @@
 """The `connectivity` workflow."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -9,14 +12,18 @@ from neurocause.cohort.cohort import KEYS, Cohort, visit_name
 from neurocause.cohort.columns import MATRICES
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, Network
-from neurocause.connectivity.group import GroupNetwork, group_network
+from neurocause.connectivity.braingan.estimator import BrainGAN
+from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
+from neurocause.connectivity.braingan_cohort.network import cohort_network
+from neurocause.connectivity.edge_table import GroupNetwork
+from neurocause.connectivity.group import group_network
 from neurocause.connectivity.tangent import Tangent
 from neurocause.connectivity.writing import write_networks
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
 from neurocause.features.dataset import SERIES
 from neurocause.features.inputs import GIVEN, dataset_of
-from neurocause.features.networks import extract_networks
+from neurocause.features.networks import extract_networks, extract_series
 from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_text, write_tsv
 from neurocause.report.connectivity import connectivity_report
@@ -25,6 +32,7 @@ from neurocause.study.catalogue import build, check_estimator_settings
 from neurocause.study.pipelines import Names, choose_methods
 
 _READY_MADE = "Ready-made matrices lack the time points for that; `evaluate --method given` takes them as they are."
+Pooled = tuple[list[Network], GroupNetwork]
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,11 +73,13 @@ def estimate_networks(
         advice = f" {_READY_MADE}" if MATRICES in cohort.schema.further_scans else ""
         raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).{advice}")
 
-    results = {method: _estimate(cohort, estimator, settings) for method, estimator in estimators.items()}
+    pooled = cache(partial(_pooled, cohort, settings))
+    results = {method: _estimate(cohort, estimator, pooled, settings) for method, estimator in estimators.items()}
     if folder:
         details = {
             "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
             "direction_agreement": {m: r.group.agreement for m, r in results.items() if estimators[m].directed},
+            "discriminator": {m: asdict(found) for m, r in results.items() if (found := r.group.discrimination)},
             "simulated": cohort.simulated,
             "inputs": {"cohort": cohort.hashes},
         }
@@ -82,20 +92,40 @@ def estimate_networks(
     return results
 
 
-def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> CohortNetworks:
-    extraction = extract_networks(dataset_of(cohort)[SERIES], estimator, settings, Sampling())
-    networks = [Network(**extraction[row]) for row in extraction.scans]
-    if isinstance(estimator, Tangent):
-        covariances = np.stack([network.weights for network in networks])
-        estimator.fit_covariances(covariances, cohort.weights)
-        tangents = estimator.estimate([scan.series() for scan in cohort.rows["timeseries"]])
-        networks = [
-            replace(t, weights=np.where(np.isnan(c), np.nan, t.weights))
-            for t, c in zip(tangents, covariances, strict=True)
-        ]
-    regions = cohort.schema.regions
+def _estimate(
+    cohort: Cohort, estimator: Connectivity, pooled: Callable[[], Pooled], settings: Settings
+) -> CohortNetworks:
+    """Brain GAN's group network is the cohort Brain GAN's, wherever that can be fitted. Other methods' scans vote."""
+    regions, participants = cohort.schema.regions, list(cohort.participants)
+    if isinstance(estimator, CohortBrainGAN):
+        networks, group = pooled()
+    else:
+        networks = _one_by_one(cohort, estimator, settings)
+        if type(estimator) is BrainGAN and CohortBrainGAN.can_fit(len(set(participants)), len(regions)):
+            group = pooled()[1]
+        else:
+            group = group_network(networks, participants, regions, settings.seed, cohort.sites)
     names = [visit_name(*key) for key in cohort.rows[KEYS].itertuples(index=False)]
     individual = {name: replace(n, weights=np.nan_to_num(n.weights)) for name, n in zip(names, networks, strict=True)}
-    return CohortNetworks(
-        cohort, individual, group_network(networks, list(cohort.participants), regions, settings.seed)
-    )
+    return CohortNetworks(cohort, individual, group)
+
+
+def _pooled(cohort: Cohort, settings: Settings) -> Pooled:
+    regions, participants, times = cohort.schema.regions, cohort.participants, cohort.repetition_times.unique()
+    X: Any = extract_series(dataset_of(cohort)[SERIES], settings, Sampling()).lazy("series", (0, len(regions)))
+    fitted = build("braingan-cohort", settings).fit(X, groups=participants, sites=cohort.sites)
+    group = cohort_network(fitted, X, participants, regions, times[0] if len(times) == 1 else np.nan)
+    return fitted.estimate(X), replace(group, discrimination=fitted.discriminate(X, participants, cohort.sites))
+
+
+def _one_by_one(cohort: Cohort, estimator: Connectivity, settings: Settings) -> list[Network]:
+    extraction = extract_networks(dataset_of(cohort)[SERIES], estimator, settings, Sampling())
+    networks = [Network(**extraction[row]) for row in extraction.scans]
+    if not isinstance(estimator, Tangent):
+        return networks
+    covariances = np.stack([network.weights for network in networks])
+    estimator.fit_covariances(covariances, cohort.weights)
+    tangents = estimator.estimate([scan.series() for scan in cohort.rows["timeseries"]])
+    return [
+        replace(t, weights=np.where(np.isnan(c), np.nan, t.weights)) for t, c in zip(tangents, covariances, strict=True)
+    ]

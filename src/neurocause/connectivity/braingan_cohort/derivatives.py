@@ -45,6 +45,11 @@ class Derivatives:
         products = np.einsum("ij,ij->j", self.columns[:, self.v].conj(), carried[:, self.u])
         return self._by_link(2 * (self.c * products).real)
 
+    def slopes_of_draws(self, draws: np.ndarray) -> np.ndarray:
+        """`slopes` of Z · Zᴴ, from a few (regions, draws) Z, which is far quicker."""
+        met = self.columns.conj().T @ draws
+        return self._by_link(2 * (self.c * np.einsum("ij,ij->i", met[self.v], met[self.u].conj())).real)
+
     def information(self, precision: np.ndarray) -> np.ndarray:
         """trace(P · dC · P · dC) for each two parameters."""
         gram = self.columns.conj().T @ precision @ self.columns

@@ -1,6 +1,5 @@
 """Which gates are open: a first guess from partial correlations, then rounds of shutting and opening."""
 
-import os
 import numpy as np
 from scipy import stats
 
@@ -10,7 +9,10 @@ from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
 
 _FALSE_LINKS = 0.05  # expected by chance, in the whole graph
 _MAX_LINKS_PER_REGION = 6  # on average; each link is counted at one of its ends
-_ROUNDS, _STEPS = 5, 3
+_ROUNDS, _LAST_ROUNDS, _STEPS = 4, 3, 3
+# Until the last rounds a link needs only this much of the least strength and z. One that is shut too early is not
+# opened again, since its neighbours' tilts come to stand in for it.
+_LENIENT_FLOOR, _LENIENT_Z = 0.6, 0.7
 
 
 def find_links(spectra: Spectra, allowed: np.ndarray, factors: int, floor: float) -> Quadratic:
@@ -18,29 +20,27 @@ def find_links(spectra: Spectra, allowed: np.ndarray, factors: int, floor: float
     size = len(allowed)
     pairs = np.triu(np.outer(allowed, allowed), 1)
     least_z = stats.norm.isf(_FALSE_LINKS / size / (size - 1))
-    model = _first_guess(spectra, pairs, factors, floor, least_z)
-    local = fit(model, spectra, open_minded(model), 2 * _STEPS)
-    tried = np.zeros(pairs.shape, int)
-    for _ in range(int(os.environ.get("R",4))):
-        kept = local.model.keeping(_is_sound(local, floor * float(os.environ.get("S",.6)), least_z * 0.7))
-        first, second, strength = _missed(local.model, spectra, pairs & ~local.model.linked & (tried < int(os.environ.get("T",1))), floor, least_z)
-        room = slice(min(_MAX_LINKS_PER_REGION * size - kept.links, int(size*float(os.environ.get("N",.5)))))
+    local = fit_undirected(_first_guess(spectra, pairs, factors, floor, least_z), spectra, 2 * _STEPS)
+    for _ in range(_ROUNDS):
+        kept = local.model.keeping(_is_sound(local, _LENIENT_FLOOR * floor, _LENIENT_Z * least_z))
+        first, second, strength = _missed(local.model, spectra, pairs & ~local.model.linked, least_z)
+        room = slice(min(_MAX_LINKS_PER_REGION * size - kept.links, size // 2))
         model = kept.adding(first[room], second[room], strength[room])
         if model.links == kept.links == local.model.links:
             break
-        tried[first[room], second[room]] += 1
-        local = fit(_stable(model), spectra, open_minded(model), _STEPS)
-    for _ in range(3):
+        pairs[first[room], second[room]] = False  # each gets one trial
+        local = fit_undirected(model, spectra, _STEPS)
+    for _ in range(_LAST_ROUNDS):
         if (sound := _is_sound(local, floor, least_z)).all():
             break
-        model = _stable(local.model.keeping(sound))
-        local = fit(model, spectra, open_minded(model), _STEPS)
+        local = fit_undirected(local.model.keeping(sound), spectra, _STEPS)
     return local
 
 
-def open_minded(model: Generators) -> Belief:
-    """Of the tilts: any lean from −1 to 1 is likely."""
-    return Belief.independent(1 / (float(os.environ.get("V",.6)) * (model.strength**2 + 0.015)))
+def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic:
+    """A fit that holds the tilts near zero, as free ones would imitate the links that are still missing."""
+    model = _stable(model)
+    return fit(model, spectra, Belief.independent(10 / (model.strength**2 + 0.015)), steps)
 
 
 def strength_errors(local: Quadratic) -> np.ndarray:
@@ -57,7 +57,7 @@ def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float
     draws = 2 * spectra.counts.sum()
     precision = np.linalg.inv(covariance + (0.01 + size / draws) * np.eye(size))
     partial = -precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
-    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / float(os.environ.get("A",2)), least_z / 1.5 / draws**0.5)))
+    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 4, least_z / 1.5 / draws**0.5)))
     first, second = first[: 3 * size], second[: 3 * size]
     regional = np.zeros((BANDS, FACTORS + factors, size))
     model = _stable(Generators(first, second, partial[first, second], np.zeros(len(first)), regional))
@@ -70,10 +70,8 @@ def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float
     return model
 
 
-def _missed(
-    model: Generators, spectra: Spectra, pairs: np.ndarray, floor: float, least_z: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The `pairs` that a score test would link, if each is the best for one of its regions, and their strengths."""
+def _missed(model: Generators, spectra: Spectra, pairs: np.ndarray, least_z: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The `pairs` that are worth a trial by a score test, the best first, and their strengths."""
     score, information = np.zeros((2, model.regions, model.regions))
     for count, observed, precision, u in zip(
         spectra.counts, spectra.matrices, model.precisions, model.mixing, strict=True
@@ -85,8 +83,9 @@ def _missed(
         information += count * (np.outer(u_sizes, v_sizes) + np.outer(v_sizes, u_sizes))
     # With every other parameter held, this understates both the strength and its significance.
     strength, z = score / information, np.abs(score) / np.sqrt(information)
+    # Neighbours' links hide most of the signs of a link between two regions that share one.
     is_near = model.linked.astype(float) @ model.linked > 0
-    first, second = _strongest(z, pairs & (z > np.where(is_near, float(os.environ.get("Z",1)), least_z / 1.3)))
+    first, second = _strongest(z, pairs & (z > np.where(is_near, 1, least_z / 1.3)))
     return first, second, strength[first, second]
 
 

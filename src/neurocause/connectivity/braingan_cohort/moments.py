@@ -66,7 +66,17 @@ class Moments:
 
     def bend_evidence(self, model: Generators) -> Belief:
         """Of the tilts."""
-        return Belief.independent(np.abs(self.bends) / (_BENT_LEAN_ERROR * model.strength) ** 2, self.bends * model.strength)
+        precisions = np.abs(self.bends) / (_BENT_LEAN_ERROR * model.strength) ** 2
+        return Belief.independent(precisions, self.bends * model.strength)
+
+    def bend_pulls(self, model: Generators) -> np.ndarray:
+        """(parts, links): how far each part pulls that belief's shift, by its share in the clearest cumulant."""
+        mean, links = self.measured.mean, np.arange(model.links)
+        rows = np.where(self.bends > 0, _FORWARD, _BACKWARD) + np.array([[0], [4]])
+        clarity = (np.abs(mean) / np.sqrt(_steadied(self.measured.variance)))[rows, links]
+        row = rows[clarity.argmax(axis=0), links]
+        shares = self.measured.influences[:, row, links] / np.where(self.bends != 0, mean[row, links], 1)
+        return shares * self.bend_evidence(model).shift
 
     def skew_evidence(self, model: Generators) -> tuple[Belief, np.ndarray]:
         """Of the tilts, near the `model`; and (parts, links), how far each part pulls its shift."""

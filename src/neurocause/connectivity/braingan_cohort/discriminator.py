@@ -1,0 +1,94 @@
+"""How well the generators describe people whom they have not seen.
+
+Generators are fitted to four fifths of the participants. The discriminator is the best linear rule for telling those
+people's cross-spectra S from the generators' C: it scores a scan by  trace(P (S − C) P · its own cross-spectrum).
+It is then given the other fifth, beside generated scans of the same lengths.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from neurocause.connectivity.braingan_cohort.gates import fit_undirected
+from neurocause.connectivity.braingan_cohort.generators import Generators
+from neurocause.connectivity.braingan_cohort.sample import Sample
+from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
+
+MIN_PARTICIPANTS = 20
+_FOLDS = 5
+_TWINS = 5  # generated scans for each real one
+_UNLINKED_STEPS = 10
+
+
+@dataclass(frozen=True)
+class Discrimination:
+    """The discriminator's result on so many held-out `participants`.
+
+    Parameters
+    ----------
+    participants : int
+    auc : float
+        For telling their scans from generated ones: 0.5 if it cannot, and 1 if it always can.
+    auc_unlinked : float
+        The same against generators that were fitted with every gate shut.
+    explained : float
+        The share of those generators' squared distance from the real scans that the links take away.
+    """
+
+    participants: int
+    auc: float
+    auc_unlinked: float
+    explained: float
+
+
+def discriminate(sample: Sample, generators_of: Callable[[Spectra], Generators], seed: int) -> Discrimination | None:
+    """None if the `sample` is too small to spare anyone."""
+    if round(sample.people.sum()) < MIN_PARTICIPANTS:
+        return None
+    random = np.random.default_rng(seed)
+    is_held_out = random.permutation(len(sample.sites)) % _FOLDS == 0
+    spectra = sample.spectra(~is_held_out)
+    linked = generators_of(spectra)
+    shut = linked.keeping(np.zeros(linked.links, bool))
+    models = [linked, fit_undirected(shut, spectra, _UNLINKED_STEPS).model]
+    rivals = [_Rival.of(model, spectra, linked.precisions) for model in models]
+    by_scan = [
+        ([rival.scores(scan, random) for rival in rivals], weight) for scan, weight, _ in sample.scans(is_held_out)
+    ]
+    scores, weights = (np.array(each) for each in zip(*by_scan, strict=True))  # (scans, rivals, 1 + twins), (scans,)
+    is_real, counted = np.tile(np.arange(1 + _TWINS) == 0, len(weights)), weights.repeat(1 + _TWINS)
+    auc, auc_unlinked = (roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1))
+    left, at_first = np.average(scores[:, :, 0], axis=0, weights=weights)
+    explained = np.clip(1 - left / at_first, 0, 1) if linked.links and at_first > 0 else 0
+    return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), float(explained))
+
+
+@dataclass(frozen=True)
+class _Rival:
+    """Some generators' cross-`spectra` and their Cholesky `roots`, and the discriminator's `rule` against them.
+
+    Each is (bands, regions, regions).
+    """
+
+    spectra: np.ndarray
+    roots: np.ndarray
+    rule: np.ndarray
+
+    @classmethod
+    def of(cls, model: Generators, real: Spectra, precisions: np.ndarray) -> "_Rival":
+        rule = real.counts[:, None, None] * precisions @ (real.matrices - model.spectra) @ precisions
+        return cls(model.spectra, np.linalg.cholesky(model.spectra), rule)
+
+    def scores(self, scan: BandedScan, random: np.random.Generator) -> np.ndarray:
+        """Of the `scan`, and then of its generated twins. The mean of a generated scan's is zero."""
+        total = np.zeros(1 + _TWINS)
+        for band, real in enumerate(scan.coefficients):
+            rule = self.rule[band] * np.outer(scan.present, scan.present)
+            sizes = np.sqrt(np.mean(np.abs(real[:, scan.present]) ** 2, axis=1, keepdims=True) / 2)
+            inputs = random.normal(size=(_TWINS, *real.shape, 2)) @ [1, 1j]
+            draws = np.concatenate([real[None], sizes * inputs @ self.roots[band].T])
+            seen = np.sum(draws.conj() * (draws @ rule.T), axis=(1, 2)).real / scan.counts[band]
+            total += seen - np.sum(rule * self.spectra[band].T).real
+        return total

@@ -1,0 +1,82 @@
+"""What is stated of each link: its direction, the evidence for that, and how far one end trails the other."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocause.connectivity.arrows import Directions, Parts
+from neurocause.connectivity.braingan_cohort.fitting import Quadratic
+from neurocause.connectivity.braingan_cohort.moments import Moments
+from neurocause.connectivity.braingan_cohort.orientation import Orientation, orient, without_strengths
+from neurocause.connectivity.braingan_cohort.sample import Sample
+from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
+from neurocause.connectivity.braingan_cohort.strengths import Strengths
+
+_TELLING = 1.0  # a log likelihood ratio
+
+
+@dataclass(frozen=True)
+class Graph:
+    """The cohort's links, which are those of `strengths.model`. The other fields have a value for each.
+
+    `both_ways` is the probability of a two-way link. `evidence` names what favours the likeliest direction, the
+    strongest first. `lags` are the time points by which the second region trails the first.
+    """
+
+    strengths: Strengths
+    directions: Directions
+    both_ways: np.ndarray
+    evidence: list[str]
+    lags: np.ndarray
+
+    @classmethod
+    def of(cls, local: Quadratic, sample: Sample, spectra: Spectra, seed: int) -> "Graph":
+        """From the `local` fit of the links that are open."""
+        counts = spectra.counts / sample.people.sum()
+        if not local.model.links:
+            nothing = np.zeros(0)
+            return cls(Strengths(local.model, counts), Directions(*[nothing] * 4), nothing, [], nothing)
+        moments = Moments.of(sample, local.model, spectra.counts)
+        orientation = orient(local, spectra, moments)
+        model = orientation.local.model
+        forward, backward, both_ways = orientation.probabilities()
+        strengths = Strengths(model, counts)
+        pulls = _covariance_pulls(orientation, strengths, sample) + moments.skew_evidence(model)[1]
+        leans = orientation.leans_by_part(pulls + moments.bend_pulls(model), sample.people / sample.people.sum())
+        parts = Parts(leans, sample.people, sample.sites)
+        directions = Directions.of(forward - backward, np.maximum(forward, backward), parts, seed)
+        evidence = _evidence(orientation, np.sign(directions.lean), both_ways > 0.5)
+        return cls(strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second))
+
+    @property
+    def heads(self) -> np.ndarray:
+        """1 for an arrow from a link's first region to its second, −1 for the reverse, and 0 for none."""
+        return np.sign(self.directions.lean) * self.directions.arrow
+
+    def weights(self, strengths: np.ndarray) -> np.ndarray:
+        """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""
+        return self.strengths.model.as_matrix(strengths * (1 + self.heads) / 2, strengths * (1 - self.heads) / 2)
+
+
+def _covariance_pulls(orientation: Orientation, strengths: Strengths, sample: Sample) -> np.ndarray:
+    """(parts, links): how far each part pulls the shift of the covariance's evidence on the tilts."""
+    local = orientation.local
+    size = 2 * local.model.links
+
+    def measure(scan: BandedScan) -> np.ndarray:
+        bands = zip(strengths.scores(scan), local.follow, strict=True)
+        return np.sum([scores[:size] - scores[size:] @ follow for scores, follow in bands], axis=0)
+
+    pulls = sample.sums(measure).influences * sample.people.sum()
+    return pulls @ without_strengths(local).T / orientation.misfit
+
+
+def _evidence(orientation: Orientation, towards: np.ndarray, is_two_way: np.ndarray) -> list[str]:
+    """A one-way link is weighed against a two-way one, and a two-way link against its likelier single direction."""
+    ratios = orientation.support(np.where(is_two_way, 0, towards), np.where(is_two_way, towards, 0))
+    kinds, named = np.array(list(ratios)), []
+    for own in np.column_stack(list(ratios.values())):
+        order = np.argsort(-own)
+        least = min(_TELLING, own.max())
+        named.append("+".join(kinds[order][(own[order] >= least) & (own[order] > 0)]))
+    return named

@@ -1,0 +1,57 @@
+"""The cohort Brain GAN's graph as a group network, with each link tested across the participants."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
+from neurocause.connectivity.edge_table import FALSE_DISCOVERY_RATE, RESAMPLES, GroupNetwork, edge_table
+
+
+def cohort_network(
+    fitted: CohortBrainGAN,
+    X: Iterable[np.ndarray],
+    participants: ArrayLike,
+    regions: Sequence[Any],
+    repetition_time: float = np.nan,
+) -> GroupNetwork:
+    """A cohort's network, from its own Brain GAN.
+
+    Parameters
+    ----------
+    fitted : CohortBrainGAN
+    X : the (time, regions) arrays that it was fitted to
+    participants : (scans,) ids
+        A participant's strengths are averaged first.
+    regions : (regions,) names
+    repetition_time : float
+        In seconds, if the scans share one.
+    """
+    graph, model = fitted.graph_, fitted.graph_.strengths.model
+    pairs = model.first, model.second
+    by_scan = [(weights + weights.T)[pairs] for weights in map(fitted.finish, X)]
+    strengths = pd.DataFrame(by_scan).groupby(np.asarray(participants)).mean()
+    strength, seen = strengths.mean().to_numpy(), strengths.notna().to_numpy(float)
+    towards = np.nan_to_num(strengths.to_numpy() * np.sign(strength))
+
+    # Links were picked from all pairs, so they are corrected for all; the others count as not significant.
+    p_values = np.ones(len(regions) * (len(regions) - 1) // 2)
+    p_values[: model.links] = 2 * stats.t.sf(np.abs(strength) / strengths.sem(), seen.sum(axis=0) - 1)
+    q_values = stats.false_discovery_control(np.nan_to_num(p_values, nan=1))[: model.links]
+    people = len(strengths)
+    draws = np.random.default_rng(fitted.random_state).multinomial(people, np.full(people, 1 / people), RESAMPLES)
+    columns = {
+        "share": (towards > 0).sum(axis=0) / seen.sum(axis=0),
+        "q_value": q_values,
+        "stability": (draws @ towards > fitted.min_strength * (draws @ seen)).mean(axis=0),
+        "evidence": graph.evidence,
+        "strength": strength,
+    }
+    lags = {"lag_points": graph.lags, "lag_seconds": graph.lags * repetition_time}
+    weights = graph.weights(strength)
+    table = edge_table(weights, regions, pairs, graph.directions, graph.both_ways, columns, lags)
+    return GroupNetwork(weights, table[table["q_value"] <= FALSE_DISCOVERY_RATE].reset_index(drop=True), people)

@@ -1,0 +1,82 @@
+"""The table of a cohort's edges, whichever method found them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from neurocause.connectivity.arrows import SURE, Directions
+
+if TYPE_CHECKING:
+    from neurocause.connectivity.braingan_cohort.discriminator import Discrimination
+
+ONE_WAY, TWO_WAY, UNKNOWN = "one-way", "two-way", "unknown"
+FALSE_DISCOVERY_RATE = 0.05
+RESAMPLES = 200
+COLUMNS = [
+    *("source", "target", "weight", "direction_confidence", "share", "q_value", "stability", "halves_agree", "arrow"),
+    *("sites_agree", "direction"),
+]
+
+
+@dataclass(frozen=True)
+class GroupNetwork:
+    """The mean (regions, regions) `weights` of so many `participants`, and a table of the selected `edges`.
+
+    `agreement` is the mean of that table's `halves_agree` column. The cohort Brain GAN also has its `discrimination`.
+    """
+
+    weights: np.ndarray
+    edges: pd.DataFrame
+    participants: int
+    discrimination: "Discrimination | None" = None
+
+    @property
+    def agreement(self) -> float | None:
+        shares = self.edges["halves_agree"].dropna()
+        return float(shares.mean()) if len(shares) else None
+
+
+def edge_table(
+    weights: np.ndarray,
+    regions: Sequence[Any],
+    pairs: Sequence[np.ndarray],
+    directions: Directions,
+    both_ways: np.ndarray,
+    columns: Mapping[str, Any],
+    signed: Mapping[str, np.ndarray] | None = None,
+) -> pd.DataFrame:
+    """A row for each link, from the end that it leans away from. One that probably runs both ways has a row for each.
+
+    Parameters
+    ----------
+    weights : (regions, regions)
+    regions : (regions,) names
+    pairs : the (links,) positions of the first regions, and those of the second
+    directions : of the links
+    both_ways : (links,) probabilities
+    columns, signed : more (links,) values by name. The `signed` ones are from the first region to the second
+    """
+    is_two_way = both_ways > 0.5
+    arrow = directions.arrow & ~is_two_way
+    links = pd.DataFrame(
+        {
+            "direction_confidence": np.where(is_two_way, both_ways, directions.confidence),
+            "halves_agree": np.where(is_two_way, np.nan, directions.halves_agree),
+            "sites_agree": np.where(is_two_way, np.nan, directions.sites_agree),
+            "arrow": arrow,
+            "direction": np.select([arrow, both_ways >= SURE], [ONE_WAY, TWO_WAY], UNKNOWN),
+            **columns,
+        }
+    )
+    names, sides = np.asarray(regions), []
+    for sign, (source, target), leans in ((1, pairs, directions.lean >= 0), (-1, pairs[::-1], directions.lean < 0)):
+        own = {name: sign * values for name, values in (signed or {}).items()}
+        side = links.assign(source=names[source], target=names[target], weight=weights[source, target], **own)
+        sides.append(side[leans | is_two_way])
+    table = pd.concat(sides).sort_index(kind="stable")
+    table = table[[*COLUMNS, *table.columns.drop(COLUMNS)]]
+    order = "strength" if "strength" in table else "weight"
+    return table.sort_values(order, key=abs, ascending=False, kind="stable", ignore_index=True)
