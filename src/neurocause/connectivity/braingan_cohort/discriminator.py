@@ -5,13 +5,12 @@ people's cross-spectra S from the generators' C: it scores a scan by  trace(P (S
 It is then given the other fifth, beside generated scans of the same lengths.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from neurocause.connectivity.braingan_cohort.gates import fit_undirected
+from neurocause.connectivity.braingan_cohort.gates import Gates, fit_undirected
 from neurocause.connectivity.braingan_cohort.generators import Generators
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
@@ -43,14 +42,14 @@ class Discrimination:
     explained: float
 
 
-def discriminate(sample: Sample, generators_of: Callable[[Spectra], Generators], seed: int) -> Discrimination | None:
+def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | None:
     """None if the `sample` is too small to spare anyone."""
     if round(sample.people.sum()) < MIN_PARTICIPANTS:
         return None
     random = np.random.default_rng(seed)
     is_held_out = random.permutation(len(sample.sites)) % _FOLDS == 0
     spectra = sample.spectra(~is_held_out)
-    linked = generators_of(spectra)
+    linked = gates.search(spectra).model
     shut = linked.keeping(np.zeros(linked.links, bool))
     models = [linked, fit_undirected(shut, spectra, _UNLINKED_STEPS).model]
     rivals = [_Rival.of(model, spectra, linked.precisions) for model in models]

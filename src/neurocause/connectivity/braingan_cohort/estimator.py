@@ -21,11 +21,10 @@ from sklearn.utils.validation import check_is_fitted
 from neurocause.connectivity.arrows import MIN_PARTICIPANTS
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.braingan_cohort.discriminator import Discrimination, discriminate
-from neurocause.connectivity.braingan_cohort.fitting import Quadratic
-from neurocause.connectivity.braingan_cohort.gates import find_links
+from neurocause.connectivity.braingan_cohort.gates import Gates
 from neurocause.connectivity.braingan_cohort.graph import Graph
 from neurocause.connectivity.braingan_cohort.sample import Sample
-from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
+from neurocause.connectivity.braingan_cohort.spectra import BandedScan
 from neurocause.errors import InputError
 
 MAX_REGIONS = 500
@@ -68,8 +67,7 @@ class CohortBrainGAN(Connectivity):
         sites : (scans,) names. An arrow must repeat between them
         """
         sample = self._sample(X, groups, sites)
-        spectra = sample.spectra()
-        self.graph_ = Graph.of(self._links(spectra), sample, spectra, self.random_state)
+        self.graph_ = Graph.of(sample, self._gates(sample.regions), self.random_state)
         return self
 
     def discriminate(
@@ -80,7 +78,7 @@ class CohortBrainGAN(Connectivity):
         Returns None for under 20 participants.
         """
         sample = self._sample(X, groups, sites)
-        return discriminate(sample, lambda spectra: self._links(spectra).model, self.random_state)
+        return discriminate(sample, self._gates(sample.regions), self.random_state)
 
     @staticmethod
     def can_fit(participants: int, regions: int) -> bool:
@@ -135,10 +133,9 @@ class CohortBrainGAN(Connectivity):
             )
         return sample
 
-    def _links(self, spectra: Spectra) -> Quadratic:
-        usual = min(len(spectra.people) // _REGIONS_PER_FACTOR, _USUAL_FACTORS)
-        is_seen = spectra.people.round() >= max(spectra.people.max() / 2, MIN_PARTICIPANTS)
-        return find_links(spectra, is_seen, usual if self.factors is None else self.factors, self.min_strength)
+    def _gates(self, regions: int) -> Gates:
+        usual = min(regions // _REGIONS_PER_FACTOR, _USUAL_FACTORS)
+        return Gates(self.min_strength, usual if self.factors is None else self.factors)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "graph_")

@@ -1,8 +1,11 @@
 """Which gates are open: a first guess from partial correlations, then rounds of shutting and opening."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import stats
 
+from neurocause.connectivity.arrows import MIN_PARTICIPANTS
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
 from neurocause.connectivity.braingan_cohort.generators import FACTORS, LOG_GAIN, LOG_NOISE, Generators
 from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
@@ -15,26 +18,39 @@ _ROUNDS, _LAST_ROUNDS, _STEPS = 4, 3, 3
 _LENIENT_FLOOR, _LENIENT_Z = 0.6, 0.7
 
 
-def find_links(spectra: Spectra, allowed: np.ndarray, factors: int, floor: float) -> Quadratic:
-    """Links among the `allowed` regions that are significant and at least as strong as the `floor`."""
-    size = len(allowed)
-    pairs = np.triu(np.outer(allowed, allowed), 1)
-    least_z = stats.norm.isf(_FALSE_LINKS / size / (size - 1))
-    local = fit_undirected(_first_guess(spectra, pairs, factors, floor, least_z), spectra, 2 * _STEPS)
-    for _ in range(_ROUNDS):
-        kept = local.model.keeping(_is_sound(local, _LENIENT_FLOOR * floor, _LENIENT_Z * least_z))
-        first, second, strength = _missed(local.model, spectra, pairs & ~local.model.linked, least_z)
-        room = slice(min(_MAX_LINKS_PER_REGION * size - kept.links, size // 2))
-        model = kept.adding(first[room], second[room], strength[room])
-        if model.links == kept.links == local.model.links:
-            break
-        pairs[first[room], second[room]] = False  # each gets one trial
-        local = fit_undirected(model, spectra, _STEPS)
-    for _ in range(_LAST_ROUNDS):
-        if (sound := _is_sound(local, floor, least_z)).all():
-            break
-        local = fit_undirected(local.model.keeping(sound), spectra, _STEPS)
-    return local
+@dataclass(frozen=True)
+class Gates:
+    """A link must be significant, and at least as strong as the `floor`. The generators have so many `factors`."""
+
+    floor: float
+    factors: int
+
+    def search(self, spectra: Spectra) -> Quadratic:
+        """The links, among the regions that at least half of the people have."""
+        allowed = spectra.people.round() >= max(spectra.people.max() / 2, MIN_PARTICIPANTS)
+        size, pairs = len(allowed), np.triu(np.outer(allowed, allowed), 1)
+        local = fit_undirected(_first_guess(spectra, pairs, self.factors, self.floor), spectra, 2 * _STEPS)
+        for _ in range(_ROUNDS):
+            kept = local.model.keeping(self.are_sound(local, _LENIENT_FLOOR, _LENIENT_Z))
+            first, second, strength = _missed(local.model, spectra, pairs & ~local.model.linked)
+            room = slice(min(_MAX_LINKS_PER_REGION * size - kept.links, size // 2))
+            model = kept.adding(first[room], second[room], strength[room])
+            if model.links == kept.links == local.model.links:
+                break
+            pairs[first[room], second[room]] = False  # each gets one trial
+            local = fit_undirected(model, spectra, _STEPS)
+        for _ in range(_LAST_ROUNDS):
+            if (sound := self.are_sound(local)).all():
+                break
+            local = fit_undirected(local.model.keeping(sound), spectra, _STEPS)
+        return local
+
+    def are_sound(self, local: Quadratic, of_floor: float = 1, of_z: float = 1) -> np.ndarray:
+        """(links,): which have these shares of the least strength and of the least z."""
+        # A spare factor could stand in for any one link, so the errors hold the regional parameters still.
+        variances = np.diag(np.linalg.inv(local.alone + np.eye(len(local.alone)) / STRENGTH_SPREAD**2))
+        least = np.maximum(of_floor * self.floor, of_z * _least_z(local.model.regions) * np.sqrt(variances))
+        return np.abs(local.model.strength) >= least
 
 
 def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic:
@@ -43,21 +59,16 @@ def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic
     return fit(model, spectra, Belief.independent(10 / (model.strength**2 + 0.015)), steps)
 
 
-def strength_errors(local: Quadratic) -> np.ndarray:
-    """Standard errors beside the other links. A spare factor could stand in for any one link, so those are held."""
-    return np.sqrt(np.diag(np.linalg.inv(local.alone + np.eye(len(local.alone)) / STRENGTH_SPREAD**2)))
+def _least_z(regions: int) -> float:
+    return stats.norm.isf(_FALSE_LINKS / regions / (regions - 1))
 
 
-def _is_sound(local: Quadratic, floor: float, least_z: float) -> np.ndarray:
-    return np.abs(local.model.strength) >= np.maximum(floor, least_z * strength_errors(local))
-
-
-def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float, least_z: float) -> Generators:
+def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float) -> Generators:
     covariance, size = spectra.covariance, len(pairs)
     draws = 2 * spectra.counts.sum()
     precision = np.linalg.inv(covariance + (0.01 + size / draws) * np.eye(size))
     partial = -precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
-    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 4, least_z / 1.5 / draws**0.5)))
+    first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 4, _least_z(size) / 1.5 / draws**0.5)))
     first, second = first[: 3 * size], second[: 3 * size]
     regional = np.zeros((BANDS, FACTORS + factors, size))
     model = _stable(Generators(first, second, partial[first, second], np.zeros(len(first)), regional))
@@ -70,7 +81,7 @@ def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float
     return model
 
 
-def _missed(model: Generators, spectra: Spectra, pairs: np.ndarray, least_z: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _missed(model: Generators, spectra: Spectra, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The `pairs` that are worth a trial by a score test, the best first, and their strengths."""
     score, information = np.zeros((2, model.regions, model.regions))
     for count, observed, precision, u in zip(
@@ -85,7 +96,7 @@ def _missed(model: Generators, spectra: Spectra, pairs: np.ndarray, least_z: flo
     strength, z = score / information, np.abs(score) / np.sqrt(information)
     # Neighbours' links hide most of the signs of a link between two regions that share one.
     is_near = model.linked.astype(float) @ model.linked > 0
-    first, second = _strongest(z, pairs & (z > np.where(is_near, 1, least_z / 1.3)))
+    first, second = _strongest(z, pairs & (z > np.where(is_near, 1, _least_z(model.regions) / 1.3)))
     return first, second, strength[first, second]
 
 

@@ -5,13 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurocause.connectivity.arrows import Directions, Parts
+from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
+from neurocause.connectivity.braingan_cohort.gates import Gates
 from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.orientation import Orientation, orient, without_strengths
 from neurocause.connectivity.braingan_cohort.sample import Sample
+from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
 from neurocause.connectivity.braingan_cohort.strengths import Strengths
 
+_ORIENTATIONS = 3  # at most
 _TELLING = 1.0  # a log likelihood ratio
 
 
@@ -30,19 +34,25 @@ class Graph:
     lags: np.ndarray
 
     @classmethod
-    def of(cls, local: Quadratic, sample: Sample, spectra: Spectra, seed: int) -> "Graph":
-        """From the `local` fit of the links that are open."""
-        counts = spectra.counts / sample.people.sum()
-        if not local.model.links:
-            nothing = np.zeros(0)
-            return cls(Strengths(local.model, counts), Directions(*[nothing] * 4), nothing, [], nothing)
-        moments = Moments.of(sample, local.model, spectra.counts)
-        orientation = orient(local, spectra, moments)
+    def of(cls, sample: Sample, gates: Gates, seed: int) -> "Graph":
+        spectra = sample.spectra()
+        local, counts = gates.search(spectra), spectra.counts / sample.people.sum()
+        for remaining in reversed(range(_ORIENTATIONS)):
+            if not local.model.links:
+                nothing = np.zeros(0)
+                return cls(Strengths(local.model, counts), Directions(*[nothing] * 4), nothing, [], nothing)
+            moments = Moments.of(sample, local.model, spectra.counts)
+            orientation = orient(local, spectra, moments)
+            # Until they are oriented, two regions with a common target need a false link between them.
+            if (sound := gates.are_sound(orientation.local)).all() or not remaining:
+                break
+            local = Quadratic.at(orientation.local.model.keeping(sound), spectra)
         model = orientation.local.model
         forward, backward, both_ways = orientation.probabilities()
         strengths = Strengths(model, counts)
-        pulls = _covariance_pulls(orientation, strengths, sample) + moments.skew_evidence(model)[1]
-        leans = orientation.leans_by_part(pulls + moments.bend_pulls(model), sample.people / sample.people.sum())
+        of_moments = skew_evidence(moments, model)[1] + bend_evidence(moments, model)[1]
+        pulls = _covariance_pulls(orientation, strengths, sample) + of_moments
+        leans = orientation.leans_by_part(pulls, sample.people / sample.people.sum())
         parts = Parts(leans, sample.people, sample.sites)
         directions = Directions.of(forward - backward, np.maximum(forward, backward), parts, seed)
         evidence = _evidence(orientation, np.sign(directions.lean), both_ways > 0.5)

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit, misfit
 from neurocause.connectivity.braingan_cohort.moments import Moments
+from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import Spectra
 
 COVARIANCE, SKEW, NONLINEARITY = "covariance", "skew", "nonlinearity"
@@ -72,7 +74,7 @@ def orient(local: Quadratic, spectra: Spectra, moments: Moments) -> Orientation:
     states, shares = Belief.independent(np.full(links, 1 / 0.6)), _USUAL_SHARES
     for remaining in reversed(range(_ROUNDS)):
         model, worse = local.model, misfit(local.model, spectra)
-        others = {SKEW: moments.skew_evidence(model)[0], NONLINEARITY: moments.bend_evidence(model)}
+        others = {SKEW: skew_evidence(moments, model)[0], NONLINEARITY: bend_evidence(moments, model)[0]}
         of_tilts = {COVARIANCE: _of_tilts(local).scaled(1 / worse), **others}
         evidence = {kind: belief.in_units(model.strength) for kind, belief in of_tilts.items()}
         states, shares = _propagate(_total(evidence), states, shares)
