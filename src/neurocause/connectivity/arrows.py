@@ -29,30 +29,40 @@ class Directions:
 
     Parameters
     ----------
-    lean : from −1 to 1; positive from the link's first region to its second
-    confidence : the probability that the link really leans that way
-    halves_agree, sites_agree : the share of splits in which both sides lean that way; NaN where none can be made
+    forward, backward : the probability that the link really leans from its first region to its second, and the reverse
+    halves_agree, sites_agree : the share of splits in which both sides lean the likelier way; NaN where none can be made
     """
 
-    lean: np.ndarray
-    confidence: np.ndarray
+    forward: np.ndarray
+    backward: np.ndarray
     halves_agree: np.ndarray
     sites_agree: np.ndarray
 
     @classmethod
-    def of(cls, lean: np.ndarray, confidence: np.ndarray, parts: "Parts", seed: int) -> "Directions":
-        """Adds to each link's `lean` and `confidence` how the cohort's `parts` agree, in splits drawn by `seed`."""
-        random, towards = np.random.default_rng(seed), parts.leans * np.sign(lean)
+    def of(cls, forward: np.ndarray, backward: np.ndarray, parts: "Parts", seed: int) -> "Directions":
+        """Adds to `forward` and `backward` how the cohort's `parts` agree, in splits drawn by `seed`."""
+        random, towards = np.random.default_rng(seed), parts.leans * np.where(forward >= backward, 1, -1)
         by_site = pd.DataFrame(towards).groupby(parts.sites).sum().to_numpy()
         at_site = pd.Series(parts.people).groupby(parts.sites).sum().to_numpy()
         halves = _agreement(towards, parts.people, MIN_PARTICIPANTS // 2, random)
-        return cls(lean, confidence, halves, _agreement(by_site, at_site, _MIN_PER_SIDE, random))
+        return cls(forward, backward, halves, _agreement(by_site, at_site, _MIN_PER_SIDE, random))
 
     @property
-    def arrow(self) -> np.ndarray:
-        """(links,): whether each gets an arrowhead."""
+    def towards(self) -> np.ndarray:
+        """(links,): 1 where forward is at least as likely as backward, and else −1."""
+        return np.where(self.forward >= self.backward, 1, -1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """(links,), in the likelier direction. Where there is no real lean, either direction counts half."""
+        return (1 + np.abs(self.forward - self.backward)) / 2
+
+    @property
+    def heads(self) -> np.ndarray:
+        """(links,): 1 for an arrow from the first region to the second, −1 for the reverse, and 0 for none."""
+        is_sure = np.maximum(self.forward, self.backward) >= SURE
         sites_allow = np.isnan(self.sites_agree) | (self.sites_agree >= SURE)
-        return (self.confidence >= SURE) & (self.halves_agree >= SURE) & sites_allow
+        return self.towards * (is_sure & (self.halves_agree >= SURE) & sites_allow)
 
 
 @dataclass(frozen=True)
@@ -87,9 +97,9 @@ def directions_of_weights(
     # The standard error of a ratio of two means.
     freedom = np.maximum(people - 1, 1)
     error = np.sqrt(((difference - lean * total) ** 2).sum(axis=0) * people / freedom) / size
-    confidence = stats.t.cdf((np.abs(lean) - MIN_LEAN) / np.maximum(error, 1e-12), freedom)
+    ahead, behind = (stats.t.cdf((each - MIN_LEAN) / np.maximum(error, 1e-12), freedom) for each in (lean, -lean))
     own_sites = pd.Series(site_numbers(sites, len(owners))).groupby(owners).first().to_numpy()
-    return Directions.of(lean, confidence, Parts(difference, np.ones(len(difference)), own_sites), seed)
+    return Directions.of(ahead, behind, Parts(difference, np.ones(len(difference)), own_sites), seed)
 
 
 def arrowheads(
@@ -114,8 +124,7 @@ def arrowheads(
     if method is not None and (arrows := method.cohort_arrows) is not None:
         return arrows[first, second].astype(int) - arrows[second, first]
     both = np.array([[weights[first, second], weights[second, first]] for weights in networks], dtype=float)
-    found = directions_of_weights(both[:, 0], both[:, 1], participants, sites, seed)
-    return np.where(found.arrow, np.sign(found.lean), 0).astype(int)
+    return directions_of_weights(both[:, 0], both[:, 1], participants, sites, seed).heads
 
 
 def site_numbers(sites: ArrayLike | None, count: int) -> np.ndarray:

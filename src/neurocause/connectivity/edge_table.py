@@ -48,7 +48,7 @@ def edge_table(
     columns: Mapping[str, Any],
     signed: Mapping[str, np.ndarray] | None = None,
 ) -> pd.DataFrame:
-    """A row for each link, from the end that it leans away from. One that probably runs both ways has a row for each.
+    """A row for each link, from the end that it leans away from. One that surely runs both ways has a row for each.
 
     Parameters
     ----------
@@ -59,23 +59,23 @@ def edge_table(
     both_ways : (links,) probabilities
     columns, signed : more (links,) values by name. The `signed` ones are from the first region to the second
     """
-    is_two_way = both_ways > 0.5
-    arrow = directions.arrow & ~is_two_way
+    is_two_way = both_ways >= SURE
+    arrow = (directions.heads != 0) & ~is_two_way
     links = pd.DataFrame(
         {
             "direction_confidence": np.where(is_two_way, both_ways, directions.confidence),
             "halves_agree": np.where(is_two_way, np.nan, directions.halves_agree),
             "sites_agree": np.where(is_two_way, np.nan, directions.sites_agree),
             "arrow": arrow,
-            "direction": np.select([arrow, both_ways >= SURE], [ONE_WAY, TWO_WAY], UNKNOWN),
+            "direction": np.select([arrow, is_two_way], [ONE_WAY, TWO_WAY], UNKNOWN),
             **columns,
         }
     )
     names, sides = np.asarray(regions), []
-    for sign, (source, target), leans in ((1, pairs, directions.lean >= 0), (-1, pairs[::-1], directions.lean < 0)):
+    for sign, (source, target) in ((1, pairs), (-1, pairs[::-1])):
         own = {name: sign * values for name, values in (signed or {}).items()}
         side = links.assign(source=names[source], target=names[target], weight=weights[source, target], **own)
-        sides.append(side[leans | is_two_way])
+        sides.append(side[(directions.towards == sign) | is_two_way])
     table = pd.concat(sides).sort_index(kind="stable")
     table = table[[*COLUMNS, *table.columns.drop(COLUMNS)]]
     order = "strength" if "strength" in table else "weight"

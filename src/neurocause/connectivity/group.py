@@ -5,7 +5,6 @@ at a false-discovery rate of 5%.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -69,8 +68,6 @@ def group_network(
     chosen = np.flatnonzero(linked[0])
     out, back = (np.where(seen, each, np.nan)[:, chosen] for each in (forward, backward))
     directions = directions_of_weights(out, back, firsts, site_numbers(sites, len(owners))[firsts], seed)
-    if np.array_equal(forward, backward):  # an undirected method
-        directions = replace(directions, confidence=np.full(len(chosen), 0.5))
     both_ways = np.mean(_mean(draws, two_way[:, chosen], selected[:, chosen]) >= TWO_WAY_SHARE, axis=0)
     columns = {
         "share": _mean(everyone, selected, seen)[0, chosen],

@@ -50,8 +50,7 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
     is_held_out = random.permutation(len(sample.sites)) % _FOLDS == 0
     spectra = sample.spectra(~is_held_out)
     linked = gates.search(spectra).model
-    shut = linked.keeping(np.zeros(linked.links, bool))
-    models = [linked, fit_undirected(shut, spectra, _UNLINKED_STEPS).model]
+    models = [linked, fit_undirected(linked.shut(), spectra, _UNLINKED_STEPS).model]
     rivals = [_Rival.of(model, spectra, linked.precisions) for model in models]
     by_scan = [
         ([rival.scores(scan, random) for rival in rivals], weight) for scan, weight, _ in sample.scans(is_held_out)

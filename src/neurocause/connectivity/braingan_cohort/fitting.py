@@ -38,6 +38,10 @@ class Belief:
     def scaled(self, factor: float) -> "Belief":
         return Belief(factor * self.precision, factor * self.shift)
 
+    def of(self, kept: np.ndarray) -> "Belief":
+        """Of the masked parameters, given that the others are zero."""
+        return Belief(self.precision[np.ix_(kept, kept)], self.shift[kept])
+
     def in_units(self, units: np.ndarray) -> "Belief":
         """The same knowledge, of x / `units`."""
         return Belief(self.precision * np.outer(units, units), self.shift * units)

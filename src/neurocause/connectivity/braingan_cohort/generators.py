@@ -88,6 +88,9 @@ class Generators:
     def keeping(self, links: np.ndarray) -> "Generators":
         return Generators(self.first[links], self.second[links], self.strength[links], self.tilt[links], self.regional)
 
+    def shut(self) -> "Generators":
+        return self.keeping(np.zeros(self.links, bool))
+
     def adding(self, first: np.ndarray, second: np.ndarray, strength: np.ndarray) -> "Generators":
         return replace(
             self,

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurocause.connectivity.arrows import Directions, Parts
+from neurocause.connectivity.arrows import SURE, Directions, Parts
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
@@ -15,7 +15,6 @@ from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
 from neurocause.connectivity.braingan_cohort.strengths import Strengths
 
-_ORIENTATIONS = 3  # at most
 _TELLING = 1.0  # a log likelihood ratio
 
 
@@ -37,35 +36,24 @@ class Graph:
     def of(cls, sample: Sample, gates: Gates, seed: int) -> "Graph":
         spectra = sample.spectra()
         local, counts = gates.search(spectra), spectra.counts / sample.people.sum()
-        for remaining in reversed(range(_ORIENTATIONS)):
-            if not local.model.links:
-                nothing = np.zeros(0)
-                return cls(Strengths(local.model, counts), Directions(*[nothing] * 4), nothing, [], nothing)
-            moments = Moments.of(sample, local.model, spectra.counts)
-            orientation = orient(local, spectra, moments)
-            # Until they are oriented, two regions with a common target need a false link between them.
-            if (sound := gates.are_sound(orientation.local)).all() or not remaining:
-                break
-            local = Quadratic.at(orientation.local.model.keeping(sound), spectra)
-        model = orientation.local.model
+        if (orientation := orient(local, sample, spectra, gates)) is None:
+            nothing = np.zeros(0)
+            return cls(Strengths(local.model.shut(), counts), Directions(*[nothing] * 4), nothing, [], nothing)
+        model, moments = orientation.local.model, orientation.moments
         forward, backward, both_ways = orientation.probabilities()
         strengths = Strengths(model, counts)
         of_moments = skew_evidence(moments, model)[1] + bend_evidence(moments, model)[1]
         pulls = _covariance_pulls(orientation, strengths, sample) + of_moments
         leans = orientation.leans_by_part(pulls, sample.people / sample.people.sum())
         parts = Parts(leans, sample.people, sample.sites)
-        directions = Directions.of(forward - backward, np.maximum(forward, backward), parts, seed)
-        evidence = _evidence(orientation, np.sign(directions.lean), both_ways > 0.5)
+        directions = Directions.of(forward, backward, parts, seed)
+        evidence = _evidence(orientation, directions.towards, both_ways >= SURE)
         return cls(strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second))
-
-    @property
-    def heads(self) -> np.ndarray:
-        """1 for an arrow from a link's first region to its second, −1 for the reverse, and 0 for none."""
-        return np.sign(self.directions.lean) * self.directions.arrow
 
     def weights(self, strengths: np.ndarray) -> np.ndarray:
         """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""
-        return self.strengths.model.as_matrix(strengths * (1 + self.heads) / 2, strengths * (1 - self.heads) / 2)
+        heads = self.directions.heads
+        return self.strengths.model.as_matrix(strengths * (1 + heads) / 2, strengths * (1 - heads) / 2)
 
 
 def _covariance_pulls(orientation: Orientation, strengths: Strengths, sample: Sample) -> np.ndarray:

@@ -12,7 +12,9 @@ from scipy import special, stats
 
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit, misfit
+from neurocause.connectivity.braingan_cohort.gates import Gates
 from neurocause.connectivity.braingan_cohort.moments import Moments
+from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import Spectra
 
@@ -25,7 +27,7 @@ _SPREADS = np.array([0.15, 0.15, 0.15, 0.6, 2.5])
 _USUAL_SHARES = np.array([0.23, 0.23, 0.35, 0.15, 0.04])
 _LEAST_USUAL = 0.25  # the weight of those shares against the cohort's own, however many links it has
 _USUAL_LINKS = 20
-_ROUNDS, _STEPS, _SWEEPS = 4, 2, 15
+_ROUNDS, _STEPS, _SWEEPS = 6, 2, 15
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Orientation:
     """
 
     local: Quadratic
+    moments: Moments
     evidence: dict[str, Belief]
     states: Belief
     shares: np.ndarray
@@ -68,20 +71,27 @@ class Orientation:
         return moved + shares[:, None] * _from_others(total, self.states)[1]
 
 
-def orient(local: Quadratic, spectra: Spectra, moments: Moments) -> Orientation:
-    """The likelihood is normal only near a model, so the model is fitted again as the directions become clear."""
-    links = local.model.links
-    states, shares = Belief.independent(np.full(links, 1 / 0.6)), _USUAL_SHARES
+def orient(local: Quadratic, sample: Sample, spectra: Spectra, gates: Gates) -> Orientation | None:
+    """None if no link is left.
+
+    Each kind of evidence is normal only near a model, so the model is fitted again as the directions become clear.
+    """
+    states, shares = Belief.independent(np.full(local.model.links, 1 / 0.6)), _USUAL_SHARES
     for remaining in reversed(range(_ROUNDS)):
         model, worse = local.model, misfit(local.model, spectra)
+        if not model.links:
+            return None
+        moments = Moments.of(sample, model, spectra.counts)
         others = {SKEW: skew_evidence(moments, model)[0], NONLINEARITY: bend_evidence(moments, model)[0]}
         of_tilts = {COVARIANCE: _of_tilts(local).scaled(1 / worse), **others}
         evidence = {kind: belief.in_units(model.strength) for kind, belief in of_tilts.items()}
         states, shares = _propagate(_total(evidence), states, shares)
         if remaining:
-            known = _total(others) + states.in_units(1 / model.strength)
-            local = fit(model, spectra, known.scaled(worse), _STEPS)
-    return Orientation(local, evidence, states, shares, worse)
+            # Until they are oriented, two regions with a common target need a false link between them.
+            kept = gates.are_sound(local)
+            known = (_total(others) + states.in_units(1 / model.strength)).of(kept)
+            local, states = fit(model.keeping(kept), spectra, known.scaled(worse), _STEPS), states.of(kept)
+    return Orientation(local, moments, evidence, states, shares, worse)
 
 
 def without_strengths(local: Quadratic) -> np.ndarray:

@@ -119,15 +119,15 @@ class _Account:
         covariance = np.linalg.inv(rows[:, :2].T @ rows[:, :2] + np.diag(_PRIOR_SPREADS**-2))
         rough, error = covariance @ rows[:, :2].T @ rows[:, 2], np.sqrt(covariance[0, 0])
 
-        skews = np.r_[0, rough[0] + error * np.linspace(-6, 6, 49)]
-        saturations = rough[1] + (skews - rough[0]) * covariance[0, 1] / covariance[0, 0]
+        skews = np.r_[0, rough[0] + error * np.linspace(-8, 8, 65)]
+        saturations = np.minimum(rough[1] + (skews - rough[0]) * covariance[0, 1] / covariance[0, 0], 0)
+        off = np.array([skews, saturations]).T - rough
         near = np.outer(skews, by_skew[0] - by_skew[1]) + np.outer(saturations, by_saturation[0] - by_saturation[1])
         slopes = np.outer(skews, np.diag(self.slopes(ones)))
         expected = near + slopes * (_LEANS[:, None, None] * model.strength - model.tilt)
         errors = np.sqrt(variance[CONTRAST] + (_LEAN_ERROR * slopes * model.strength) ** 2)
         by_link = special.logsumexp(stats.norm.logpdf(mean[CONTRAST], expected, errors), axis=0)
-        prior = stats.norm.logpdf(skews, rough[0], error) - _AGAINST_ANY * (skews != 0) - _AGAINST_NEGATIVE * (skews < 0)
+        prior = -np.sum(off @ np.linalg.inv(covariance) * off, axis=1) / 2
+        prior -= _AGAINST_ANY * (skews != 0) + _AGAINST_NEGATIVE * (skews < 0)
         best = np.argmax(prior + by_link @ self.straight)
-        import os
-        if os.environ.get("DBG"): print("k,q",rough,error,skews[best])
         return skews[best], saturations[best]
