@@ -33,7 +33,7 @@ class Discrimination:
     auc_unlinked : float
         The same against generators that were fitted with every gate shut.
     explained : float
-        The share of those generators' squared distance from the real scans that the links take away.
+        How much of the way the links go, in log likelihood, from those generators to the training scans' own covariance.
     """
 
     participants: int
@@ -58,9 +58,16 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
     scores, weights = (np.array(each) for each in zip(*by_scan, strict=True))  # (scans, rivals, 1 + twins), (scans,)
     is_real, counted = np.tile(np.arange(1 + _TWINS) == 0, len(weights)), weights.repeat(1 + _TWINS)
     auc, auc_unlinked = (roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1))
-    left, at_first = np.average(scores[:, :, 0], axis=0, weights=weights)
-    explained = np.clip(1 - left / at_first, 0, 1) if linked.links and at_first > 0 else 0
-    return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), float(explained))
+    explained = _explained(*(model.spectra for model in models), spectra.matrices, sample.spectra(is_held_out))
+    return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), explained if linked.links else 0.0)
+
+
+def _explained(linked: np.ndarray, unlinked: np.ndarray, seen: np.ndarray, held_out: Spectra) -> float:
+    """The best description is the cross-spectra that were `seen`, drawn towards the `linked` generators' as needed."""
+    shares = (0, 0.1, 0.25, 0.5, 0.75, 0.95)
+    of_links, *others = (held_out.deviance(share * seen + (1 - share) * linked) for share in shares)
+    worst, best = held_out.deviance(unlinked), min(of_links, *others)
+    return (worst - of_links) / (worst - best) if worst > of_links else 0.0
 
 
 @dataclass(frozen=True)

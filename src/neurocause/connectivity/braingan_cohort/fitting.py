@@ -112,14 +112,6 @@ def fit(model: Generators, spectra: Spectra, tilts: Belief, steps: int) -> Quadr
     return Quadratic.at(model, spectra)
 
 
-def misfit(model: Generators, spectra: Spectra) -> float:
-    """The deviance per degree of freedom: 1 if the model is right, and more as far as it is not."""
-    whitened = model.precisions @ spectra.matrices - np.eye(model.regions)
-    deviance = spectra.counts @ np.einsum("bij,bji->b", whitened, whitened).real
-    freedom = spectra.matrices.size - model.regional.size - 2 * model.links
-    return max(1.0, float(deviance) / max(freedom, spectra.matrices.size / 2))
-
-
 def _regional_prior(model: Generators) -> tuple[np.ndarray, np.ndarray]:
     """Means and precisions, in the shape of one band's parameters."""
     rows = np.minimum(np.arange(model.regional.shape[1]), FACTORS)[:, None].repeat(model.regions, axis=1)
@@ -127,10 +119,8 @@ def _regional_prior(model: Generators) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _loss(model: Generators, spectra: Spectra, prior: Belief) -> float:
-    is_unstable = np.abs(np.linalg.eigvals(model.weights)).max() >= 1
-    if is_unstable or np.abs(model.regional[:, : LOG_NOISE + 1]).max() > 20:
+    if model.loop_gain >= 1 or np.abs(model.regional[:, : LOG_NOISE + 1]).max() > 20:
         return np.inf
-    deviance = np.linalg.slogdet(model.spectra)[1] + np.einsum("bij,bji->b", model.precisions, spectra.matrices).real
     links, (means, precisions) = np.r_[model.strength, model.tilt], _regional_prior(model)
     penalty = links @ (prior.precision @ links / 2 - prior.shift) + np.sum(precisions * (model.regional - means) ** 2) / 2
-    return float(spectra.counts @ deviance + penalty)
+    return spectra.deviance(model.spectra) + float(penalty)

@@ -55,7 +55,7 @@ class Gates:
 
 def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic:
     """A fit that holds the tilts near zero, as free ones would imitate the links that are still missing."""
-    model = _stable(model)
+    model = model.stable()
     return fit(model, spectra, Belief.independent(10 / (model.strength**2 + 0.015)), steps)
 
 
@@ -71,7 +71,7 @@ def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float
     first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 4, _least_z(size) / 1.5 / draws**0.5)))
     first, second = first[: 3 * size], second[: 3 * size]
     regional = np.zeros((BANDS, FACTORS + factors, size))
-    model = _stable(Generators(first, second, partial[first, second], np.zeros(len(first)), regional))
+    model = Generators(first, second, partial[first, second], np.zeros(len(first)), regional).stable()
 
     own = np.einsum("bii->bi", spectra.matrices).real.clip(min=0.01)
     regional[:, LOG_GAIN] = np.log(0.7 * own / np.sum(model.total_effects**2, axis=0)) / 2
@@ -95,8 +95,8 @@ def _missed(model: Generators, spectra: Spectra, pairs: np.ndarray) -> tuple[np.
     # With every other parameter held, this understates both the strength and its significance.
     strength, z = score / information, np.abs(score) / np.sqrt(information)
     # Neighbours' links hide most of the signs of a link between two regions that share one.
-    is_near = model.linked.astype(float) @ model.linked > 0
-    first, second = _strongest(z, pairs & (z > np.where(is_near, 1, _least_z(model.regions) / 1.3)))
+    least = np.where(model.share_a_neighbour, 1, _least_z(model.regions) / 1.3)
+    first, second = _strongest(z, pairs & (z > least))
     return first, second, strength[first, second]
 
 
@@ -104,11 +104,3 @@ def _strongest(values: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.nda
     first, second = np.nonzero(mask)
     order = np.argsort(-np.abs(values[first, second]), kind="stable")
     return first[order], second[order]
-
-
-def _stable(model: Generators) -> Generators:
-    """Weakened, if its loops would grow without end."""
-    if (radius := np.abs(np.linalg.eigvals(model.weights)).max()) < 0.98:
-        return model
-    scale = 0.95 / radius
-    return Generators(model.first, model.second, scale * model.strength, scale * model.tilt, model.regional)

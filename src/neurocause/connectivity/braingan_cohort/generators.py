@@ -48,6 +48,16 @@ class Generators:
     def weights(self) -> np.ndarray:
         return self.as_matrix((self.strength + self.tilt) / 2, (self.strength - self.tilt) / 2)
 
+    @property
+    def share_a_neighbour(self) -> np.ndarray:
+        """A symmetric (regions, regions) mask."""
+        return self.linked.astype(float) @ self.linked > 0
+
+    @property
+    def loop_gain(self) -> float:
+        """From 1 on, activity would grow without end."""
+        return float(np.linalg.eigvals(self.weights).real.max())
+
     @cached_property
     def total_effects(self) -> np.ndarray:
         """(I − W)⁻¹: the effect of each row's input on each column's activity, by all paths."""
@@ -87,6 +97,12 @@ class Generators:
 
     def keeping(self, links: np.ndarray) -> "Generators":
         return Generators(self.first[links], self.second[links], self.strength[links], self.tilt[links], self.regional)
+
+    def stable(self) -> "Generators":
+        """Weakened, if its loops are too strong."""
+        if (gain := self.loop_gain) < 0.99:
+            return self
+        return replace(self, strength=0.95 / gain * self.strength, tilt=0.95 / gain * self.tilt)
 
     def shut(self) -> "Generators":
         return self.keeping(np.zeros(self.links, bool))

@@ -9,7 +9,7 @@ from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
 from neurocause.connectivity.braingan_cohort.moments import Moments
-from neurocause.connectivity.braingan_cohort.orientation import Orientation, orient, without_strengths
+from neurocause.connectivity.braingan_cohort.orientation import COVARIANCE, SKEW, Orientation, orient, without_strengths
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
@@ -24,6 +24,7 @@ class Graph:
 
     `both_ways` is the probability of a two-way link. `evidence` names what favours the likeliest direction, the
     strongest first. `lags` are the time points by which the second region trails the first.
+    `misfit` is 1 if the generators are right, and more as far as they are not.
     """
 
     strengths: Strengths
@@ -31,6 +32,7 @@ class Graph:
     both_ways: np.ndarray
     evidence: list[str]
     lags: np.ndarray
+    misfit: float
 
     @classmethod
     def of(cls, sample: Sample, gates: Gates, seed: int) -> "Graph":
@@ -38,17 +40,20 @@ class Graph:
         local, counts = gates.search(spectra), spectra.counts / sample.people.sum()
         if (orientation := orient(local, sample, spectra, gates)) is None:
             nothing = np.zeros(0)
-            return cls(Strengths(local.model.shut(), counts), Directions(*[nothing] * 4), nothing, [], nothing)
+            return cls(Strengths(local.model.shut(), counts), Directions(*[nothing] * 4), nothing, [], nothing, 1.0)
         model, moments = orientation.local.model, orientation.moments
         forward, backward, both_ways = orientation.probabilities()
         strengths = Strengths(model, counts)
-        of_moments = skew_evidence(moments, model)[1] + bend_evidence(moments, model)[1]
-        pulls = _covariance_pulls(orientation, strengths, sample) + of_moments
+        pulls = (
+            orientation.trust[COVARIANCE] * _covariance_pulls(orientation.local, strengths, sample)
+            + orientation.trust[SKEW] * skew_evidence(moments, model)[1]
+            + bend_evidence(moments, model)[1]
+        )
         leans = orientation.leans_by_part(pulls, sample.people / sample.people.sum())
         parts = Parts(leans, sample.people, sample.sites)
         directions = Directions.of(forward, backward, parts, seed)
         evidence = _evidence(orientation, directions.towards, both_ways >= SURE)
-        return cls(strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second))
+        return cls(strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second), orientation.misfit)
 
     def weights(self, strengths: np.ndarray) -> np.ndarray:
         """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""
@@ -56,9 +61,8 @@ class Graph:
         return self.strengths.model.as_matrix(strengths * (1 + heads) / 2, strengths * (1 - heads) / 2)
 
 
-def _covariance_pulls(orientation: Orientation, strengths: Strengths, sample: Sample) -> np.ndarray:
+def _covariance_pulls(local: Quadratic, strengths: Strengths, sample: Sample) -> np.ndarray:
     """(parts, links): how far each part pulls the shift of the covariance's evidence on the tilts."""
-    local = orientation.local
     size = 2 * local.model.links
 
     def measure(scan: BandedScan) -> np.ndarray:
@@ -66,7 +70,7 @@ def _covariance_pulls(orientation: Orientation, strengths: Strengths, sample: Sa
         return np.sum([scores[:size] - scores[size:] @ follow for scores, follow in bands], axis=0)
 
     pulls = sample.sums(measure).influences * sample.people.sum()
-    return pulls @ without_strengths(local).T / orientation.misfit
+    return pulls @ without_strengths(local).T
 
 
 def _evidence(orientation: Orientation, towards: np.ndarray, is_two_way: np.ndarray) -> list[str]:

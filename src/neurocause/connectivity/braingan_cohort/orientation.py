@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special, stats
 
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
-from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit, misfit
+from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
 from neurocause.connectivity.braingan_cohort.gates import Gates
+from neurocause.connectivity.braingan_cohort.misfit import distrust, misfit
 from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
@@ -34,7 +35,7 @@ _ROUNDS, _STEPS, _SWEEPS = 6, 2, 15
 class Orientation:
     """The `evidence` of each kind on the leans of the `local` model's links, and the states' `shares`.
 
-    `states` is a normal stand-in for the prior. `misfit` is what the covariance's evidence was divided by.
+    `states` is a normal stand-in for the prior. For its `misfit`, a kind's evidence was multiplied by `trust`.
     """
 
     local: Quadratic
@@ -43,6 +44,7 @@ class Orientation:
     states: Belief
     shares: np.ndarray
     misfit: float
+    trust: dict[str, float]
 
     def probabilities(self) -> np.ndarray:
         """(3, links): that each link runs forward, backward, and both ways."""
@@ -78,20 +80,24 @@ def orient(local: Quadratic, sample: Sample, spectra: Spectra, gates: Gates) -> 
     """
     states, shares = Belief.independent(np.full(local.model.links, 1 / 0.6)), _USUAL_SHARES
     for remaining in reversed(range(_ROUNDS)):
-        model, worse = local.model, misfit(local.model, spectra)
-        if not model.links:
+        if not (model := local.model).links:
             return None
-        moments = Moments.of(sample, model, spectra.counts)
-        others = {SKEW: skew_evidence(moments, model)[0], NONLINEARITY: bend_evidence(moments, model)[0]}
-        of_tilts = {COVARIANCE: _of_tilts(local).scaled(1 / worse), **others}
+        moments, worse = Moments.of(sample, model, spectra.counts), misfit(model, spectra)
+        trust = {COVARIANCE: 1 / (worse * distrust(worse)), SKEW: 1 / distrust(worse)}
+        others = {
+            SKEW: skew_evidence(moments, model)[0].scaled(trust[SKEW]),
+            NONLINEARITY: bend_evidence(moments, model)[0],
+        }
+        of_tilts = {COVARIANCE: _of_tilts(local).scaled(trust[COVARIANCE]), **others}
         evidence = {kind: belief.in_units(model.strength) for kind, belief in of_tilts.items()}
         states, shares = _propagate(_total(evidence), states, shares)
         if remaining:
             # Until they are oriented, two regions with a common target need a false link between them.
             kept = gates.are_sound(local)
             known = (_total(others) + states.in_units(1 / model.strength)).of(kept)
-            local, states = fit(model.keeping(kept), spectra, known.scaled(worse), _STEPS), states.of(kept)
-    return Orientation(local, moments, evidence, states, shares, worse)
+            local = fit(model.keeping(kept).stable(), spectra, known.scaled(1 / trust[COVARIANCE]), _STEPS)
+            states = states.of(kept)
+    return Orientation(local, moments, evidence, states, shares, worse, trust)
 
 
 def without_strengths(local: Quadratic) -> np.ndarray:

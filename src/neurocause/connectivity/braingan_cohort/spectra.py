@@ -87,6 +87,11 @@ class Spectra:
         """(regions, regions), over all bands."""
         return np.average(self.matrices.real, axis=0, weights=self.counts)
 
+    def deviance(self, expected: np.ndarray) -> float:
+        """Whittle's negative log likelihood of the `expected` (bands, regions, regions) cross-spectra."""
+        spread = np.einsum("bij,bji->b", np.linalg.inv(expected), self.matrices).real
+        return float(self.counts @ (np.linalg.slogdet(expected)[1] + spread))
+
     def lags(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """By how many time points each `second` region trails its `first`: the slope of their phase over frequency."""
         cross = self.matrices[:, first, second]

@@ -14,10 +14,9 @@ from neurocause.connectivity.braingan_cohort.derivatives import Derivatives
 from neurocause.connectivity.braingan_cohort.generators import FACTORS, Generators
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan
 
-import os
 # How far people may differ, as standard deviations: in log gain, phase, log noise and loading, and in strength.
-_REGIONAL_SPREADS = np.array(eval(os.environ.get("RS","[1.0, 0.5, 0.5, 0.15]")))
-_STRENGTH_SPREAD = float(os.environ.get("SS",0.5))
+_REGIONAL_SPREADS = np.array([1.0, 0.5, 0.5, 0.15])
+_STRENGTH_SPREAD = 1.0
 
 
 @dataclass(frozen=True)
