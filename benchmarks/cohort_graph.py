@@ -113,7 +113,7 @@ def peers() -> pd.DataFrame:
 
 
 def aligned(series: np.ndarray, truth: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each subject's regions are shuffled in these files. This puts them in the first one's order, as an atlas would."""
+    """Each subject's regions are shuffled in these files. This puts them in one order, as an atlas would."""
     orders = [list(order) for order in permutations(range(truth.shape[1]))]
     own = [next(o for o in orders if np.array_equal(links[np.ix_(o, o)], truth[0])) for links in truth]
     return [scan[:, order] for scan, order in zip(series, own, strict=True)], truth[0]
@@ -136,7 +136,9 @@ def abide() -> dict[str, Any]:
     sites, fits, line = cohort.sites.to_numpy(), [], {}
     for half in (0, 1):
         rows = np.isin(sites, np.unique(sites)[half::2])
-        fits.append(CohortBrainGAN().fit([scan.series() for scan in cohort.rows["timeseries"][rows]], sites=sites[rows]))
+        fits.append(
+            CohortBrainGAN().fit([scan.series() for scan in cohort.rows["timeseries"][rows]], sites=sites[rows])
+        )
     for half, (one, other) in enumerate((fits, fits[::-1]), 1):
         lean = other.graph_.directions.forward - other.graph_.directions.backward
         kept = one.cohort_arrows & (other.graph_.strengths.model.as_matrix(lean, -lean) > 0)

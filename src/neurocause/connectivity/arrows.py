@@ -30,7 +30,7 @@ class Directions:
     Parameters
     ----------
     forward, backward : the probability that the link really leans from its first region to its second, and the reverse
-    halves_agree, sites_agree : the share of splits in which both sides lean the likelier way; NaN where none can be made
+    halves_agree, sites_agree : the share of splits in which both sides lean the likelier way; NaN with no splits
     """
 
     forward: np.ndarray

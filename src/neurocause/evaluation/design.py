@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
-from neurocause.devices import without_gpu_number
 from neurocause.connectivity.arrows import site_numbers
+from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
 from neurocause.evaluation.splits import EXTERNAL, Fold, make_folds

@@ -1,4 +1,4 @@
-"""Direction from nonlinearity: if b is a bent function of a, then a's square or cube goes with b, and not the reverse."""
+"""Direction from nonlinearity: if b is a bent function of a, a's square or cube goes with b, but not the reverse."""
 
 import numpy as np
 

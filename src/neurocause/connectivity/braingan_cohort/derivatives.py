@@ -15,7 +15,7 @@ from neurocause.connectivity.braingan_cohort.generators import FACTORS, LOG_NOIS
 
 @dataclass(frozen=True)
 class Derivatives:
-    """`u` and `v` are positions among the `columns`. The first two times `links` are for W's entries, there and back."""
+    """`u` and `v` are positions among the `columns`. The first 2 · `links` are for W's entries."""
 
     columns: np.ndarray
     u: np.ndarray

@@ -33,7 +33,7 @@ class Discrimination:
     auc_unlinked : float
         The same against generators that were fitted with every gate shut.
     explained : float
-        How much of the way the links go, in log likelihood, from those generators to the training scans' own covariance.
+        How far the links go, in log likelihood, from those generators to the training scans' own covariance.
     """
 
     participants: int
@@ -58,7 +58,7 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
     scores, weights = (np.array(each) for each in zip(*by_scan, strict=True))  # (scans, rivals, 1 + twins), (scans,)
     is_real, counted = np.tile(np.arange(1 + _TWINS) == 0, len(weights)), weights.repeat(1 + _TWINS)
     auc, auc_unlinked = (roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1))
-    explained = _explained(*(model.spectra for model in models), spectra.matrices, sample.spectra(is_held_out))
+    explained = _explained(linked.spectra, models[1].spectra, spectra.matrices, sample.spectra(is_held_out))
     return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), explained if linked.links else 0.0)
 
 

@@ -122,5 +122,7 @@ def _loss(model: Generators, spectra: Spectra, prior: Belief) -> float:
     if model.loop_gain >= 1 or np.abs(model.regional[:, : LOG_NOISE + 1]).max() > 20:
         return np.inf
     links, (means, precisions) = np.r_[model.strength, model.tilt], _regional_prior(model)
-    penalty = links @ (prior.precision @ links / 2 - prior.shift) + np.sum(precisions * (model.regional - means) ** 2) / 2
+    penalty = (
+        links @ (prior.precision @ links / 2 - prior.shift) + np.sum(precisions * (model.regional - means) ** 2) / 2
+    )
     return spectra.deviance(model.spectra) + float(penalty)

@@ -8,11 +8,10 @@ from neurocause.connectivity.arrows import SURE, Directions, Parts
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
-from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.orientation import COVARIANCE, SKEW, Orientation, orient, without_strengths
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
-from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
+from neurocause.connectivity.braingan_cohort.spectra import BandedScan
 from neurocause.connectivity.braingan_cohort.strengths import Strengths
 
 _TELLING = 1.0  # a log likelihood ratio
@@ -53,7 +52,9 @@ class Graph:
         parts = Parts(leans, sample.people, sample.sites)
         directions = Directions.of(forward, backward, parts, seed)
         evidence = _evidence(orientation, directions.towards, both_ways >= SURE)
-        return cls(strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second), orientation.misfit)
+        return cls(
+            strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second), orientation.misfit
+        )
 
     def weights(self, strengths: np.ndarray) -> np.ndarray:
         """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""

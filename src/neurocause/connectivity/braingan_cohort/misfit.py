@@ -1,7 +1,7 @@
 """How far the likelihood overstates what the covariance says, since no model of a real brain is exact.
 
-An error of the model repeats in every half of a cohort, so resampling cannot show it. Pairs that are not linked can: the
-scores for linking them are chance if the model is right. Those that share a neighbour are the most like real links.
+An error of the model repeats in every half of a cohort, so resampling cannot show it. Pairs that are not linked can:
+the scores for linking them are chance if the model is right. Those that share a neighbour are the most like real links.
 """
 
 import numpy as np

@@ -58,7 +58,8 @@ class Sample:
 
     def sums(self, measure: Callable[[BandedScan], np.ndarray]) -> "PartSums":
         """Of a `measure` of each scan, in which NaN is unknown."""
-        sums, people = {}, {}
+        sums: dict[int, np.ndarray] = {}
+        people: dict[int, np.ndarray] = {}
         for scan, weight, part in self.scans():
             values = measure(scan)
             sums[part] = sums.get(part, 0) + weight * np.nan_to_num(values)
