@@ -14,6 +14,7 @@ import pandas as pd
 import rivals
 from common import cached, show
 
+from neurocause.connectivity import CohortBrainGAN, cohort_network
 from neurocause.connectivity.base import Network
 from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.connectivity.braingan.paper import PaperBrainGAN
@@ -79,12 +80,16 @@ def overlap(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     }
 
 
-def score(method: Method, series: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+def score(method: Method, series: np.ndarray, truth: np.ndarray, pooled: bool) -> dict[str, float]:
     skeleton, one_way = truth | truth.mT, truth & ~truth.mT
     networks = method(list(series)) if method else [Network.by_weight(s.astype(float), s) for s in skeleton]
     weights, edges, confidence = (np.array([vars(n)[part] for n in networks]) for part in vars(networks[0]))
     regions = list(range(truth.shape[1]))
-    group, table = np.zeros_like(truth[:1]), group_network(networks, list(range(len(networks))), regions).edges
+    group, people = np.zeros_like(truth[:1]), list(range(len(networks)))
+    if pooled:
+        table = cohort_network(CohortBrainGAN().fit(series), series, people, regions, single_scans=networks).edges
+    else:
+        table = group_network(networks, people, regions).edges
     group[0, table["source"].to_numpy(int), table["target"].to_numpy(int)] = True
     # A tie is a coin toss, so it counts half.
     direction = (np.sign(np.abs(weights) - np.abs(weights.mT))[one_way] + 1) / 2
@@ -105,8 +110,9 @@ def score(method: Method, series: np.ndarray, truth: np.ndarray) -> dict[str, fl
 
 def measure(name: str, method: Method, suite: str, only: list[str] | None = None) -> pd.DataFrame:
     cases = [case for case in SUITES[suite]() if only is None or case[0] in only]
+    pooled = name == "braingan" and suite in ("netsim", "feedback")  # their subjects share a graph
     tasks = (
-        joblib.delayed(cached)(f"recovery/{name}/{suite}-{case}", partial(score, method, series, truth))
+        joblib.delayed(cached)(f"recovery/{name}/{suite}-{case}", partial(score, method, series, truth, pooled))
         for case, series, truth in cases
     )
     return pd.DataFrame(joblib.Parallel(-1)(tasks), index=[case[0] for case in cases])

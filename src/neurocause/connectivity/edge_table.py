@@ -47,6 +47,7 @@ def edge_table(
     both_ways: np.ndarray,
     columns: Mapping[str, Any],
     signed: Mapping[str, np.ndarray] | None = None,
+    overruled: np.ndarray | bool = False,
 ) -> pd.DataFrame:
     """A row for each link, from the end that it leans away from. One that surely runs both ways has a row for each.
 
@@ -58,24 +59,28 @@ def edge_table(
     directions : of the links
     both_ways : (links,) probabilities
     columns, signed : more (links,) values by name. The `signed` ones are from the first region to the second
+    overruled : (links,) mask
+        Where another method leans the other way. Such a link of unknown direction is listed that way, as a coin toss
     """
     is_two_way = both_ways >= SURE
     arrow = (directions.heads != 0) & ~is_two_way
+    is_turned = overruled & ~arrow & ~is_two_way
     links = pd.DataFrame(
         {
-            "direction_confidence": np.where(is_two_way, both_ways, directions.confidence),
-            "halves_agree": np.where(is_two_way, np.nan, directions.halves_agree),
-            "sites_agree": np.where(is_two_way, np.nan, directions.sites_agree),
+            "direction_confidence": np.select([is_two_way, is_turned], [both_ways, 0.5], directions.confidence),
+            "halves_agree": np.where(is_two_way | is_turned, np.nan, directions.halves_agree),
+            "sites_agree": np.where(is_two_way | is_turned, np.nan, directions.sites_agree),
             "arrow": arrow,
             "direction": np.select([arrow, is_two_way], [ONE_WAY, TWO_WAY], UNKNOWN),
             **columns,
         }
     )
+    towards = np.where(is_turned, -directions.towards, directions.towards)
     names, sides = np.asarray(regions), []
     for sign, (source, target) in ((1, pairs), (-1, pairs[::-1])):
         own = {name: sign * values for name, values in (signed or {}).items()}
         side = links.assign(source=names[source], target=names[target], weight=weights[source, target], **own)
-        sides.append(side[(directions.towards == sign) | is_two_way])
+        sides.append(side[(towards == sign) | is_two_way])
     table = pd.concat(sides).sort_index(kind="stable")
     table = table[[*COLUMNS, *table.columns.drop(COLUMNS)]]
     order = "strength" if "strength" in table else "weight"

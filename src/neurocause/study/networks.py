@@ -1,8 +1,7 @@
 """The `connectivity` workflow."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +31,6 @@ from neurocause.study.catalogue import build, check_estimator_settings
 from neurocause.study.pipelines import Names, choose_methods
 
 _READY_MADE = "Ready-made matrices lack the time points for that; `evaluate --method given` takes them as they are."
-Pooled = tuple[list[Network], GroupNetwork]
 
 
 @dataclass(frozen=True, repr=False)
@@ -73,8 +71,7 @@ def estimate_networks(
         advice = f" {_READY_MADE}" if MATRICES in cohort.schema.further_scans else ""
         raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).{advice}")
 
-    pooled = cache(partial(_pooled, cohort, settings))
-    results = {method: _estimate(cohort, estimator, pooled, settings) for method, estimator in estimators.items()}
+    results = {method: _estimate(cohort, estimator, settings) for method, estimator in estimators.items()}
     if folder:
         details = {
             "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
@@ -92,17 +89,16 @@ def estimate_networks(
     return results
 
 
-def _estimate(
-    cohort: Cohort, estimator: Connectivity, pooled: Callable[[], Pooled], settings: Settings
-) -> CohortNetworks:
+def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> CohortNetworks:
     """Brain GAN's group network is the cohort Brain GAN's, wherever that can be fitted. Other methods' scans vote."""
     regions, participants = cohort.schema.regions, list(cohort.participants)
     if isinstance(estimator, CohortBrainGAN):
-        networks, group = pooled()
+        group, series = _pooled(cohort, estimator, settings)
+        networks = estimator.estimate(series)
     else:
         networks = _one_by_one(cohort, estimator, settings)
-        if type(estimator) is BrainGAN and CohortBrainGAN.can_fit(len(set(participants)), len(regions)):
-            group = pooled()[1]
+        if isinstance(estimator, BrainGAN) and CohortBrainGAN.can_fit(len(set(participants)), len(regions)):
+            group = _pooled(cohort, build("braingan-cohort", settings), settings, networks)[0]
         else:
             group = group_network(networks, participants, regions, settings.seed, cohort.sites)
     names = [visit_name(*key) for key in cohort.rows[KEYS].itertuples(index=False)]
@@ -110,12 +106,15 @@ def _estimate(
     return CohortNetworks(cohort, individual, group)
 
 
-def _pooled(cohort: Cohort, settings: Settings) -> Pooled:
+def _pooled(
+    cohort: Cohort, estimator: CohortBrainGAN, settings: Settings, single_scans: Sequence[Network] = ()
+) -> tuple[GroupNetwork, Any]:
+    """Fits the `estimator`, and also returns the series."""
     regions, participants, times = cohort.schema.regions, cohort.participants, cohort.repetition_times.unique()
     X: Any = extract_series(dataset_of(cohort)[SERIES], settings, Sampling()).lazy("series", (0, len(regions)))
-    fitted = build("braingan-cohort", settings).fit(X, groups=participants, sites=cohort.sites)
-    group = cohort_network(fitted, X, participants, regions, times[0] if len(times) == 1 else np.nan)
-    return fitted.estimate(X), replace(group, discrimination=fitted.discriminate(X, participants, cohort.sites))
+    estimator.fit(X, groups=participants, sites=cohort.sites)
+    group = cohort_network(estimator, X, participants, regions, times[0] if len(times) == 1 else np.nan, single_scans)
+    return replace(group, discrimination=estimator.discriminate(X, participants, cohort.sites)), X
 
 
 def _one_by_one(cohort: Cohort, estimator: Connectivity, settings: Settings) -> list[Network]:

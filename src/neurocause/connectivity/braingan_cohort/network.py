@@ -8,6 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
+from neurocause.connectivity.arrows import SURE
+from neurocause.connectivity.base import Network
 from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.edge_table import FALSE_DISCOVERY_RATE, RESAMPLES, GroupNetwork, edge_table
 
@@ -18,6 +20,7 @@ def cohort_network(
     participants: ArrayLike,
     regions: Sequence[Any],
     repetition_time: float = np.nan,
+    single_scans: Iterable[Network] = (),
 ) -> GroupNetwork:
     """A cohort's network, from its own Brain GAN.
 
@@ -30,6 +33,8 @@ def cohort_network(
     regions : (regions,) names
     repetition_time : float
         In seconds, if the scans share one.
+    single_scans : each scan's own network, by another method
+        A link of unknown direction is listed the way that these lean.
     """
     graph, model = fitted.graph_, fitted.graph_.strengths.model
     pairs = model.first, model.second
@@ -44,14 +49,17 @@ def cohort_network(
     q_values = stats.false_discovery_control(np.nan_to_num(p_values, nan=1))[: model.links]
     people = len(strengths)
     draws = np.random.default_rng(fitted.random_state).multinomial(people, np.full(people, 1 / people), RESAMPLES)
+    has_direction = (graph.directions.heads != 0) | (graph.both_ways >= SURE)
     columns = {
         "share": (towards > 0).sum(axis=0) / seen.sum(axis=0),
         "q_value": q_values,
         "stability": (draws @ towards > fitted.min_strength * (draws @ seen)).mean(axis=0),
-        "evidence": graph.evidence,
+        "evidence": np.where(has_direction, graph.evidence, ""),
         "strength": strength,
     }
     lags = {"lag_points": graph.lags, "lag_seconds": graph.lags * repetition_time}
     weights = graph.weights(strength)
-    table = edge_table(weights, regions, pairs, graph.directions, graph.both_ways, columns, lags)
+    sizes = sum((np.abs(np.nan_to_num(each.weights)) for each in single_scans), np.zeros_like(weights))
+    overruled = (sizes - sizes.T)[pairs] * graph.directions.towards < 0
+    table = edge_table(weights, regions, pairs, graph.directions, graph.both_ways, columns, lags, overruled)
     return GroupNetwork(weights, table[table["q_value"] <= FALSE_DISCOVERY_RATE].reset_index(drop=True), people)
