@@ -12,7 +12,7 @@ from neurocause import InputError
 from neurocause.connectivity.methods import METHODS
 
 SMALL = {"braingan-paper": {"hidden": 16, "discriminator_hidden": 8, "epochs": 120, "learning_rate": 0.01}}
-SCANS = [linear_series(chain(), count, seed) for seed, count in enumerate([300, 300, 200])]
+SCANS = [linear_series(chain(), count, seed) for seed, count in enumerate([300, 300, 200, 300])]
 
 
 @pytest.fixture(params=METHODS, scope="module")
@@ -49,7 +49,9 @@ def test_scale_and_offset_do_not_matter(estimator, weights):
 def test_a_network_does_not_depend_on_who_shares_the_batch(estimator, weights):
     np.testing.assert_array_equal(estimator.transform(SCANS[1:2])[0], weights[1])
     if "batch_size" in estimator.get_params():
-        np.testing.assert_allclose(clone(estimator).set_params(batch_size=3).transform(SCANS), weights, atol=1e-3)
+        np.testing.assert_allclose(
+            clone(estimator).set_params(batch_size=3).transform(SCANS[:3]), weights[:3], atol=1e-3
+        )
 
 
 def test_the_row_is_the_source(name, estimator):
@@ -63,6 +65,8 @@ def test_the_row_is_the_source(name, estimator):
         assert found[0, 1] == pytest.approx(0.5, abs=0.1) and found[1, 0] > 0.8
         return
     series[:, 1] += 0.7 * (np.roll(series[:, 3], 1) if "granger" in name else series[:, 3])
+    if name == "braingan-cohort":
+        estimator = clone(estimator).fit(np.split(series, 8))
     [network] = estimator.estimate([series])
     if estimator.directed:
         assert network.weights[3, 1] > 3 * abs(network.weights[1, 3])
@@ -81,7 +85,7 @@ def test_missing_regions_and_censored_frames_leave_no_nan(estimator):
 
 
 def test_more_regions_than_time_points_are_accepted(estimator):
-    scans = list(np.random.default_rng(0).normal(size=(2, 50, 55)))
+    scans = list(np.random.default_rng(0).normal(size=(4, 50, 55)))
     brief = clone(estimator).set_params(**{"epochs": 18} if "epochs" in estimator.get_params() else {})
     assert np.abs(brief.fit_transform(scans)).max() < 5
 

@@ -16,6 +16,7 @@ from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.braingan_cohort.network import cohort_network
 from neurocause.connectivity.edge_table import GroupNetwork
 from neurocause.connectivity.group import group_network
+from neurocause.connectivity.methods import METHODS
 from neurocause.connectivity.tangent import Tangent
 from neurocause.connectivity.writing import write_networks
 from neurocause.errors import InputError, some
@@ -71,6 +72,9 @@ def estimate_networks(
         advice = f" {_READY_MADE}" if MATRICES in cohort.schema.further_scans else ""
         raise InputError(f"{cohort.path}, column timeseries: no row has a usable series ({reasons}).{advice}")
 
+    can_pool = CohortBrainGAN.can_fit(len(set(cohort.participants)), len(cohort.schema.regions))
+    if names == list(METHODS) and not can_pool:
+        del estimators["braingan-cohort"]
     results = {method: _estimate(cohort, estimator, settings) for method, estimator in estimators.items()}
     if folder:
         details = {

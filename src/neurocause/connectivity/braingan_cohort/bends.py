@@ -21,8 +21,8 @@ def bends(moments: Moments) -> np.ndarray:
     for order in (THIRD, FOURTH):
         forward, backward, first, second = size[order : order + 4]
         margin = _LEAST_Z * np.sqrt(variance[order + FORWARD] + variance[order + BACKWARD])
-        votes += forward > np.maximum(first / 2 + second / 4, 2 * backward).clip(_LEAST_CUMULANT) + margin
-        votes -= backward > np.maximum(second / 2 + first / 4, 2 * forward).clip(_LEAST_CUMULANT) + margin
+        votes += forward > np.maximum(first / 2 + second / 4, 1.5 * backward).clip(_LEAST_CUMULANT) + margin
+        votes -= backward > np.maximum(second / 2 + first / 4, 1.5 * forward).clip(_LEAST_CUMULANT) + margin
     return np.sign(votes)
 
 

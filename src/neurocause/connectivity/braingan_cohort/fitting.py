@@ -38,6 +38,11 @@ class Belief:
     def scaled(self, factor: float) -> "Belief":
         return Belief(factor * self.precision, factor * self.shift)
 
+    def blurred(self, spread: float) -> "Belief":
+        """As if each parameter were seen through an error of this standard deviation."""
+        kept = np.linalg.inv(np.eye(len(self.shift)) + spread**2 * self.precision)
+        return Belief(kept @ self.precision, kept @ self.shift)
+
     def of(self, kept: np.ndarray) -> "Belief":
         """Of the masked parameters, given that the others are zero."""
         return Belief(self.precision[np.ix_(kept, kept)], self.shift[kept])

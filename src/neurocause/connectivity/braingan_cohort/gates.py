@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import linalg, stats
 
 from neurocause.connectivity.arrows import MIN_PARTICIPANTS
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
@@ -12,6 +12,8 @@ from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
 
 _FALSE_LINKS = 0.05  # expected by chance, in the whole graph
 _MAX_LINKS_PER_REGION = 6  # on average; each link is counted at one of its ends
+_STAND_IN_Z = 4.0
+ANY_LEAN = 0.6  # the variance of a lean of which nothing is known
 _ROUNDS, _LAST_ROUNDS, _STEPS = 4, 3, 3
 # Until the last rounds a link needs only this much of the least strength and z. One that is shut too early is not
 # opened again, since its neighbours' tilts come to stand in for it.
@@ -57,6 +59,24 @@ def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic
     """A fit that holds the tilts near zero, as free ones would imitate the links that are still missing."""
     model = model.stable()
     return fit(model, spectra, Belief.independent(10 / (model.strength**2 + 0.015)), steps)
+
+
+def could_be_tilts(local: Quadratic, others: Belief, trust: float) -> np.ndarray:
+    """(links,): those that may only stand in for two arrows to a common target.
+
+    Such a link is the weakest of a triangle, against the sign of the other two, and not needed once the tilts are free.
+    `others` is what else is known of the tilts, and `trust` a factor on the likelihood.
+    """
+    model, links = local.model, local.model.links
+    strengths = model.as_matrix(model.strength, model.strength)
+    one, other, own = strengths[model.first], strengths[model.second], model.strength[:, None]
+    is_suspect = ((one * other * own < 0) & (np.minimum(np.abs(one), np.abs(other)) > np.abs(own))).any(axis=1)
+    tilts = others + Belief.independent(1 / (ANY_LEAN * model.strength**2))
+    prior = linalg.block_diag(np.eye(links) / STRENGTH_SPREAD**2, tilts.precision)
+    covariance = np.linalg.inv(trust * local.information + prior)
+    seen = trust * (local.score + local.information @ np.r_[model.strength, model.tilt])
+    means = covariance @ (seen + np.pad(tilts.shift, (links, 0)))
+    return is_suspect & (np.abs(means) < _STAND_IN_Z * np.sqrt(np.diag(covariance)))[:links]
 
 
 def _least_z(regions: int) -> float:

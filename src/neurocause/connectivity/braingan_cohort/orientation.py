@@ -12,7 +12,7 @@ from scipy import special, stats
 
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
-from neurocause.connectivity.braingan_cohort.gates import Gates
+from neurocause.connectivity.braingan_cohort.gates import ANY_LEAN, Gates, could_be_tilts
 from neurocause.connectivity.braingan_cohort.misfit import distrust, misfit
 from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.sample import Sample
@@ -28,6 +28,7 @@ _SPREADS = np.array([0.15, 0.15, 0.15, 0.6, 2.5])
 _USUAL_SHARES = np.array([0.23, 0.23, 0.35, 0.15, 0.04])
 _LEAST_USUAL = 0.25  # the weight of those shares against the cohort's own, however many links it has
 _USUAL_LINKS = 20
+_BLUR = 0.2  # of a lean: the likelihood is curved, so its normal approximation is too sure far from the model
 _ROUNDS, _STEPS, _SWEEPS = 6, 2, 15
 
 
@@ -78,7 +79,7 @@ def orient(local: Quadratic, sample: Sample, spectra: Spectra, gates: Gates) -> 
 
     Each kind of evidence is normal only near a model, so the model is fitted again as the directions become clear.
     """
-    states, shares = Belief.independent(np.full(local.model.links, 1 / 0.6)), _USUAL_SHARES
+    states, shares = Belief.independent(np.full(local.model.links, 1 / ANY_LEAN)), _USUAL_SHARES
     for remaining in reversed(range(_ROUNDS)):
         if not (model := local.model).links:
             return None
@@ -90,10 +91,10 @@ def orient(local: Quadratic, sample: Sample, spectra: Spectra, gates: Gates) -> 
         }
         of_tilts = {COVARIANCE: _of_tilts(local).scaled(trust[COVARIANCE]), **others}
         evidence = {kind: belief.in_units(model.strength) for kind, belief in of_tilts.items()}
+        evidence[COVARIANCE] = evidence[COVARIANCE].blurred(_BLUR)
         states, shares = _propagate(_total(evidence), states, shares)
         if remaining:
-            # Until they are oriented, two regions with a common target need a false link between them.
-            kept = gates.are_sound(local)
+            kept = gates.are_sound(local) & ~could_be_tilts(local, _total(others), trust[COVARIANCE])
             known = (_total(others) + states.in_units(1 / model.strength)).of(kept)
             local = fit(model.keeping(kept).stable(), spectra, known.scaled(1 / trust[COVARIANCE]), _STEPS)
             states = states.of(kept)

@@ -1,0 +1,62 @@
+"""The cohort Brain GAN in the commands."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from making import chain, edited, linear_series, read, series_cohort
+
+from neurocause import InputError, estimate_networks, evaluate, load_model, train
+from neurocause.connectivity import CohortBrainGAN
+
+PEOPLE = 24
+ILL = np.arange(PEOPLE) % 2
+CHAIN = {(f"region_{number}", f"region_{number + 1}") for number in range(1, 5)}
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """The disease weakens the second link."""
+    series = [linear_series(chain() * [1, 1, 1 - 0.7 * ill, 1, 1], 200, seed) for seed, ill in enumerate(ILL)]
+    columns = {"diagnosis": np.array(["CN", "AD"])[ILL], "site": ["A"] * 12 + ["B"] * 12, "tr": 2.0}
+    return series_cohort(tmp_path_factory.mktemp("cohort"), series, **columns)
+
+
+def test_the_default_group_network_is_the_cohorts(table, quick, tmp_path):
+    estimate_networks(table, tmp_path / "out", settings=quick)
+    edges = read(tmp_path / "out" / "group_edges.tsv")
+    assert set(zip(edges["source"], edges["target"], strict=True)) == CHAIN
+    assert edges["arrow"].all() and (edges["sites_agree"] == 1).all() and edges["evidence"].notna().all()
+    np.testing.assert_allclose(edges["lag_seconds"], 2 * edges["lag_points"], atol=1e-4)
+    found = json.loads((tmp_path / "out" / "run.json").read_text())["discriminator"]["braingan"]
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert f"AUC of {found['auc']:.2f}" in page and "4 one-way, 0 two-way" in page and "of the sites" in page
+
+
+def test_a_fold_fits_the_graph_to_its_training_rows_only(table, quick, monkeypatch):
+    sizes, fit = [], CohortBrainGAN.fit
+    monkeypatch.setattr(CohortBrainGAN, "fit", lambda self, X, **more: sizes.append(len(X)) or fit(self, X, **more))
+    metrics = evaluate(table, models="braingan-cohort+logistic", settings=quick).metrics
+    assert sizes == [16] * 3 and metrics.query("metric == 'auc'")["value"].iloc[0] > 0.95
+
+
+def test_explanations_name_the_weakened_link_with_its_arrow(table, quick):
+    own = quick.model_copy(update={"explain": True})
+    top = evaluate(table, models="braingan-cohort+svm", settings=own).explanations["connections"].iloc[0]
+    assert (top["source"], top["target"], top["arrow"]) == ("region_2", "region_3", True) and top["p_corrected"] < 0.01
+
+
+def test_a_saved_model_keeps_its_graph(table, quick, tmp_path):
+    model = train(table, tmp_path / "model", models="braingan-cohort+logistic", settings=quick)
+    before, after = (each.predict(table, quick=settings) for each in (model, load_model(tmp_path / "model")))
+    pd.testing.assert_frame_equal(before, after)
+
+
+def test_three_people_get_their_own_networks_but_no_cohort_graph(table, quick, tmp_path):
+    few = edited(table, tmp_path, lambda rows: rows.head(3))
+    brief = quick.model_copy(update={"estimators": {"braingan-paper": {"epochs": 2, "hidden": 2}}})
+    found = estimate_networks(few, methods="all", settings=brief)
+    assert "braingan-cohort" not in found and found["braingan"].group.edges.empty
+    with pytest.raises(InputError, match="4 or more participants"):
+        estimate_networks(few, methods="braingan-cohort", settings=quick)
