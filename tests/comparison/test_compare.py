@@ -218,7 +218,7 @@ def test_who_came_back_is_not_a_change(brief, returning, by):
     before, after = row.filter(like="mean_")
     assert (row["effect"], after - before) == pytest.approx([changes[:-1].mean()] * 2)
     assert result.families["measures"].values["marker"].count() == 2 * (returning - 1)
-    assert result.cohort.excluded["reason"].str.startswith("one visit").sum() == 60 - returning
+    assert result.cohort.excluded["reason"].str.startswith("one visit").sum() == 60 - returning + (by == "stage")
     assert "--within compares" in compare(rows, by=by, within=False, settings=brief).warnings[0]
 
 

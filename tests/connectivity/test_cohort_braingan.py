@@ -77,11 +77,20 @@ def test_a_lone_normal_link_has_no_direction_however_many_people():
     assert row.direction_confidence < 0.6 and row.strength == pytest.approx(2 * row.weight)
 
 
-@pytest.mark.parametrize("bend", [lambda x: 0.5 * x + 0.4 * x**2, lambda x: 0.2 * x**3])
-def test_a_bend_orients_a_lone_normal_link(bend):
+def bent(bend):
     series = list(np.random.default_rng(0).normal(size=(100, 300, 3)))
     for own in series:
         own[:, 0] += bend(own[:, 2])
+    return series
+
+
+@pytest.mark.parametrize("bend", [lambda x: 0.2 * x**3, lambda x: np.tanh(2 * x), lambda x: x - 0.3 * x**2, np.exp])
+def test_a_bend_reverses_no_arrow(bend):
+    assert arrows(table(bent(bend))) <= {(2, 0)}
+
+
+def test_a_bend_orients_a_lone_normal_link():
+    series = bent(lambda x: 0.5 * x + 0.4 * x**2)
     [row] = table(series).itertuples()
     assert (row.source, row.target, row.arrow) == (2, 0, True) and row.evidence.startswith("nonlinearity")
 

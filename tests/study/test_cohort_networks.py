@@ -10,7 +10,7 @@ from making import chain, edited, linear_series, read, series_cohort
 from neurocause import InputError, estimate_networks, evaluate, load_model, train
 from neurocause.connectivity import CohortBrainGAN
 
-PEOPLE = 24
+PEOPLE = 36
 ILL = np.arange(PEOPLE) % 2
 CHAIN = {(f"region_{number}", f"region_{number + 1}") for number in range(1, 5)}
 
@@ -18,8 +18,8 @@ CHAIN = {(f"region_{number}", f"region_{number + 1}") for number in range(1, 5)}
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     """The disease weakens the second link."""
-    series = [linear_series(chain() * [1, 1, 1 - 0.7 * ill, 1, 1], 200, seed) for seed, ill in enumerate(ILL)]
-    columns = {"diagnosis": np.array(["CN", "AD"])[ILL], "site": ["A"] * 12 + ["B"] * 12, "tr": 2.0}
+    series = [linear_series(chain() * [1, 1, 1 - 0.5 * ill, 1, 1], 200, seed) for seed, ill in enumerate(ILL)]
+    columns = {"diagnosis": np.array(["CN", "AD"])[ILL], "site": ["A"] * 18 + ["B"] * 18, "tr": 2.0}
     return series_cohort(tmp_path_factory.mktemp("cohort"), series, **columns)
 
 
@@ -38,7 +38,7 @@ def test_a_fold_fits_the_graph_to_its_training_rows_only(table, quick, monkeypat
     sizes, fit = [], CohortBrainGAN.fit
     monkeypatch.setattr(CohortBrainGAN, "fit", lambda self, X, **more: sizes.append(len(X)) or fit(self, X, **more))
     metrics = evaluate(table, models="braingan-cohort+logistic", settings=quick).metrics
-    assert sizes == [16] * 3 and metrics.query("metric == 'auc'")["value"].iloc[0] > 0.95
+    assert sizes == [24] * 3 and metrics.query("metric == 'auc'")["value"].iloc[0] > 0.95
 
 
 def test_explanations_name_the_weakened_link_with_its_arrow(table, quick):
@@ -48,8 +48,8 @@ def test_explanations_name_the_weakened_link_with_its_arrow(table, quick):
 
 
 def test_a_saved_model_keeps_its_graph(table, quick, tmp_path):
-    model = train(table, tmp_path / "model", models="braingan-cohort+logistic", settings=quick)
-    before, after = (each.predict(table, quick=settings) for each in (model, load_model(tmp_path / "model")))
+    model = train(table, tmp_path / "model", model="braingan-cohort+logistic", settings=quick)
+    before, after = (each.predict(table, settings=quick).table for each in (model, load_model(tmp_path / "model")))
     pd.testing.assert_frame_equal(before, after)
 
 

@@ -17,7 +17,7 @@ from scipy import stats
 from neurocause.connectivity.base import Connectivity
 
 SURE = 0.9  # the least probability, and the least share of splits that must agree
-MIN_LEAN = 0.2  # 60% of the weight runs one way
+MIN_LEAN = 1 / 3  # twice as much weight runs one way as the other
 MIN_PARTICIPANTS = 4
 SPLITS = 200
 _MIN_PER_SIDE = 10  # participants; fewer would overrule an arrow by chance

@@ -14,7 +14,7 @@ from neurocause.connectivity.braingan_cohort.generators import FACTORS, LOG_NOIS
 from neurocause.connectivity.braingan_cohort.spectra import Spectra
 
 # Normal priors of the regional parameters: a mean and a standard deviation for log gain, phase, log noise and loading.
-_REGIONAL_MEANS = np.array([-0.4, 0, np.log(0.15), 0])
+_REGIONAL_MEANS = np.array([-0.4, 0, np.log(0.1), 0])
 _REGIONAL_SPREADS = np.array([2.0, 1.0, 1.0, 0.25])
 STRENGTH_SPREAD = 0.5
 _SMALL_GAIN = 0.02  # in log likelihood per region

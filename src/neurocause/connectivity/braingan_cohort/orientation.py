@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special, stats
 
+from neurocause.connectivity.arrows import MIN_LEAN
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
 from neurocause.connectivity.braingan_cohort.gates import ANY_LEAN, Gates, could_be_tilts
@@ -20,7 +21,7 @@ from neurocause.connectivity.braingan_cohort.skews import skew_evidence
 from neurocause.connectivity.braingan_cohort.spectra import Spectra
 
 COVARIANCE, SKEW, NONLINEARITY = "covariance", "skew", "nonlinearity"
-ONE_WAY_LEAN = 0.5  # from there to 2, the reverse weight is under a third of the forward one
+_MAX_LEAN = 2.0  # far beyond 1 the two directions have opposite signs, which is more likely an error of the model
 
 # The states: forward, backward, two-way, between, and none of these. They are not points, since no model is exact.
 _MEANS = np.array([1.0, -1.0, 0.0, 0.0, 0.0])
@@ -50,7 +51,7 @@ class Orientation:
     def probabilities(self) -> np.ndarray:
         """(3, links): that each link runs forward, backward, and both ways."""
         weights, means, variances = _posterior(*_from_others(_total(self.evidence), self.states), self.shares)
-        edges = np.array([-1 / ONE_WAY_LEAN, -ONE_WAY_LEAN, ONE_WAY_LEAN, 1 / ONE_WAY_LEAN])[:, None, None]
+        edges = np.array([-_MAX_LEAN, -MIN_LEAN, MIN_LEAN, _MAX_LEAN])[:, None, None]
         below = np.sum(weights * stats.norm.cdf(edges, means, np.sqrt(variances)), axis=2)
         backward, both, forward = np.diff(below, axis=0)
         return np.array([forward, backward, both])
