@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 from making import chain, edited, linear_series, read, series_cohort
 
-from neurocause import InputError, estimate_networks, evaluate, load_model, train
+from neurocause import InputError, compare, estimate_networks, evaluate, load_model, train
 from neurocause.connectivity import CohortBrainGAN
+from neurocause.connectivity.braingan_cohort.graph import Graph
 
 PEOPLE = 36
 ILL = np.arange(PEOPLE) % 2
@@ -39,6 +40,15 @@ def test_a_fold_fits_the_graph_to_its_training_rows_only(table, quick, monkeypat
     monkeypatch.setattr(CohortBrainGAN, "fit", lambda self, X, **more: sizes.append(len(X)) or fit(self, X, **more))
     metrics = evaluate(table, models="braingan-cohort+logistic", settings=quick).metrics
     assert sizes == [24] * 3 and metrics.query("metric == 'auc'")["value"].iloc[0] > 0.95
+
+
+def test_compare_names_the_weakened_link_and_fits_the_graph_once(table, quick, monkeypatch):
+    own = quick.model_copy(update={"permutations": 199})
+    found = compare(table, settings=own).connections.query("p_corrected <= 0.05")
+    assert found[["source", "target", "arrow"]].to_numpy().tolist() == [["region_2", "region_3", True]]
+    assert found["effect"].iloc[0] == pytest.approx(-0.3, abs=0.07)
+    monkeypatch.setattr(Graph, "of", None)
+    assert len(compare(table, by="site", settings=own).connections) == 4
 
 
 def test_explanations_name_the_weakened_link_with_its_arrow(table, quick):

@@ -16,8 +16,9 @@ from neurocause.comparison.covariates import with_length
 from neurocause.comparison.links import Links, Tested
 from neurocause.comparison.result import ALPHA, Family, Layout
 from neurocause.comparison.sample import Sample
-from neurocause.connectivity.arrows import arrowheads, site_numbers
+from neurocause.connectivity.arrows import arrowheads
 from neurocause.connectivity.base import Connectivity
+from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import some
 from neurocause.features.dataset import SERIES
@@ -25,6 +26,7 @@ from neurocause.features.inputs import dataset_of
 from neurocause.features.labels import Labels
 from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
+from neurocause.features.whole_cohort import WholeCohort
 from neurocause.settings import Settings
 from neurocause.statistics.components import network_based_statistic
 from neurocause.statistics.gaps import presence_rates
@@ -51,7 +53,6 @@ class Networks:
         layout, files, classes = layout_of(cohort, column), dataset_of(cohort)[column], sample.by.classes(cohort)
         design, notes = sample.design, []
         labels = Labels(classes, np.unique(classes).tolist(), design.participants, design.families, cohort.confounders)
-        labels = replace(labels, sites=site_numbers(cohort.sites, len(labels)))
         if method is None:
             given = MatrixTransformer.for_cohort(cohort, column, settings)
             matrices: Any = given.extract(files, settings)
@@ -62,7 +63,11 @@ class Networks:
         if sample.allows_for_length:
             sample = sample.allowing_for(with_length(sample.covariates, cohort, reader.sampling))
         matrices = reader.extract(files, settings)
-        reader = reader.fitted(matrices, labels)
+        if isinstance(method, CohortBrainGAN):
+            whole = WholeCohort(method, matrices, design.participants, cohort.sites, settings)
+            reader = replace(reader, method=whole.fitted())
+        else:
+            reader = reader.fitted(matrices, labels)
         weights = np.asarray(reader.transform(matrices).values)
         return cls(sample, weights, reader.method, layout, reader.description()["method"], notes)
 

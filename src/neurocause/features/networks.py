@@ -63,8 +63,7 @@ class NetworkTransformer(Transformer):
 
         def extracted() -> Arrays:
             if self.method.reads_series:
-                extraction = extract_series(data, settings, sampling)
-                return Arrays(extraction.lazy("series", (0, self.regions), np.nan), extraction.origins(sampling))
+                return extract_series(data, self.regions, settings, sampling)
             extraction = extract_networks(data, self.method, settings, sampling)
             weights = extraction.lazy("weights", (self.regions, self.regions), np.nan)
             return Matrices(weights, extraction.origins(sampling), self.method.directed)
@@ -115,11 +114,11 @@ def extract_networks(series: Files, method: Connectivity, settings: Settings, sa
     return extraction
 
 
-def extract_series(series: Files, settings: Settings, sampling: Sampling) -> Extraction:
-    """Each entry has the (time, regions) `series`, which is then quick to read again and again."""
+def extract_series(series: Files, regions: int, settings: Settings, sampling: Sampling) -> Arrays:
+    """Each row's (time, regions) series, of its own length. From the cache they are quick to read again and again."""
     extraction = Extraction.of(_cut_files(series, sampling), _read, Cache(settings, "connectivity", [_read]), "series")
     extraction.fill("Reading series", settings, _SCANS_PER_READING)
-    return extraction
+    return Arrays(extraction.lazy("series", (0, regions), np.nan), extraction.origins(sampling))
 
 
 def _cut_files(series: Files, sampling: Sampling) -> pd.Series:

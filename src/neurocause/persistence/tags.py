@@ -10,10 +10,7 @@ from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.sampling import Sampling
-from neurocause.connectivity.arrows import Directions
-from neurocause.connectivity.braingan_cohort.generators import Generators
-from neurocause.connectivity.braingan_cohort.graph import Graph
-from neurocause.connectivity.braingan_cohort.strengths import Strengths
+from neurocause.connectivity.braingan_cohort.graph import GRAPH_TAGS
 from neurocause.evaluation.shift import NumberProfile, Profile, SeriesProfile
 from neurocause.features.blocks import BlockTransformer
 from neurocause.features.fingerprints import Typical
@@ -60,10 +57,7 @@ TAGS: dict[str, type] = {
     "volume input": VolumeTransformer,
     "network input": NetworkTransformer,
     "matrix input": MatrixTransformer,
-    "cohort graph": Graph,
-    "link strengths": Strengths,
-    "cohort generators": Generators,
-    "link directions": Directions,
+    **GRAPH_TAGS,
     "summarizer": Summarizer,
     "sampling": Sampling,
     "scaling": Scaling,

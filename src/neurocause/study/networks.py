@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from neurocause.features.dataset import SERIES
 from neurocause.features.inputs import GIVEN, dataset_of
 from neurocause.features.networks import extract_networks, extract_series
 from neurocause.features.opening import CohortSource, open_cohort
+from neurocause.features.whole_cohort import WholeCohort
 from neurocause.files import write_text, write_tsv
 from neurocause.report.connectivity import connectivity_report
 from neurocause.settings import Settings
@@ -97,8 +97,7 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
     """Brain GAN's group network is the cohort Brain GAN's, wherever that can be fitted. Other methods' scans vote."""
     regions, participants = cohort.schema.regions, list(cohort.participants)
     if isinstance(estimator, CohortBrainGAN):
-        group, series = _pooled(cohort, estimator, settings)
-        networks = estimator.estimate(series)
+        group, networks = _pooled(cohort, estimator, settings)
     else:
         networks = _one_by_one(cohort, estimator, settings)
         if isinstance(estimator, BrainGAN) and CohortBrainGAN.can_fit(len(set(participants)), len(regions)):
@@ -112,13 +111,14 @@ def _estimate(cohort: Cohort, estimator: Connectivity, settings: Settings) -> Co
 
 def _pooled(
     cohort: Cohort, estimator: CohortBrainGAN, settings: Settings, single_scans: Sequence[Network] = ()
-) -> tuple[GroupNetwork, Any]:
-    """Fits the `estimator`, and also returns the series."""
+) -> tuple[GroupNetwork, list[Network]]:
+    """The cohort's network, and each scan's: the `single_scans`, if there are any."""
     regions, participants, times = cohort.schema.regions, cohort.participants, cohort.repetition_times.unique()
-    X: Any = extract_series(dataset_of(cohort)[SERIES], settings, Sampling()).lazy("series", (0, len(regions)))
-    estimator.fit(X, groups=participants, sites=cohort.sites)
-    group = cohort_network(estimator, X, participants, regions, times[0] if len(times) == 1 else np.nan, single_scans)
-    return replace(group, discrimination=estimator.discriminate(X, participants, cohort.sites)), X
+    series = extract_series(dataset_of(cohort)[SERIES], len(regions), settings, Sampling())
+    whole = WholeCohort(estimator, series, participants, cohort.sites, settings)
+    fitted, seconds = whole.fitted(), times[0] if len(times) == 1 else np.nan
+    group = cohort_network(fitted, series.flat(), participants, regions, seconds, single_scans)
+    return replace(group, discrimination=whole.discrimination()), list(single_scans) or fitted.estimate(series.flat())
 
 
 def _one_by_one(cohort: Cohort, estimator: Connectivity, settings: Settings) -> list[Network]:

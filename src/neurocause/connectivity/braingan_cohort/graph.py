@@ -8,6 +8,7 @@ from neurocause.connectivity.arrows import SURE, Directions, Parts
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
+from neurocause.connectivity.braingan_cohort.generators import Generators
 from neurocause.connectivity.braingan_cohort.orientation import COVARIANCE, SKEW, Orientation, orient, without_strengths
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
@@ -60,6 +61,14 @@ class Graph:
         """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""
         heads = self.directions.heads
         return self.strengths.model.as_matrix(strengths * (1 + heads) / 2, strengths * (1 - heads) / 2)
+
+
+GRAPH_TAGS: dict[str, type] = {
+    "cohort graph": Graph,
+    "link strengths": Strengths,
+    "cohort generators": Generators,
+    "link directions": Directions,
+}
 
 
 def _covariance_pulls(local: Quadratic, strengths: Strengths, sample: Sample) -> np.ndarray:
