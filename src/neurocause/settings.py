@@ -81,6 +81,8 @@ class Settings(BaseModel):
         Names the regions: "aal", an image of labels, a file or list of names, or a mapping of names to labels.
     max_missing_regions : float
         The share of regions past which a series is left out.
+    default_method : str
+        The network that HGNN, MediAD and a bare `svm` read where no method is named.
     visual_input : str
         The column that volumes come from: "t1w", or "bold" for each voxel's standard deviation over time.
     preprocessing : Preprocessing
@@ -126,6 +128,7 @@ class Settings(BaseModel):
     series_layout: Literal["auto", "time-by-region", "region-by-time"] = "auto"
     atlas: str | list[str] | dict[str, PositiveInt] | None = None
     max_missing_regions: Annotated[float, Field(ge=0, le=0.5)] = 0.1
+    default_method: Literal["tangent", "braingan", "braingan-cohort", "pearson", "partial"] = "tangent"
     visual_input: Literal["t1w", "bold"] = "t1w"
     preprocessing: Preprocessing = Preprocessing()
 

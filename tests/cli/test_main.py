@@ -78,7 +78,7 @@ def test_the_demo_runs_both_methods_and_says_that_it_is_simulated(run, tmp_path,
     brief = "".join(f"[{model}]\nepochs = 1\ninner_folds = 2\n" for model in ("hgnn", "mediad"))
     (tmp_path / "c.toml").write_text("folds = 2\n" + brief)
     status, out, _ = run("demo", "--out", tmp_path / "demo", "--config", tmp_path / "c.toml", "--jobs", 1)
-    assert status == 0 and all(word in out for word in ("simulated", "mediad", "braingan+hgnn"))
+    assert status == 0 and all(word in out for word in ("simulated", "mediad", "tangent+hgnn"))
     for report in ("report.html", "connectivity/report.html"):
         assert "Simulated data." in (tmp_path / "demo" / report).read_text()
 

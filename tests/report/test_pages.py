@@ -96,8 +96,8 @@ def test_a_persons_page_prints_on_one_sheet(browser, reports):
 def test_warnings_come_first_and_the_methods_say_what_ran(browser, reports):
     page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
     text, methods = page.inner_text("body"), page.inner_text("#methods")
-    assert text.index("2 ids share a scan") < text.index("braingan+hgnn told")
-    assert all(part in methods for part in ("23 participants", "3-fold", "was braingan+hgnn", "paired test"))
+    assert text.index("2 ids share a scan") < text.index("tangent+hgnn told")
+    assert all(part in methods for part in ("23 participants", "3-fold", "was tangent+hgnn", "paired test"))
     assert "shuffles" not in methods and "external" not in methods
 
 
@@ -105,6 +105,6 @@ def test_the_report_states_the_primary_result_and_the_exclusions(browser, report
     folder, result = reports
     page, _ = opened(browser, folder / "evaluate" / "report.html", 1280)
     headline = page.inner_text(".headline")
-    assert "braingan+hgnn told" in headline and f"AUC of {result.metric('auc')['value']:.2f}" in headline
+    assert "tangent+hgnn told" in headline and f"AUC of {result.metric('auc')['value']:.2f}" in headline
     assert f"clinical, reached {result.metric('auc', 'clinical')['value']:.2f}" in headline
     assert "no diagnosis\t1" in page.inner_text("body")

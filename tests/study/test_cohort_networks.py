@@ -70,3 +70,12 @@ def test_three_people_get_their_own_networks_but_no_cohort_graph(table, quick, t
     assert "braingan-cohort" not in found and found["braingan"].group.edges.empty
     with pytest.raises(InputError, match="4 or more participants"):
         estimate_networks(few, methods="braingan-cohort", settings=quick)
+
+
+def test_an_evaluation_of_the_first_release_is_trained_with_the_network_that_it_used(table, quick, tmp_path):
+    evaluate(table, tmp_path / "out", models="svm", settings=quick.model_copy(update={"default_method": "braingan"}))
+    run = json.loads((tmp_path / "out" / "run.json").read_text())
+    del run["settings"]["default_method"]
+    (tmp_path / "out" / "run.json").write_text(json.dumps(run))
+    assert train(table, evaluation=tmp_path / "out", settings=quick).name == "braingan+svm"
+    assert train(table, model="svm", settings=quick).name == "tangent+svm"

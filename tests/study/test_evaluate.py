@@ -30,7 +30,7 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
     ]
     assert set(predictions["pipeline"]) >= {
         "mediad",
-        "braingan+hgnn",
+        "tangent+hgnn",
         "clinical",
         "demographics",
         "voxels",
@@ -81,7 +81,7 @@ def test_the_same_seed_gives_the_same_results_with_any_jobs_and_row_order(simula
     shuffled = edited(simulated, tmp_path, lambda rows: rows[::-1])
     settings = changed(quick, jobs=2, cache=tmp_path / "cache")
     again = evaluate(shuffled, models="mediad,hgnn", settings=settings).predictions
-    first = default_run[0].predictions.query("pipeline in ['mediad', 'braingan+hgnn']")
+    first = default_run[0].predictions.query("pipeline in ['mediad', 'tangent+hgnn']")
     pd.testing.assert_frame_equal(again, first.reset_index(drop=True), check_exact=True)
 
 

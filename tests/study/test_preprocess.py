@@ -63,7 +63,7 @@ def done(raw, tmp_path_factory):
 def test_check_tells_what_would_run_without_preprocessing(raw, monkeypatch):
     forbid_computing(monkeypatch)
     remarks = " ".join(check(raw[0], settings=raw[1]).remarks)
-    assert "Awaiting preprocessing" in remarks and "mediad" in remarks and "braingan+hgnn" in remarks
+    assert "Awaiting preprocessing" in remarks and "mediad" in remarks and "tangent+hgnn" in remarks
 
 
 def test_raw_scans_become_a_cohort(raw, done):

@@ -17,7 +17,8 @@ Methods = Annotated[
     Option(
         help="braingan, braingan-cohort, braingan-paper, pearson, partial, tangent, sparse, lowrank, "
         "sparse-lowrank, granger, mgranger, skew, or all; "
-        "or given, for the column connectivity. Separate several with commas."
+        "or given, for the column connectivity. Separate several with commas. "
+        "By default, connectivity uses braingan, and models read tangent."
     ),
 ]
 Models = Annotated[

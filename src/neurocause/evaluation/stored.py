@@ -54,6 +54,7 @@ class StoredEvaluation:
     def settings(self, asked: Settings) -> Settings:
         """The evaluation's, on this run's machine."""
         stored = {name: value for name, value in self.run["settings"].items() if name != "allow_remote_llm"}
+        stored.setdefault("default_method", "braingan")  # release 0.1.0 had no other
         if any(UNSTORED in sources for sources in stored.get("tables", {}).values()):
             del stored["tables"]  # DataFrames must be passed again
         own = {name: getattr(asked, name) for name in asked.model_fields_set}

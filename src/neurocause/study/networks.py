@@ -62,7 +62,7 @@ def estimate_networks(
     settings = settings or Settings()
     folder = OutputFolder(out, "connectivity", settings) if out is not None else None
     check_estimator_settings(settings)
-    if GIVEN in (names := choose_methods(methods, settings)):
+    if GIVEN in (names := choose_methods(methods, settings, "braingan")):
         raise InputError(f"`connectivity` estimates and tests links from series. {_READY_MADE}")
     estimators = {method: build(method, settings) for method in names}
     cohort = open_cohort(cohort, settings, ["timeseries"])

@@ -113,13 +113,13 @@ def split_names(names: Names) -> list[str]:
     return list(dict.fromkeys(part.strip() for part in parts if part.strip()))
 
 
-def choose_methods(names: Names, settings: Settings) -> list[str]:
+def choose_methods(names: Names, settings: Settings, default: str = "") -> list[str]:
     methods, known = [name.lower() for name in split_names(names)], [*METHODS, GIVEN, "all"]
     if unknown := [name for name in methods if name not in known]:
         raise InputError(f"There is no method {', '.join(unknown)}. Choose from: {', '.join(known)}.")
     if "all" in methods:
         return list(METHODS)
-    return methods or ["braingan-paper" if settings.preset == "paper" else "braingan"]
+    return methods or ["braingan-paper" if settings.preset == "paper" else default or settings.default_method]
 
 
 def named_pipelines(models: Models, methods: Names, settings: Settings, table: str = "") -> list[PipelineSpec]:
