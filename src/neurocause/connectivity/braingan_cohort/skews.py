@@ -20,6 +20,7 @@ from neurocause.connectivity.braingan_cohort.generators import Generators
 from neurocause.connectivity.braingan_cohort.moments import CONTRAST, FIRST, SECOND, SUM, Moments
 
 _LEAN_ERROR = 0.2  # what the approximations here may cost, however many people there are
+_SHARED_ERROR = 4.0
 _PRIOR_SPREADS = np.array([1.0, 0.2])  # of the common κ, and of q
 _AGAINST_NEGATIVE, _AGAINST_ANY = 4.0, 4.5  # log odds: bursts of activity skew upwards, if at all
 _LEANS = np.array([-1.0, 0.0, 1.0])
@@ -37,7 +38,10 @@ def skew_evidence(moments: Moments, model: Generators) -> tuple[Belief, np.ndarr
     beyond = (np.abs(unexplained) - np.abs(slopes) @ np.abs(model.strength)).clip(0)
     excesses = [(mean[SUM] - forward - backward) ** 2 - variance[SUM], beyond**2 - variance[CONTRAST]]
     doubt = max(0, *(each @ account.straight / max(account.straight.sum(), 1) for each in excesses))
-    errors = variance[CONTRAST] + doubt + (_LEAN_ERROR * np.diag(slopes) * model.strength) ** 2
+    # An error as large as an arrow's own sign is not chance. It may turn every link alike, as changing strengths do.
+    signals = (np.diag(slopes) * model.strength) ** 2
+    doubt *= 1 + _SHARED_ERROR * doubt / (signals.mean() + 1e-12)
+    errors = variance[CONTRAST] + doubt + _LEAN_ERROR**2 * signals
     weighted = slopes.T * account.straight / errors
     return Belief(weighted @ slopes, weighted @ unexplained), moments.measured[CONTRAST].influences @ weighted.T
 
