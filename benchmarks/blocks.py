@@ -15,6 +15,7 @@ from neurocause import Settings, evaluate, load_cohort
 MEASURES = DATA / "measures"
 FREESURFER = [MEASURES / f"oasis1_{name}.tsv" for name in ("aseg", "lh_aparc", "rh_aparc")]
 COHORTS, PEOPLE, NOISE_FIELDS = 100, 150, 30
+SEEDS = 5
 SHOWN = [
     "alone",
     "alone_low",
@@ -79,9 +80,13 @@ def noise() -> dict[str, Any]:
 
 
 def ensemble() -> dict[str, Any]:
-    """The default pipelines, with the T1 slabs."""
-    metrics = evaluate(oasis({"fs": FREESURFER}), settings=Settings(explain=False)).metrics
-    return metrics.query("metric == 'auc'").set_index("pipeline")[["value", "ci_low", "ci_high"]].T.to_dict()
+    """The default pipelines, with the T1 slabs. How the folds are dealt matters as much as the last digit aimed at."""
+    cohort, aucs = oasis({"fs": FREESURFER}), {}
+    for seed in range(SEEDS):
+        metrics = evaluate(cohort, settings=Settings(explain=False, cognitive_tests="use", seed=seed)).metrics
+        aucs[seed] = metrics.query("metric == 'auc'").set_index("pipeline")["value"]
+    table = pd.DataFrame(aucs)
+    return table.agg(["mean", "min", "max"], axis=1).assign(default=table[0]).T.to_dict()
 
 
 if __name__ == "__main__":
