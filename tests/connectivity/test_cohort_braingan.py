@@ -227,3 +227,15 @@ def test_the_bands_add_up_to_the_correlation():
     [series] = scans(people=1, points=3001)
     spectra = Spectra.of([(BandedScan.of(series, "scan", 6), 1.0)], 6)
     np.testing.assert_allclose(spectra.covariance, np.corrcoef(series.T), atol=0.005)
+
+
+def test_regressing_out_the_global_signal_changes_no_link_or_arrow():
+    links, sizes = np.kron(np.eye(2), np.abs(TRUTH)), np.linspace(0.5, 2, 12)
+    plain = scans(links)
+    regressed = [each - np.outer(mean := each @ sizes, mean @ each) / (mean @ mean) for each in plain]
+    found = CohortBrainGAN().fit(regressed)
+    np.testing.assert_array_equal(found.cohort_links, (links + links.T) != 0)
+    np.testing.assert_array_equal(found.cohort_arrows, (links != 0) & (links.T == 0))
+    np.testing.assert_allclose(found.transform(regressed).mean(axis=0), links, atol=0.08)
+    assert found.discriminate(regressed).auc < 0.75
+    assert CohortBrainGAN().fit(plain).graph_.strengths.model.regressed is None

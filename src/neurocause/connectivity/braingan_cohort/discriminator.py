@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from neurocause.connectivity.braingan_cohort.gates import Gates, fit_undirected
 from neurocause.connectivity.braingan_cohort.generators import Generators
+from neurocause.connectivity.braingan_cohort.global_signal import without_sum
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan, Spectra
 
@@ -48,7 +49,7 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
         return None
     random = np.random.default_rng(seed)
     is_held_out = random.permutation(len(sample.sites)) % _FOLDS == 0
-    spectra = sample.spectra(~is_held_out)
+    spectra = sample.spectra(~is_held_out).as_regressed()
     linked = gates.search(spectra).model
     models = [linked, fit_undirected(linked.shut(), spectra, _UNLINKED_STEPS).model]
     rivals = [_Rival.of(model, spectra, linked.precisions) for model in models]
@@ -58,7 +59,8 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
     scores, weights = (np.array(each) for each in zip(*by_scan, strict=True))  # (scans, rivals, 1 + twins), (scans,)
     is_real, counted = np.tile(np.arange(1 + _TWINS) == 0, len(weights)), weights.repeat(1 + _TWINS)
     auc, auc_unlinked = (roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1))
-    explained = _explained(linked.spectra, models[1].spectra, spectra.matrices, sample.spectra(is_held_out))
+    held_out = sample.spectra(is_held_out).without(spectra.regressed)
+    explained = _explained(linked.spectra, models[1].spectra, spectra.matrices, held_out)
     return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), explained if linked.links else 0.0)
 
 
@@ -83,8 +85,9 @@ class _Rival:
 
     @classmethod
     def of(cls, model: Generators, real: Spectra, precisions: np.ndarray) -> "_Rival":
-        rule = real.counts[:, None, None] * precisions @ (real.matrices - model.spectra) @ precisions
-        return cls(model.spectra, np.linalg.cholesky(model.spectra), rule)
+        spectra = without_sum(model.spectra, model.regressed)
+        rule = real.counts[:, None, None] * precisions @ (real.matrices - spectra) @ precisions
+        return cls(spectra, np.linalg.cholesky(spectra + 1e-9 * np.eye(model.regions)), rule)
 
     def scores(self, scan: BandedScan, random: np.random.Generator) -> np.ndarray:
         """Of the `scan`, and then of its generated twins. The mean of a generated scan's is zero."""

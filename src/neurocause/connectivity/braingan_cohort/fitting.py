@@ -124,7 +124,7 @@ def _regional_prior(model: Generators) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _loss(model: Generators, spectra: Spectra, prior: Belief) -> float:
-    if model.loop_gain >= 1 or np.abs(model.regional[:, : LOG_NOISE + 1]).max() > 20:
+    if model.loop_gain >= model.max_loop_gain or np.abs(model.regional[:, : LOG_NOISE + 1]).max() > 20:
         return np.inf
     links, (means, precisions) = np.r_[model.strength, model.tilt], _regional_prior(model)
     penalty = (

@@ -8,6 +8,7 @@ from scipy import linalg, stats
 from neurocause.connectivity.arrows import MIN_PARTICIPANTS
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
 from neurocause.connectivity.braingan_cohort.generators import FACTORS, LOG_GAIN, LOG_NOISE, Generators
+from neurocause.connectivity.braingan_cohort.global_signal import precisions_without_sum
 from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
 
 _FALSE_LINKS = 0.05  # expected by chance, in the whole graph
@@ -86,12 +87,14 @@ def _least_z(regions: int) -> float:
 def _first_guess(spectra: Spectra, pairs: np.ndarray, factors: int, floor: float) -> Generators:
     covariance, size = spectra.covariance, len(pairs)
     draws = 2 * spectra.counts.sum()
-    precision = np.linalg.inv(covariance + (0.01 + size / draws) * np.eye(size))
+    precision = precisions_without_sum((covariance + (0.01 + size / draws) * np.eye(size))[None], spectra.regressed)[0]
     partial = -precision / np.sqrt(np.outer(np.diag(precision), np.diag(precision)))
     first, second = _strongest(partial, pairs & (np.abs(partial) > max(floor / 4, _least_z(size) / 1.5 / draws**0.5)))
     first, second = first[: 3 * size], second[: 3 * size]
     regional = np.zeros((BANDS, FACTORS + factors, size))
-    model = Generators(first, second, partial[first, second], np.zeros(len(first)), regional).stable()
+    model = Generators(
+        first, second, partial[first, second], np.zeros(len(first)), regional, spectra.regressed
+    ).stable()
 
     own = np.einsum("bii->bi", spectra.matrices).real.clip(min=0.01)
     regional[:, LOG_GAIN] = np.log(0.7 * own / np.sum(model.total_effects**2, axis=0)) / 2

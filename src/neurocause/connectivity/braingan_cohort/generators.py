@@ -14,6 +14,8 @@ from functools import cached_property
 
 import numpy as np
 
+from neurocause.connectivity.braingan_cohort.global_signal import precisions_without_sum
+
 # The rows of a band's `regional` parameters. The factors' loadings follow.
 LOG_GAIN, PHASE, LOG_NOISE, FACTORS = range(4)
 
@@ -22,7 +24,7 @@ LOG_GAIN, PHASE, LOG_NOISE, FACTORS = range(4)
 class Generators:
     """Links join regions `first` and `second`; those, `strength` and `tilt` are (links,).
 
-    `regional` is (bands, 3 + factors, regions).
+    `regional` is (bands, 3 + factors, regions). `regressed` are the weights of the global signal, if scans lack it.
     """
 
     first: np.ndarray
@@ -30,6 +32,7 @@ class Generators:
     strength: np.ndarray
     tilt: np.ndarray
     regional: np.ndarray
+    regressed: np.ndarray | None = None
 
     @property
     def regions(self) -> int:
@@ -58,6 +61,11 @@ class Generators:
         """From 1 on, activity would grow without end."""
         return float(np.linalg.eigvals(self.weights).real.max())
 
+    @property
+    def max_loop_gain(self) -> float:
+        """The strongest loop's activity is lost with the global signal, so the data would not stop it short of 1."""
+        return 1.0 if self.regressed is None else 0.99
+
     @cached_property
     def total_effects(self) -> np.ndarray:
         """(I − W)⁻¹: the effect of each row's input on each column's activity, by all paths."""
@@ -80,7 +88,7 @@ class Generators:
 
     @cached_property
     def precisions(self) -> np.ndarray:
-        return np.linalg.inv(self.spectra)
+        return precisions_without_sum(self.spectra, self.regressed)
 
     def precisions_among(self, present: np.ndarray) -> np.ndarray:
         """Those of the regions that a scan has, and zero for the others."""
@@ -96,11 +104,17 @@ class Generators:
         return matrix
 
     def keeping(self, links: np.ndarray) -> "Generators":
-        return Generators(self.first[links], self.second[links], self.strength[links], self.tilt[links], self.regional)
+        return replace(
+            self,
+            first=self.first[links],
+            second=self.second[links],
+            strength=self.strength[links],
+            tilt=self.tilt[links],
+        )
 
     def stable(self) -> "Generators":
         """Weakened, if its loops are too strong."""
-        if (gain := self.loop_gain) < 0.99:
+        if (gain := self.loop_gain) < self.max_loop_gain - 0.01:
             return self
         return replace(self, strength=0.95 / gain * self.strength, tilt=0.95 / gain * self.tilt)
 

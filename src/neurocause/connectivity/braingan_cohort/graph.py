@@ -36,7 +36,7 @@ class Graph:
 
     @classmethod
     def of(cls, sample: Sample, gates: Gates, seed: int) -> "Graph":
-        spectra = sample.spectra()
+        spectra = sample.spectra().as_regressed()
         local, counts = gates.search(spectra), spectra.counts / sample.people.sum()
         if (orientation := orient(local, sample, spectra, gates)) is None:
             nothing = np.zeros(0)

@@ -29,7 +29,7 @@ def distrust(misfit: float) -> float:
 
 def _overall(model: Generators, spectra: Spectra) -> float:
     """The deviance per degree of freedom."""
-    whitened = model.precisions @ spectra.matrices - np.eye(model.regions)
+    whitened = model.precisions @ (spectra.matrices - model.spectra)
     deviance = spectra.counts @ np.einsum("bij,bji->b", whitened, whitened).real
     freedom = spectra.matrices.size - model.regional.size - 2 * model.links
     return float(deviance) / max(freedom, spectra.matrices.size / 2)

@@ -5,12 +5,13 @@ can be told from a link. Each band holds an equal share of its own scan's power,
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import fft
 
 from neurocause.connectivity.base import frames, standardise
+from neurocause.connectivity.braingan_cohort.global_signal import regressed_sum, without_sum
 from neurocause.errors import InputError
 
 BANDS = 3
@@ -57,12 +58,14 @@ class Spectra:
     """A cohort's mean (bands, regions, regions) `matrices`, each worth `counts` independent draws.
 
     `people` is how many participants have each region, and `centres` are the bands' cycles per time point.
+    `regressed` are the (regions,) weights of the global signal, if that was taken out.
     """
 
     matrices: np.ndarray
     counts: np.ndarray
     centres: np.ndarray
     people: np.ndarray
+    regressed: np.ndarray | None = None
 
     @classmethod
     def of(cls, scans: Iterable[tuple[BandedScan, float]], regions: int) -> "Spectra":
@@ -82,6 +85,13 @@ class Spectra:
         matrices = (vectors * np.maximum(values, 0)[:, None]) @ vectors.conj().mT
         return cls(matrices, counts, centres / counts, people)
 
+    def as_regressed(self) -> "Spectra":
+        """With the global signal marked as lost, if the scans show that it was regressed out."""
+        return self.without(regressed_sum(self.covariance, self.people >= self.people.max() / 2))
+
+    def without(self, regressed: np.ndarray | None) -> "Spectra":
+        return replace(self, matrices=without_sum(self.matrices, regressed), regressed=regressed)
+
     @property
     def covariance(self) -> np.ndarray:
         """(regions, regions), over all bands."""
@@ -90,6 +100,8 @@ class Spectra:
     def deviance(self, expected: np.ndarray) -> float:
         """Whittle's negative log likelihood of the `expected` (bands, regions, regions) cross-spectra."""
         spread = np.einsum("bij,bji->b", np.linalg.inv(expected), self.matrices).real
+        if self.regressed is not None:
+            spread = spread - np.log((expected @ self.regressed @ self.regressed).real)
         return float(self.counts @ (np.linalg.slogdet(expected)[1] + spread))
 
     def lags(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
