@@ -28,7 +28,7 @@ from neurocause.connectivity.braingan_cohort.spectra import BandedScan
 from neurocause.errors import InputError
 
 MAX_REGIONS = 500
-_REGIONS_PER_FACTOR, _USUAL_FACTORS = 16, 2
+_REGIONS_FOR_FACTORS = (16, 20)
 
 
 @dataclass(eq=False, repr=False)
@@ -42,7 +42,7 @@ class CohortBrainGAN(Connectivity):
     min_strength : float
         The least strength of a link, summed over its two directions, as large cohorts make trifles significant.
     factors : int
-        Nuisances that hit many regions at once. By default there is one for every 16 regions, and at most two.
+        Nuisances that hit many regions at once. By default there is one from 16 regions on, and two from 20.
     random_state : int
         Of the splits into halves.
     """
@@ -135,7 +135,8 @@ class CohortBrainGAN(Connectivity):
         return sample
 
     def _gates(self, regions: int) -> Gates:
-        usual = min(regions // _REGIONS_PER_FACTOR, _USUAL_FACTORS)
+        # A missing factor is imitated by false links, but among few regions a spare one stands in for real links.
+        usual = sum(regions >= least for least in _REGIONS_FOR_FACTORS)
         return Gates(self.min_strength, usual if self.factors is None else self.factors)
 
     def __sklearn_is_fitted__(self) -> bool:
