@@ -239,3 +239,27 @@ def test_regressing_out_the_global_signal_changes_no_link_or_arrow():
     np.testing.assert_allclose(found.transform(regressed).mean(axis=0), links, atol=0.08)
     assert found.discriminate(regressed).auc < 0.75
     assert CohortBrainGAN().fit(plain).graph_.strengths.model.regressed is None
+
+
+def test_spikes_in_a_few_scans_change_no_link_or_arrow():
+    links, random = np.kron(np.eye(2), TRUTH), np.random.default_rng(0)
+    series = scans(links)
+    for own in series[:4]:
+        own[random.integers(300, size=3)] += 30 * random.normal(size=(3, 12))
+    found = CohortBrainGAN().fit(series)
+    np.testing.assert_array_equal(found.cohort_links, (links + links.T) != 0)
+    np.testing.assert_array_equal(found.cohort_arrows, (links != 0) & (links.T == 0))
+    assert found.graph_.misfit < 1.5
+
+
+@pytest.mark.parametrize(("censored", "shared"), [(0.3, 0), (0, 0.8)])
+def test_neither_gaps_nor_a_global_signal_shorten_a_lag(censored, shared):
+    random, series = np.random.default_rng(0), []
+    for own in scans(np.kron(np.eye(4), [[0, 0.8], [0, 0]]), points=1200, noise=0):
+        own = stats.zscore(signal.sosfiltfilt(signal.butter(3, 0.1, output="sos"), own, axis=0))
+        own[:, 1] = np.roll(own[:, 1], 2)
+        own = own[::4] + 0.2 * random.normal(size=(300, 8))
+        own += shared * signal.lfilter([0.6], [1, -0.8], random.normal(size=300))[:, None]
+        series.append(np.where(random.random((300, 1)) < censored, np.nan, own))
+    graph = CohortBrainGAN(factors=1).fit(series).graph_
+    assert graph.strengths.model.as_matrix(graph.lags, -graph.lags)[0, 1] == pytest.approx(0.5, abs=0.1)

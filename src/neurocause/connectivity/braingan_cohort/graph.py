@@ -9,6 +9,7 @@ from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
 from neurocause.connectivity.braingan_cohort.generators import Generators
+from neurocause.connectivity.braingan_cohort.global_signal import without_sum
 from neurocause.connectivity.braingan_cohort.orientation import COVARIANCE, SKEW, Orientation, orient, without_strengths
 from neurocause.connectivity.braingan_cohort.sample import Sample
 from neurocause.connectivity.braingan_cohort.skews import skew_evidence
@@ -53,9 +54,8 @@ class Graph:
         parts = Parts(leans, sample.people, sample.sites)
         directions = Directions.of(forward, backward, parts, seed)
         evidence = _evidence(orientation, directions.towards, both_ways >= SURE)
-        return cls(
-            strengths, directions, both_ways, evidence, spectra.lags(model.first, model.second), orientation.misfit
-        )
+        lags = spectra.lags(model.first, model.second, without_sum(model.spectra, model.regressed) - model.signal)
+        return cls(strengths, directions, both_ways, evidence, lags, orientation.misfit)
 
     def weights(self, strengths: np.ndarray) -> np.ndarray:
         """(regions, regions). A link's strength follows its arrow or, without one, is shared by the two directions."""

@@ -10,12 +10,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import fft
 
-from neurocause.connectivity.base import frames, standardise
+from neurocause.connectivity.base import standardise
 from neurocause.connectivity.braingan_cohort.global_signal import regressed_sum, without_sum
 from neurocause.errors import InputError
 
 BANDS = 3
 _MIN_FREQUENCIES = 3  # in a band
+_SPIKE = 4.0  # times the usual frame's size
+_REGIONS_FOR_SPIKES = 10  # among fewer, a burst of activity can be as large
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,12 @@ class BandedScan:
         if np.ndim(series) != 2 or np.shape(series)[1] != regions:
             raise InputError(f"{name} has shape {np.shape(series)}, but should be time points by {regions} regions.")
         standardised, present = standardise(series, name)
-        kept = frames(standardised)
+        is_kept = ~np.isnan(standardised).any(axis=1)
+        is_kept[is_kept] = ~_spikes(standardised[is_kept])
+        kept = standardised[is_kept] - standardised[is_kept].mean(axis=0)
+        kept /= np.maximum(kept.std(axis=0), 1e-6)
+        # Frames that meet across a gap show no delay, so phases turn as they would at a lower frequency.
+        unbroken = np.sum(is_kept[1:] & is_kept[:-1]) / (len(kept) - 1)
         whole = np.zeros((len(kept) // 2, len(present)), complex)
         whole[:, present] = fft.rfft(kept, axis=0)[1:]
         power, frequencies = np.mean(np.abs(whole[:, present]) ** 2, axis=1) + 1e-12, fft.rfftfreq(len(kept))[1:]
@@ -45,7 +52,7 @@ class BandedScan:
             counts[band] = power[own].sum() ** 2 / np.sum(power[own] ** 2)
             centres[band] = np.average(frequencies[own], weights=power[own])
             coefficients.append(whole[own] * np.sqrt(counts[band] / power[own].sum()))
-        return cls(coefficients, counts, centres, present, len(kept))
+        return cls(coefficients, counts, centres * max(unbroken, 1e-3), present, len(kept))
 
     def filtered(self, filters: np.ndarray) -> np.ndarray:
         """(time, outputs): the series through (bands, outputs, regions) `filters`."""
@@ -104,12 +111,23 @@ class Spectra:
             spread = spread - np.log((expected @ self.regressed @ self.regressed).real)
         return float(self.counts @ (np.linalg.slogdet(expected)[1] + spread))
 
-    def lags(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """By how many time points each `second` region trails its `first`: the slope of their phase over frequency."""
-        cross = self.matrices[:, first, second]
+    def lags(self, first: np.ndarray, second: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+        """By how many time points each `second` region trails its `first`: the slope of their phase over frequency.
+
+        The (bands, regions, regions) `nuisance` hits both at once, and would hide their delay.
+        """
+        cross = (self.matrices - nuisance)[:, first, second]
         phases = np.angle(cross * np.sign(cross.real.sum(axis=0)))
         turn, weights = 2 * np.pi * self.centres[:, None], self.counts[:, None] * np.abs(cross) ** 2 + 1e-30
         return np.sum(weights * turn * phases, axis=0) / np.sum(weights * turn**2, axis=0)
+
+
+def _spikes(series: np.ndarray) -> np.ndarray:
+    """(time,). A few such frames hold most of a scan's power, and a few such scans would rewrite the cohort's graph."""
+    if series.shape[1] < _REGIONS_FOR_SPIKES:
+        return np.zeros(len(series), bool)
+    sizes = np.linalg.norm(series - np.median(series, axis=0), axis=1)
+    return sizes > _SPIKE * np.median(sizes) if np.median(sizes) else np.zeros(len(series), bool)
 
 
 def _equal_shares(power: np.ndarray) -> list[slice]:
