@@ -52,3 +52,7 @@ def some(items: Iterable[object], limit: int = 5) -> str:
     names = [str(item) for item in items]
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,7 +9,7 @@ import statsmodels.formula.api as smf
 from making import changed, read, records, series_cohort, write_cohort
 from matplotlib.colors import to_hex
 from matplotlib.patches import FancyArrowPatch
-from scipy import stats
+from scipy import signal, stats
 from typer.testing import CliRunner
 
 from neurocause import InputError, compare
@@ -348,3 +348,17 @@ def test_a_site_that_is_the_group_can_be_overruled_with_a_warning(brief):
 def test_names_give_lobes_or_networks(expected):
     assert named_systems(list(expected)) == expected
     assert not named_systems([*expected, *(f"region_{n}" for n in range(10))])
+
+
+@pytest.mark.parametrize("more_noise", [0, 0.6])
+def test_a_noisier_group_is_warned_of(tmp_path, brief, more_noise):
+    smooth = signal.lfilter([0.6], [1, -0.8], planted(np.full(40, 0.8)), axis=1)
+    noise = np.random.default_rng(1).normal(size=smooth.shape) * (0.2 + more_noise * ILL)[:, None, None]
+    result = compare(series_cohort(tmp_path, smooth + noise, diagnosis=DIAGNOSES), settings=brief)
+    assert any("How smooth the series are goes with diagnosis" in each for each in result.warnings) == bool(more_noise)
+    assert not any("no directions" in note for note in result.notes)
+
+
+def test_a_graph_with_no_links_says_what_else_to_try(tmp_path, brief):
+    with pytest.raises(InputError, match=r"nothing to compare\. The cohort's graph has no links.*--method tangent"):
+        compare(series_cohort(tmp_path, planted(np.zeros(40)), diagnosis=DIAGNOSES), settings=brief)

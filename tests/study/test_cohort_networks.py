@@ -1,6 +1,7 @@
 """The cohort Brain GAN in the commands."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from making import chain, edited, linear_series, read, series_cohort
 from neurocause import InputError, compare, estimate_networks, evaluate, load_model, train
 from neurocause.connectivity import CohortBrainGAN
 from neurocause.connectivity.braingan_cohort.graph import Graph
+from neurocause.report.connectivity import network_summary
 
 PEOPLE = 36
 ILL = np.arange(PEOPLE) % 2
@@ -79,3 +81,10 @@ def test_an_evaluation_of_the_first_release_is_trained_with_the_network_that_it_
     (tmp_path / "out" / "run.json").write_text(json.dumps(run))
     assert train(table, evaluation=tmp_path / "out", settings=quick).name == "braingan+svm"
     assert train(table, model="svm", settings=quick).name == "tangent+svm"
+
+
+def test_the_summary_qualifies_a_small_or_ill_fitted_cohort(table, quick):
+    group = estimate_networks(table, methods="braingan-cohort", settings=quick)["braingan-cohort"].group
+    assert network_summary("braingan-cohort", replace(group, misfit=1.0)).endswith("and of the sites.")
+    assert "errors are 7.0 times" in network_summary("braingan-cohort", replace(group, misfit=7.0))
+    assert "under 20 participants" in network_summary("braingan-cohort", replace(group, participants=10))

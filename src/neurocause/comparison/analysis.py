@@ -13,7 +13,7 @@ from neurocause.cohort.questions import require_answers
 from neurocause.comparison.by import By, by_column, with_fields
 from neurocause.comparison.covariates import default_covariates, named_covariates
 from neurocause.comparison.measures import compare_measures, fields_to_test
-from neurocause.comparison.networks import Networks
+from neurocause.comparison.networks import NO_LINKS, Networks
 from neurocause.comparison.result import Comparison, Family, Layout
 from neurocause.comparison.sample import Sample, TooFew
 from neurocause.connectivity.base import Connectivity
@@ -61,6 +61,8 @@ class Inquiry:
                 families["measures"], said = compare_measures(samples["measures"], blocks, permutations, settings.seed)
                 notes += said
         if not families:
+            if NO_LINKS in notes:
+                raise InputError(f"{cohort.path}: there is nothing to compare. {NO_LINKS}")
             raise InputError(" ".join([_nothing_to_compare(cohort), *notes]))
         for name, family in families.items():
             if len(untested := family.table.index[family.table["statistic"].isna()]):

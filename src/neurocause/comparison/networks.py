@@ -1,5 +1,6 @@
 """Comparing networks: connections, regions, lobes and the whole graph."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from neurocause.comparison.links import Links, Tested
 from neurocause.comparison.result import ALPHA, Family, Layout
 from neurocause.comparison.sample import Sample
 from neurocause.connectivity.arrows import arrowheads
-from neurocause.connectivity.base import Connectivity
+from neurocause.connectivity.base import Connectivity, standardise
 from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.tangent import Tangent
 from neurocause.errors import some
@@ -33,7 +34,12 @@ from neurocause.statistics.gaps import presence_rates
 from neurocause.statistics.graphs import graph_measures
 from neurocause.statistics.permutation import permutation_test
 
+NO_LINKS = (
+    "The cohort's graph has no links, so no connection was tested. --method tangent tests every pair of regions, and a "
+    "lower min_strength keeps weaker links."
+)
 _MIN_GRAPH = 3  # regions
+_NOISE_GOES_WITH, _NOISE_SHUFFLES = 0.01, 999
 
 
 @dataclass(frozen=True)
@@ -46,6 +52,7 @@ class Networks:
     layout: Layout
     description: dict[str, Any]
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, sample: Sample, method: Connectivity | None, settings: Settings) -> "Networks":
@@ -62,31 +69,36 @@ class Networks:
             notes.append(f"How series were sampled goes with {sample.by.column}, so all were cut to {reader.sampling}.")
         if sample.allows_for_length:
             sample = sample.allowing_for(with_length(sample.covariates, cohort, reader.sampling))
-        matrices = reader.extract(files, settings)
+        matrices, doubts = reader.extract(files, settings), []
         if isinstance(method, CohortBrainGAN):
             whole = WholeCohort(method, matrices, design.participants, cohort.sites, settings)
             reader = replace(reader, method=whole.fitted())
+            doubts = _of_noise(matrices.flat(), sample, settings.seed)
         else:
             reader = reader.fitted(matrices, labels)
         weights = np.asarray(reader.transform(matrices).values)
-        return cls(sample, weights, reader.method, layout, reader.description()["method"], notes)
+        return cls(sample, weights, reader.method, layout, reader.description()["method"], notes, doubts)
 
     def compared(self, permutations: int, seed: int) -> tuple[dict[str, Family], list[str]]:
         """The tables, and notes on how to read them."""
         linked, layout = None if self.method is None else self.method.cohort_links, self.layout
         if linked is not None and not linked.any():
-            return {}, [*self.notes, "The cohort's graph has no links, so no connection was tested."]
+            return {}, [*self.notes, NO_LINKS]
         links = Links.of(self.weights, linked)
         tested = links if linked is None else Links.summed(self.weights, linked)
         families = {"connections": self._connections(tested, links.directed, permutations, seed)}
         others, notes = {"regions": links.by_region(layout.regions)}, list(self.notes)
         if linked is not None:
             notes.append(
-                f"Only the {len(tested.sources)} links of the cohort's graph are tested. It was fitted without "
-                f"{self.sample.by.column}. Each is tested once, as the sum of its two directions. A region's inflow "
-                "and outflow divide its links' strengths by the directions of that graph."
+                f"Only the links of the cohort's graph are tested, of which there are {len(tested.sources)}. It was "
+                f"fitted without {self.sample.by.column}. Each is tested once, as the sum of its two directions. "
+                + (
+                    "A region's inflow and outflow divide its links' strengths by the directions of that graph."
+                    if links.directed
+                    else "No link has an arrow, so a region has one total: half the strength of its links."
+                )
             )
-        if not links.directed:
+        elif not links.directed:
             notes.append("These networks have no directions, so a region has one strength, not an inflow and outflow.")
         if layout.systems:
             others["systems"] = links.by_system(layout.regions, layout.systems)
@@ -128,10 +140,11 @@ class Networks:
         classes = sample.by.classes(sample.cohort)
         p_values = presence_rates(self._has_region[:, partly], classes, sample.cohort.weights)[1]
         if not (uneven := [self.layout.regions[region] for region in partly[p_values * len(partly) < ALPHA]]):
-            return []
+            return self.doubts
         return [
+            *self.doubts,
             f"Whether a scan lacks {some(uneven, 3)} goes with {sample.by.column}. That can move the weights of other "
-            "links, and so look like a difference."
+            "links, and so look like a difference.",
         ]
 
     @cached_property
@@ -146,6 +159,21 @@ class Networks:
         if isinstance(self.method, Tangent):  # under its plain name, a row would be quoted as the network's own
             measures = measures.add_suffix(" of departures from the mean network")
         return pd.DataFrame({"measure": measures.columns}, index=measures.columns), measures.to_numpy()
+
+
+def _of_noise(series: Iterable[np.ndarray], sample: Sample, seed: int) -> list[str]:
+    """One scan cannot wholly tell more noise from weaker links. But noise also makes its series rougher."""
+    scans = (standardise(each, "A scan")[0] for each in series)
+    products = (np.mean(own[1:] * own[:-1], axis=1) for own in scans)
+    smoothness = [[pd.Series(own).mean()] for own in products]  # a gap's products are NaN
+    tested = permutation_test(smoothness, sample.design, permutations=_NOISE_SHUFFLES, seed=seed)
+    if not tested.table["p_value"].iloc[0] <= _NOISE_GOES_WITH:
+        return []
+    return [
+        f"How smooth the series are goes with {sample.by.column}, beyond the covariates, as when some scans are "
+        "noisier or were filtered differently. That moves many links a little, and so totals and graph measures most. "
+        "Add a measure of the scans' quality to --covariates."
+    ]
 
 
 def layout_of(cohort: Cohort, column: str) -> Layout:

@@ -25,13 +25,15 @@ COLUMNS = [
 class GroupNetwork:
     """The mean (regions, regions) `weights` of so many `participants`, and a table of the selected `edges`.
 
-    `agreement` is the mean of that table's `halves_agree` column. The cohort Brain GAN also has its `discrimination`.
+    `agreement` is the mean of that table's `halves_agree` column. The cohort Brain GAN also has its `discrimination`,
+    and the `misfit` by which it discounted its evidence.
     """
 
     weights: np.ndarray
     edges: pd.DataFrame
     participants: int
     discrimination: "Discrimination | None" = None
+    misfit: float | None = None
 
     @property
     def agreement(self) -> float | None:

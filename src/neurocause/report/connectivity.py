@@ -10,12 +10,15 @@ from neurocause.cohort.overview import cohort_tables
 from neurocause.connectivity.arrows import MIN_PARTICIPANTS
 from neurocause.connectivity.edge_table import TWO_WAY, UNKNOWN, GroupNetwork
 from neurocause.connectivity.methods import METHODS
+from neurocause.errors import counted
 from neurocause.report.network_figures import chord_plot, matrix_plot
 from neurocause.report.page import STYLE, readable, render_page
 
 _MAX_DRAWN = 60
 _MAX_LISTED = 20
 _TOLD_APART = 0.7  # the discriminator's AUC
+_PLAIN_MISFIT = 2.0
+_ENOUGH_FOR_ARROWS = 20  # participants
 _OF_DIRECTION = ("direction", "direction_confidence", "evidence", "halves_agree", "sites_agree")
 _SHOWN = ("source", "target", "weight", *_OF_DIRECTION, "share", "q_value", "stability")
 
@@ -37,7 +40,7 @@ def network_summary(method: str, group: GroupNetwork) -> str:
         return "Tangent weights are departures from the cohort's own mean, so they have no group network."
     # A link that runs both ways has two rows.
     links = group.edges[~group.edges[["source", "target"]].apply(frozenset, axis=1, result_type="reduce").duplicated()]
-    found = f"Across {group.participants} participants, {method} found {len(links)} links"
+    found = f"Across {group.participants} participants, {method} found {counted(len(links), 'link')}"
     if not METHODS[method].directed or links.empty:
         return f"{found}." if METHODS[method].directed else f"{found}. This method gives no directions."
     two_way, unknown = ((links["direction"] == kind).sum() for kind in (TWO_WAY, UNKNOWN))
@@ -45,22 +48,41 @@ def network_summary(method: str, group: GroupNetwork) -> str:
     return (
         f"{found}: {links['arrow'].sum()} one-way, {two_way} two-way, and {unknown} of unknown direction. "
         f"A one-way link must lean by a real size, and the same way in both halves of {repeats}."
+        f"{_cautions(group)}"
     )
 
 
 def _fit_summary(group: GroupNetwork) -> str | None:
     if (found := group.discrimination) is None:
         return None
-    verdict = (
-        "So the generators leave out something that real scans share, and an arrow may rest on that error."
-        if found.auc >= _TOLD_APART
-        else "So the generators describe the scans' covariance well."
-    )
+    verdict = ""  # an error that only some scans have escapes the discriminator, but not the misfit
+    if found.auc >= _TOLD_APART:
+        verdict = " So the generators leave out something that real scans share, and an arrow may rest on that error."
+    elif (group.misfit or 1) < _PLAIN_MISFIT:
+        verdict = " So the generators describe the scans' covariance well."
     return (
         f"The generators were fitted again without {found.participants} participants. A discriminator told those "
         f"people's scans from generated ones with an AUC of {found.auc:.2f}, where 0.5 is a perfect imitation; with "
-        f"every link shut, {found.auc_unlinked:.2f}. The links remove {found.explained:.0%} of the misfit. {verdict}"
+        f"every link shut, {found.auc_unlinked:.2f}. The links remove {found.explained:.0%} of the misfit.{verdict}"
     )
+
+
+def _cautions(group: GroupNetwork) -> str:
+    """Of the cohort Brain GAN. They explain a want of arrows, or qualify those that there are."""
+    if group.misfit is None:
+        return ""
+    said = ""
+    if group.misfit >= _PLAIN_MISFIT:
+        said += (
+            f" The model's errors are {group.misfit:.1f} times what chance would make, so the evidence on directions "
+            "was discounted, and weak links may be errors too."
+        )
+    if group.participants < _ENOUGH_FOR_ARROWS and group.edges["arrow"].any():
+        said += (
+            f" With under {_ENOUGH_FOR_ARROWS} participants weak links are missed, and wrong arrows can take their "
+            "place, whatever their confidence."
+        )
+    return said
 
 
 def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from neurocause.comparison.result import ALPHA, Comparison, Family
 from neurocause.comparison.sample import Sample
+from neurocause.errors import counted
 from neurocause.report.headline import listed
 from neurocause.statistics.components import THRESHOLD
 
@@ -96,7 +97,10 @@ def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
         yield f"The clearest is {found.index[0]}: {_effect(result, found.iloc[0])}."
     if name == "connections":
         components = table[table["p_component"] <= ALPHA].drop_duplicates("component").sort_values("component")
-        sizes = [f"{row.component_links} links (p = {p_value(row.p_component)})" for row in components.itertuples()]
+        sizes = [
+            f"{counted(row.component_links, 'link')} (p = {p_value(row.p_component)})"
+            for row in components.itertuples()
+        ]
         if sizes:
             noun = "components" if len(sizes) > 1 else "a component"
             yield f"The network-based statistic finds {noun} of {listed(sizes)}. That vouches for no single link."

@@ -81,6 +81,7 @@ def estimate_networks(
             "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
             "direction_agreement": {m: r.group.agreement for m, r in results.items() if estimators[m].directed},
             "discriminator": {m: asdict(found) for m, r in results.items() if (found := r.group.discrimination)},
+            "misfit": {m: r.group.misfit for m, r in results.items() if r.group.misfit},
             "simulated": cohort.simulated,
             "inputs": {"cohort": cohort.hashes},
         }

@@ -62,4 +62,5 @@ def cohort_network(
     sizes = sum((np.abs(np.nan_to_num(each.weights)) for each in single_scans), np.zeros_like(weights))
     overruled = (sizes - sizes.T)[pairs] * graph.directions.towards < 0
     table = edge_table(weights, regions, pairs, graph.directions, graph.both_ways, columns, lags, overruled)
-    return GroupNetwork(weights, table[table["q_value"] <= FALSE_DISCOVERY_RATE].reset_index(drop=True), people)
+    edges = table[table["q_value"] <= FALSE_DISCOVERY_RATE].reset_index(drop=True)
+    return GroupNetwork(weights, edges, people, misfit=graph.misfit)
