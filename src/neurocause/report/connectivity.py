@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import matplotlib as mpl
+import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.overview import cohort_tables
@@ -20,7 +21,7 @@ _TOLD_APART = 0.7  # the discriminator's AUC
 _PLAIN_MISFIT = 2.0
 _ENOUGH_FOR_ARROWS = 20  # participants
 _OF_DIRECTION = ("direction", "direction_confidence", "evidence", "halves_agree", "sites_agree")
-_SHOWN = ("source", "target", "weight", *_OF_DIRECTION, "share", "q_value", "stability")
+_SHOWN = ("source", "target", "strength", "weight", *_OF_DIRECTION, "share", "q_value", "stability")
 
 
 def connectivity_report(cohort: Cohort, groups: Mapping[str, GroupNetwork]) -> str:
@@ -38,8 +39,7 @@ def network_summary(method: str, group: GroupNetwork) -> str:
         return f"A group network needs {MIN_PARTICIPANTS} or more participants; this cohort has {group.participants}."
     if method == "tangent":
         return "Tangent weights are departures from the cohort's own mean, so they have no group network."
-    # A link that runs both ways has two rows.
-    links = group.edges[~group.edges[["source", "target"]].apply(frozenset, axis=1, result_type="reduce").duplicated()]
+    links = _links(group.edges)
     found = f"Across {group.participants} participants, {method} found {counted(len(links), 'link')}"
     if not METHODS[method].directed or links.empty:
         return f"{found}." if METHODS[method].directed else f"{found}. This method gives no directions."
@@ -65,6 +65,11 @@ def _fit_summary(group: GroupNetwork) -> str | None:
         f"people's scans from generated ones with an AUC of {found.auc:.2f}, where 0.5 is a perfect imitation; with "
         f"every link shut, {found.auc_unlinked:.2f}. The links remove {found.explained:.0%} of the misfit.{verdict}"
     )
+
+
+def _links(edges: pd.DataFrame) -> pd.DataFrame:
+    """A link that runs both ways has two rows, of which the first is kept."""
+    return edges[~edges[["source", "target"]].apply(frozenset, axis=1, result_type="reduce").duplicated()]
 
 
 def _cautions(group: GroupNetwork) -> str:
@@ -97,6 +102,6 @@ def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, 
         "fit": _fit_summary(group),
         "matrix": matrix_plot(group.weights, regions),
         "chord": chord_plot(edges.head(_MAX_DRAWN), regions) if len(edges) else None,
-        "drawn": min(len(edges), _MAX_DRAWN),
+        "drawn": len(_links(edges.head(_MAX_DRAWN))),
         "edges": readable(edges[shown].head(_MAX_LISTED).dropna(axis=1, how="all")),
     }
