@@ -40,6 +40,9 @@ COHORTS: dict[str, tuple[dict[str, Any], int, dict[str, Any]]] = {
     "CLINIC, 30": ({}, 30, wholebrain.CLINIC),
     "CLINIC, sparse": ({"degree": 1.5}, 214, wholebrain.CLINIC),
     "CLINIC, dense": ({"degree": 5}, 214, wholebrain.CLINIC),
+    "clean, 20 regions, 10": ({"regions": 20}, 10, {}),
+    "CLINIC, 24 regions": ({"regions": 24}, 214, wholebrain.CLINIC),
+    "CLINIC, 40 regions": ({"regions": 40}, 214, wholebrain.CLINIC),
     "CLINIC, 400 regions": ({"regions": 400}, 214, wholebrain.CLINIC),
 }
 
@@ -105,10 +108,11 @@ def peers() -> pd.DataFrame:
         "skew, by vote": partial(voted, Skew().estimate),
         "mgranger, by vote": partial(voted, MultivariateGranger().estimate),
         "DirectLiNGAM, pooled": rivals.pooled_lingam,
-        "PCMCI+, pooled": rivals.pooled_pcmci,
     }
-    brains = {"DirectLiNGAM, pooled": 1, "PCMCI+, pooled": 1}
-    lines = {name: over_brains(name, each, "CLINIC, 214", brains.get(name, BRAINS)) for name, each in methods.items()}
+    lines = {name: over_brains(name, each, "CLINIC, 214") for name, each in methods.items()}
+    # At 116 regions it had not finished after 20 minutes.
+    lines["PCMCI+, pooled, 40 regions"] = over_brains("PCMCI+, pooled", rivals.pooled_pcmci, "CLINIC, 40 regions", 1)
+    lines["ours, on that brain"] = over_brains("ours", ours, "CLINIC, 40 regions", 1)
     return pd.DataFrame(lines).T
 
 

@@ -109,10 +109,12 @@ def nulls(method: str) -> dict[str, Any]:
 def eyes(method: str) -> dict[str, Any]:
     """Beside SciPy's permutation test of the largest paired t, on networks from the estimator itself."""
     cohort = load_cohort(DATA / "eyes" / "participants.tsv")
-    table = compare(cohort, method=method, settings=Settings(device="cpu", progress=False)).connections
+    table = compare(cohort, method=method, settings=Settings(jobs=1, device="cpu", progress=False)).connections
     table = table.dropna(subset="statistic")
     estimator = build(method, Settings(device="cpu"))
-    networks = estimator.fit_transform([scan.series() for scan in cohort.rows["timeseries"]])
+    series = [scan.series() for scan in cohort.rows["timeseries"]]
+    people = {"groups": cohort.participants} if estimator.reads_series else {}
+    networks = estimator.fit(series, **people).transform(series)
     if estimator.cohort_links is not None:
         networks = networks + networks.mT
     values = networks[:, *(pd.Index(cohort.schema.regions).get_indexer(table[end]) for end in ("source", "target"))]

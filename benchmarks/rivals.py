@@ -7,7 +7,7 @@ from scipy import stats
 
 from neurocause.connectivity.base import Network
 
-_POOLED_ROWS = 4000  # as many as DirectLiNGAM and PCMCI+ finish at 116 regions in some minutes
+_POOLED_ROWS = 4000  # as many as DirectLiNGAM finishes at 116 regions in some minutes
 
 
 def direct_lingam(series: np.ndarray) -> Network:

@@ -263,3 +263,19 @@ def test_neither_gaps_nor_a_global_signal_shorten_a_lag(censored, shared):
         series.append(np.where(random.random((300, 1)) < censored, np.nan, own))
     graph = CohortBrainGAN(factors=1).fit(series).graph_
     assert graph.strengths.model.as_matrix(graph.lags, -graph.lags)[0, 1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_noisier_scan_has_the_same_strengths():
+    weights = chain(12, 0.5) + chain(12, 0.1).T
+    quiet, noisy = scans(weights, 60), scans(weights, 60, start=100, noise=0.5)
+    totals = CohortBrainGAN().fit_transform(quiet + noisy).sum(axis=(1, 2))
+    assert totals[60:].mean() == pytest.approx(totals[:60].mean(), rel=0.04)
+    correlations = [np.mean([np.diag(np.corrcoef(own.T), 1).mean() for own in each]) for each in (quiet, noisy)]
+    assert correlations[1] < 0.9 * correlations[0]
+
+
+def test_too_few_scans_to_see_every_link_give_no_wrong_arrow():
+    for seed in range(6):
+        linked = np.triu(np.random.default_rng(seed).random((12, 12)) < 0.35, 1)
+        weights = 0.85 * (linked | linked.T) / np.linalg.eigvalsh(1.0 * (linked | linked.T))[-1]
+        assert not CohortBrainGAN().fit(scans(weights, 5, 60, start=10 * seed)).cohort_arrows.any()

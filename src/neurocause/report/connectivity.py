@@ -19,7 +19,6 @@ _MAX_DRAWN = 60
 _MAX_LISTED = 20
 _TOLD_APART = 0.7  # the discriminator's AUC
 _PLAIN_MISFIT = 2.0
-_ENOUGH_FOR_ARROWS = 20  # participants
 _OF_DIRECTION = ("direction", "direction_confidence", "evidence", "halves_agree", "sites_agree")
 _SHOWN = ("source", "target", "strength", "weight", *_OF_DIRECTION, "share", "q_value", "stability")
 
@@ -48,7 +47,7 @@ def network_summary(method: str, group: GroupNetwork) -> str:
     return (
         f"{found}: {links['arrow'].sum()} one-way, {two_way} two-way, and {unknown} of unknown direction. "
         f"A one-way link must lean by a real size, and the same way in both halves of {repeats}."
-        f"{_cautions(group)}"
+        f"{_caution(group)}"
     )
 
 
@@ -72,22 +71,14 @@ def _links(edges: pd.DataFrame) -> pd.DataFrame:
     return edges[~edges[["source", "target"]].apply(frozenset, axis=1, result_type="reduce").duplicated()]
 
 
-def _cautions(group: GroupNetwork) -> str:
-    """Of the cohort Brain GAN. They explain a want of arrows, or qualify those that there are."""
-    if group.misfit is None:
+def _caution(group: GroupNetwork) -> str:
+    """Of the cohort Brain GAN. It explains a want of arrows."""
+    if group.misfit is None or group.misfit < _PLAIN_MISFIT:
         return ""
-    said = ""
-    if group.misfit >= _PLAIN_MISFIT:
-        said += (
-            f" The model's errors are {group.misfit:.1f} times what chance would make, so the evidence on directions "
-            "was discounted, and weak links may be errors too."
-        )
-    if group.participants < _ENOUGH_FOR_ARROWS and group.edges["arrow"].any():
-        said += (
-            f" With under {_ENOUGH_FOR_ARROWS} participants weak links are missed, and wrong arrows can take their "
-            "place, whatever their confidence."
-        )
-    return said
+    return (
+        f" The model's errors are {group.misfit:.1f} times what chance would make, so the evidence on directions "
+        "was discounted, and weak links may be errors too."
+    )
 
 
 def _section(method: str, group: GroupNetwork, regions: list[str]) -> dict[str, Any]:

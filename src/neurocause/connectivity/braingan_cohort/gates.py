@@ -14,6 +14,8 @@ from neurocause.connectivity.braingan_cohort.spectra import BANDS, Spectra
 _FALSE_LINKS = 0.05  # expected by chance, in the whole graph
 _MAX_LINKS_PER_REGION = 6  # on average; each link is counted at one of its ends
 _STAND_IN_Z = 4.0
+_MUST_BE_SEEN = 0.14  # a strength
+_ROOM_FOR_A_FACTOR, _FACTORS_IN_USE = 17, 0.1  # regions; and a share of the variance
 ANY_LEAN = 0.6  # the variance of a lean of which nothing is known
 _ROUNDS, _LAST_ROUNDS, _STEPS = 4, 3, 3
 # Until the last rounds a link needs only this much of the least strength and z. One that is shut too early is not
@@ -60,6 +62,21 @@ def fit_undirected(model: Generators, spectra: Spectra, steps: int) -> Quadratic
     """A fit that holds the tilts near zero, as free ones would imitate the links that are still missing."""
     model = model.stable()
     return fit(model, spectra, Belief.independent(10 / (model.strength**2 + 0.015)), steps)
+
+
+def blindness(local: Quadratic) -> float:
+    """A factor on the variances of all evidence, for the links that may have been missed.
+
+    Those turn their neighbours' arrows, and are too faint one by one to show as a misfit. They are missed with few
+    people, and with few regions, where a factor can stand in for several.
+    """
+    model, links = local.model, local.model.links
+    variances = np.diag(np.linalg.inv(local.information[:links, :links] + np.eye(links) / STRENGTH_SPREAD**2))
+    weakest_seen = _least_z(model.regions) * float(np.median(variances)) ** 0.5
+    loadings = model.regional[:, FACTORS:]
+    in_use = min(np.sum(loadings**2) / BANDS / model.regions / _FACTORS_IN_USE, 1.0) * loadings.shape[1]
+    crowding = _ROOM_FOR_A_FACTOR * in_use / model.regions
+    return max(1.0, weakest_seen / _MUST_BE_SEEN) ** 4 * (1 + crowding**4)
 
 
 def could_be_tilts(local: Quadratic, others: Belief, trust: float) -> np.ndarray:

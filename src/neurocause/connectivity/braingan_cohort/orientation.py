@@ -13,7 +13,7 @@ from scipy import special, stats
 from neurocause.connectivity.arrows import MIN_LEAN
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import STRENGTH_SPREAD, Belief, Quadratic, fit
-from neurocause.connectivity.braingan_cohort.gates import ANY_LEAN, Gates, could_be_tilts
+from neurocause.connectivity.braingan_cohort.gates import ANY_LEAN, Gates, blindness, could_be_tilts
 from neurocause.connectivity.braingan_cohort.misfit import distrust, misfit
 from neurocause.connectivity.braingan_cohort.moments import Moments
 from neurocause.connectivity.braingan_cohort.sample import Sample
@@ -81,11 +81,13 @@ def orient(local: Quadratic, sample: Sample, spectra: Spectra, gates: Gates) -> 
     Each kind of evidence is normal only near a model, so the model is fitted again as the directions become clear.
     """
     states, shares = Belief.independent(np.full(local.model.links, 1 / ANY_LEAN)), _USUAL_SHARES
+    blind = blindness(local) if local.model.links else 1.0
     for remaining in reversed(range(_ROUNDS)):
         if not (model := local.model).links:
             return None
         moments, worse = Moments.of(sample, model, spectra.counts), misfit(model, spectra)
-        trust = {COVARIANCE: 1 / (worse * distrust(worse)), SKEW: 1 / distrust(worse)}
+        doubt = distrust(worse) * blind
+        trust = {COVARIANCE: 1 / (worse * doubt), SKEW: 1 / doubt}
         others = {
             SKEW: skew_evidence(moments, model)[0].scaled(trust[SKEW]),
             NONLINEARITY: bend_evidence(moments, model)[0],

@@ -15,7 +15,7 @@ from neurocause.connectivity.braingan_cohort.generators import FACTORS, Generato
 from neurocause.connectivity.braingan_cohort.spectra import BandedScan
 
 # How far people may differ, as standard deviations: in log gain, phase, log noise and loading, and in strength.
-_REGIONAL_SPREADS = np.array([1.0, 0.5, 0.5, 0.15])
+_REGIONAL_SPREADS = np.array([4.0, 1.0, 10.0, 0.15])
 _STRENGTH_SPREAD = 1.0
 
 
