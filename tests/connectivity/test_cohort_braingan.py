@@ -1,5 +1,6 @@
 """The cohort Brain GAN, against planted graphs and closed forms."""
 
+import importlib
 import tracemalloc
 from dataclasses import replace
 
@@ -274,8 +275,11 @@ def test_a_noisier_scan_has_the_same_strengths():
     assert correlations[1] < 0.9 * correlations[0]
 
 
-def test_too_few_scans_to_see_every_link_give_no_wrong_arrow():
-    for seed in range(6):
-        linked = np.triu(np.random.default_rng(seed).random((12, 12)) < 0.35, 1)
-        weights = 0.85 * (linked | linked.T) / np.linalg.eigvalsh(1.0 * (linked | linked.T))[-1]
-        assert not CohortBrainGAN().fit(scans(weights, 5, 60, start=10 * seed)).cohort_arrows.any()
+@pytest.mark.parametrize(("people", "regions", "scanner"), [(6, 20, None), (100, 24, "UNSKEWED")])
+def test_links_that_may_have_been_missed_turn_no_arrow(shared, monkeypatch, people, regions, scanner):
+    monkeypatch.syspath_prepend(shared.parent)
+    wholebrain, random = importlib.import_module("wholebrain"), np.random.default_rng(0)
+    truth = wholebrain.connectome(random, regions)
+    found = CohortBrainGAN().fit(wholebrain.cohort(random, truth, people, **vars(wholebrain).get(scanner, {})))
+    assert (found.cohort_links != (truth + truth.T > 0)).any()
+    assert not (found.cohort_arrows & ((truth == 0) | (truth.T != 0))).any()

@@ -1,7 +1,8 @@
 """Every scan's network and the cohort's, by one method."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,17 @@ def networks_of(
     names = [visit_name(*key) for key in cohort.rows[KEYS].itertuples(index=False)]
     individual = {name: replace(n, weights=np.nan_to_num(n.weights)) for name, n in zip(names, networks, strict=True)}
     return CohortNetworks(cohort, individual, group)
+
+
+def record_of(estimators: Mapping[str, Connectivity], results: Mapping[str, CohortNetworks]) -> dict[str, Any]:
+    """For run.json, by method."""
+    groups = {method: result.group for method, result in results.items()}
+    return {
+        "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
+        "direction_agreement": {m: group.agreement for m, group in groups.items() if estimators[m].directed},
+        "discriminator": {m: asdict(group.discrimination) for m, group in groups.items() if group.discrimination},
+        "misfit": {m: group.misfit for m, group in groups.items() if group.misfit},
+    }
 
 
 def _pooled(

@@ -1,6 +1,5 @@
 """The `connectivity` workflow."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from neurocause.cohort.columns import MATRICES
@@ -9,7 +8,7 @@ from neurocause.connectivity.methods import METHODS
 from neurocause.connectivity.writing import write_networks
 from neurocause.errors import InputError, some
 from neurocause.execution.outputs import OutputFolder
-from neurocause.features.cohort_networks import CohortNetworks, networks_of
+from neurocause.features.cohort_networks import CohortNetworks, networks_of, record_of
 from neurocause.features.inputs import GIVEN
 from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.files import write_text, write_tsv
@@ -56,14 +55,7 @@ def estimate_networks(
         del estimators["braingan-cohort"]
     results = {method: networks_of(cohort, each, pooled, settings) for method, each in estimators.items()}
     if folder:
-        details = {
-            "methods": {method: estimator.get_params() for method, estimator in estimators.items()},
-            "direction_agreement": {m: r.group.agreement for m, r in results.items() if estimators[m].directed},
-            "discriminator": {m: asdict(found) for m, r in results.items() if (found := r.group.discrimination)},
-            "misfit": {m: r.group.misfit for m, r in results.items() if r.group.misfit},
-            "simulated": cohort.simulated,
-            "inputs": {"cohort": cohort.hashes},
-        }
+        details = {**record_of(estimators, results), "simulated": cohort.simulated, "inputs": {"cohort": cohort.hashes}}
         with folder.writing(cohort.excluded, **details) as draft:
             for method, result in results.items():
                 own = draft / method if len(results) > 1 else draft
