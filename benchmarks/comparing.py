@@ -18,6 +18,7 @@ from scipy import stats
 
 from neurocause import Settings, compare, load_cohort
 from neurocause.comparison.analysis import DEFAULT_METHOD
+from neurocause.comparison.networks import MIN_STRENGTH
 from neurocause.study.catalogue import build
 
 sys.path.append(str(DATA.parent))
@@ -111,7 +112,7 @@ def eyes(method: str) -> dict[str, Any]:
     cohort = load_cohort(DATA / "eyes" / "participants.tsv")
     table = compare(cohort, method=method, settings=Settings(jobs=1, device="cpu", progress=False)).connections
     table = table.dropna(subset="statistic")
-    estimator = build(method, Settings(device="cpu"))
+    estimator = build(method, Settings(device="cpu", estimators={"braingan-cohort": {"min_strength": MIN_STRENGTH}}))
     series = [scan.series() for scan in cohort.rows["timeseries"]]
     people = {"groups": cohort.participants} if estimator.reads_series else {}
     networks = estimator.fit(series, **people).transform(series)

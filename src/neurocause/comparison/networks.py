@@ -38,6 +38,7 @@ NO_LINKS = (
     "The cohort's graph has no links, so no connection was tested. --method tangent tests every pair of regions, and a "
     "lower min_strength keeps weaker links."
 )
+MIN_STRENGTH = 0.08  # lower than a cohort's usual one, as a link that one group has lost is weak on average
 _MIN_GRAPH = 3  # regions
 _NOISE_GOES_WITH, _NOISE_SHUFFLES = 0.01, 999
 
@@ -64,6 +65,8 @@ class Networks:
             given = MatrixTransformer.for_cohort(cohort, column, settings)
             matrices: Any = given.extract(files, settings)
             return cls(sample, np.asarray(matrices.values), None, layout, given.description()["method"])
+        if isinstance(method, CohortBrainGAN) and "min_strength" not in settings.estimators.get("braingan-cohort", {}):
+            method = replace(method, min_strength=MIN_STRENGTH)
         reader = NetworkTransformer(method, len(layout.regions)).planned(files, labels, np.ones(len(labels), bool))
         if reader.sampling:
             notes.append(f"How series were sampled goes with {sample.by.column}, so all were cut to {reader.sampling}.")
