@@ -16,7 +16,6 @@ from common import DATA, RESULTS, cached, command, show, timed, with_intervals
 
 from neurocause import estimate_networks, load_cohort
 from neurocause.connectivity.braingan.estimator import BrainGAN
-from neurocause.report.connectivity import network_summary
 
 # What is of no use to a comparison of scores.
 PLAIN = 'explain = false\ncognitive_tests = "use"'
@@ -74,10 +73,10 @@ def report(name: str) -> None:
 
 
 def reliability() -> None:
-    """Do weights repeat between seeds, and directions between halves of a real cohort?"""
+    """Do weights repeat between seeds, and how sure is one real scan of its directions?"""
     eyes = estimate_networks(DATA / "eyes" / "participants.tsv", RESULTS / "reports" / "eyes-networks")["braingan"]
     confidence = np.concatenate([network.confidence[network.edges] for network in eyes.individual.values()])
-    print(network_summary("braingan", eyes.group), f"Median confidence in a scan: {np.median(confidence):.2f}.")
+    print(f"Median confidence in a scan: {np.median(confidence):.2f}.")
     for cohort in ("eyes", "abide"):
         scans = [scan.series() for scan in load_cohort(DATA / cohort / "participants.tsv").rows["timeseries"][:10]]
         one, other = (BrainGAN(random_state=seed).transform(scans) for seed in (0, 1))

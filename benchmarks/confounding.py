@@ -105,7 +105,8 @@ def planted(table: Path, column: str, fields: list[str], folder: Path, draw: int
 
 
 def measure(table: Path, models: str, condition: Condition, simulated: bool, draw: int) -> list[dict[str, Any]]:
-    settings = Settings(decision="balanced", estimators={"mediad": condition.mediad or {}}, **condition.settings)
+    estimators = {"mediad": condition.mediad or {}}
+    settings = Settings(decision="balanced", default_method="braingan", estimators=estimators, **condition.settings)
     cohort = load_cohort(table)
     roles = cohort.rows["session_id"].str.partition(":")[0]
     cohort = cohort.without(~roles.isin([condition.training, "test"]).to_numpy(), "another condition")

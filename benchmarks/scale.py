@@ -24,7 +24,10 @@ from distributed import LocalCluster
 from neurocause.simulate import t1
 
 # Few epochs and networks, to finish in minutes. With more, the steps that grow in proportion would weigh more still.
-CONFIG = "[braingan]\nepochs = 9\n[hgnn]\nepochs = 2\ninner_folds = 2\n[mediad]\nepochs = 1\ninner_folds = 2"
+CONFIG = (
+    'default_method = "braingan"\n[braingan]\nepochs = 9\n'
+    "[hgnn]\nepochs = 2\ninner_folds = 2\n[mediad]\nepochs = 1\ninner_folds = 2"
+)
 PEOPLE, TURNS = 214, 3
 
 
