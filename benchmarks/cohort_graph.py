@@ -1,6 +1,6 @@
 """How well the cohort Brain GAN recovers a whole brain's directed links, and what its arrows are worth on real scans.
 
-python benchmarks/cohort_graph.py [simulated] [peers] [published] [real] [speed]
+python benchmarks/cohort_graph.py [simulated] [peers [pcmci]] [published] [real] [speed]
 
 Whole brains are simulated, by wholebrain.py beside the data folder.
 """
@@ -109,11 +109,9 @@ def peers() -> pd.DataFrame:
         "mgranger, by vote": partial(voted, MultivariateGranger().estimate),
         "DirectLiNGAM, pooled": rivals.pooled_lingam,
     }
-    lines = {name: over_brains(name, each, "CLINIC, 214") for name, each in methods.items()}
-    # At 116 regions it had not finished after 20 minutes.
-    lines["PCMCI+, pooled, 40 regions"] = over_brains("PCMCI+, pooled", rivals.pooled_pcmci, "CLINIC, 40 regions", 1)
-    lines["ours, on that brain"] = over_brains("ours", ours, "CLINIC, 40 regions", 1)
-    return pd.DataFrame(lines).T
+    if "pcmci" in sys.argv:  # it had not finished one brain after 20 minutes
+        methods["PCMCI+, pooled"] = rivals.pooled_pcmci
+    return pd.DataFrame({name: over_brains(name, each, "CLINIC, 214") for name, each in methods.items()}).T
 
 
 def aligned(series: np.ndarray, truth: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:

@@ -1,6 +1,7 @@
 """Results for the terminal. Users' text is printed as it is, never as markup."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich import box
@@ -9,10 +10,11 @@ from rich.table import Table
 
 from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
-from neurocause.comparison.result import Comparison
 from neurocause.evaluation.result import Evaluation
-from neurocause.report import findings
 from neurocause.report.headline import headline
+
+if TYPE_CHECKING:
+    from neurocause.comparison.result import Comparison
 
 _MAX_UNMATCHED = 10
 
@@ -53,7 +55,9 @@ def show_exclusions(cohort: Cohort) -> None:
         say(remark)
 
 
-def show_comparison(result: Comparison, out: Path) -> None:
+def show_comparison(result: "Comparison", out: Path) -> None:
+    from neurocause.report import findings  # loads torch
+
     show_exclusions(result.cohort)
     simulated = ["These data are simulated."] if result.cohort.simulated else []
     warnings = [f"Warning: {warning}" for warning in result.warnings]
