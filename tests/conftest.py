@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import neurocause
 from neurocause import Settings
+from neurocause.cohort.formats import anatomy_atlas
 
 hypothesis_settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -35,6 +36,14 @@ def shared():
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_atlas_is_downloaded(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(anatomy_atlas, "CEREBRA_FILE", "no-cerebra.nii.gz")
+        patch.setattr(anatomy_atlas, "CEREBRA_URL", (tmp_path_factory.getbasetemp() / "no-cerebra.nii.gz").as_uri())
         yield
 
 

@@ -25,6 +25,8 @@ class Preprocessing(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
     atlas: str | None = None
+    anatomy_atlas: str | None = None
+    warp: bool = True
     allow_mismatch: bool = False
 
     drop_volumes: NonNegativeInt = 5
@@ -41,6 +43,7 @@ class Preprocessing(BaseModel):
     min_brain_ml: Annotated[float, Field(ge=0, lt=1200)] = 700
     max_brain_ml: Annotated[float, Field(gt=1600)] = 2300
     min_t1_fit: Annotated[float, Field(ge=-1, lt=0.8)] = 0.4
+    min_warp_fit: Annotated[float, Field(ge=-1, lt=0.9)] = 0.7
     min_bold_fit: Annotated[float, Field(ge=0, lt=0.9)] = 0.6
     min_overlap: Annotated[float, Field(ge=0, lt=0.95)] = 0.85
     max_cut_cm2: PositiveFloat = 50
@@ -50,7 +53,7 @@ class Preprocessing(BaseModel):
     max_censored: Annotated[float, Field(gt=0, le=1)] = 0.5
     min_region_coverage: Annotated[float, Field(ge=0, le=1)] = 0.5
 
-    @field_validator("atlas", mode="before")
+    @field_validator("atlas", "anatomy_atlas", mode="before")
     @classmethod
     def _as_text(cls, atlas: Any) -> Any:
         return str(atlas) if isinstance(atlas, Path) else atlas

@@ -263,6 +263,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
     for section in (values, values.get("preprocessing")):
         if isinstance(section, dict) and "atlas" in section:
             section["atlas"] = _located(section["atlas"], path.parent)
+        if isinstance(section, dict) and isinstance(section.get("anatomy_atlas"), str):
+            section["anatomy_atlas"] = str((path.parent / Path(section["anatomy_atlas"]).expanduser()).absolute())
     for name in ("tables", "external_tables"):
         if name in values:
             try:

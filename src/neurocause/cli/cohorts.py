@@ -36,7 +36,7 @@ def check(
 def preprocess(
     context: typer.Context, cohort: o.Cohort, out: o.Out, atlas: o.Atlas = None, tables: o.Tables = None
 ) -> None:
-    """Turn raw scans or fMRIPrep output into aligned volumes and region series, and check their quality."""
+    """Turn raw scans or fMRIPrep output into aligned volumes, anatomy and series, and check their quality."""
     from neurocause.cli.printing import say, show_exclusions, show_table
     from neurocause.report.quality import quality_summary, readable_exclusions
 

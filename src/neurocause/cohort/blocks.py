@@ -24,6 +24,7 @@ RESERVED = {
         "mediad-attention",
         "voxels",
         "demographics",
+        "hippocampus",
         "resnet",
         "vit",
     ),

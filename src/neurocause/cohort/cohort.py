@@ -133,6 +133,11 @@ class Schema:
         return [name for name in map(self.trait, TRAITS) if name]
 
     @property
+    def has_anatomy(self) -> bool:
+        """Whether neurocause measured volumes and grey matter in the T1 scans."""
+        return "t1w" in self.prepared and self.prepared["t1w"].settings.warp
+
+    @property
     def map_columns(self) -> tuple[str, ...]:
         """The columns of maps under names of the user's own."""
         inputs = [name for name in self.with_role("input") if name not in SCAN_COLUMNS]

@@ -12,8 +12,10 @@ VOLUME_COLUMNS = ("t1w", "bold")
 SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")  # those that a name makes so; `Schema.scan_columns` has them all
 MATRICES = "connectivity"
 FURTHER_SCANS = "*"  # in a list of wanted columns: the matrices, and every column of maps
+ANATOMY, GREY = "anatomy", "grey"  # the block of volumes, and the column of maps, that are measured in a raw T1
 NOTES = "notes"
 SLICE_CORRECTION = "slice_correction"
+SKULL = "t1w_skull"
 TRAITS = ("age", "sex")
 _DECLARED = "Role in the JSON file"
 _MAP = "aligned map, which keeps its values"
@@ -30,6 +32,7 @@ _RESERVED = {
     "tr": ("ignore", "acquisition setting"),
     "slice_times": ("ignore", "acquisition setting"),
     SLICE_CORRECTION: ("confounder", "how the scan was prepared"),
+    SKULL: ("confounder", "how the scan was prepared"),
 }
 _BY_KIND = {
     "rating": ("label_source", "the name marks a rating that defines the label"),
@@ -104,6 +107,11 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
     if (role == "identifier" or kind == "relatives") and is_code and links_participants(cells):
         return "group", "an identifier that participants share, so they stay in one fold"
     return role, reason
+
+
+def is_measured(name: str) -> bool:
+    """Whether an input of this name can come from a raw T1. The maps take the longer name if theirs is taken."""
+    return name in (ANATOMY, GREY, f"{ANATOMY}_{GREY}")
 
 
 def can_hold_maps(name: str) -> bool:

@@ -1,7 +1,7 @@
 """Which fields of a block are volumes of the brain, and which column gives the size of the head."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.quantities import unit_key
@@ -54,6 +54,11 @@ def volume_fields(cohort: Cohort, block: str) -> list[str]:
     if structures and cohort.rows[structures].median().max() > _LEAST_MM3:
         volumes.update(structures)
     return [name for name in fields if name in volumes]
+
+
+def hippocampal(names: Iterable[str]) -> list[str]:
+    """Those that name the hippocampus, and not the gyrus beside it."""
+    return [name for name in names if re.search(r"(?<![a-z])hippocampus|(?<![a-z])hippocampal_?vol", name)]
 
 
 def head_size_remarks(cohort: Cohort) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neurocause.cohort.descriptions import descriptions_path
+from neurocause.cohort.formats.anatomy_atlas import read_anatomy_atlas
 from neurocause.cohort.formats.atlas import Atlas, read_atlas
 from neurocause.errors import InputError
 from neurocause.scan_settings import BOLD_STEPS, Preprocessing
@@ -12,7 +13,7 @@ from neurocause.scan_settings import BOLD_STEPS, Preprocessing
 # Raise this when a change to imaging/ makes its results unfit for the models of earlier releases.
 VERSION = 1
 KEY = "Preprocessing"
-ATLAS_FILE = "atlas.nii.gz"
+ATLAS_FILES = {"timeseries": "atlas.nii.gz", "t1w": "anatomy_atlas.nii.gz"}
 RAW, FMRIPREP, ALIGNED, SUPPLIED = "raw", "fmriprep", "aligned", "supplied"
 ROUTES = {
     RAW: "raw scans",
@@ -35,9 +36,9 @@ class Preparation:
     def sources(self) -> str:
         return " and ".join(ROUTES[route] for route in self.routes)
 
-    def record(self) -> dict[str, Any]:
-        """For the column's entry in the JSON file."""
-        atlas = {"Atlas": ATLAS_FILE, "AtlasDigest": self.atlas.digest} if self.atlas else {}
+    def record(self, column: str) -> dict[str, Any]:
+        """For the `column`'s entry in the JSON file."""
+        atlas = {"Atlas": ATLAS_FILES[column], "AtlasDigest": self.atlas.digest} if self.atlas else {}
         return {"Version": self.version, "Routes": self.routes, "Settings": self.settings.model_dump(), **atlas}
 
 
@@ -47,7 +48,8 @@ def read_record(table: Path, column: str, entry: Any) -> Preparation | None:
         return None
     record, described = entry[KEY], descriptions_path(table)
     try:
-        routes, settings = sorted(record["Routes"]), Preprocessing(**record["Settings"])
+        # A record that does not mention the warp was made without one.
+        routes, settings = sorted(record["Routes"]), Preprocessing(**{"warp": False, **record["Settings"]})
         path, version = described.parent / record["Atlas"] if "Atlas" in record else None, int(record["Version"])
         is_whole = routes and set(routes) <= set(ROUTES)
     except (KeyError, TypeError, ValueError):
@@ -59,7 +61,7 @@ def read_record(table: Path, column: str, entry: Any) -> Preparation | None:
         raise InputError(f"{place} names the atlas {path}, which is missing. Copy it along with the JSON file.")
     atlas = read_atlas(path) if path else None
     if atlas and atlas.digest != record.get("AtlasDigest"):
-        raise InputError(f"{place}: {path} is not the atlas that made the series. Run `neurocause preprocess` again.")
+        raise InputError(f"{place}: {path} is not the atlas that made this column. Run `neurocause preprocess` again.")
     return Preparation(routes, settings, atlas, version)
 
 
@@ -69,8 +71,11 @@ def intended(column: str, routes: set[str], asked: Preprocessing, earlier: Prepa
     atlas = None
     if column == "timeseries":
         atlas = read_atlas(Path(asked.atlas).expanduser()) if asked.atlas else earlier.atlas if earlier else None
+    if column == "t1w" and settings.warp:
+        named = asked.anatomy_atlas
+        atlas = read_anatomy_atlas(Path(named).expanduser()) if named else earlier.atlas if earlier else None
     # A path means nothing on another machine, and a model must not pass on the waiver.
-    settings = settings.model_copy(update={"atlas": None, "allow_mismatch": False})
+    settings = settings.model_copy(update={"atlas": None, "anatomy_atlas": None, "allow_mismatch": False})
     return Preparation(sorted(routes), settings, atlas)
 
 
@@ -92,5 +97,7 @@ def differences(column: str, here: Preparation | None, there: Preparation | None
     if here.atlas and there.atlas and here.atlas.digest != there.atlas.digest:
         found.append("the atlas is another one")
     steps = {"t1w": (), "bold": BOLD_STEPS, "timeseries": (*BOLD_STEPS, "min_region_coverage")}[column]
+    if column != "t1w" and RAW in here.routes:  # the aligned T1 itself is the same with a warp as without
+        steps = (*steps, "warp")
     pairs = {name: (getattr(here.settings, name), getattr(there.settings, name)) for name in steps}
     return found + [f"{name} is {ours}, not {theirs}" for name, (ours, theirs) in pairs.items() if ours != theirs]

@@ -8,7 +8,17 @@ import pandas as pd
 
 from neurocause.cohort import preparation
 from neurocause.cohort.cohort import Cohort, Scan, Schema
-from neurocause.cohort.columns import FURTHER_SCANS, MATRICES, SCAN_COLUMNS, VOLUME_COLUMNS, Column, can_hold_maps
+from neurocause.cohort.columns import (
+    ANATOMY,
+    FURTHER_SCANS,
+    GREY,
+    MATRICES,
+    SCAN_COLUMNS,
+    VOLUME_COLUMNS,
+    Column,
+    can_hold_maps,
+    is_measured,
+)
 from neurocause.cohort.descriptions import Description, descriptions_path
 from neurocause.cohort.formats.atlas import AAL_REGIONS
 from neurocause.cohort.matrix_keys import MatrixKeys
@@ -37,10 +47,12 @@ def with_scans(
     wanted = [*wanted, *further] if FURTHER_SCANS in wanted else wanted
     usable = [name for name in cohort.schema.scan_columns if name in columns and columns[name].role == "input"]
     cells = {name: cohort.rows[name].dropna() for name in usable if cohort.has(name).any()}
+    # The record of the T1 says how its anatomy was measured, also where its volumes are not opened.
+    recorded = [*wanted, "t1w"] if any(map(is_measured, wanted)) else wanted
     records = {
         name: record
         for name in cells
-        if name in (*wanted, "bold")
+        if name in (*recorded, "bold")
         and name not in further
         and (record := preparation.read_record(cohort.path, name, entries.get(name)))
     }
@@ -49,6 +61,8 @@ def with_scans(
         cohort = _with_kind_of_map(cohort, cells["t1w"], like)
         if cohort.schema.columns["t1w"].described.preprocessed or cohort.schema.map_of("t1w"):
             ready.add("t1w")
+        if "t1w" not in ready and _wants_anatomy(wanted, cohort, like):
+            wanted = [*wanted, "t1w"]
     source = cohort
     problems = [
         f'{descriptions_path(cohort.path)}: {name} has the key "Map", but a column of that name holds something else. '
@@ -60,7 +74,7 @@ def with_scans(
     cohort = replace(
         cohort,
         rows=cohort.rows.drop(columns=list(cohort.schema.scan_columns), errors="ignore"),
-        schema=replace(cohort.schema, prepared={name: records[name] for name in records if name in wanted}),
+        schema=replace(cohort.schema, prepared={name: records[name] for name in records if name in recorded}),
     )
     for name in [name for name in cells if name in wanted and name in ready]:
         try:
@@ -79,6 +93,13 @@ def with_scans(
         problems += error.problems
     raise_problems(problems)
     return cohort.remarking(*remarks)
+
+
+def _wants_anatomy(wanted: Collection[str], cohort: Cohort, like: Schema | None) -> bool:
+    """Whether one of the `wanted` inputs is to be measured in the T1."""
+    if like:
+        return like.has_anatomy and any(map(is_measured, wanted))
+    return any(is_measured(name) and name not in (*cohort.schema.blocks, *cohort.rows) for name in wanted)
 
 
 def _with_own_descriptions(cohort: Cohort, entries: Mapping[str, Any]) -> Cohort:
@@ -174,6 +195,13 @@ def plan(cohort: Cohort, column: str, like: Schema | None) -> Preparation | None
     return new
 
 
+def what_t1_will_add(cohort: Cohort) -> list[str]:
+    """A remark for `check`, which preprocesses nothing."""
+    if not scans_in(cohort, "t1w", RawScan) or not cohort.preprocessing.warp:
+        return []
+    return [f"It would also measure the block {ANATOMY} and the maps {GREY} in the T1, and add pipelines on them."]
+
+
 def _model_for(cohort: Cohort, column: str, like: Schema | None) -> Preparation | None:
     return cohort.schema.prepared.get(column) or (like.prepared.get(column) if like else None)
 
@@ -237,12 +265,14 @@ def _awaiting(cohort: Cohort, column: str, scans: Mapping[int, RawScan]) -> Coho
 def _agreement(cohort: Cohort, like: Schema | None) -> list[str]:
     """Remarks on columns of mixed origin. Scans that are unlike the training ones are an error, unless allowed."""
     remarks, problems = [], []
-    for column in [name for name in SCAN_COLUMNS if cohort.has(name).any()]:
+    for column in [name for name in SCAN_COLUMNS if cohort.has(name).any() or name in cohort.schema.prepared]:
         made = plan(cohort, column, like)
         if made and len(made.routes) > 1:
             remarks.append(f"{column} mixes {made.sources}. That is a confounder, in the column {column}_source.")
         was_trained_on = like and (like.regions if column == "timeseries" else like.field_of_view)
-        if like and was_trained_on and (unlike := preparation.differences(column, made, like.prepared.get(column))):
+        if not like or not (was_trained_on or (like.has_anatomy and column == "t1w")):
+            continue
+        if unlike := preparation.differences(column, made, like.prepared.get(column)):
             remarks.append(f"{_UNLIKE}, in {column}: {'; '.join(unlike)}.")
             problems.append(
                 f"{cohort.path}, column {column}: these scans are prepared unlike the training ones "

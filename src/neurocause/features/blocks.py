@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.head_size import head_size_column, volume_fields
+from neurocause.cohort.head_size import head_size_column, hippocampal, volume_fields
 from neurocause.errors import InputError
 from neurocause.features.dataset import Table
 from neurocause.features.labels import Labels
@@ -49,6 +49,13 @@ class BlockTransformer(FieldTransformer):
         plain = cls(tuple(fields), tuple(name for name in fields if name in vouched))
         volumes, head_size = volume_fields(cohort, column), head_size_column(cohort, column)
         return replace(plain, volumes=tuple(volumes), head_size=head_size) if volumes and head_size else plain
+
+    def of_hippocampi(self, block: str) -> Self:
+        """The same for the hippocampal volumes alone. `block` is its name, for a message."""
+        if not (own := tuple(hippocampal(self.volumes or self.fields))):
+            raise InputError(f"Block {block} has no volume of the hippocampus. `neurocause check` lists its fields.")
+        volumes, declared = (tuple(name for name in each if name in own) for each in (self.volumes, self.declared))
+        return replace(self, columns=own, declared=declared, volumes=volumes)
 
     def extract(self, data: Table, settings: Settings) -> Table:
         if self.head_size is None:

@@ -8,12 +8,13 @@ import pandas as pd
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort, Schema
-from neurocause.cohort.columns import SCAN_COLUMNS, SLICE_CORRECTION
+from neurocause.cohort.columns import ANATOMY, SCAN_COLUMNS, SKULL, SLICE_CORRECTION, is_measured
 from neurocause.cohort.head_size import is_head_size
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import MEAN_FD, scans_in
 from neurocause.errors import InputError
+from neurocause.features.dataset import RECORD
 from neurocause.features.inputs import with_own_files
 from neurocause.settings import Settings, TableSource
 
@@ -33,10 +34,11 @@ def open_cohort(
     it was there, and a remark names each of its blocks that is absent, and the `table_option` that would bring it.
     """
     cohort = loaded(source, settings, scans, like)
-    if like and (absent := absent_blocks(cohort, like)):
+    will_be_measured = [ANATOMY] if like and like.has_anatomy and scans_in(cohort, "t1w", RawScan) else []
+    if like and (absent := [block for block in absent_blocks(cohort, like) if block not in will_be_measured]):
         absences = [absence(block, like, table_option) for block in absent]
         inputs = [name for name in like.record_columns if like.columns[name].block or not is_head_size(name)]
-        if not scans and not cohort.has_any(inputs).any():
+        if not set(scans or ()) - {RECORD, *like.blocks} and not will_be_measured and not cohort.has_any(inputs).any():
             raise InputError(*(f"{cohort.path}: {text}" for text in absences))
         cohort = cohort.remarking(*absences)
     return with_ready_scans(cohort, settings, scans, like)
@@ -47,12 +49,14 @@ def with_ready_scans(
 ) -> Cohort:
     """A loaded `cohort`, with those of its `scans` preprocessed that await it."""
     cohort = with_own_files(cohort, scans)
+    if scans is not None and any(map(is_measured, scans)):
+        scans = [*scans, "t1w"]
     waiting = [name for name in SCAN_COLUMNS if (scans is None or name in scans) and scans_in(cohort, name, RawScan)]
     if not waiting:
         return cohort
     from neurocause.imaging.preparing import prepare  # the imaging libraries take seconds to import
 
-    return prepare(cohort, waiting, settings, like)[0]
+    return prepare(cohort, waiting, settings, like).cohort
 
 
 def loaded(
@@ -70,8 +74,9 @@ def loaded(
     as_loaded = {**source.reading, "preprocessing": asked, "tables": origin.tables, "blocks": origin.blocks}
     settings = settings.model_copy(update=as_loaded)
     unchanged = load_cohort(table, settings, scans=[], descriptions=origin.descriptions)
-    made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, *(f"{name}_source" for name in SCAN_COLUMNS)]
+    made = [*SCAN_COLUMNS, MEAN_FD, "tr", SLICE_CORRECTION, SKULL, *(f"{name}_source" for name in SCAN_COLUMNS)]
     made += source.schema.further_scans
+    made += [name for name in source.schema.blocks.get(ANATOMY, []) if name not in unchanged.rows]
     cells, stored = (rows.drop(columns=made, errors="ignore") for rows in (source.rows, unchanged.rows))
     if not cells.equals(stored.reindex(cells.index)):
         raise InputError(

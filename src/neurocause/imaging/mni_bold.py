@@ -23,9 +23,9 @@ from neurocause.cohort.formats.volumes import aligned_affine
 from neurocause.cohort.preparation import FMRIPREP
 from neurocause.cohort.raw import RawScan
 from neurocause.errors import InputError, some
+from neurocause.imaging.carpet import carpet_points, temporal_snr
 from neurocause.imaging.cleaning import amplitudes, clean
-from neurocause.imaging.overlay import overlay
-from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures
+from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures, run_picture
 from neurocause.imaging.template import template
 from neurocause.imaging.volume import Volume
 from neurocause.scan_settings import Preprocessing
@@ -47,7 +47,12 @@ def preprocess_mni_run(path: Path, scan: RawScan, atlas: Atlas | None, amplitude
 
     series, voxels = np.empty((count, weights.shape[0])), np.empty((count, mapped.sum()), np.float32)
     total, low, high = (np.full(labels.size, start) for start in (0.0, np.inf, -np.inf))
+    grid = Volume(labels, affine)
+    nearest = grid.indices(carpet_points()[grid.covers(carpet_points(), 0)]).round().astype(int)
+    shown = np.ravel_multi_index(tuple(nearest), shape, order="F")
+    carpet = np.empty((count, len(shown)), np.float32)
     for number, volume in enumerate(_volumes(path)):
+        carpet[number] = volume[shown]
         if not volume.any():  # how some programs mark a censored volume
             kept[number], series[number], voxels[number] = False, 0, 0
             continue
@@ -73,7 +78,10 @@ def preprocess_mni_run(path: Path, scan: RawScan, atlas: Atlas | None, amplitude
         nuisance = np.arange(count)[:, None] if confounds is None else confounds
         values[mapped] = amplitudes(voxels, nuisance, kept, tr, settings)
         spread = mean.holding(values.reshape(shape, order="F"))
-    picture = overlay(mean if has_brightness else extent)
+    carpet = carpet[:, has_signal.ravel("F")[shown]]
+    if has_brightness and carpet.size:
+        measures["tsnr"] = temporal_snr(carpet[carpet.any(axis=1)])
+    picture = run_picture(mean if has_brightness else extent, carpet, parameters, kept)
     return Run(series, coverage, parameters, spread, measures, picture, tr=tr, slices_corrected=_slices_corrected(path))
 
 

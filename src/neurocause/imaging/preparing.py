@@ -1,13 +1,14 @@
 """From a cohort with scans that await preprocessing to one whose scans are all ready."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort, Scan, Schema
-from neurocause.cohort.columns import SLICE_CORRECTION, Column
+from neurocause.cohort.columns import SKULL, SLICE_CORRECTION, Column
 from neurocause.cohort.descriptions import Description
+from neurocause.cohort.formats.anatomy_atlas import NO_ATLAS, fetch_cerebra
 from neurocause.cohort.importers.vocabulary import FIELDS
 from neurocause.cohort.preparation import SUPPLIED
 from neurocause.cohort.raw import RawScan
@@ -15,6 +16,7 @@ from neurocause.cohort.scans import MEAN_FD, WAITING, plan, scans_in, with_files
 from neurocause.errors import raise_problems
 from neurocause.execution.cache import Cache
 from neurocause.execution.parallel import run_tasks
+from neurocause.imaging.anatomy_columns import require_free_name, with_anatomy
 from neurocause.imaging.atlas import fetch_aal
 from neurocause.imaging.quality import ScanQuality
 from neurocause.imaging.scan_entries import Visit, run_entry, t1_entry
@@ -25,25 +27,42 @@ MEAN_FD_DESCRIPTION = Description.of(FIELDS[MEAN_FD].entry())
 SOURCE_DESCRIPTION = Description(description="How the scan was prepared", role="confounder")
 
 
-def prepare(
-    cohort: Cohort, columns: Sequence[str], settings: Settings, like: Schema | None = None
-) -> tuple[Cohort, list[ScanQuality]]:
-    """Preprocess what waits in `columns`, and leave out the scans that fail. Also returns each one's quality."""
+@dataclass(frozen=True)
+class Prepared:
+    """The `cohort` with its scans ready, and what became of each of its `visits`, by row."""
+
+    cohort: Cohort
+    visits: dict[int, PreparedVisit]
+
+    @property
+    def qualities(self) -> list[ScanQuality]:
+        return [quality for visit in self.visits.values() for quality in visit.qualities]
+
+
+def prepare(cohort: Cohort, columns: Sequence[str], settings: Settings, like: Schema | None = None) -> Prepared:
+    """Preprocess what waits in `columns`, and leave out the scans that fail."""
     cohort = replace(cohort, preprocessing=cohort.preprocessing.overridden_by(settings.preprocessing))
     settings = settings.model_copy(update=cohort.reading)
     waiting = {name: scans for name in columns if (scans := scans_in(cohort, name, RawScan))}
     plans = {name: made for name in waiting if (made := plan(cohort, name, like))}
     if not plans:
-        return cohort, []
+        return Prepared(cohort, {})
     if "timeseries" in plans and plans["timeseries"].atlas is None:
         plans["timeseries"] = replace(plans["timeseries"], atlas=fetch_aal())
+    if "t1w" in plans and plans["t1w"].settings.warp:
+        require_free_name(cohort, like)
+        if plans["t1w"].atlas is None and like is None:  # a model that has none measured no regions
+            plans["t1w"] = replace(plans["t1w"], atlas=fetch_cerebra())
+            cohort = cohort if plans["t1w"].atlas else cohort.remarking(NO_ATLAS)
 
     visits = []
     for row in sorted({row for scans in waiting.values() for row in scans}):
         own = {name: waiting[name][row] for name in ("timeseries", "bold", "t1w") if row in waiting.get(name, {})}
         bold, made = own.get("timeseries") or own.get("bold"), plans[next(iter(own))]
         t1 = own.get("t1w") or (bold and bold.anatomy)
-        visits.append(Visit(row, tuple(own), t1, bold, made.atlas, made.settings, settings.max_missing_regions))
+        atlas, regions = (plans[name].atlas if name in own else None for name in ("timeseries", "t1w"))
+        limit, warp = settings.max_missing_regions, made.settings.warp
+        visits.append(Visit(row, tuple(own), t1, bold, atlas, made.settings, limit, warp, regions, settings.device))
     cache = Cache(settings, "imaging", [t1_entry, run_entry])
     done = run_tasks(prepare_visit, ((visit, cache) for visit in visits), len(visits), "Preprocessing", settings)
     prepared_visits = {visit.row: prepared for visit, prepared in zip(visits, done, strict=True)}
@@ -51,8 +70,7 @@ def prepare(
         f"{cohort.path}, row {row}, {text}" for row, each in prepared_visits.items() for text in each.problems
     )
 
-    qualities = [quality for prepared in done for quality in prepared.qualities]
-    cohort = _without_failures(cohort, qualities)
+    cohort = _without_failures(cohort, Prepared(cohort, prepared_visits).qualities)
     for name in waiting:
         if len(plans[name].routes) > 1:
             cohort = _with_sources(cohort, name, waiting[name])
@@ -65,7 +83,11 @@ def prepare(
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
     remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
     cohort = _with_tr(replace(cohort, schema=schema, remarks=remarks), prepared_visits)
-    return _with_mean_fd(_with_slice_correction(cohort, prepared_visits), prepared_visits), qualities
+    # Only some vendors' files give their slice times.
+    corrected = {row: each.slices_corrected for row, each in prepared_visits.items()}
+    cohort = _with_mean_fd(_with_any_difference(cohort, SLICE_CORRECTION, corrected), prepared_visits)
+    cohort = _with_any_difference(cohort, SKULL, {row: each.has_skull for row, each in prepared_visits.items()})
+    return Prepared(with_anatomy(cohort, prepared_visits, like, settings), prepared_visits)
 
 
 def _without_failures(cohort: Cohort, qualities: list[ScanQuality]) -> Cohort:
@@ -87,12 +109,12 @@ def _with_sources(cohort: Cohort, column: str, waiting: dict[int, RawScan]) -> C
     return _with_confounder(cohort, f"{column}_source", ready | {row: scan.route for row, scan in waiting.items()})
 
 
-def _with_slice_correction(cohort: Cohort, prepared_visits: dict[int, PreparedVisit]) -> Cohort:
-    """Only some vendors' files give their slice times."""
-    known = {row: each.slices_corrected for row, each in prepared_visits.items() if each.slices_corrected is not None}
-    if len(set(known.values())) < 2 and SLICE_CORRECTION not in cohort.rows:
+def _with_any_difference(cohort: Cohort, name: str, answers: dict[int, bool | None]) -> Cohort:
+    """A confounder of yes and no, if the scans differ in it."""
+    known = {row: answer for row, answer in answers.items() if answer is not None}
+    if len(set(known.values())) < 2 and name not in cohort.rows:
         return cohort
-    return _with_confounder(cohort, SLICE_CORRECTION, {row: "yes" if done else "no" for row, done in known.items()})
+    return _with_confounder(cohort, name, {row: "yes" if answer else "no" for row, answer in known.items()})
 
 
 def _with_confounder(cohort: Cohort, name: str, ways: dict[int, str]) -> Cohort:

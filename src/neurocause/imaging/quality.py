@@ -58,12 +58,15 @@ class ScanQuality:
 MEASURES = {
     "fit": ("fit", "{:.2f}"),
     "overlap": ("overlap", "{:.2f}"),
+    "warp_fit": ("fit of the warp", "{:.2f}"),
+    "least_jacobian": ("least Jacobian", "{:.2f}"),
     "stretch": ("stretch", "{:.2f}"),
     "brain_ml": ("brain volume", "{:.0f} ml"),
     "slice_mm": ("slice thickness", "{:.1f} mm"),
     "cut_cm2": ("brain at the edge", "{:.0f} cm²"),
     "mean_fd": ("mean displacement", "{:.2f} mm"),
     "movement": ("largest movement", "{:.1f} mm or °"),
+    "tsnr": ("tSNR", "{:.0f}"),
     "censored": ("volumes censored", "{:.0%}"),
     "volumes": ("volumes kept", "{:.0f}"),
     "regions_missing": ("regions not covered", "{:.0%}"),
@@ -82,6 +85,7 @@ LIMITS = {
         Limit("fit", "min_t1_fit", 0.8, "no head, or poor registration: the fit to the template is {:.2f}"),
         Limit("overlap", "min_overlap", 0.95, "poor registration: the overlap with the template is {:.2f}"),
         _STRETCH,
+        Limit("warp_fit", "min_warp_fit", 0.95, "the warp failed: its fit to the template is {:.2f}"),
     ),
     "bold": (
         Limit("mean_fd", "max_mean_fd_mm", 0, "too much motion: mean framewise displacement is {:.2f} mm"),
@@ -103,6 +107,8 @@ def judge(kind: str, measures: Mapping[str, float], settings: Preprocessing, max
     if (volumes := measures.get("volumes", MIN_TIME_POINTS)) < MIN_TIME_POINTS:
         reason = f"{volumes:.0f} volumes are left after censoring, and {MIN_TIME_POINTS} are needed"
         checks.append((2 - volumes / MIN_TIME_POINTS, "volumes", reason))
+    if not measures.get("least_jacobian", 1) > 0:
+        checks.append((2.0, "least_jacobian", "the warp failed: it folds"))
     if (missing := measures.get("regions_missing")) is not None:
         reason = f"{missing:.0%} of regions are not covered (max_missing_regions = {max_missing_regions:g})"
         checks.append((missing / max(max_missing_regions, 1e-6), "regions_missing", reason))

@@ -1,6 +1,7 @@
 """From a raw BOLD run to region series. Each volume is interpolated in space once, straight into MNI space."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine, from_matvec
@@ -13,10 +14,10 @@ from neurocause.cohort.formats.timing import Stated, Timing, read_timing
 from neurocause.cohort.formats.volumes import finite_voxels, is_unoriented
 from neurocause.imaging import motion
 from neurocause.imaging.atlas import labels_on
+from neurocause.imaging.carpet import carpet_points, temporal_snr
 from neurocause.imaging.cleaning import amplitudes, clean
-from neurocause.imaging.overlay import overlay
 from neurocause.imaging.registration import AFFINE, RIGID, SCALED, Fit, Stage, register, stretch
-from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures
+from neurocause.imaging.run import Run, averaging, coverage_of, is_bright, motion_measures, run_picture
 from neurocause.imaging.t1 import ASSUMED_SIDES
 from neurocause.imaging.template import BOLD_GRID, T1_GRID, template
 from neurocause.imaging.volume import Volume, shift
@@ -27,8 +28,14 @@ _MARGIN_MM = 14
 _SHADING_FWHM = 60.0
 _TYPICAL_SCALE = 0.93  # the template is larger than most brains
 _TISSUE_LEVELS = (0.4, 0.85, 1.2)  # fluid, grey and white in a T1 whose median is one
-# A T1 on T1_GRID, and the matrix from MNI space to the scanner's.
-AlignedAnatomy = tuple[np.ndarray, np.ndarray]
+
+
+class AlignedAnatomy(NamedTuple):
+    """A T1's `brain` on `T1_GRID`, the affine from MNI space `to_scan`, and its warp's `offsets` on `BOLD_GRID`."""
+
+    brain: np.ndarray
+    to_scan: np.ndarray
+    offsets: np.ndarray | None = None
 
 
 def preprocess_raw_run(
@@ -55,7 +62,7 @@ def preprocess_raw_run(
     grid = Volume(template().brain.onto(BOLD_GRID.shape, BOLD_GRID.affine) > 0.5, BOLD_GRID.affine)
     labels = labels_on(BOLD_GRID, atlas)[0] if atlas else np.zeros(BOLD_GRID.shape, np.uint8)
     sampled = grid.voxels | (labels > 0)
-    points = apply_affine(fit.matrix, grid.holding(sampled).points())
+    points = apply_affine(fit.matrix, _warped(grid.holding(sampled).points(), anatomy))
     brightness, in_view = mean.at(points), mean.covers(points)
     sampled[sampled] = has_signal = in_view & is_bright(brightness, brightness[in_view])
     points = points[has_signal]
@@ -65,11 +72,15 @@ def preprocess_raw_run(
     if not all(map(len, [points, *tissues])):
         raise FailedScan("the middle of the brain is not in the field of view")
 
+    shown = apply_affine(fit.matrix, _warped(carpet_points(), anatomy))
+    shown = shown[mean.covers(shown) & is_bright(mean.at(shown), brightness[in_view])]
+    carpet = np.empty((len(volumes), len(shown)), np.float32)
     voxels, nuisance = np.empty((len(volumes), len(points)), np.float32), np.empty((len(volumes), len(tissues)))
     for number, matrix in enumerate(matrices):
         volume = Volume(volumes[number], affine_of(image))
         # Tissue signals are taken before smoothing, which would mix grey matter into them.
         nuisance[number] = [volume.at(apply_affine(matrix, tissue)).mean() for tissue in tissues]
+        carpet[number] = volume.at(apply_affine(matrix, shown))
         voxels[number] = volume.smoothed(settings.smoothing_mm).at(apply_affine(matrix, points))
 
     parameters = motion.parameters(matrices, apply_affine(fit.matrix, grid.points().mean(axis=0)))
@@ -87,11 +98,11 @@ def preprocess_raw_run(
         spread.voxels[sampled] = amplitudes(voxels, confounds, kept, timing.tr, settings)
         spread.voxels[~grid.voxels] = 0
     measures = {"fit": fit.score, "stretch": stretch(fit.matrix), **motion_measures(parameters, displacement, kept)}
+    measures["tsnr"] = temporal_snr(carpet)
     if anatomy is None:
         notes.append("registered to the template directly, with no T1")
-    return Run(
-        series, coverage, parameters, spread, measures, overlay(in_mni), notes, timing.tr, bool(timing.slice_times)
-    )
+    picture = run_picture(in_mni, carpet, parameters, kept)
+    return Run(series, coverage, parameters, spread, measures, picture, notes, timing.tr, bool(timing.slice_times))
 
 
 def correct_slice_timing(volumes: np.ndarray, timing: Timing) -> None:
@@ -102,6 +113,13 @@ def correct_slice_timing(volumes: np.ndarray, timing: Timing) -> None:
     for plane, time in zip(np.moveaxis(volumes, timing.slice_axis + 1, 0), timing.slice_times, strict=True):
         wanted = (frames + (middle - time) / timing.tr).clip(0, frames[-1])
         plane[:] = interpolate.make_interp_spline(frames, plane, k=3, check_finite=False)(wanted)
+
+
+def _warped(points: np.ndarray, anatomy: AlignedAnatomy | None) -> np.ndarray:
+    """From (n, 3) points of the template to the same anatomy in the T1, as its affine has aligned it."""
+    if anatomy is None or anatomy.offsets is None:
+        return points
+    return points + np.column_stack([Volume(each, BOLD_GRID.affine).at(points) for each in anatomy.offsets])
 
 
 def _mean_volume(volumes: np.ndarray, affine: np.ndarray, matrices: np.ndarray) -> Volume:
@@ -115,8 +133,8 @@ def _mean_volume(volumes: np.ndarray, affine: np.ndarray, matrices: np.ndarray) 
 def _register(mean: Volume, anatomy: AlignedAnatomy | None) -> Fit:
     """From MNI space to the run's: rigidly through the T1, or else by an affine from the template."""
     if anatomy:
-        to_scan = anatomy[1]
-        t1 = Volume(anatomy[0], to_scan @ T1_GRID.affine).thinned(2.5)
+        to_scan = anatomy.to_scan
+        t1 = Volume(anatomy.brain, to_scan @ T1_GRID.affine).thinned(2.5)
     else:
         mni, to_scan = template(), np.diag([*[_TYPICAL_SCALE] * 3, 1])
         median = np.median(mni.t1.voxels[mni.brain.voxels])
@@ -149,9 +167,9 @@ def _evened(mean: Volume) -> Volume:
 def _tissue_points(mean: Volume, anatomy: AlignedAnatomy | None, whole_brain: bool) -> list[np.ndarray]:
     """White matter and fluid in MNI space. Fluid is dark in a T1 and bright in BOLD; the likelier half is taken."""
     mni = template()
-    white, fluid = mni.white.thinned(4).points(), mni.ventricles.points()
+    white, fluid = (_warped(each.points(), anatomy) for each in (mni.white.thinned(4), mni.ventricles))
     if anatomy:
-        t1 = Volume(anatomy[0], T1_GRID.affine)
+        t1 = Volume(anatomy.brain, T1_GRID.affine)
         white = white[t1.at(white) >= np.median(t1.at(white))]
         fluid = fluid[t1.at(fluid) <= np.median(t1.at(fluid))]
     else:

@@ -7,6 +7,8 @@ from scipy import sparse
 
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.imaging import motion
+from neurocause.imaging.carpet import carpet_plot
+from neurocause.imaging.overlay import WIDTH, as_jpeg, overlay
 from neurocause.imaging.volume import Volume
 
 _DARK = 0.15
@@ -49,6 +51,14 @@ def coverage_of(atlas: Atlas, signal: Volume) -> np.ndarray:
     labels = atlas.labels.ravel()
     covered = signal.holding(signal.voxels.astype(np.uint8)).onto(atlas.labels.shape, atlas.affine, order=0)
     return (np.bincount(labels, covered.ravel()) / np.bincount(labels).clip(min=1))[1:]
+
+
+def run_picture(mean: Volume, carpet: np.ndarray, parameters: np.ndarray | None, kept: np.ndarray) -> bytes:
+    """The `mean` image in MNI space, over the motion and the (volumes, n) voxels of the `carpet`."""
+    if not carpet.size:
+        return as_jpeg(overlay(mean))
+    displacement = None if parameters is None else motion.framewise_displacement(parameters)
+    return as_jpeg(overlay(mean), carpet_plot(carpet, displacement, kept, WIDTH))
 
 
 def motion_measures(parameters: np.ndarray, displacement: np.ndarray, kept: np.ndarray) -> dict[str, float]:

@@ -13,6 +13,7 @@ from typing import Any
 import nibabel
 import numpy as np
 
+from neurocause.cohort.columns import GREY
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.fmriprep import confounds_file
 from neurocause.cohort.formats.headers import files_of
@@ -25,19 +26,25 @@ from neurocause.errors import changed_meanwhile
 from neurocause.execution.cache import Cache, read_entry, write_entry
 from neurocause.files import atomic, file_hash
 from neurocause.imaging.dicom import as_image_file, require_one_scans_size
+from neurocause.imaging.grid import Grid
 from neurocause.imaging.mni_bold import preprocess_mni_run
 from neurocause.imaging.raw_bold import AlignedAnatomy, preprocess_raw_run
 from neurocause.imaging.t1 import preprocess_t1
-from neurocause.imaging.template import T1_GRID
+from neurocause.imaging.template import GREY_GRID, T1_GRID
 from neurocause.scan_settings import BOLD_STEPS, Preprocessing
 
-_T1_STEP = 1 / 2048  # of the brain's median; volumes are stored as 16-bit integers
+_STEP = 1 / 2048  # volumes, whose values are near one, are stored as 16-bit integers
+LABELS = "labels"
+IMAGES = ("t1w", GREY, LABELS)
 NIFTI = ".nii.gz"
 
 
 @dataclass(frozen=True)
 class Visit:
-    """What to make of one row. `columns` are those to fill, of t1w, bold and timeseries."""
+    """What to make of one row. `columns` are those to fill, of t1w, bold and timeseries.
+
+    `atlas` and `settings` are for the series, and `anatomy_atlas` and `warp` for the T1.
+    """
 
     row: int
     columns: tuple[str, ...]
@@ -46,20 +53,35 @@ class Visit:
     atlas: Atlas | None
     settings: Preprocessing
     max_missing_regions: float
+    warp: bool
+    anatomy_atlas: Atlas | None
+    device: str
 
 
-def t1_entry(path: Path, cache: Cache) -> tuple[Path, Arrays]:
-    """Where the entry lies, and what it holds. The aligned volume is a file of its own, `t1_file`."""
-    entry = read_entry(place := cache.path("t1w", key := _content(path)))
+def t1_entry(visit: Visit, path: Path, cache: Cache) -> tuple[Path, Arrays]:
+    """Where the entry lies, and what it holds. Its `IMAGES` are files of their own, which `image_file` finds."""
+    content, atlas = _content(path), visit.anatomy_atlas
+    entry = read_entry(
+        place := cache.path("t1w", content, visit.warp, atlas and [atlas.digest, atlas.names, atlas.codes])
+    )
     if not entry or not _is_intact(entry, cache):
         with as_image_file(path, 3, cache.folder) as file:
-            t1 = preprocess_t1(file)
-        if _content(path) != key:
+            t1 = preprocess_t1(file, visit.warp, atlas, visit.device)
+        if _content(path) != content:
             raise changed_meanwhile(path)
-        steps = (t1.brain / _T1_STEP).round().clip(0, np.iinfo(np.int16).max).astype(np.int16)
-        keep_file(content := nifti_bytes(steps, T1_GRID.affine, _T1_STEP), NIFTI, cache)
-        entry = _entry(t1.measures, t1.notes, t1.picture, to_scan=t1.to_scan, volume=np.array(_sha(content)))
-        write_entry(place, entry)
+        images, arrays = {"t1w": _in_steps(t1.brain, T1_GRID)}, {"to_scan": t1.to_scan}
+        if anatomy := t1.anatomy:
+            images[GREY] = _in_steps(anatomy.grey, GREY_GRID)
+            arrays["offsets"] = anatomy.offsets.astype(np.float16)
+            arrays["volumes"] = np.array(json.dumps({name: round(ml, 4) for name, ml in anatomy.volumes.items()}))
+            arrays["has_skull"] = np.array(anatomy.has_skull)
+            if anatomy.labels and atlas:
+                codes = np.array([0, *atlas.codes], np.min_scalar_type(atlas.codes[-1]))
+                images[LABELS] = nifti_bytes(codes[anatomy.labels.voxels], anatomy.labels.affine, space="scanner")
+        for name, image in images.items():
+            keep_file(image, NIFTI, cache)
+            arrays[name] = np.array(_sha(image))
+        write_entry(place, entry := _entry(t1.measures, t1.notes, t1.picture, **arrays))
     return place, entry
 
 
@@ -84,7 +106,7 @@ def _run_key(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None) -> dict
         "confounds": [file_hash(table) for table in tables if table.is_file()],
         "route": scan.route,
         "stated": [scan.stated, scan.axes],
-        "anatomy": [str(t1["volume"]), t1["to_scan"].tolist()] if t1 and scan.route == RAW else None,
+        "anatomy": [str(t1["t1w"]), t1["to_scan"].tolist(), "offsets" in t1] if t1 and scan.route == RAW else None,
         "atlas": visit.atlas and visit.atlas.digest,
         "amplitude": "bold" in visit.columns,
         "settings": visit.settings.model_dump(include=set(BOLD_STEPS)),
@@ -94,7 +116,10 @@ def _run_key(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None) -> dict
 def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, cache: Cache) -> Arrays:
     wanted = visit.atlas, "bold" in visit.columns, visit.settings
     if scan.route == RAW:
-        anatomy: AlignedAnatomy | None = (read_volume(t1_file(t1, cache))[0], t1["to_scan"]) if t1 else None
+        anatomy = None
+        if t1:
+            offsets = t1["offsets"].astype(np.float32) if "offsets" in t1 else None
+            anatomy = AlignedAnatomy(read_volume(image_file(t1, "t1w", cache))[0], t1["to_scan"], offsets)
         with as_image_file(path, 4, cache.folder) as file:
             run = preprocess_raw_run(file, scan.stated, anatomy, *wanted)
     else:
@@ -126,12 +151,17 @@ def _content(path: Path) -> list[str]:
     return [file_hash(file) for file in files_of(path)]
 
 
-def nifti_bytes(voxels: np.ndarray, affine: np.ndarray, step: float = 1) -> bytes:
+def _in_steps(voxels: np.ndarray, grid: Grid) -> bytes:
+    steps = (voxels / _STEP).round().clip(0, np.iinfo(np.int16).max).astype(np.int16)
+    return nifti_bytes(steps, grid.affine, _STEP)
+
+
+def nifti_bytes(voxels: np.ndarray, affine: np.ndarray, step: float = 1, space: str = "mni") -> bytes:
     image = nibabel.Nifti1Image(voxels, affine)
     image.header.set_slope_inter(step, 0)
     image.header.set_xyzt_units("mm")
-    image.set_sform(affine, "mni")
-    image.set_qform(affine, "mni")
+    image.set_sform(affine, space)
+    image.set_qform(affine, space)
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
 
 
@@ -145,13 +175,13 @@ def keep_file(content: bytes, suffix: str, cache: Cache) -> Path:
     return path
 
 
-def t1_file(entry: Arrays, cache: Cache) -> Path:
-    return cache.path(str(entry["volume"])).with_suffix(NIFTI)
+def image_file(entry: Arrays, name: str, cache: Cache) -> Path:
+    return cache.path(str(entry[name])).with_suffix(NIFTI)
 
 
 def _is_intact(entry: Arrays, cache: Cache) -> bool:
-    file = t1_file(entry, cache)
-    return file.is_file() and file_hash(file) == str(entry["volume"])
+    files = {str(entry[name]): image_file(entry, name, cache) for name in IMAGES if name in entry}
+    return all(file.is_file() and file_hash(file) == digest for digest, file in files.items())
 
 
 def _sha(content: bytes) -> str:

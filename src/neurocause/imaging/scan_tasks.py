@@ -1,5 +1,6 @@
 """One visit's scans through preprocessing and quality control. Only small results come back; images stay on disk."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,15 @@ from neurocause.execution.cache import Cache
 from neurocause.imaging.cleaning import join_runs
 from neurocause.imaging.quality import ScanQuality, Verdict, judge
 from neurocause.imaging.scan_entries import (
+    IMAGES,
     NIFTI,
     Visit,
     entry_details,
+    image_file,
     keep_file,
     nifti_bytes,
     run_entry,
     t1_entry,
-    t1_file,
 )
 from neurocause.imaging.volume import Volume
 from neurocause.scan_settings import Preprocessing
@@ -34,6 +36,8 @@ class PreparedVisit:
 
     files: dict[str, Path] = field(default_factory=dict)
     qualities: list[ScanQuality] = field(default_factory=list)
+    volumes: dict[str, float] = field(default_factory=dict)
+    has_skull: bool | None = None
     mean_fd: float | None = None
     tr: float | None = None
     slices_corrected: bool | None = None
@@ -49,7 +53,9 @@ def prepare_visit(visit: Visit, cache: Cache) -> PreparedVisit:
         if "t1w" in visit.columns:
             prepared.qualities.append(quality)
             if t1:
-                prepared.files["t1w"] = t1_file(t1, cache)
+                prepared.files |= {name: image_file(t1, name, cache) for name in IMAGES if name in t1}
+            if t1 and "volumes" in t1:
+                prepared.volumes, prepared.has_skull = json.loads(str(t1["volumes"])), bool(t1["has_skull"])
     runs = []
     for number, path in enumerate(visit.bold.paths if visit.bold else (), 1):
         try:
@@ -81,7 +87,7 @@ def prepare_visit(visit: Visit, cache: Cache) -> PreparedVisit:
 def _t1(visit: Visit, path: Path, cache: Cache) -> tuple[ScanQuality, Arrays | None]:
     """The entry comes back only if the scan passes."""
     try:
-        place, entry = t1_entry(path, cache)
+        place, entry = t1_entry(visit, path, cache)
     except FailedScan as failure:
         return ScanQuality(visit.row, "t1w", 1, path, Verdict.failed(str(failure))), None
     details = entry_details(entry)

@@ -1,6 +1,6 @@
 """From a raw T1 to a brain in MNI space."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import nibabel
@@ -9,10 +9,14 @@ from nibabel.affines import apply_affine, from_matvec
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.headers import FailedScan, affine_of, open_volume, reading_scan
 from neurocause.cohort.formats.volumes import finite_voxels, is_unoriented
+from neurocause.devices import own_device
 from neurocause.imaging.brain import NO_HEAD, brain_mask, without_bias
-from neurocause.imaging.overlay import overlay
+from neurocause.imaging.morphometry import Morphometry, measure_anatomy
+from neurocause.imaging.overlay import as_jpeg, close_ups, overlay
+from neurocause.imaging.regions import is_ventricle
 from neurocause.imaging.registration import AFFINE, SCALED, Stage, register, stretch
 from neurocause.imaging.template import T1_GRID, template
 from neurocause.imaging.volume import Volume, shift
@@ -24,6 +28,7 @@ _FIT_FWHM = 6.0
 _EDGE_MM = 4.5
 _VENTRICLE_ROOM = 9  # steps of 2 mm
 _NEGLIGIBLE = 0.02
+NO_SKULL = "it has no skull, so the brain's envelope stands in for the intracranial volume"
 ASSUMED_SIDES = "Analyze does not record left and right; its standard, radiological order was assumed"
 
 
@@ -38,7 +43,8 @@ class AlignedT1:
     to_scan : (4, 4) affine from MNI space to the scan's
     measures : those of quality control, by name
     notes : what was assumed or corrected
-    picture : bytes of an image that shows the alignment
+    picture : bytes of an image that shows the alignment, and each hippocampus
+    anatomy : Morphometry, with its labels on the scan's own grid; None without a warp
     """
 
     brain: np.ndarray
@@ -46,17 +52,20 @@ class AlignedT1:
     measures: dict[str, float]
     notes: list[str]
     picture: bytes
+    anatomy: Morphometry | None
 
 
-def preprocess_t1(path: Path) -> AlignedT1:
+def preprocess_t1(path: Path, warp: bool = True, atlas: Atlas | None = None, device: str = "auto") -> AlignedT1:
     """Extract the brain of the raw T1 at `path`, correct its bias field, and align it to the template.
 
+    With a `warp`, which runs on the `device`, its anatomy is measured too: regions only if there is an `atlas`.
     Raises `FailedScan` if there is nothing to align. Whether the result is good enough is for quality.py to say.
     """
     image = open_volume(path)
     with reading_scan():
         voxels = finite_voxels(image).reshape(image.shape[:3])
-    unoriented, head = is_unoriented(image), _canonical(Volume(voxels, affine_of(image)))
+    unoriented, stored = is_unoriented(image), affine_of(image)
+    head = _canonical(Volume(voxels, stored))
     del voxels
     if np.ptp(head.voxels) == 0:
         raise FailedScan("the volume is blank")
@@ -66,7 +75,7 @@ def preprocess_t1(path: Path) -> AlignedT1:
         notes.append("its intensities were partly negative, and were raised to start at zero")
     brain = _brain(head)
     if unoriented and (turn := _quarter_turn(head, brain)) is not None:
-        head = _canonical(Volume(head.voxels, turn @ head.affine))
+        head, stored = _canonical(Volume(head.voxels, turn @ head.affine)), turn @ stored
         brain = _brain(head)
     mask = brain.holding(brain.voxels > 0)
     brain = without_bias(brain)
@@ -80,7 +89,6 @@ def preprocess_t1(path: Path) -> AlignedT1:
     finer = np.sqrt(max(0, 1.4**2 - brain.sizes.min() ** 2))
     aligned = brain.smoothed(finer).onto(*onto) * inside
     aligned /= np.median(aligned[inside])
-    in_mni = np.linalg.inv(to_scan)
     measures = {
         "slice_mm": float(head.sizes.max()),
         "brain_ml": float(mask.voxels.sum() * mask.voxel_ml),
@@ -88,8 +96,35 @@ def preprocess_t1(path: Path) -> AlignedT1:
         "stretch": stretch(to_scan),
         **_agreement(Volume(aligned, T1_GRID.affine)),
     }
-    picture = overlay(Volume(head.voxels, in_mni @ head.affine), Volume(inside, T1_GRID.affine))
-    return AlignedT1(aligned, to_scan, measures, notes, picture)
+    anatomy = None
+    if warp:
+        try:
+            anatomy = measure_anatomy(head, brain, to_scan, atlas, own_device(device))
+            measures |= anatomy.measures
+            notes += [] if anatomy.has_skull else [NO_SKULL]
+        except FailedScan as failure:  # the picture and the other measures may show why
+            measures["warp_fit"] = 0.0
+            notes.append(str(failure))
+    picture = _picture(head, Volume(inside, T1_GRID.affine), np.linalg.inv(to_scan), anatomy, atlas)
+    if anatomy and anatomy.labels:
+        labels = anatomy.labels.onto(image.shape[:3], stored, order=0)
+        anatomy = replace(anatomy, labels=Volume(labels, image.affine))
+    return AlignedT1(aligned, to_scan, measures, notes, picture, anatomy)
+
+
+def _picture(
+    head: Volume, found: Volume, to_mni: np.ndarray, anatomy: Morphometry | None, atlas: Atlas | None
+) -> bytes:
+    def in_mni(volume: Volume) -> Volume:
+        return Volume(volume.voxels, to_mni @ volume.affine)
+
+    rows = [overlay(in_mni(head), found, in_mni(anatomy.cranium) if anatomy else None)]
+    if anatomy and anatomy.labels and atlas:
+        labels, names = in_mni(anatomy.labels), np.array(["", *atlas.names])
+        hippocampi = [labels.holding((names == f"hippocampus_{side}")[labels.voxels]) for side in ("left", "right")]
+        if all(each.voxels.any() for each in hippocampi):
+            rows.append(close_ups(in_mni(head), hippocampi, labels.holding(is_ventricle(atlas)[labels.voxels])))
+    return as_jpeg(*rows)
 
 
 def _canonical(volume: Volume) -> Volume:

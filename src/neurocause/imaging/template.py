@@ -14,6 +14,7 @@ from neurocause.imaging.volume import Volume
 
 T1_GRID = Grid(FieldOfView((-88.0, -122.0, -80.0), (88.0, 86.0, 96.0)), PAPER_SHAPE)
 BOLD_GRID = Grid(FieldOfView((-88.5, -121.5, -79.5), (88.5, 85.5, 94.5)), (59, 69, 58))  # 3 mm
+GREY_GRID = Grid(T1_GRID.view, (88, 104, 88))  # 2 mm
 _BRAIN_LEVEL = 0.2  # as in nilearn's load_mni152_brain_mask
 _PADDING = 8  # voxels of 2 mm; the brain stem touches the lower edge
 
@@ -29,9 +30,15 @@ class Template:
 
 
 @functools.cache
-def template() -> Template:
+def fine_template() -> Volume:
+    """The T1 at 1 mm."""
     image = datasets.load_mni152_template(resolution=1)
-    fine = Volume(np.asarray(image.dataobj, dtype=np.float32), image.affine)
+    return Volume(np.asarray(image.dataobj, dtype=np.float32), image.affine)
+
+
+@functools.cache
+def template() -> Template:
+    fine = fine_template()
     t1 = _padded(fine.thinned(2))
     brain = ndimage.binary_fill_holes(t1.voxels > _BRAIN_LEVEL)
     white = _padded(fine.holding(np.asarray(datasets.load_mni152_wm_template(resolution=1).dataobj)).thinned(2))

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import nibabel
 import numpy as np
 import pandas as pd
 
@@ -11,13 +12,15 @@ from neurocause.cohort.columns import VOLUME_COLUMNS
 from neurocause.cohort.descriptions import Description, merged_entry
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.confounds import MOTION
-from neurocause.cohort.preparation import KEY
+from neurocause.cohort.preparation import ATLAS_FILES, KEY
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import scans_in
 from neurocause.execution.cache import read_entry
 from neurocause.files import write_json, write_tsv
 from neurocause.imaging import motion
-from neurocause.imaging.quality import ScanQuality
+from neurocause.imaging.anatomy_columns import volumes_table
+from neurocause.imaging.preparing import Prepared
+from neurocause.imaging.scan_entries import LABELS, NIFTI
 
 _MADE = {
     "t1w": "T1, brain-extracted and aligned to MNI space",
@@ -41,7 +44,8 @@ def write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
         if column.block:
             entries[name] = merged_entry(entries.get(name), {"Block": column.block})
     for name in [name for name in ready.schema.scan_columns if name in ready.rows]:
-        waited, cells = scans_in(source, name, RawScan), {}
+        # A column that the source lacks was made here.
+        waited, cells = scans_in(source, name, RawScan) if name in source.rows else ready.rows.index, {}
         for row, scan in scans_in(ready, name, Scan).items():
             cells[row] = str(scan.path)
             if row in waited:
@@ -51,17 +55,43 @@ def write_cohort(source: Cohort, ready: Cohort, folder: Path) -> None:
         rows[name] = pd.Series(cells, dtype=object)
         if made := ready.schema.prepared.get(name):
             aligned = {"Preprocessed": True} if name in VOLUME_COLUMNS else {}
-            entries[name] = {"Description": _MADE[name], **aligned, KEY: made.record()}
+            entries[name] = {"Description": _MADE[name], **aligned, KEY: made.record(name)}
     if not rows["session_id"].any():
         rows = rows.drop(columns="session_id")
     write_tsv(folder / "participants.tsv", rows)
     write_json(folder / "participants.json", {name: entries[name] for name in rows if name in entries})
 
 
-def write_evidence(cohort: Cohort, qualities: list[ScanQuality], atlas: Atlas | None, folder: Path) -> None:
+def write_atlases(prepared: Prepared, folder: Path) -> None:
+    """Each beside a table of its names, from which a model that is trained on this cohort takes it."""
+    for column, made in prepared.cohort.schema.prepared.items():
+        if made.atlas:
+            nibabel.save(made.atlas.image(), folder / ATLAS_FILES[column])
+            write_tsv(folder / ATLAS_FILES[column].replace(NIFTI, ".tsv"), _names(made.atlas))
+
+
+def write_anatomy(prepared: Prepared, folder: Path) -> None:
+    """The table of volumes, and each T1's labels."""
+    cohort = prepared.cohort
+    if len(volumes := volumes_table(cohort, prepared.visits)):
+        write_tsv(folder / "volumes.tsv", volumes)
+    labelled = {row: visit.files[LABELS] for row, visit in prepared.visits.items() if LABELS in visit.files}
+    if labelled and (atlas := cohort.schema.prepared["t1w"].atlas):
+        write_tsv(folder / "labels.tsv", _names(atlas))
+        (folder / LABELS).mkdir()
+    for row, file in labelled.items():
+        shutil.copyfile(file, folder / LABELS / f"{file_stem(*cohort.rows.loc[row, KEYS])}{NIFTI}")
+
+
+def _names(atlas: Atlas) -> pd.DataFrame:
+    return pd.DataFrame({"index": atlas.codes, "name": atlas.names})
+
+
+def write_evidence(prepared: Prepared, folder: Path) -> None:
     """Each scan's overlay, each run's motion, and the coverage of every region."""
-    coverage = []
-    for quality in qualities:
+    cohort, coverage = prepared.cohort, []
+    atlas = cohort.schema.prepared["timeseries"].atlas if "timeseries" in cohort.schema.prepared else None
+    for quality in prepared.qualities:
         if not quality.entry or not (entry := read_entry(quality.entry)):
             continue
         key = cohort.rows.loc[quality.row, KEYS].tolist()

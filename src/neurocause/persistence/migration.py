@@ -31,6 +31,7 @@ _TAGS = {
 }
 _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
+    "preprocessing": {"warp": False, "anatomy_atlas": None, "min_warp_fit": 0.7},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
     "model mediad": {"blocks_": {}},

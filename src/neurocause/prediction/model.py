@@ -145,7 +145,9 @@ class Model:
         expected = prior if prevalence is None else parse_prevalence(prevalence, self.schema, prior)
         decision = settings.decision if "decision" in settings.model_fields_set else self.decision
         predictor = self.predictor.with_parts([part.on_this_machine(settings) for part in self.predictor.parts])
-        cohort = open_cohort(cohort, settings, predictor.scans, like=self.schema)
+        cohort = open_cohort(
+            cohort, settings, [name for part in predictor.parts for name in part.inputs], like=self.schema
+        )
         cohort = self.profile.screened(cohort, self.schema.columns, settings.allow_shift)
         if cohort.rows.empty:
             raise InputError(f"{cohort.path}: no row can be predicted: {some(cohort.excluded['reason'].unique(), 3)}.")

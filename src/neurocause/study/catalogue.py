@@ -56,6 +56,7 @@ MODELS = {
     "voxels": ModelKind(Logistic, "volume"),
     "clinical": ModelKind(Clinical, "record"),
     "demographics": ModelKind(Clinical, "record"),
+    "hippocampus": ModelKind(Logistic, on_fields=Clinical),
     "resnet": ModelKind(plain.ResNet, "volume", paper={"width": 64}),
     "vit": ModelKind(plain.ViT, "volume"),
     "orcnn": ModelKind(ordinal.ORCNN, "volume"),

@@ -8,6 +8,7 @@ from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.descriptions import descriptions_path
 from neurocause.cohort.formats.frame import FRAME
 from neurocause.cohort.questions import FRAME_DESCRIPTIONS
+from neurocause.cohort.scans import what_t1_will_add
 from neurocause.errors import InputError
 from neurocause.evaluation.audit import inseparable, scarce_inputs
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions, table_questions
@@ -68,6 +69,7 @@ def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
         plan = Plan.of(cohort, Request().specs(cohort, settings), settings)
         cohort = plan.cohort
         remarks.append(f"evaluate would run {', '.join(plan.predictors)}.")
+        remarks += what_t1_will_add(cohort)
         plan.require_enough_for_folds(settings)
         remarks += scarce_inputs(cohort, settings).values()
     except InputError as error:

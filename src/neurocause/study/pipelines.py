@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import ANATOMY
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import InputError, some
 from neurocause.evaluation.questions import leaks_by_fold
@@ -96,7 +97,8 @@ class PipelineSpec:
         if name == SERIES:
             return NetworkTransformer(build(str(self.method), settings), len(cohort.schema.regions))
         if name in cohort.schema.blocks:
-            return BlockTransformer.for_cohort(cohort, name, settings)
+            block = BlockTransformer.for_cohort(cohort, name, settings)
+            return block.of_hippocampi(name) if self.model == "hippocampus" else block
         if name != RECORD:
             return file_inputs(cohort.schema)[name].for_cohort(cohort, name, settings)
         fields = self._record(cohort)
@@ -151,6 +153,8 @@ def _specs(name: str, methods: Names, settings: Settings, table: str) -> list[Pi
     if model not in MODELS:
         raise InputError(f"There is no model {model}. Choose from: {', '.join(MODELS)}.")
     kind = MODELS[model]
+    if model == "hippocampus":
+        return [PipelineSpec(name, model, (sources[0] if sources else ANATOMY,))]
     if table and kind.needs == "features" and not (sources or split_names(methods)):
         sources = table.split("+")
     if kind.needs == "network" or (kind.needs == "features" and sources in ([], ["all"])):

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import ANATOMY
+from neurocause.cohort.head_size import hippocampal
 from neurocause.cohort.questions import require_answers
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import InputError, some
@@ -34,6 +36,7 @@ from neurocause.study.sweeps import with_sweeps
 from neurocause.summaries.summarizer import Summarizer
 
 REFERENCES = ("clinical", "demographics", "voxels", "pearson+svm", "tangent+svm", f"{GIVEN}+svm")
+_NARROW = ("demographics", "hippocampus")  # references that read a part of what another reads
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,8 @@ class Request:
         specs, members = self.named(settings, cohort), _named_members(settings)
         if not specs or (not members and any(spec.model == "ensemble" and not spec.members for spec in specs)):
             defaults = self._defaults(cohort, settings)
-            # One HGNN is enough, and age and sex are among the clinical fields.
-            spare = [s for s in defaults if s.model == "hgnn"][1:] + [s for s in defaults if s.model == "demographics"]
+            # One HGNN is enough.
+            spare = [s for s in defaults if s.model == "hgnn"][1:] + [s for s in defaults if s.model in _NARROW]
             members = members or [spec for spec in defaults if spec not in spare]
             has_ensemble = len(members) > 1 and settings.preset != "paper"
             specs = specs or ([PipelineSpec("ensemble", "ensemble"), *defaults] if has_ensemble else defaults)
@@ -156,13 +159,14 @@ class Plan:
         for spec in [*(part for each in self.specs for part in each.parts), *simple]:
             name = spec.inputs[0]
             is_single = spec.inputs == (name,) and name not in (RECORD, *found) and not spec.kind.reads("blocks")
-            if is_single and _has_enough(self.cohort, spec, settings):
+            if is_single and spec.model not in _NARROW and _has_enough(self.cohort, spec, settings):
                 found[name] = spec.part(self.cohort, settings)
         return found
 
     def table(self) -> pd.DataFrame:
         """An `Evaluation`'s `pipelines`."""
-        roles = ["variant" if s.changes else "reference" if s.name in REFERENCES else "other" for s in self.specs]
+        references = (*REFERENCES, *_NARROW, f"{ANATOMY}+logistic")
+        roles = ["variant" if s.changes else "reference" if s.name in references else "other" for s in self.specs]
         columns = {
             "role": ["primary", *roles[1:]],
             "model": [spec.model for spec in self.specs],
@@ -203,9 +207,11 @@ def _inputs(specs: Sequence[PipelineSpec]) -> list[str]:
 
 
 def _other_inputs(cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
-    """A logistic regression on each block and further kind of file, where enough people have it."""
+    """A logistic regression on each block and further kind of file, where enough people have it; the hippocampi too."""
     files = [name for name in file_inputs(cohort.schema) if name not in ("t1w", "bold", SERIES, MATRICES)]
-    specs = named_pipelines([f"{name}+logistic" for name in [*cohort.schema.blocks, *files]], None, settings)
+    names = [f"{name}+logistic" for name in [*cohort.schema.blocks, *files]]
+    names += ["hippocampus"] if hippocampal(cohort.schema.blocks.get(ANATOMY, [])) else []
+    specs = named_pipelines(names, None, settings)
     return [spec for spec in specs if _has_enough(cohort, spec, settings)]
 
 

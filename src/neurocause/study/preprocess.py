@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import nibabel
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import FURTHER_SCANS
-from neurocause.cohort.preparation import ATLAS_FILE
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import scans_in
 from neurocause.errors import InputError
@@ -16,7 +14,7 @@ from neurocause.execution.outputs import OutputFolder
 from neurocause.features.opening import CohortSource, loaded
 from neurocause.files import write_text, write_tsv
 from neurocause.imaging.preparing import prepare
-from neurocause.imaging.writing import write_cohort, write_evidence
+from neurocause.imaging.writing import write_anatomy, write_atlases, write_cohort, write_evidence
 from neurocause.report.quality import MAX_PICTURES, quality_report
 from neurocause.report.quality_tables import exclusions_by_diagnosis, quality_table
 from neurocause.scan_settings import Preprocessing
@@ -36,7 +34,7 @@ class Preprocessed:
 def preprocess(
     cohort: CohortSource, out: str | Path, *, atlas: str | Path | None = None, settings: Settings | None = None
 ) -> Preprocessed:
-    """Write a cohort of aligned T1 volumes and region series, with a report on the quality of every scan.
+    """Write a cohort of aligned T1 volumes, their anatomy and region series, with a report on each scan's quality.
 
     Parameters
     ----------
@@ -63,23 +61,21 @@ def preprocess(
         )
     if source.origin.frame is None and folder.path.resolve() == source.path.resolve().parent:
         raise InputError(f"{folder.path} holds the cohort itself. Give --out a new or empty folder.")
-    ready, qualities = prepare(source, columns, settings)
+    prepared = prepare(source, columns, settings)
+    ready, qualities = prepared.cohort, prepared.qualities
     quality = quality_table(ready, qualities)
     exclusions = exclusions_by_diagnosis(ready, qualities)
-    made = ready.schema.prepared
     details = {
-        "preprocessing": {name: each.record() for name, each in made.items()},
+        "preprocessing": {name: each.record(name) for name, each in ready.schema.prepared.items()},
         "simulated": ready.simulated,
         "inputs": {"cohort": ready.hashes},
     }
     with folder.writing(ready.excluded, **details) as draft:
         write_cohort(source, ready, draft)
         source.origin.write_unmatched(draft)
-        regions = made["timeseries"].atlas if "timeseries" in made else None
-        if regions:
-            nibabel.save(regions.image(), draft / ATLAS_FILE)
-            write_tsv(draft / "atlas.tsv", pd.DataFrame({"index": regions.codes, "name": regions.names}))
-        write_evidence(ready, qualities, regions, draft)
+        write_atlases(prepared, draft)
+        write_anatomy(prepared, draft)
+        write_evidence(prepared, draft)
         write_tsv(draft / "quality.tsv", quality)
         write_tsv(draft / "exclusions_by_diagnosis.tsv", exclusions)
         shown = quality["overlay"].dropna().head(MAX_PICTURES)

@@ -32,6 +32,9 @@ class Atlas:
     codes: list[int]
     digest: str
 
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
     def __repr__(self) -> str:
         return f"<Atlas of {len(self.names)} regions>"
 
