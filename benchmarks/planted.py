@@ -14,11 +14,12 @@ def resized(image: np.ndarray, region: np.ndarray, factor: float) -> tuple[np.nd
     squared[0, 0, 0] = np.inf
     source = fft.rfftn(ndimage.gaussian_filter(region.astype(np.float32), 0.5)) / squared / (2j * np.pi)
     flow = np.array([fft.irfftn(wave * source, image.shape) for wave in waves], np.float32)  # its divergence: region
-    steps = 1 + int(4 * abs(np.log(factor)))
+    rate = 1.1 * (factor - 1)  # the region's blurred edge takes a part
+    steps = 1 + int(3 * abs(rate))
     origins = np.indices(image.shape, np.float32)
     for _ in range(steps):
         velocity = np.array([ndimage.map_coordinates(each, origins, order=1, mode="nearest") for each in flow])
-        origins -= velocity * (factor - 1) / factor**0.5 / steps
+        origins -= velocity * rate / steps
     after = ndimage.map_coordinates(region.astype(np.float32), origins, order=1).sum()
     inside = ndimage.map_coordinates((image > 0).astype(np.float32), origins, order=1) > 0.5
     return ndimage.map_coordinates(image, origins, order=3).clip(min=1e-3) * inside, float(after / region.sum())
@@ -42,6 +43,11 @@ def rescanned(image: np.ndarray, gamma: float, shading: float, fwhm: float) -> n
     x, y, z = np.meshgrid(*(np.linspace(-1, 1, size) for size in image.shape), indexing="ij", sparse=True)
     field = np.exp(shading * (0.6 * x - 0.5 * y + 0.4 * z + 0.5 * x * y - 0.5 * z**2))
     return (ndimage.gaussian_filter(image**gamma * field, fwhm / 2.355) * (image > 0)).astype(np.float32)
+
+
+def remixed(image: np.ndarray, old: list[float], new: list[float]) -> np.ndarray:
+    """Another sequence: fluid, grey and white matter go from the `old` intensities to `new` ones, and still mix."""
+    return np.interp(image, [0, *old, 10 * old[-1]], [0, *new, 10 * new[-1]]).astype(np.float32)
 
 
 def withered(head: np.ndarray, brain: np.ndarray, share: float, fluid: float) -> np.ndarray:

@@ -59,11 +59,13 @@ def compare(
             show_default=False,
         ),
     ] = None,
+    images: Annotated[bool, typer.Option("--images/--no-images", help="Test images voxel by voxel.")] = True,
+    smoothing: Annotated[float, typer.Option(metavar="MM", help="Of images, as full width at half maximum.")] = 8,
     permutations: Annotated[int | None, typer.Option(metavar="N", min=1, help="Shuffles (default 5,000).")] = None,
     atlas: o.Atlas = None,
     tables: o.Tables = None,
 ) -> None:
-    """Test which connections, regions and measures differ between groups, or go with a score."""
+    """Test which connections, measures and voxels differ between groups, or go with a score."""
     from neurocause.cli.printing import show_comparison
 
     result = api.compare(
@@ -74,6 +76,8 @@ def compare(
         covariates=covariates,
         method=method,
         within=within,
+        images=images,
+        smoothing=smoothing,
         settings=o.settings_of(context),
     )
     show_comparison(result, out)

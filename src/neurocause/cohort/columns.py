@@ -11,7 +11,7 @@ from neurocause.cohort.vocabulary import MEASURED, kind_of, names_a_test, usual_
 VOLUME_COLUMNS = ("t1w", "bold")
 SCAN_COLUMNS = (*VOLUME_COLUMNS, "timeseries")  # those that a name makes so; `Schema.scan_columns` has them all
 MATRICES = "connectivity"
-FURTHER_SCANS = "*"  # in a list of wanted columns: the matrices, and every column of maps
+EVERY_MAP = "*"  # in a list of wanted columns: every column of maps
 ANATOMY, GREY = "anatomy", "grey"  # the block of volumes, and the column of maps, that are measured in a raw T1
 NOTES = "notes"
 SLICE_CORRECTION = "slice_correction"

@@ -24,8 +24,8 @@ _LEAST_MM3 = 1000  # a thickness, an uptake ratio or an intensity stays far belo
 
 
 def head_size_column(cohort: Cohort, block: str) -> str | None:
-    """The intracranial volume that most of the block's rows have; of equals, its own."""
-    columns, in_block = cohort.schema.columns, cohort.has_any(cohort.schema.blocks[block])
+    """The intracranial volume that most rows of a block, or of a column of maps, have; of equals, the block's own."""
+    columns, in_block = cohort.schema.columns, cohort.has_any(cohort.schema.blocks.get(block, [block]))
     counts = {
         name: int((cohort.has(name) & in_block).sum())
         for name, column in columns.items()
@@ -83,6 +83,10 @@ def head_size_remarks(cohort: Cohort) -> Iterator[str]:
                 f"Block {block}: nothing is corrected for head size, since nothing shows that {some(unclear, 3)} are "
                 'volumes. If they are, give them "Units": "mL" or "mm3".'
             )
+
+
+def is_head_size_remark(remark: str) -> bool:
+    return remark.startswith("Block ") and "corrected for head size" in remark
 
 
 def _may_be_volume(cohort: Cohort, name: str) -> bool:

@@ -13,7 +13,7 @@ from neurocause.cohort import values
 from neurocause.cohort.blocks import with_blocks
 from neurocause.cohort.cells import ColumnReader
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
-from neurocause.cohort.columns import FURTHER_SCANS
+from neurocause.cohort.columns import EVERY_MAP, MATRICES
 from neurocause.cohort.descriptions import (
     Description,
     column_renames,
@@ -83,7 +83,7 @@ def load_cohort(
     given = copy.deepcopy(dict(descriptions or {}))
     origin = Origin(frame, given, settings.tables, settings.blocks, sheet.entries | join.entries, unmatched)
     cohort = replace(cohort, origin=origin)
-    scans = [settings.visual_input, "timeseries", FURTHER_SCANS] if scans is None else scans
+    scans = [settings.visual_input, "timeseries", MATRICES, EVERY_MAP] if scans is None else scans
     try:
         cohort = with_scans(cohort, scans, sheet.entries, like, settings)
     except InputError as error:

@@ -10,7 +10,7 @@ from neurocause.cohort import preparation
 from neurocause.cohort.cohort import Cohort, Scan, Schema
 from neurocause.cohort.columns import (
     ANATOMY,
-    FURTHER_SCANS,
+    EVERY_MAP,
     GREY,
     MATRICES,
     SCAN_COLUMNS,
@@ -44,7 +44,7 @@ def with_scans(
     """Replace the names of files by scans, in the `wanted` columns. `entries` is the JSON file."""
     cohort = _with_own_descriptions(cohort, entries) if like else cohort
     columns, further = cohort.schema.columns, cohort.schema.further_scans
-    wanted = [*wanted, *further] if FURTHER_SCANS in wanted else wanted
+    wanted = [*wanted, *cohort.schema.map_columns] if EVERY_MAP in wanted else wanted
     usable = [name for name in cohort.schema.scan_columns if name in columns and columns[name].role == "input"]
     cells = {name: cohort.rows[name].dropna() for name in usable if cohort.has(name).any()}
     # The record of the T1 says how its anatomy was measured, also where its volumes are not opened.

@@ -9,6 +9,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.comparison.by import By
 from neurocause.comparison.sample import Sample
+from neurocause.imaging.grid import Grid
 from neurocause.statistics.permutation import PermutationResult
 
 ALPHA = 0.05
@@ -53,6 +54,24 @@ class Family:
 
 
 @dataclass(frozen=True)
+class VoxelMaps:
+    """A column of images, tested in so many `voxels` of a `grid` after `smoothing`, with their `mean` to draw on.
+
+    `overall` has the maps effect, t, p_corrected and t_corrected, which is t where that is significant. With three or
+    more groups each voxel shows the two that differ most, and `pairs` has the same maps for each two. `head_size` is
+    the column that was one more covariate.
+    """
+
+    grid: Grid
+    mean: np.ndarray
+    overall: dict[str, np.ndarray]
+    pairs: dict[str, dict[str, np.ndarray]]
+    voxels: int
+    smoothing: float
+    head_size: str | None
+
+
+@dataclass(frozen=True)
 class Layout:
     """The `regions` of the networks and, as far as they are known, their `systems` and `centres`."""
 
@@ -73,6 +92,8 @@ class Comparison:
         The `column` that was compared, and its `groups`.
     families : dict
         By table: its tests, with their sample.
+    maps : dict
+        By column of images: the results at each voxel.
     method : str
         How networks were estimated, if any were compared.
     method_settings : dict
@@ -86,6 +107,7 @@ class Comparison:
     cohort: Cohort
     by: By
     families: dict[str, Family]
+    maps: dict[str, VoxelMaps]
     method: str | None
     method_settings: dict[str, Any]
     layout: Layout
@@ -118,6 +140,10 @@ class Comparison:
         return self._table("measures")
 
     @property
+    def clusters(self) -> pd.DataFrame:
+        return self._table("clusters")
+
+    @property
     def contrasts(self) -> pd.DataFrame:
         """Every pair of groups, for each row of each table."""
         tables = {name: family.contrasts for name, family in self.families.items()}
@@ -125,8 +151,8 @@ class Comparison:
 
     @property
     def samples(self) -> dict[str, Sample]:
-        """Who was tested in the "networks" and in the "measures"."""
-        tables = {"networks": "connections", "measures": "measures"}
+        """Who was tested in the "networks", the "measures" and the "images"."""
+        tables = {"networks": "connections", "measures": "measures", "images": "clusters"}
         return {kind: self.families[name].sample for kind, name in tables.items() if name in self.families}
 
     @property
@@ -138,6 +164,7 @@ class Comparison:
             "method": self.method,
             "method_settings": self.method_settings,
             "permutations": self.permutations,
+            "smoothing_mm": {column: maps.smoothing for column, maps in self.maps.items()},
             "covariates": {kind: list(sample.covariates) for kind, sample in self.samples.items()},
             "within_participants": {kind: sample.design.within for kind, sample in self.samples.items()},
             "participants": {kind: sample.participants for kind, sample in self.samples.items()},

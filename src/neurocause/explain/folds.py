@@ -24,6 +24,7 @@ from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
+from neurocause.imaging.atlas import fits
 from neurocause.imaging.grid import as_background
 from neurocause.models.attributions import Attributions, class_contrasts, evenly
 from neurocause.models.confounders import design
@@ -183,7 +184,7 @@ def _map(
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
     result.tables.pop("regions", None)  # of another column's map
-    if name in space.labels and maps.fits(result.brain, space.labels[name]):
+    if name in space.labels and fits(result.brain, space.labels[name]):
         result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels[name], space.names)
 
 

@@ -11,11 +11,9 @@ import pandas as pd
 from nibabel.affines import apply_affine
 from scipy import ndimage
 
-from neurocause.imaging.grid import Grid
+from neurocause.imaging.grid import BRAIN_LEVEL, Grid
 
 SMOOTHING_MM = 8.0  # full width at half maximum
-BRAIN_LEVEL = 0.1  # of the brain's median
-_ATLAS_INSIDE = 0.9
 _PEAKS, _PEAK_DISTANCE_MM = 10, 16.0
 
 
@@ -43,11 +41,6 @@ def peaks(importance: np.ndarray, grid: Grid) -> pd.DataFrame:
     places = np.argwhere((importance == ndimage.maximum_filter(importance, window)) & (importance > 0))
     table = pd.DataFrame(apply_affine(grid.affine, places).round(1), columns=["x", "y", "z"])
     return table.assign(importance=importance[tuple(places.T)]).nlargest(_PEAKS, "importance").reset_index(drop=True)
-
-
-def fits(brain: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether an atlas lies within this brain. Another template can have the same box and another origin."""
-    return bool((brain[labels > 0] > BRAIN_LEVEL).mean() >= _ATLAS_INSIDE)
 
 
 def by_region(importance: np.ndarray, brain: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> pd.DataFrame:

@@ -7,10 +7,11 @@ import numpy as np
 from neurocause.cohort.cohort import Schema
 from neurocause.cohort.formats.atlas import Atlas, fetch_aal, local_aal
 from neurocause.cohort.places import centres_in
-from neurocause.imaging.grid import Grid
+from neurocause.imaging.grid import BRAIN_LEVEL, Grid
 from neurocause.imaging.volume import Volume
 
-__all__ = ["fetch_aal", "known_atlas", "labels_on", "region_centres"]
+__all__ = ["fetch_aal", "fits", "known_atlas", "labels_on", "region_centres"]
+_INSIDE = 0.9
 
 
 def known_atlas(schema: Schema | None = None) -> Atlas | None:
@@ -32,6 +33,11 @@ def labels_on(grid: Grid, atlas: Atlas) -> tuple[np.ndarray, list[str]]:
     The grid must be in MNI space. A region smaller than its voxels may get none.
     """
     return Volume(atlas.labels, atlas.affine).onto(grid.shape, grid.affine, order=0), atlas.names
+
+
+def fits(brain: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether an atlas lies within this brain. Another template can have the same box and another origin."""
+    return bool((brain[labels > 0] > BRAIN_LEVEL).mean() >= _INSIDE)
 
 
 def _carried(schema: Schema | None) -> Atlas | None:

@@ -8,6 +8,7 @@ from scipy import ndimage
 from neurocause.cohort.formats.volumes import FieldOfView
 
 PAPER_SHAPE = (128, 128, 128)
+BRAIN_LEVEL = 0.1  # of the brain's median
 _FINEST_MM = 2.0
 _VOXEL_BUDGET = 300_000
 
@@ -22,7 +23,11 @@ class Grid:
     @classmethod
     def for_laptop(cls, view: FieldOfView) -> "Grid":
         """Cubic voxels of 2 mm over the `view`, or larger ones if that would make too many."""
-        size = max(_FINEST_MM, (view.extent.prod() / _VOXEL_BUDGET) ** (1 / 3))
+        return cls.of_cubes(view, max(_FINEST_MM, (view.extent.prod() / _VOXEL_BUDGET) ** (1 / 3)))
+
+    @classmethod
+    def of_cubes(cls, view: FieldOfView, size: float) -> "Grid":
+        """Voxels of about `size` millimetres over the `view`."""
         return cls(view, tuple(max(1, round(length / size)) for length in view.extent))
 
     @property

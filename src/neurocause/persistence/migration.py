@@ -102,6 +102,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         "warnings": [],
         "profile": _profile(old["novelty"].fields, parts, len(schema["regions"])),
         "membership_auc": None,
+        "norms": None,
     }
 
 

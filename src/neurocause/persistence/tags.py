@@ -31,8 +31,10 @@ from neurocause.models.predictor import Predictor
 from neurocause.models.stacking import StackedPredictor
 from neurocause.models.volume_inputs import VolumeInputs
 from neurocause.prediction.model import Model
+from neurocause.prediction.norms import Norms
 from neurocause.prediction.outliers import OutlierDetector
 from neurocause.scan_settings import Preprocessing
+from neurocause.statistics.centiles import Norm
 from neurocause.statistics.scaling import Scaling
 from neurocause.summaries.summarizer import Summarizer
 
@@ -74,6 +76,8 @@ TAGS: dict[str, type] = {
     # What new people are compared with.
     "outlier detector": OutlierDetector,
     "typical scan": Typical,
+    "norms": Norms,
+    "norm": Norm,
     "profile": Profile,
     "number profile": NumberProfile,
     "series profile": SeriesProfile,

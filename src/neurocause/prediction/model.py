@@ -20,6 +20,7 @@ from neurocause.features.opening import CohortSource, open_cohort
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.models.mismatches import field_mismatches
 from neurocause.models.predictor import BasePredictor
+from neurocause.prediction.norms import Norms
 from neurocause.prediction.outliers import OutlierDetector
 from neurocause.prediction.prevalence import parse_prevalence
 from neurocause.settings import Settings
@@ -45,6 +46,8 @@ class Prediction:
         The rule behind `predicted`.
     predictor, X : BasePredictor, Dataset
         What made the table, and the inputs of its rows.
+    centiles : DataFrame
+        The same rows, with each measure's centile among healthy people. Empty if the model has no norms.
     """
 
     table: pd.DataFrame
@@ -54,6 +57,7 @@ class Prediction:
     decision: str
     predictor: BasePredictor
     X: Dataset
+    centiles: pd.DataFrame
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,6 +83,8 @@ class Model:
         The training values, against which a new cohort is checked for other units or codes.
     membership_auc : float or None
         How well its answers tell its training participants from other people.
+    norms : Norms or None
+        The centile curves of its blocks, from the healthy training participants.
     """
 
     predictor: BasePredictor
@@ -91,6 +97,7 @@ class Model:
     warnings: Sequence[str]
     profile: Profile
     membership_auc: float | None
+    norms: Norms | None
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {', '.join(self.classes)}>"
@@ -183,7 +190,11 @@ class Model:
             warnings.append("The model was trained on simulated data.")
         table = table.sort_index()
         X = X[cohort.rows.index.get_indexer(table.index)]
-        return Prediction(table.reset_index(drop=True), predicted, warnings, expected, decision, predictor, X)
+        centiles, rows = pd.DataFrame(), predicted.rows.sort_index()
+        if self.norms:
+            centiles = rows[KEYS].join(self.norms.centiles(rows).round(2)).reset_index(drop=True)
+            warnings += self.norms.warnings(rows)
+        return Prediction(table.reset_index(drop=True), predicted, warnings, expected, decision, predictor, X, centiles)
 
 
 def corrected_volumes(predictor: BasePredictor) -> dict[str, list[str]]:

@@ -9,12 +9,13 @@ import pandas as pd
 
 from neurocause.cohort.cohort import file_stem
 from neurocause.execution.parallel import run_tasks, sharing_gpu
-from neurocause.explain.maps import BRAIN_LEVEL, on_grid
+from neurocause.explain.maps import on_grid
 from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.files import write_text
-from neurocause.imaging.grid import Grid, as_background
+from neurocause.imaging.grid import BRAIN_LEVEL, Grid, as_background
 from neurocause.models.attributions import field_shifts, scan_attributions
 from neurocause.prediction.model import Model, Prediction
+from neurocause.prediction.standing import standing_of
 from neurocause.report.person import EdgeShares, Reasons, VolumeShares, person_page
 from neurocause.settings import Settings
 
@@ -29,6 +30,9 @@ def write_personal_pages(model: Model, prediction: Prediction, folder: Path, set
     starts = range(0, len(prediction.X), max(_ROWS_PER_TASK, len(prediction.X) // _MAX_TASKS))
     lacking = model.lacking(prediction.cohort).sort_index()
     table = prediction.table.assign(lacking=[list(lacking.columns[gaps]) for gaps in lacking.to_numpy()])
+    if model.norms:
+        visits = prediction.cohort.rows.sort_index().reindex(columns=model.norms.columns)
+        table["standing"] = [standing_of(model.norms, visits.loc[[row]]) for row in visits.index]
     tasks = (
         (model, [each[rows] for each in extracted], table[rows], prediction.prevalence, folder)
         for rows in (slice(start, start + starts.step) for start in starts)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Schema
-from neurocause.cohort.columns import Column
+from neurocause.cohort.columns import ANATOMY, Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.region_naming import portable_atlas
 from neurocause.encoding import Codec
@@ -21,6 +21,7 @@ from neurocause.models.attributions import evenly
 from neurocause.models.predictions import input_names, joined_inputs
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.prediction.model import Model, corrected_volumes
+from neurocause.prediction.norms import Norms
 from neurocause.prediction.outliers import OutlierDetector
 
 _ROWS_FOR_MEMBERSHIP = 300
@@ -53,10 +54,15 @@ def fit_model(
     reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.all_regions)
     # A head size is read, and must be in the same units, even where it is no feature of the model.
     fields = list(dict.fromkeys([*fitted.used_fields, *corrected_volumes(fitted)]))
+    schema = cohort.schema
+    is_read = {name for part in fitted.parts for name in part.inputs} | ({ANATOMY} if schema.has_anatomy else set())
+    norms = Norms.fit(cohort, [block for block in schema.blocks if block in is_read])
+    # Codes of sex that mean something else in a new cohort would turn the centiles round.
+    fields += [norms.sex] if norms and norms.sex and norms.sex not in fields else []
     return Model(
         fitted,
         OutlierDetector.fit(study, fitted, inputs),
-        _shareable(cohort.schema, fields),
+        _shareable(schema, [*fields, *(norms.columns if norms else [])]),
         reading,
         study.settings.decision,
         cohort.simulated,
@@ -64,6 +70,7 @@ def fit_model(
         [*inseparable(cohort).values(), *warnings],
         Profile.fit(cohort, fields, fitted.scans),
         round(membership, 3),
+        norms,
     )
 
 

@@ -5,15 +5,17 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import nibabel
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from neurocause.cohort.cohort import file_stem
 from neurocause.cohort.overview import cohort_tables
-from neurocause.comparison.result import ALPHA, Comparison, Family
+from neurocause.comparison.result import ALPHA, Comparison, Family, VoxelMaps
 from neurocause.files import write_text, write_tsv
 from neurocause.report import findings
-from neurocause.report.brain_figures import glass_brain
+from neurocause.report.brain_figures import glass_brain, statistic_plot
 from neurocause.report.comparison_figures import values_plot
 from neurocause.report.network_figures import chord_plot
 from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
@@ -26,15 +28,19 @@ _TITLES = {
     "systems": "Lobes or networks",
     "graph": "The whole graph",
     "measures": "Fields",
+    "clusters": "Voxels",
 }
 
 
 def write_comparison(result: Comparison, folder: Path) -> None:
     names = ["connections", "regions", "systems", "graph"] if "networks" in result.samples else []
     names += ["measures"] if "measures" in result.samples else []
+    names += ["clusters"] if "images" in result.samples else []
     names += ["contrasts"] if len(result.by.groups) > 2 else []
     for name in names:
         write_tsv(folder / f"{name}.tsv", getattr(result, name))
+    for column, maps in result.maps.items():
+        _write_maps(column, maps, folder / "maps")
     result.cohort.origin.write_unmatched(folder)
     with mpl.rc_context(STYLE):
         figures = comparison_figures(result)
@@ -51,11 +57,22 @@ def write_comparison(result: Comparison, folder: Path) -> None:
         compared=findings.what_was_compared(result),
         methods=findings.methods_paragraph(result),
         figures=shown,
+        brain_maps=[name for name in figures if name.startswith("voxels-")],
         drawn=_drawn(result.connections)[1] if "chord" in figures else "",
-        sections={name: _section(name, family) for name, family in result.families.items()},
+        sections={name: _section(name, family) for name, family in result.families.items() if len(family.table)},
         cohorts={"The cohort": _cohort_tables(result)},
     )
     write_text(folder / "report.html", page)
+
+
+def _write_maps(column: str, maps: VoxelMaps, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    pairs = {f"{column}_{pair.replace(' - ', '-')}": own for pair, own in maps.pairs.items()}
+    for stem, own in ({column: maps.overall} | pairs).items():
+        for name, values in own.items():
+            image = nibabel.Nifti1Image(values, maps.grid.affine)
+            image.header.set_xyzt_units("mm")
+            nibabel.save(image, folder / f"{file_stem(stem, name)}.nii.gz")
 
 
 def comparison_figures(result: Comparison) -> dict[str, Figure]:
@@ -65,6 +82,9 @@ def comparison_figures(result: Comparison) -> dict[str, Figure]:
         figures["chord"] = chord_plot(edges, layout.regions, layout.systems)
         if layout.centres:
             figures["glass-brain"] = glass_brain(edges, layout.centres)
+    for column, maps in result.maps.items():
+        if (found := maps.overall["t_corrected"]).any():
+            figures[f"voxels-{file_stem(column, '')}"] = statistic_plot(found, maps.mean, maps.grid, f"t, {column}")
     for name, family in result.families.items():
         if len(family.values.columns):
             cells, design = result.by.cells(family.sample.cohort), family.sample.design
@@ -98,6 +118,7 @@ def _section(name: str, family: Family) -> dict[str, Any]:
     table = family.table.dropna(subset="statistic").head(count)
     columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
     columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
+    columns = ["volume_ml", *columns] if name == "clusters" else columns
     digits = {column: table[column].map(findings.number) for column in ("effect", "ci_low", "ci_high")}
     digits |= {column: table[column].map(findings.p_value) for column in ("q_value", "p_corrected")}
     listed = table[columns].assign(**digits).rename_axis("tested").reset_index()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from neurocause.comparison.result import ALPHA, Comparison, Family
@@ -21,12 +22,19 @@ SUBJECTS = {
 
 def findings(result: Comparison) -> list[str]:
     """A paragraph for each table."""
-    return [" ".join(_of_table(result, name, family)) for name, family in result.families.items()]
+    return [
+        " ".join(_of_voxels(result, family) if name == "clusters" else _of_table(result, name, family))
+        for name, family in result.families.items()
+    ]
 
 
 def what_was_compared(result: Comparison) -> list[str]:
     """A sentence for each sample."""
-    subjects = {"networks": f"Networks ({result.method})", "measures": "Fields"}
+    subjects = {
+        "networks": f"Networks ({result.method})",
+        "measures": "Fields",
+        "images": f"Images ({', '.join(result.maps)})",
+    }
     return [_of_sample(subjects[kind], sample) for kind, sample in result.samples.items()]
 
 
@@ -50,6 +58,12 @@ def methods_paragraph(result: Comparison) -> str:
         )
     if head_sizes := sorted(set(result.measures.get("head_size", ())) - {""}):
         sentences.append(f"Volumes were tested allowing for {listed(head_sizes)} too.")
+    for column, maps in result.maps.items():
+        size = float(np.mean(maps.grid.view.extent / maps.grid.shape))
+        sentences.append(
+            f"The images in {column} were smoothed by {maps.smoothing:g} mm, and tested in voxels of {size:.0f} mm"
+            f"{f', allowing for {maps.head_size} too' if maps.head_size else ''}."
+        )
     if any(sample.cohort.schema.with_role("group") for sample in samples):
         sentences.append("Related participants were moved together.")
     if len(result.by.groups) > 2:
@@ -104,6 +118,16 @@ def _of_table(result: Comparison, name: str, family: Family) -> Iterator[str]:
         if sizes:
             noun = "components" if len(sizes) > 1 else "a component"
             yield f"The network-based statistic finds {noun} of {listed(sizes)}. That vouches for no single link."
+
+
+def _of_voxels(result: Comparison, family: Family) -> Iterator[str]:
+    table, by = family.table, result.by
+    tested, found = sum(maps.voxels for maps in result.maps.values()), int(table["voxels"].sum())
+    relation = ("differ by" if found > 1 else "differs by") if by.groups else f"var{'y' if found > 1 else 'ies'} with"
+    where = f", in {counted(len(table), 'cluster')}" if found else ""
+    yield f"Of {tested:,} voxels, {_count(found)} {relation} {by.column} at a family-wise p ≤ {ALPHA}{where}."
+    if found:
+        yield f"The clearest peak is {table.index[0]} mm: {_effect(result, table.iloc[0])}."
 
 
 def _effect(result: Comparison, row: pd.Series) -> str:

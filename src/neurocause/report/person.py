@@ -11,6 +11,7 @@ import pandas as pd
 from neurocause.errors import some
 from neurocause.imaging.grid import Grid
 from neurocause.report.brain_figures import overlay_plot
+from neurocause.report.centile_figures import centile_plot
 from neurocause.report.explanation_figures import bar_plot
 from neurocause.report.page import STYLE, render_page
 
@@ -47,7 +48,7 @@ class Reasons:
 def person_page(
     row: Mapping[Any, Any], prevalence: Mapping[str, float], towards: str, reasons: Reasons, model: Mapping[str, Any]
 ) -> str:
-    """`row` is the person's line of predictions.tsv, with the inputs that they are `lacking`."""
+    """`row` is the person's line of predictions.tsv, with the inputs that they are `lacking`, and any `standing`."""
     first, figures = next(iter(prevalence)), {}
     with mpl.rc_context(STYLE):
         if len(reasons.fields):
@@ -62,6 +63,7 @@ def person_page(
             per_ml = volume.shares * 1000 / np.prod(volume.grid.view.extent / volume.grid.shape)
             label = f"Log odds per ml, {column}"
             figures[f"volume in {column}"] = overlay_plot(per_ml, volume.brain, volume.grid, label)
+        standing = row.get("standing")
         aucs = [] if model["metrics"] is None else model["metrics"].query("metric == 'auc'").to_dict("records")
         return render_page(
             "person.html",
@@ -76,6 +78,8 @@ def person_page(
             first=first,
             towards=towards,
             figures=figures,
+            standing=standing,
+            centiles=standing and standing.charts and centile_plot(standing.charts),
         )
 
 

@@ -1,3 +1,4 @@
+from .centiles import Norm as Norm
 from .components import network_based_statistic as network_based_statistic
 from .design import Design as Design
 from .graphs import graph_measures as graph_measures

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from neurocause.comparison.analysis import DEFAULT_METHOD, Inquiry
+from neurocause.comparison.images import SMOOTHING_MM
 from neurocause.comparison.result import Comparison
 from neurocause.errors import InputError
 from neurocause.execution.outputs import OutputFolder
@@ -22,13 +23,15 @@ def compare(
     covariates: Names = None,
     method: str | None = None,
     within: bool | None = None,
+    images: bool = True,
+    smoothing: float = SMOOTHING_MM,
     settings: Settings | None = None,
 ) -> Comparison:
-    """Test a `cohort`'s networks and blocks against the column `by`: its groups (only `classes`, if given) or a score.
+    """Test a `cohort`'s networks, blocks and `images` against the column `by`: groups (only `classes`) or a score.
 
     `covariates` replace age, sex, the confounders and scan length; "none" is none. `method` estimates the networks.
-    `within` compares participants with themselves, as is done by default if `by` changes in most. `settings` give the
-    `permutations`, `tables` and `atlas`. The tables and the report go into the folder `out`, if there is one.
+    `within` compares participants with themselves, as is done by default if `by` changes in most. `smoothing` is that
+    of images, in mm. `settings` give the `permutations`, `tables` and `atlas`. Files go into the folder `out`, if any.
     """
     settings = settings or Settings()
     folder = OutputFolder(out, "compare", settings) if out is not None else None
@@ -37,7 +40,7 @@ def compare(
     if others:
         raise InputError("compare takes one --method. Run it once for each.")
     asked = None if covariates is None else split_names(covariates)
-    inquiry = Inquiry(by, split_names(classes), asked, name if method else None, within)
+    inquiry = Inquiry(by, split_names(classes), asked, name if method else None, within, images, smoothing)
     result = inquiry.answer(cohort, None if name == GIVEN else build(name, settings), settings)
     if folder:
         from neurocause.report.comparison import write_comparison  # loads matplotlib

@@ -41,6 +41,8 @@ def predict(
     }
     with folder.writing(prediction.cohort.excluded, **details) as draft:
         write_tsv(draft / "predictions.tsv", prediction.table)
+        if trained.norms:
+            write_tsv(draft / "centiles.tsv", prediction.centiles)
         prediction.cohort.origin.write_unmatched(draft)
         if (values := _predictive_values(trained, prediction, prevalence is not None)) is not None:
             write_tsv(draft / "predictive_values.tsv", values)

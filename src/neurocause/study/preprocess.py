@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import FURTHER_SCANS
+from neurocause.cohort.columns import EVERY_MAP, MATRICES
 from neurocause.cohort.raw import RawScan
 from neurocause.cohort.scans import scans_in
 from neurocause.errors import InputError
@@ -53,7 +53,7 @@ def preprocess(
         settings = settings.model_copy(update={"preprocessing": asked})
     folder = OutputFolder(out, "preprocess", settings)
     columns = list(dict.fromkeys(["t1w", settings.visual_input, "timeseries"]))
-    source = loaded(cohort, settings, [*columns, FURTHER_SCANS])
+    source = loaded(cohort, settings, [*columns, MATRICES, EVERY_MAP])
     if source.excluded.empty and not any(scans_in(source, name, RawScan) for name in columns):
         raise InputError(
             f"{source.path}: nothing to preprocess. That needs a t1w column that is not marked as Preprocessed, "

@@ -1,0 +1,179 @@
+"""Comparing aligned images voxel by voxel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from nibabel.affines import apply_affine
+from scipy import ndimage
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.formats.atlas import Atlas
+from neurocause.cohort.head_size import head_size_column
+from neurocause.cohort.volume_screening import VolumeScan
+from neurocause.comparison.result import ALPHA, Family, VoxelMaps
+from neurocause.comparison.sample import Sample
+from neurocause.execution.parallel import run_tasks
+from neurocause.imaging.atlas import fits, known_atlas, labels_on
+from neurocause.imaging.grid import Grid, as_background, brain_median
+from neurocause.imaging.volume import Volume
+from neurocause.settings import Settings
+from neurocause.statistics.permutation import PermutationResult, joint_permutation_test
+
+SMOOTHING_MM = 8.0
+_FINEST_MM = 2.0
+_SCANS_PER_TASK = 32
+_LEAST_MEAN = 0.2  # of the brain's median; a voxel with less is not tested
+_NEAR_MM = 6.0
+_MOST = 0.9
+# Each map's column of a test's table, and its value where nothing was tested.
+_MAPS = {"effect": ("effect", 0), "t": ("statistic", 0), "p_corrected": ("p_corrected", 1)}
+
+
+def image_columns(cohort: Cohort) -> list[str]:
+    """The columns of maps. T1 intensities are tested only where there is no map of grey matter."""
+    schema = cohort.schema
+    columns = [name for name in ("t1w", *schema.map_columns) if cohort.has(name).any() and schema.view_of(name)]
+    has_grey = any(schema.map_of(name) == "grey" for name in columns)
+    return [name for name in columns if schema.map_of(name) or not has_grey]
+
+
+def compare_images(
+    sample: Sample, columns: list[str], smoothing: float, permutations: int, settings: Settings
+) -> tuple[Family, dict[str, VoxelMaps], list[str]]:
+    """One family for the voxels of all `columns`: its clusters, each column's maps, and notes."""
+    cohort, parts, notes = sample.cohort, [], []
+    images = [_Images.of(cohort, column, smoothing, settings) for column in columns]
+    for each in images:
+        covariates, kind, head_size = (
+            sample.covariates,
+            cohort.schema.map_of(each.column),
+            _head_size(sample, each.column),
+        )
+        if head_size:
+            covariates = covariates.assign(**{head_size: cohort.rows[head_size]})
+            lacking = (cohort.has(each.column) & ~cohort.has(head_size)).sum()
+            left_out = f" {lacking} rows lack it, and are not in those tests." if lacking else ""
+            notes.append(f"The maps in {each.column} are tested allowing for {head_size}.{left_out}")
+        elif kind == "grey" and not head_size_column(cohort, each.column):
+            notes.append(f"The maps in {each.column} are not corrected for head size. Add a column icv or etiv.")
+        elif not kind:
+            notes.append(
+                f"{each.column} is tested as intensities over the brain's median, so lower can mean more fluid. "
+                "Scanners change intensities more than they change maps of grey matter."
+            )
+        design = sample.design_with(covariates)
+        each.values[~design.complete] = np.nan
+        parts.append((each.values, design))
+    result = joint_permutation_test(parts, permutations=permutations, seed=settings.seed)
+
+    maps, clusters, peaks, values, start = {}, [], [], [], 0
+    for each in images:
+        voxels = start + np.arange(each.values.shape[1])
+        maps[each.column] = each.maps(_of_columns(result, voxels), smoothing, _head_size(sample, each.column))
+        found = each.clusters(maps[each.column], _atlas_for(cohort, each))
+        own = found.pop("peak").to_numpy()
+        clusters.append(found)
+        peaks.append(voxels[own])
+        values.append(each.values[:, own])
+        start += len(voxels)
+    at_peaks = _of_columns(result, np.concatenate(peaks))
+    return Family.of(sample, pd.concat(clusters), np.hstack(values), at_peaks), maps, notes
+
+
+@dataclass(frozen=True)
+class _Images:
+    """A `column`'s smoothed images: (rows, voxels) `values` within the `mask` of a `grid`, and their `mean`."""
+
+    column: str
+    grid: Grid
+    mask: np.ndarray
+    mean: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, cohort: Cohort, column: str, smoothing: float, settings: Settings) -> "_Images":
+        view, has, is_map = cohort.schema.view_of(column), cohort.has(column), bool(cohort.schema.map_of(column))
+        assert view is not None
+        # Voxels finer than half the smoothing would only repeat their neighbours' tests.
+        grid = Grid.of_cubes(view, max(_FINEST_MM, smoothing / 2))
+        scans = cohort.rows[column][has].tolist()
+        starts = range(0, len(scans), _SCANS_PER_TASK)
+        tasks = ((scans[start : start + _SCANS_PER_TASK], grid, smoothing, is_map) for start in starts)
+        stack = np.concatenate(run_tasks(_smoothed, tasks, len(starts), "Smoothing", settings))
+        mean = as_background(np.abs(stack).mean(axis=0))
+        values = np.full((len(has), (mask := mean > _LEAST_MEAN).sum()), np.nan, np.float32)
+        values[has] = stack[:, mask]
+        return cls(column, grid, mask, mean, values)
+
+    def maps(self, result: PermutationResult, smoothing: float, head_size: str | None) -> VoxelMaps:
+        def placed(table: pd.DataFrame) -> dict[str, np.ndarray]:
+            maps = {}
+            for name, (column, elsewhere) in _MAPS.items():
+                maps[name] = np.full(self.grid.shape, elsewhere, np.float32)
+                maps[name][self.mask] = table[column].fillna(elsewhere)
+            return maps | {"t_corrected": np.where(maps["p_corrected"] <= np.float32(ALPHA), maps["t"], np.float32(0))}
+
+        pairs = {str(name): placed(own) for name, own in result.contrasts.groupby("contrast", sort=False)}
+        tested = int(result.table["statistic"].notna().sum())
+        pairs = pairs if len(pairs) > 1 else {}
+        return VoxelMaps(self.grid, self.mean, placed(result.table), pairs, tested, smoothing, head_size)
+
+    def clusters(self, maps: VoxelMaps, atlas: Atlas | None) -> pd.DataFrame:
+        """Of touching voxels that differ the same way. `peak` is a position among the tested voxels."""
+        found, lines = maps.overall["t_corrected"], []
+        positions = np.cumsum(self.mask).reshape(self.mask.shape) - 1
+        voxel_ml = Volume(found, self.grid.affine).voxel_ml
+        for sign in (1, -1):
+            labels, count = ndimage.label(sign * found > 0, np.ones((3, 3, 3)))
+            peaks = ndimage.maximum_position(sign * found, labels, np.arange(1, count + 1)) if count else []
+            for peak, size in zip(peaks, np.bincount(labels.ravel())[1:], strict=True):
+                point = apply_affine(self.grid.affine, peak)
+                region = _region_at(point, atlas) if atlas else ""
+                lines.append((self.column, region, *point.round(1), size, size * voxel_ml, positions[peak]))
+        table = pd.DataFrame(lines, columns=["image", "region", "x", "y", "z", "voxels", "volume_ml", "peak"])
+        names = [f"{row.region or row.image} at {row.x:.0f}, {row.y:.0f}, {row.z:.0f}" for row in table.itertuples()]
+        return table.set_axis(names).astype({"peak": int})
+
+
+def _head_size(sample: Sample, column: str) -> str | None:
+    """A larger head holds more grey matter."""
+    name = head_size_column(sample.cohort, column) if sample.cohort.schema.map_of(column) == "grey" else None
+    return None if name == sample.by.column else name
+
+
+def _smoothed(scans: list[VolumeScan], grid: Grid, smoothing: float, is_map: bool) -> np.ndarray:
+    """(scans, x, y, z) on the `grid`."""
+    images = []
+    for scan in scans:
+        volume = Volume(*scan.volume())
+        unit = 1 if is_map else brain_median(volume.voxels)
+        images.append(volume.smoothed(smoothing).onto(grid.shape, grid.affine) / unit)
+    return np.array(images, dtype=np.float32)
+
+
+def _of_columns(result: PermutationResult, columns: np.ndarray) -> PermutationResult:
+    """As if only these had been tested, but with the p-values that they have."""
+    places = pd.Index(columns).get_indexer(result.contrasts["column"])
+    contrasts = result.contrasts.assign(column=places)[places >= 0].sort_values("column", kind="stable")
+    return replace(result, table=result.table.iloc[columns].reset_index(drop=True), contrasts=contrasts)
+
+
+def _atlas_for(cohort: Cohort, images: _Images) -> Atlas | None:
+    """The one by which the anatomy was measured, or else another that is at hand, if the images are in its space."""
+    made = cohort.schema.prepared.get("t1w")
+    atlas = (made and made.atlas) or known_atlas(cohort.schema)
+    if atlas and images.grid.view.share_of(atlas.view) > _MOST and fits(images.mean, labels_on(images.grid, atlas)[0]):
+        return atlas
+    return None
+
+
+def _region_at(point: np.ndarray, atlas: Atlas) -> str:
+    """The nearest, if one is near."""
+    labels = Volume(atlas.labels, atlas.affine)
+    centre, reach = labels.indices(point[None])[:, 0].round().astype(int), np.ceil(_NEAR_MM / labels.sizes).astype(int)
+    around = labels.cropped(tuple(map(slice, (centre - reach).clip(min=0), (centre + reach + 1).clip(min=0))))
+    distances = np.linalg.norm(around.points() - point, axis=1)
+    if not len(distances) or distances.min() > _NEAR_MM:
+        return ""
+    return atlas.names[around.voxels[around.voxels > 0][distances.argmin()] - 1]
