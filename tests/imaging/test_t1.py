@@ -9,6 +9,7 @@ import SimpleITK
 from nibabel.affines import apply_affine
 from nibabel.orientations import axcodes2ornt, io_orientation, ornt_transform
 from nilearn import datasets, image
+from raw_scans import made_atlas
 from scipy import ndimage
 
 from neurocause import InputError
@@ -39,7 +40,7 @@ def head():
 @pytest.fixture(scope="module")
 def aligned(head, tmp_path_factory):
     nibabel.save(head, path := tmp_path_factory.mktemp("t1") / "head.nii.gz")
-    return preprocess_t1(path)
+    return preprocess_t1(path, warp=False)
 
 
 def stored_as(head, axes):
@@ -108,21 +109,27 @@ def test_a_head_is_put_where_it_came_from_and_loses_its_skull(aligned):
 def test_left_stays_left_in_every_format_and_axis_order(head, aligned, tmp_path, name, write):
     write(head, tmp_path / name)
     with as_image_file(tmp_path / name, 3, tmp_path) as file:
-        t1 = preprocess_t1(file)
+        t1 = preprocess_t1(file, name.endswith(".img"), atlas := made_atlas())
     left, right = Volume(t1.brain, T1_GRID.affine).at(np.array([MARKER, MARKER * (-1, 1, 1)]))
     assert left < 0.4 and right > 0.9
     assert np.corrcoef(t1.brain.ravel(), aligned.brain.ravel())[0, 1] > 0.98
     assert bool(t1.notes) == name.endswith(".img")
+    if t1.anatomy:  # the head was turned upright, and its labels must be turned back
+        labels = t1.anatomy.labels.voxels == 1 + atlas.names.index("hippocampus_left")
+        upright = stored_as(head, "ASL")
+        assert labels.shape == upright.shape
+        place = apply_affine(np.linalg.inv(POSE) @ upright.affine, np.argwhere(labels).mean(axis=0))
+        np.testing.assert_allclose(place, [-27, -20, -15], atol=4)
 
 
 def test_a_head_whose_header_turns_it_over_is_not_accepted(head, tmp_path):
     nibabel.save(nibabel.Nifti1Image(head.dataobj, np.diag([1, 1, -1, 1]) @ head.affine), tmp_path / "t.nii")
-    assert "poor registration" in reason(preprocess_t1(tmp_path / "t.nii"))
+    assert "poor registration" in reason(preprocess_t1(tmp_path / "t.nii", warp=False))
 
 
 def test_a_brain_that_is_cut_off_is_not_accepted(head, tmp_path):
     nibabel.save(head.slicer[:, :, :44], tmp_path / "t.nii")
-    assert "cut off" in reason(preprocess_t1(tmp_path / "t.nii"))
+    assert "cut off" in reason(preprocess_t1(tmp_path / "t.nii", warp=False))
 
 
 def test_shading_is_evened_out():
@@ -170,7 +177,7 @@ def test_a_signed_image_keeps_its_brain(head, aligned, tmp_path, kind):
     if kind == "masked":
         signed *= ndimage.binary_fill_holes(voxels > 0.2 * voxels.max())
     nibabel.save(nibabel.Nifti1Image(signed, head.affine), tmp_path / "t.nii")
-    t1 = preprocess_t1(tmp_path / "t.nii")
+    t1 = preprocess_t1(tmp_path / "t.nii", warp=False)
     assert t1.measures["brain_ml"] == pytest.approx(aligned.measures["brain_ml"], rel=0.01)
     assert np.corrcoef(t1.brain.ravel(), aligned.brain.ravel())[0, 1] > 0.99
 
@@ -207,7 +214,7 @@ def test_a_dicom_run_comes_out_in_order_with_its_repetition_time(head, tmp_path)
 
 
 def test_a_real_head_overlaps_the_template(shared):
-    t1 = preprocess_t1(shared / "scans" / "uts01_T1w.nii.gz")
+    t1 = preprocess_t1(shared / "scans" / "uts01_T1w.nii.gz", warp=False)
     mask = datasets.load_mni152_brain_mask(resolution=2)
     found = nibabel.Nifti1Image((t1.brain > 0).astype("u1"), T1_GRID.affine)
     ours, theirs = image.resample_to_img(found, mask, "nearest").get_fdata(), mask.get_fdata()

@@ -8,10 +8,10 @@ import pytest
 from making import changed, read, write_cohort
 from nilearn.interfaces.fmriprep import load_confounds_strategy
 from nilearn.maskers import NiftiLabelsMasker
-from raw_scans import write_atlas, write_participant
+from raw_scans import write_anatomy_atlas, write_atlas, write_participant
 from typer.testing import CliRunner
 
-from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, train
+from neurocause import InputError, Settings, check, estimate_networks, load_cohort, load_model, predict, train
 from neurocause.cli.main import app
 from neurocause.cohort.formats.confounds import MOTION
 from neurocause.features.opening import open_cohort
@@ -52,7 +52,11 @@ def raw(tmp_path_factory, quick):
         {"participant_id": "<b>/007", "diagnosis": "AD", "t1w": "noise.nii.gz", "bold": "moving.nii", "tr": 2},
         {"participant_id": "spoilt", "diagnosis": "AD", "t1w": "cut.nii.gz", "bold": "noise.nii.gz", "change": "2"},
     ]
-    return write_cohort(root, rows), asking(quick, atlas=write_atlas(root)), truth
+    return (
+        write_cohort(root, rows),
+        asking(quick, atlas=write_atlas(root), anatomy_atlas=write_anatomy_atlas(root)),
+        truth,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +83,50 @@ def test_raw_scans_become_a_cohort(raw, done):
     np.testing.assert_allclose(brain.mean(axis=0), [0, -22, 10], atol=2)
 
 
+def test_the_anatomy_is_written_and_joins_the_cohort(raw, done):
+    folder, cohort = done.table.parent, load_cohort(done.table)
+    [volumes] = read(folder / "volumes.tsv").to_dict("records")
+    assert list(volumes)[2:] == cohort.schema.blocks["anatomy"] and volumes["participant_id"] == "sub-good"
+    assert cohort.rows["icv_ml"].dropna().item() == volumes["icv_ml"] and cohort.schema.map_of("grey") == "grey"
+    labels, scan = nibabel.load(folder / "labels/sub-good.nii.gz"), nibabel.load(raw[0].parent / read(raw[0])["t1w"][0])
+    assert labels.shape == scan.shape and np.allclose(labels.affine, scan.affine)
+    code = read(folder / "labels.tsv").set_index("name").loc["hippocampus_left", "index"]
+    assert code == 17 and (labels.get_fdata() == code).sum() * 0.027 == pytest.approx(volumes["hippocampus_left_ml"])
+    grey = nibabel.load(folder / "grey/sub-good.nii.gz")
+    assert grey.get_fdata().sum() * 0.008 == pytest.approx(volumes["grey_ml"], rel=0.002)
+    # The simulated signal is 1,000 times the tissue's level, and the noise 15, less what interpolation takes out.
+    assert 60 < done.quality.query("participant_id == 'sub-good'")["tsnr"].max() < 150
+
+
+@pytest.mark.parametrize("model", ["hippocampus", "anatomy+logistic"])
+def test_a_model_of_volumes_measures_a_raw_scan_by_its_own_atlas(raw, done, monkeypatch, tmp_path, model):
+    folder, random = shutil.copytree(done.table.parent, tmp_path / "cohort"), np.random.default_rng(0)
+    good = read(done.table).query("participant_id == 'sub-good'").filter(regex="_ml$")
+    rows = pd.concat([good] * 60, ignore_index=True) * random.normal(1, 0.05, (60, good.shape[1]))
+    rows.loc[30:, ["hippocampus_left_ml", "hippocampus_right_ml"]] *= 0.9
+    people = {"participant_id": [f"p{n}" for n in random.permutation(60)], "diagnosis": np.repeat(["CN", "AD"], 30)}
+    write_cohort(folder, rows.assign(**people, age=random.integers(60, 90, 60), t1w="t1w/sub-good.nii.gz"))
+    train(folder / "participants.tsv", tmp_path / "model", model=model, settings=asking(raw[1]))
+    new = write_cohort(raw[0].parent, read(raw[0]).head(1)[["participant_id", "t1w"]].assign(age=75), name="new.tsv")
+    forbid_computing(monkeypatch)
+    result = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=asking(raw[1]))
+    assert result.table["p_CN"].item() > 0.6 and not any("absent" in warning for warning in result.warnings)
+    assert 20 < read(tmp_path / "out" / "centiles.tsv")["lateral_ventricle_left_ml"].item() < 80
+    assert "Among CN participants" in (tmp_path / "out" / "explanations" / "sub-good.html").read_text("utf-8")
+
+
+def test_with_no_atlas_only_the_regions_are_skipped(raw, tmp_path, monkeypatch):
+    monkeypatch.setattr(scan_entries, "preprocess_t1", lambda *given: pytest.fail(f"with {given[1:3]}"))
+    table = write_cohort(raw[0].parent, read(raw[0]).head(1)[["participant_id", "t1w"]], name="alone.tsv")
+    with pytest.raises(pytest.fail.Exception, match=r"with \(False, None\)"):
+        preprocess(table, tmp_path / "plain", settings=asking(raw[1], warp=False))
+    monkeypatch.undo()
+    result = preprocess(table, tmp_path / "out", settings=asking(raw[1]))
+    assert list(read(tmp_path / "out" / "volumes.tsv"))[2:] == ["icv_ml", "grey_ml", "white_ml", "csf_ml"]
+    assert "anatomy_atlas" in (tmp_path / "out" / "report.html").read_text("utf-8")
+    assert result.cohort.has("grey").all() and not (tmp_path / "out" / "labels").exists()
+
+
 def test_failed_scans_are_excluded_and_counted_by_diagnosis(done):
     reasons = read(done.table.with_name("excluded.tsv")).groupby("participant_id")["reason"].agg(" ".join)
     assert set(reasons.index) == {"<b>/007", "spoilt"}
@@ -103,7 +151,7 @@ def test_workflows_get_the_same_scans_from_the_cache(raw, done, monkeypatch, tmp
         assert opened.rows[column].iloc[0].digest == written.rows[column].dropna().iloc[0].digest
     assert open_cohort(table, asking(raw[1]), None, like=written.schema).hashes == opened.hashes
     assert list(estimate_networks(table, methods="pearson", settings=raw[1])["pearson"].individual) == ["sub-good"]
-    strict = asking(raw[1], atlas=raw[1].preprocessing.atlas, max_mean_fd_mm=0.001)
+    strict = asking(raw[1], **raw[1].preprocessing.model_dump(exclude_unset=True), max_mean_fd_mm=0.001)
     assert "too much motion" in open_cohort(table, strict, None).excluded["reason"].item()
 
 
@@ -138,7 +186,7 @@ def test_a_scan_that_is_replaced_during_its_preprocessing_is_not_cached(raw, tmp
 
     monkeypatch.setattr(scan_entries, step, replacing)
     with pytest.raises(InputError, match="changed or gone"):
-        open_cohort(table, changed(asking(raw[1], atlas=atlas), cache=tmp_path / "cache"), None)
+        open_cohort(table, changed(asking(raw[1], atlas=atlas, warp=False), cache=tmp_path / "cache"), None)
     assert not list((tmp_path / "cache").rglob("*.npz"))
 
 

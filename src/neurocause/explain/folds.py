@@ -24,7 +24,7 @@ from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
-from neurocause.imaging.atlas import fits
+from neurocause.imaging import atlas
 from neurocause.imaging.grid import as_background
 from neurocause.models.attributions import Attributions, class_contrasts, evenly
 from neurocause.models.confounders import design
@@ -54,7 +54,6 @@ class Space:
     def of(cls, cohort: Cohort, settings: Settings) -> "Space":
         if not settings.explain:
             return cls({}, {}, [])
-        from neurocause.imaging import atlas  # loads nilearn
 
         schema, centres, labels, names = cohort.schema, {}, {}, list[str]()
         for column in (SERIES, MATRICES):
@@ -184,7 +183,7 @@ def _map(
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
     result.tables.pop("regions", None)  # of another column's map
-    if name in space.labels and fits(result.brain, space.labels[name]):
+    if name in space.labels and atlas.fits(result.brain, space.labels[name]):
         result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels[name], space.names)
 
 

@@ -56,8 +56,9 @@ class Norm:
         design = _design(ages, knots, covariates)
         freedom = people - np.linalg.matrix_rank(design, rtol=_DEPENDENT)
         unit = float(np.median(np.abs(values)))
-        power = _best_power(values / unit, design, weights) if values.min() > 0 else 1.0
-        evened, years = _evened(values / unit, power), ages - knots.mean()
+        years = ages - knots.mean()
+        power = _best_power(values / unit, design, years, weights) if values.min() > 0 else 1.0
+        evened = _evened(values / unit, power)
 
         slope = 0.0
         for _ in range(4):
@@ -108,12 +109,15 @@ def _evened(values: np.ndarray, power: float) -> np.ndarray:
     return values if power == 1 else special.boxcox(np.maximum(values, 1e-12), power)
 
 
-def _best_power(values: np.ndarray, design: np.ndarray, weights: np.ndarray) -> float:
-    """By Box and Cox's profile likelihood."""
-    roots = weights[:, None] ** 0.5
-    tried = special.boxcox(values[:, None], _POWERS) * roots
-    squares = np.square(tried - design * roots @ np.linalg.lstsq(design * roots, tried)[0]).sum(axis=0)
-    likelihood = (_POWERS - 1) * (weights @ np.log(values)) - weights.sum() / 2 * np.log(squares.clip(min=1e-300))
+def _best_power(values: np.ndarray, design: np.ndarray, years: np.ndarray, weights: np.ndarray) -> float:
+    """By Box and Cox's profile likelihood. Each power gets its own trend of spread, which would pass for skew."""
+    roots, centred = weights[:, None] ** 0.5, years - np.average(years, weights=weights)
+    tried = special.boxcox(values[:, None], _POWERS)
+    variances = []
+    for squares in np.square(tried - design @ np.linalg.lstsq(design * roots, tried * roots)[0]).T + 1e-300:
+        slope = _scoring_step(squares / np.average(squares, weights=weights), years, weights, 0)
+        variances.append(weights @ (squares * np.exp(-2 * slope * centred)))
+    likelihood = (_POWERS - 1) * (weights @ np.log(values)) - weights.sum() / 2 * np.log(variances)
     return float(_POWERS[np.argmax(likelihood - _PRICE_OF_A_POWER * (_POWERS != 1))])
 
 

@@ -1,0 +1,54 @@
+import numpy as np
+import pandas as pd
+import pytest
+from making import changed, read, records
+
+from neurocause import evaluate, load_model, predict, train
+
+VOLUMES = ["hippocampus_left_ml", "lateral_ventricle_left_ml"]
+
+
+def cohort(count=160):
+    """Patients have smaller hippocampi. So do the old, women and small heads."""
+    rows, random = records(count), np.random.default_rng(1)
+    rows["icv_ml"] = random.normal(1500, 150, count)
+    usual = 4 - 0.03 * (rows["age"] - 75) + 0.2 * (rows["sex"] == "M") + 0.002 * (rows["icv_ml"] - 1500)
+    rows[VOLUMES[0]] = usual - 0.5 * (rows["diagnosis"] == "AD") + random.normal(0, 0.2, count)
+    return rows.assign(**{VOLUMES[1]: np.exp(random.normal(2.5, 0.4, count))})
+
+
+@pytest.fixture(scope="module")
+def settings(quick):
+    return changed(quick, blocks={"anatomy": ["*_ml"]})
+
+
+def test_centiles_are_among_the_controls_and_only_where_they_were_seen(settings, quick, tmp_path):
+    train(cohort(), tmp_path / "model", model="anatomy+logistic", settings=settings)
+    new = pd.DataFrame(
+        [
+            ("usual", 75, "F", 1500, 4.0),
+            ("old man with a small head", 85, "M", 1250, 3.4),
+            ("atrophy", 65, "F", 1700, 4.0),
+            ("too young", 45, "F", 1500, 4.0),
+            ("no sex", 75, None, 1500, 4.0),
+            ("no head size", 75, "F", np.nan, 4.0),
+        ],
+        columns=["participant_id", "age", "sex", "icv_ml", VOLUMES[0]],
+    ).assign(**{VOLUMES[1]: 12.0})
+    result = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick)
+    found = read(tmp_path / "out" / "centiles.tsv").set_index("participant_id")[VOLUMES[0]]
+    assert list(found.index) == list(result.table["participant_id"])
+    assert found.iloc[:2].between(20, 80).all() and found["atrophy"] < 1 and found.iloc[3:].isna().all()
+    assert sum("Centiles are left out in 1 row" in warning for warning in result.warnings) == 3
+    pages = {name: (tmp_path / "out" / "explanations" / f"{name}.html").read_text("utf-8") for name in found.index}
+    assert "centile curves" in pages["usual"] and "centile curves" not in pages["too young"]
+    assert "the controls were aged 60 to 89" in pages["too young"]
+    assert load_model(tmp_path / "model").norms.controls == "CN"
+
+
+def test_the_hippocampus_is_a_default_reference_and_no_member_of_the_ensemble(settings):
+    result = evaluate(cohort(60), settings=settings)
+    assert set(result.pipelines.loc[["hippocampus", "anatomy+logistic"], "role"]) == {"reference"}
+    assert "hippocampus" not in result.pipelines.loc["ensemble", "members"]
+    assert set(result.explanations["effects"].query("pipeline == 'hippocampus'")["field"]) == {VOLUMES[0]}
+    assert result.blocks.set_index("block").loc["anatomy", "pipeline"] == "anatomy+logistic"
