@@ -61,7 +61,7 @@ def measured(scans: dict[str, Path], name: str) -> pd.DataFrame:
     if not (table := FOLDER / name / "out" / "volumes.tsv").exists():
         subprocess.run(preprocessing(scans, FOLDER / name), check=True, stdout=subprocess.DEVNULL)
     volumes = pd.read_csv(table, sep="\t", dtype={"participant_id": str}).set_index("participant_id").loc[list(scans)]
-    return volumes.assign(**{each: volumes.filter(regex=f"^{each}_").sum(axis=1) for each in MEASURES})
+    return volumes.copy().assign(**{each: volumes.filter(regex=f"^{each}_").sum(axis=1) for each in MEASURES})
 
 
 def voxels(path: Path) -> np.ndarray:

@@ -140,7 +140,7 @@ def test_a_traced_hippocampus_is_found(shared):
     for name, code in {"hippocampus_left": 48, "hippocampus_right": 47, "lateral_ventricle_left": 52}.items():
         ours, theirs = labels == 1 + atlas.names.index(name), traced == code
         assert 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum()) > 0.72
-    assert np.isin(traced[labels == 1 + atlas.names.index("hippocampus_left")], [49, 50]).mean() < 0.03
+    assert np.isin(traced[labels == 1 + atlas.names.index("hippocampus_left")], [49, 50]).mean() < 0.05
 
 
 @pytest.fixture

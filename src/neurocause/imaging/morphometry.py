@@ -13,7 +13,7 @@ from neurocause.imaging.intracranial import cranium_of
 from neurocause.imaging.lattice import sampled
 from neurocause.imaging.regions import label_regions
 from neurocause.imaging.template import BOLD_GRID, GREY_GRID
-from neurocause.imaging.tissues import FLUID, GREY, WHITE, standardised, tissue_fractions, tissue_template
+from neurocause.imaging.tissues import FLUID, GREY, WHITE, tissue_fractions, tissue_template
 from neurocause.imaging.volume import Volume
 from neurocause.imaging.warp import Warp, warp_to_template
 
@@ -55,9 +55,8 @@ def measure_anatomy(
     warped, template = warp_to_template(brain, to_scan, device), tissue_template(device)
     inside = torch.from_numpy(brain.voxels > 0).to(device)
     in_mni = warped.warp.in_mni(torch.nonzero(inside).T.float())
-    values = standardised(warped.image[0][inside], warped.levels)
     prior = sampled(template.fractions, in_mni, np.linalg.inv(template.affine))
-    fractions, points = tissue_fractions(values, prior).cpu().numpy(), in_mni.T.cpu().numpy()
+    fractions, points = tissue_fractions(warped.image[0][inside], prior).cpu().numpy(), in_mni.T.cpu().numpy()
 
     # The head keeps its shading, so its levels are its own.
     as_scanned = head.at(brain.points()[::8])

@@ -83,7 +83,8 @@ def _territories(atlas: Atlas) -> Volume:
 
     owners = np.zeros((3, *labels.shape), labels.dtype)
     owners[FLUID], owners[WHITE] = fluid, labels * is_solid[labels]
-    owners[GREY] = np.where(is_solid[labels], labels, grey)
+    # What looks like grey matter within a ventricle is its choroid plexus.
+    owners[GREY] = np.where(is_solid[labels] | (is_fluid[labels] & ~is_near[grey]), labels, grey)
     return placed.holding(owners)
 
 

@@ -27,10 +27,10 @@ _BRIGHTEST = 1.05  # a vessel must not pull at the warp
 _TEMPLATE_LEVELS = (0.25, 0.645, 0.875)
 _USUAL_CONTRAST = 0.65  # grey matter over white in an MPRAGE
 _POWERS = (0.7, 1.5)
-_CORE_SHARES = (0.6, 0.85, 0.95)
+_CORE_SHARES = (0.6, 0.72, 0.95)
+_THICKEST_GREY = 0.85
 _QUANTILES = (0.15, 0.5, 0.5)  # narrow ventricles hold little pure fluid
 _MIN_CONTRAST = 0.03  # between two tissues, as a share of white matter's intensity
-_SHADING_MM = 20.0
 _LEAST_PRIOR = 0.003
 _PRIOR_POWER = 2.0
 _TOLERANCE = 0.03
@@ -77,6 +77,13 @@ def tissue_levels(intensities: Tensor, cores: Tensor) -> Levels:
     return levels
 
 
+def with_own_grey(levels: Levels, intensities: Tensor, cores: Tensor) -> Levels:
+    """For a part of the brain, with arguments as for `tissue_levels`. Grey matter's brightness differs by place."""
+    pure = intensities[(cores[GREY] > _THICKEST_GREY) & (intensities > 0)].cpu().numpy()
+    grey = float(np.median(pure)) if len(pure) else levels[GREY]
+    return levels[FLUID], float(np.clip(grey, *np.interp([0.7, 1.3], range(3), levels))), levels[WHITE]
+
+
 def standardised(image: Tensor, levels: Levels) -> Tensor:
     """From a scan's `levels` to `LEVELS`.
 
@@ -90,19 +97,6 @@ def standardised(image: Tensor, levels: Levels) -> Tensor:
     darker = LEVELS[GREY] * (image - fluid) / (grey - fluid)
     brighter = LEVELS[GREY] + (LEVELS[WHITE] - LEVELS[GREY]) * (image - grey) / (white - grey)
     return torch.where(image < grey, darker, brighter).clamp(0, _BRIGHTEST)
-
-
-def shading(image: Tensor, expected: Tensor, levels: Levels, voxel_mm: float) -> Tensor:
-    """The smooth field that N4 has left in an `image`, by its ratio to the warped template, `expected`.
-
-    Only what is white matter in both counts, since atrophy darkens everything else.
-    """
-    fluid, grey, white = levels
-    brightness = grey + (white - grey) * (expected - LEVELS[GREY]) / (LEVELS[WHITE] - LEVELS[GREY])
-    weight = (expected > 0.85) * (image > (grey + white) / 2) * (image < 1.3 * white).float()
-    total, share = smoothed(torch.cat([weight * image, weight * brightness]), _SHADING_MM / voxel_mm)
-    unknown = 1e-4 * (white - fluid)  # far from any white matter, there is no correction
-    return ((total + unknown) / (share + unknown))[None]
 
 
 def tissue_fractions(values: Tensor, prior: Tensor) -> Tensor:

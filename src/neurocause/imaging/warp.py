@@ -15,7 +15,7 @@ from torch import Tensor
 
 from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.lattice import from_pooled, indices, jacobian_determinant, moved, pooled, sampled, smoothed
-from neurocause.imaging.tissues import Levels, shading, standardised, tissue_levels, tissue_template
+from neurocause.imaging.tissues import Levels, standardised, tissue_levels, tissue_template, with_own_grey
 from neurocause.imaging.volume import Volume, shift
 
 
@@ -60,14 +60,13 @@ class Warp:
 
 @dataclass(frozen=True)
 class WarpedBrain:
-    """`image` is the (1, x, y, z) brain without shading, in which pure tissues have the `levels`.
+    """`image` is the (1, x, y, z) brain on the scale of `tissues.LEVELS`.
 
     `fit` is its correlation with the warped template: the lowest of the whole brain's and each temporal lobe's.
     """
 
     warp: Warp
     image: Tensor
-    levels: Levels
     fit: float
     least_jacobian: float
 
@@ -87,24 +86,22 @@ def warp_to_template(brain: Volume, to_scan: np.ndarray, device: torch.device) -
         moving = smoothed(template.image, 0.55 * factor * size)
         start = field.at(moved(indices(fixed), from_pooled(factor))) / factor
         field = _Field(_demons(fixed, moving, to_template @ from_pooled(factor), start, stage), factor)
-        if stage.mm == _WHOLE_BRAIN[1].mm:
-            expected = sampled(moving, indices(fixed) + field.steps, to_template @ from_pooled(factor))
-            shade = shading(pooled(image, factor), expected, levels, factor * size)
-            image = image / sampled(shade, indices(image), np.linalg.inv(from_pooled(factor)))
         levels = _levels(image, field, to_template, size)
 
     field = replace(field, steps=_unfolded(field.steps))
     displacement, scaled = field.at(indices(image)), standardised(image, levels)
     fits = [_fit(fixed, sampled(moving, indices(fixed) + field.steps, to_template @ from_pooled(field.factor)))]
     for box in _temporal_boxes(to_mni, brain.voxels.shape) if size < 1.5 * _TEMPORAL.mm else ():
-        fixed, start = smoothed(scaled[:, *box], 0.6), displacement[:, *box]
-        matrix = to_template @ shift([part.start for part in box])
+        start, matrix = displacement[:, *box], to_template @ shift([part.start for part in box])
+        cores, taper = sampled(template.cores, indices(start) + start, matrix), _taper(start)
+        own = standardised(image[:, *box], with_own_grey(levels, image[0][box], cores))
+        fixed = smoothed(own, 0.6)
         refined = _demons(fixed, template.image, matrix, start, _TEMPORAL)
-        displacement[:, *box] = start + _taper(fixed) * (refined - start)
+        displacement[:, *box], scaled[:, *box] = start.lerp(refined, taper), scaled[:, *box].lerp(own, taper)
         fits.append(_fit(fixed, sampled(template.image, indices(fixed) + refined, matrix)))
     displacement = _unfolded(displacement)
     least = float(jacobian_determinant(displacement).min())
-    return WarpedBrain(Warp(displacement, to_mni), image, levels, min(fits), least)
+    return WarpedBrain(Warp(displacement, to_mni), scaled, min(fits), least)
 
 
 @dataclass(frozen=True)
