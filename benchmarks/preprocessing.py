@@ -1,9 +1,9 @@
 """How well, and how fast, raw scans are preprocessed.
 
 python benchmarks/preprocessing.py [alignment|run|real|masker|filters|screening]
-python benchmarks/preprocessing.py speed [PYTHON_WITH_ANTSPYX]
+python benchmarks/preprocessing.py speed
 
-`speed` needs a quiet machine. The other Python can also be named in the variable ANTS_PYTHON.
+`speed` needs a quiet machine. anatomy.py times the T1.
 """
 
 import io
@@ -42,7 +42,7 @@ from neurocause.imaging.cleaning import clean
 from neurocause.imaging.dicom import as_image_file
 from neurocause.imaging.mni_bold import preprocess_mni_run
 from neurocause.imaging.quality import judge
-from neurocause.imaging.raw_bold import preprocess_raw_run
+from neurocause.imaging.raw_bold import AlignedAnatomy, preprocess_raw_run
 from neurocause.imaging.t1 import AlignedT1, preprocess_t1
 from neurocause.imaging.template import T1_GRID
 from neurocause.imaging.volume import Volume
@@ -63,15 +63,8 @@ FILTERS = {
 OURS = """
 import sys, time, neurocause, neurocause.study.preprocess as p
 started = time.perf_counter()
-settings = neurocause.Settings(cache=sys.argv[2] + "-cache", progress=False, threads=int(sys.argv[3]))
+settings = neurocause.Settings(cache=sys.argv[2] + "-cache", progress=False, threads=1, preprocessing={"anatomy_atlas": sys.argv[3]})
 assert p.preprocess(sys.argv[1], sys.argv[2], settings=settings).cohort.excluded.empty
-print(time.perf_counter() - started)
-"""
-ANTS = """
-import sys, time, ants
-started = time.perf_counter()
-corrected = ants.n4_bias_field_correction(ants.image_read(sys.argv[1]))
-ants.registration(ants.image_read(sys.argv[2]), corrected, "Affine", outprefix=sys.argv[3])
 print(time.perf_counter() - started)
 """
 LOAD = """
@@ -149,7 +142,10 @@ def write_run(folder: Path, seed: int, tr: float) -> tuple[np.ndarray, np.ndarra
 def recover(folder: Path, seed: int, tr: float) -> dict[str, dict[str, float]]:
     truth, moved = write_run(folder, seed, tr)
     t1, scores = preprocess_t1(folder / "t1.nii"), {}
-    for route, anatomy in {"through the T1": (t1.brain, t1.to_scan), "no T1": None}.items():
+    for route, anatomy in {
+        "through the T1": AlignedAnatomy(t1.brain, t1.to_scan, t1.anatomy.offsets),
+        "no T1": None,
+    }.items():
         found = preprocess_raw_run(folder / "run.nii", Stated(), anatomy, fetch_aal(), False, Preprocessing())
         kept = np.isfinite(found.series).any(axis=1)
         errors = np.abs(found.motion * np.repeat([1, 180 / np.pi], 3) - moved)
@@ -247,16 +243,10 @@ def one_row(folder: Path, **cells: object) -> Path:
 
 def speed(folder: Path) -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    head, rows = SCANS / "chris_T1w.nii.gz", {}
-    for threads in (1, 2):
-        table = one_row(folder, t1w=head)
-        rows[f"T1, threads = {threads}"] = timed(sys.executable, OURS, table, folder / f"t1-{threads}", threads)
+    rows, atlas = {}, DATA / "cerebra" / "cerebra.nii.gz"
     write_run(folder, 0, 3)
     table = one_row(folder, bold="run.nii", t1w="t1.nii")
-    rows["simulated run of 140 volumes, with its T1"] = timed(sys.executable, OURS, table, folder / "run", 1)
-    if ants := (sys.argv[2:] or [os.environ.get("ANTS_PYTHON")])[0]:
-        nibabel.save(datasets.load_mni152_template(), folder / "mni.nii")
-        rows["T1, ANTsPy's N4 and affine, 2 threads"] = timed(ants, ANTS, head, folder / "mni.nii", folder / "ants")
+    rows["simulated run of 140 volumes, with its T1"] = timed(sys.executable, OURS, table, folder / "run", atlas)
     show("Preprocessing on two cores", pd.DataFrame.from_dict(rows, orient="index"), 1)
 
 

@@ -26,7 +26,7 @@ Models = Annotated[
     Option(
         help="svm, rf, logistic or boosting after any input, as in pearson+svm or clinical+csf+logistic. "
         "On networks: hgnn. On scans and records: mediad, mediad-attention, voxels, "
-        "clinical, demographics, resnet, vit, orcnn, adrank, corf, hope, neurosymad, chebconv, medblip. "
+        "clinical, demographics, hippocampus, resnet, vit, orcnn, adrank, corf, hope, neurosymad, chebconv, medblip. "
         "ensemble joins those that the cohort allows. "
         "The default follows from the cohort's columns."
     ),

@@ -23,6 +23,11 @@ SPLITS = 200
 _MIN_PER_SIDE = 10  # participants; fewer would overrule an arrow by chance
 
 
+def is_two_way(both_ways: np.ndarray) -> np.ndarray:
+    """From each link's probability of running both ways."""
+    return both_ways >= SURE
+
+
 @dataclass(frozen=True)
 class Directions:
     """What is known of the direction of some links. Each field is (links,).

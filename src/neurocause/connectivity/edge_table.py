@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from neurocause.connectivity.arrows import SURE, Directions
+from neurocause.connectivity.arrows import Directions, is_two_way
 
 if TYPE_CHECKING:
     from neurocause.connectivity.braingan_cohort.discriminator import Discrimination
@@ -64,16 +64,16 @@ def edge_table(
     overruled : (links,) mask
         Where another method leans the other way. Such a link of unknown direction is listed that way, as a coin toss
     """
-    is_two_way = both_ways >= SURE
-    arrow = (directions.heads != 0) & ~is_two_way
-    is_turned = overruled & ~arrow & ~is_two_way
+    two_way = is_two_way(both_ways)
+    arrow = (directions.heads != 0) & ~two_way
+    is_turned = overruled & ~arrow & ~two_way
     links = pd.DataFrame(
         {
-            "direction_confidence": np.select([is_two_way, is_turned], [both_ways, 0.5], directions.confidence),
-            "halves_agree": np.where(is_two_way | is_turned, np.nan, directions.halves_agree),
-            "sites_agree": np.where(is_two_way | is_turned, np.nan, directions.sites_agree),
+            "direction_confidence": np.select([two_way, is_turned], [both_ways, 0.5], directions.confidence),
+            "halves_agree": np.where(two_way | is_turned, np.nan, directions.halves_agree),
+            "sites_agree": np.where(two_way | is_turned, np.nan, directions.sites_agree),
             "arrow": arrow,
-            "direction": np.select([arrow, is_two_way], [ONE_WAY, TWO_WAY], UNKNOWN),
+            "direction": np.select([arrow, two_way], [ONE_WAY, TWO_WAY], UNKNOWN),
             **columns,
         }
     )
@@ -82,7 +82,7 @@ def edge_table(
     for sign, (source, target) in ((1, pairs), (-1, pairs[::-1])):
         own = {name: sign * values for name, values in (signed or {}).items()}
         side = links.assign(source=names[source], target=names[target], weight=weights[source, target], **own)
-        sides.append(side[(towards == sign) | is_two_way])
+        sides.append(side[(towards == sign) | two_way])
     table = pd.concat(sides).sort_index(kind="stable")
     table = table[[*COLUMNS, *table.columns.drop(COLUMNS)]]
     order = "strength" if "strength" in table else "weight"

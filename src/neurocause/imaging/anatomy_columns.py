@@ -40,9 +40,11 @@ def with_anatomy(
     if not measured:
         return cohort
     volumes = pd.DataFrame.from_dict({row: each.volumes for row, each in measured.items()}, orient="index")
-    columns = {}
+    columns, have_skull = {}, [bool(each.has_skull) for each in measured.values()]
     for name in volumes:
         text = _TOTALS.get(name, f"Volume of the {name.removesuffix('_ml').replace('_', ' ')}")
+        if name == "icv_ml" and not all(have_skull):
+            text += ", for which the brain's envelope stands in where a scan had no skull"
         described = Description(description=text, units="mL", block=ANATOMY)
         columns[name] = Column(role="feature", reason=_MEASURED, numeric=True, described=described, block=ANATOMY)
     columns[GREY] = Column(role="input", reason=_MEASURED, described=_GREY_MAP)
@@ -54,7 +56,7 @@ def with_anatomy(
     schema = replace(cohort.schema, columns=cohort.schema.columns | added)
     maps = pd.Series({row: each.files[GREY].absolute() for row, each in measured.items()}, name=names[GREY])
     cohort = with_files(replace(cohort, rows=rows, schema=schema), maps.reindex(rows.index).dropna(), like, settings)
-    cohort = cohort.remarking(*_skull_remarks([bool(each.has_skull) for each in measured.values()]))
+    cohort = cohort.remarking(*_skull_remarks(have_skull))
     return cohort if like else cohort.remarking(*head_size_remarks(cohort))
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 import neurocause
 from neurocause.cohort.cohort import Cohort, MatrixSchema
-from neurocause.cohort.columns import MATRICES, NOTES
+from neurocause.cohort.columns import MATRICES, NOTES, is_measured
 from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
@@ -59,6 +59,13 @@ def _inputs(result: Evaluation) -> Iterator[str]:
     yield f"The inputs of {result.primary} were {listed([text for name, text in described.items() if name in used])}."
     if made := [described[name] for name in cohort.schema.prepared if name in used]:
         yield f"neurocause made the {listed(made)} from the scans."
+    if cohort.schema.has_anatomy and any(map(is_measured, used)):
+        atlas = cohort.schema.prepared["t1w"].atlas
+        regions = f", and the volumes of an atlas's {len(atlas.names)} regions" if atlas else ""
+        yield (
+            "Each T1 was warped nonlinearly to the ICBM152 2009a template and divided into tissue fractions, which "
+            f"gave modulated maps of grey matter, the volumes of the tissues{regions}."
+        )
     models = {name.partition("[")[0] for name in result.pipelines["members"].iloc[0] or [result.primary]}
     if (result.audit["check"] == "summaries").any() and any(name.startswith("mediad") for name in models):
         yield f"Records were also summarised as text by {result.settings.llm or 'a template'}."

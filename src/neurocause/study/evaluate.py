@@ -15,6 +15,7 @@ from neurocause.evaluation.extras import Extras
 from neurocause.evaluation.result import Evaluation
 from neurocause.evaluation.splits import fold_groups, make_folds
 from neurocause.evaluation.tables import Results, ensemble_weights, evaluation_tables, field_use
+from neurocause.evaluation.usable import require_an_input
 from neurocause.execution.cache import Cache
 from neurocause.execution.outputs import OutputFolder
 from neurocause.explain.effects import effects_table
@@ -24,7 +25,7 @@ from neurocause.models.attributions import class_contrasts
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build
 from neurocause.study.pipelines import Models, Names, named_pipelines
-from neurocause.study.planning import Plan, Request, require_an_input
+from neurocause.study.planning import Plan, Request
 
 
 def evaluate(

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
@@ -11,13 +10,14 @@ from neurocause.cohort.columns import ANATOMY
 from neurocause.cohort.head_size import hippocampal
 from neurocause.cohort.questions import require_answers
 from neurocause.connectivity.methods import METHODS
-from neurocause.errors import InputError, some
+from neurocause.errors import InputError
 from neurocause.evaluation import external as externals
 from neurocause.evaluation.probes import can_train
 from neurocause.evaluation.questions import labelled, leaks_by_fold, open_questions
 from neurocause.evaluation.splits import is_enough_in_every_fold, require_enough_for_folds
+from neurocause.evaluation.usable import drop_unusable_rows
 from neurocause.features.dataset import RECORD, SERIES
-from neurocause.features.inputs import GIVEN, MATRICES, dataset_of, file_inputs, with_own_files
+from neurocause.features.inputs import GIVEN, MATRICES, file_inputs, with_own_files
 from neurocause.features.opening import CohortSource, loaded, with_ready_scans
 from neurocause.models.own.entries import as_entries, without_estimators
 from neurocause.models.predictor import BasePredictor, Predictor
@@ -176,30 +176,6 @@ class Plan:
             "members": [[member.name for member in spec.members] for spec in self.specs],
         }
         return pd.DataFrame(columns, index=list(self.predictors))
-
-
-def drop_unusable_rows(cohort: Cohort, predictors: Sequence[BasePredictor], trained_on: Cohort | None = None) -> Cohort:
-    """Leave out the rows that no pipeline on scans can take, so that references are tested on the same people."""
-    if not (on_scans := [part for each in predictors for part in each.parts if part.scans]):
-        return cohort
-    X = dataset_of(cohort, (trained_on or cohort).schema)
-    columns = list(dict.fromkeys(name for part in on_scans for name in part.scans))
-    cohort = cohort.without(~np.any([part.usable(X) for part in on_scans], axis=0), f"no {' or '.join(columns)}")
-    for column in columns:
-        needing = [p.name.partition("[")[0] for p in on_scans if column in p.scans and not p.estimator.takes_any_input]
-        if needing:
-            reason = f"no usable {column}: left out of {some(dict.fromkeys(needing), 3)} only"
-            cohort = cohort.noting(dict.fromkeys(cohort.rows.index[~cohort.has(column)], reason))
-    return cohort
-
-
-def require_an_input(predictor: BasePredictor, cohort: Cohort, uses_fields: bool) -> None:
-    """After fitting, since only a fit settles which fields are used."""
-    if not predictor.scans and not uses_fields:
-        raise InputError(
-            f"{cohort.path}: {predictor.name} has no field to go on. Too few participants have a value, or it gives "
-            f"the diagnosis away, in {some(predictor.fields)}. `neurocause check` shows how each is used."
-        )
 
 
 def _inputs(specs: Sequence[PipelineSpec]) -> list[str]:

@@ -10,6 +10,7 @@ from neurocause.evaluation.audit import unadjusted
 from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.splits import MIN_PER_CLASS, require_enough
 from neurocause.evaluation.stored import StoredEvaluation
+from neurocause.evaluation.usable import require_an_input
 from neurocause.execution.outputs import OutputFolder, write_exclusions_beside
 from neurocause.features.opening import CohortSource
 from neurocause.models.adapter import AdaptedClassifier
@@ -21,7 +22,7 @@ from neurocause.prediction.model import Model
 from neurocause.prediction.training import fit_model
 from neurocause.settings import Settings
 from neurocause.study.pipelines import Models, Names, choose_methods, split_names
-from neurocause.study.planning import Plan, Request, require_an_input
+from neurocause.study.planning import Plan, Request
 from neurocause.study.saving import model_codec
 
 

@@ -18,7 +18,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.utils.validation import check_is_fitted
 
-from neurocause.connectivity.arrows import MIN_PARTICIPANTS, SURE
+from neurocause.connectivity.arrows import MIN_PARTICIPANTS, is_two_way
 from neurocause.connectivity.base import Connectivity, Network
 from neurocause.connectivity.braingan_cohort.discriminator import Discrimination, discriminate
 from neurocause.connectivity.braingan_cohort.gates import Gates
@@ -88,9 +88,9 @@ class CohortBrainGAN(Connectivity):
     def estimate(self, X: Sequence[np.ndarray]) -> list[Network]:
         check_is_fitted(self)
         model, directions, both_ways = self.graph_.strengths.model, self.graph_.directions, self.graph_.both_ways
-        is_two_way, lean = both_ways >= SURE, (directions.forward - directions.backward) / 2
-        edges = model.as_matrix(is_two_way | (directions.towards > 0), is_two_way | (directions.towards < 0)) > 0
-        confidence = 0.5 + model.as_matrix(*(np.where(is_two_way, both_ways - 0.5, each) for each in (lean, -lean)))
+        two_way, lean = is_two_way(both_ways), (directions.forward - directions.backward) / 2
+        edges = model.as_matrix(two_way | (directions.towards > 0), two_way | (directions.towards < 0)) > 0
+        confidence = 0.5 + model.as_matrix(*(np.where(two_way, both_ways - 0.5, each) for each in (lean, -lean)))
         networks = []
         for position, series in enumerate(X):
             weights = self._weights(series, f"Scan {position}")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurocause.connectivity.arrows import SURE, Directions, Parts
+from neurocause.connectivity.arrows import Directions, Parts, is_two_way
 from neurocause.connectivity.braingan_cohort.bends import bend_evidence
 from neurocause.connectivity.braingan_cohort.fitting import Quadratic
 from neurocause.connectivity.braingan_cohort.gates import Gates
@@ -53,7 +53,7 @@ class Graph:
         leans = orientation.leans_by_part(pulls, sample.people / sample.people.sum())
         parts = Parts(leans, sample.people, sample.sites)
         directions = Directions.of(forward, backward, parts, seed)
-        evidence = _evidence(orientation, directions.towards, both_ways >= SURE)
+        evidence = _evidence(orientation, directions.towards, is_two_way(both_ways))
         lags = spectra.lags(model.first, model.second, without_sum(model.spectra, model.regressed) - model.signal)
         return cls(strengths, directions, both_ways, evidence, lags, orientation.misfit)
 

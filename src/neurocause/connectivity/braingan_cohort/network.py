@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
 
-from neurocause.connectivity.arrows import SURE
+from neurocause.connectivity.arrows import is_two_way
 from neurocause.connectivity.base import Network
 from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.edge_table import FALSE_DISCOVERY_RATE, RESAMPLES, GroupNetwork, edge_table
@@ -49,7 +49,7 @@ def cohort_network(
     q_values = stats.false_discovery_control(np.nan_to_num(p_values, nan=1))[: model.links]
     people = len(strengths)
     draws = np.random.default_rng(fitted.random_state).multinomial(people, np.full(people, 1 / people), RESAMPLES)
-    has_direction = (graph.directions.heads != 0) | (graph.both_ways >= SURE)
+    has_direction = (graph.directions.heads != 0) | is_two_way(graph.both_ways)
     columns = {
         "share": (towards > 0).sum(axis=0) / seen.sum(axis=0),
         "q_value": q_values,
