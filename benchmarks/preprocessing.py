@@ -63,7 +63,8 @@ FILTERS = {
 OURS = """
 import sys, time, neurocause, neurocause.study.preprocess as p
 started = time.perf_counter()
-settings = neurocause.Settings(cache=sys.argv[2] + "-cache", progress=False, threads=1, preprocessing={"anatomy_atlas": sys.argv[3]})
+asked = {"anatomy_atlas": sys.argv[3]}
+settings = neurocause.Settings(cache=sys.argv[2] + "-cache", progress=False, threads=1, preprocessing=asked)
 assert p.preprocess(sys.argv[1], sys.argv[2], settings=settings).cohort.excluded.empty
 print(time.perf_counter() - started)
 """

@@ -39,7 +39,7 @@ def statistic_plot(values: np.ndarray, brain: np.ndarray, grid: Grid, label: str
     if not is_slab:
         levels = np.flatnonzero(values.any(axis=(0, 1)))
         cuts += [(2, int(level)) for level in np.unique(np.quantile(levels, [0.2, 0.5, 0.8], method="nearest"))]
-    figure = Figure(figsize=(8, 2.7 * -(-len(cuts) // 3)), layout="constrained")
+    figure = Figure(figsize=(4.5, 3.8) if is_slab else (8, 2.7 * -(-len(cuts) // 3)), layout="constrained")
     for number, (fixed, position) in enumerate(cuts, 1):
         axes = figure.add_subplot(-(-len(cuts) // 3), min(3, len(cuts)), number)
         box = _draw_cut(axes, brain, grid, fixed, position)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
+from neurocause.report.headline import number
 from neurocause.report.page import BLUE, RED
 
 CENTILES = (2.5, 25, 50, 75, 97.5)
@@ -43,14 +44,16 @@ def centile_plot(charts: Sequence[Chart]) -> Figure:
     columns = min(len(charts), _MAX_COLUMNS)
     rows = -(-len(charts) // columns)
     figure = Figure(figsize=(2.4 * columns, 2.2 * rows), layout="constrained")
-    for number, chart in enumerate(charts, 1):
-        axes = figure.add_subplot(rows, columns, number)
+    for place, chart in enumerate(charts, 1):
+        axes = figure.add_subplot(rows, columns, place)
         lowest, lower, median, upper, highest = chart.curves
         axes.fill_between(chart.ages, lowest, highest, color=BLUE, alpha=0.15, linewidth=0)
         axes.fill_between(chart.ages, lower, upper, color=BLUE, alpha=0.25, linewidth=0)
         axes.plot(chart.ages, median, color=BLUE, linewidth=1.2)
         axes.plot(chart.age, chart.value, "o", color=RED, markeredgecolor="black")
-        axes.set_title(f"{chart.name}\n{chart.value:.3g}: {in_words(chart.centile)}", fontsize=8.5, parse_math=False)
+        axes.set_title(
+            f"{chart.name}\n{number(chart.value)}: {in_words(chart.centile)}", fontsize=8.5, parse_math=False
+        )
         axes.set_xlabel("Age")
     return figure
 

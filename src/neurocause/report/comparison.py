@@ -17,6 +17,7 @@ from neurocause.files import write_text, write_tsv
 from neurocause.report import findings
 from neurocause.report.brain_figures import glass_brain, statistic_plot
 from neurocause.report.comparison_figures import values_plot
+from neurocause.report.headline import number
 from neurocause.report.network_figures import chord_plot
 from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
 
@@ -119,7 +120,7 @@ def _section(name: str, family: Family) -> dict[str, Any]:
     columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
     columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
     columns = ["volume_ml", *columns] if name == "clusters" else columns
-    digits = {column: table[column].map(findings.number) for column in ("effect", "ci_low", "ci_high")}
+    digits = {column: table[column].map(number) for column in ("effect", "ci_low", "ci_high")}
     digits |= {column: table[column].map(findings.p_value) for column in ("q_value", "p_corrected")}
     listed = table[columns].assign(**digits).rename_axis("tested").reset_index()
     return {"title": _TITLES[name], "table": readable(listed), "rows": len(family.table)}

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocause.comparison.result import ALPHA, Comparison, Family
 from neurocause.comparison.sample import Sample
 from neurocause.errors import counted
-from neurocause.report.headline import listed
+from neurocause.report.headline import listed, number
 from neurocause.statistics.components import THRESHOLD
 
 SUBJECTS = {
@@ -127,7 +127,7 @@ def _of_voxels(result: Comparison, family: Family) -> Iterator[str]:
     where = f", in {counted(len(table), 'cluster')}" if found else ""
     yield f"Of {tested:,} voxels, {_count(found)} {relation} {by.column} at a family-wise p ≤ {ALPHA}{where}."
     if found:
-        yield f"The clearest peak is {table.index[0]} mm: {_effect(result, table.iloc[0])}."
+        yield f"The clearest peak is in {table.index[0]} mm: {_effect(result, table.iloc[0])}."
 
 
 def _effect(result: Comparison, row: pd.Series) -> str:
@@ -140,11 +140,6 @@ def _effect(result: Comparison, row: pd.Series) -> str:
     scope = ", for all pairs of groups at once" if len(groups) > 2 else ""
     interval = f"95% interval {number(low)} to {number(high)}{scope}; corrected p = {p_value(row['p_corrected'])}"
     return f"{number(abs(row['effect']))} {side} {where} ({interval})"
-
-
-def number(value: float) -> str:
-    """An effect may be in any units, so it keeps three digits or more."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
 def p_value(value: float) -> str:

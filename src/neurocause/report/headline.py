@@ -102,3 +102,8 @@ def _against_references(result: Evaluation, split: str) -> str:
     clear = "did better" if test["difference"] > 0 else "did worse"
     verdict = clear if test["p_corrected"] <= 0.05 else "is not clearly better or worse"
     return f" The strongest simple reference, {best}, reached {aucs[best]:.2f}; {result.primary} {verdict}."
+
+
+def number(value: float) -> str:
+    """A value may be in any units, so it keeps three digits or more."""
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
