@@ -30,6 +30,7 @@ def test_a_version_one_model_predicts_as_it_did(name, quick):
 def test_a_version_one_model_keeps_its_preprocessing_and_performance():
     made = load_model(STORED / "preprocessing").schema.prepared["timeseries"]
     assert (made.routes, made.settings.smoothing_mm, made.atlas.names) == (["raw"], 6, [*"123456"])
+    assert not made.settings.warp
     assert load_model(STORED / "ensemble").performance["confusion"].sum(axis=1).tolist() == pytest.approx([1, 1, 1])
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import is_measured
 from neurocause.cohort.head_size import head_size_column, volume_fields
 from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError, raise_problems
@@ -19,9 +20,10 @@ NOT_SHARED = "not recorded in the external cohort"
 _TABLE_OPTION = "--external-table"
 
 
-def open_external(source: CohortSource, cohort: Cohort, scans: Sequence[str], settings: Settings) -> Cohort:
+def open_external(source: CohortSource, cohort: Cohort, inputs: Sequence[str], settings: Settings) -> Cohort:
     """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes and whose
-    values are possible."""
+    values are possible. Its scans are opened as far as the pipelines' `inputs` need them."""
+    scans = [name for name in inputs if name in file_inputs(cohort.schema) or is_measured(name)]
     # The training cohort's tables could hold other people under the same ids.
     theirs = settings.model_copy(update={"tables": settings.external_tables, "blocks": {}})
     outside = labelled(open_cohort(source, theirs, scans, cohort.schema, _TABLE_OPTION), [], settings)

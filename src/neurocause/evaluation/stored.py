@@ -55,6 +55,7 @@ class StoredEvaluation:
         """The evaluation's, on this run's machine."""
         stored = {name: value for name, value in self.run["settings"].items() if name != "allow_remote_llm"}
         stored.setdefault("default_method", "braingan")  # release 0.1.0 had no other
+        stored["preprocessing"] = {"warp": False} | stored.get("preprocessing", {})  # and no warp
         if any(UNSTORED in sources for sources in stored.get("tables", {}).values()):
             del stored["tables"]  # DataFrames must be passed again
         own = {name: getattr(asked, name) for name in asked.model_fields_set}

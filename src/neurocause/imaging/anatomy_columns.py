@@ -52,7 +52,7 @@ def with_anatomy(
     added = {names[name]: like.columns.get(names[name], own) if like else own for name, own in columns.items()}
 
     volumes = volumes.rename(columns=names)
-    rows = pd.concat([cohort.rows.drop(columns=list(volumes), errors="ignore"), volumes], axis=1)
+    rows = cohort.rows.drop(columns=list(volumes), errors="ignore").join(volumes)
     schema = replace(cohort.schema, columns=cohort.schema.columns | added)
     maps = pd.Series({row: each.files[GREY].absolute() for row, each in measured.items()}, name=names[GREY])
     cohort = with_files(replace(cohort, rows=rows, schema=schema), maps.reindex(rows.index).dropna(), like, settings)

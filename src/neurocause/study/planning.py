@@ -133,8 +133,7 @@ class Plan:
     @classmethod
     def with_external(cls, cohort: Cohort, source: CohortSource, request: Request, settings: Settings) -> "Plan":
         """Only what both cohorts have is used, apart from the scans of a pipeline that is named."""
-        scans = [name for name in _inputs(request.specs(cohort, settings)) if name in file_inputs(cohort.schema)]
-        external = externals.open_external(source, cohort, scans, settings)
+        external = externals.open_external(source, cohort, _inputs(request.specs(cohort, settings)), settings)
         needed = [name for spec in request.named(settings) for part in spec.parts for name in part.inputs[:1]]
         cohort = cohort.ignoring(unshared := externals.unshared_columns(cohort, external, needed), externals.NOT_SHARED)
         plan = cls.of(cohort, request.specs(cohort, settings), settings)
