@@ -21,7 +21,7 @@ import psutil
 from common import cached, command, median_seconds, show, timed
 from distributed import LocalCluster
 
-from neurocause.simulate import t1
+from neurocause.simulate import Atrophy, t1
 
 # Few epochs and networks, to finish in minutes. With more, the steps that grow in proportion would weigh more still.
 CONFIG = (
@@ -34,7 +34,7 @@ PEOPLE, TURNS = 214, 3
 def write_cohort(folder: Path, column: str, people: int) -> Path:
     """Series of 135 × 116, or T1 phantoms, which the models resample to 300,000 voxels."""
     random, ill, files = np.random.default_rng(0), np.arange(people) % 2, []
-    phantoms = [t1.simulate_t1(number % 2, 72, random) for number in range(40)]
+    phantoms = [t1.simulate_t1(Atrophy.drawn(number % 2, 72, random), random) for number in range(40)]
     for row in range(people):
         if column == "t1w":
             voxels = phantoms[row % 40] * random.normal(1, 0.05, t1.SHAPE).astype(np.float32)

@@ -60,5 +60,5 @@ def simulated(tmp_path_factory, quick):
     """The volumes are cut down to a slab through the hippocampi, for speed."""
     table = neurocause.simulate_cohort(tmp_path_factory.mktemp("simulated"), 24, settings=quick)
     for path in table.parent.glob("t1w/*"):
-        nibabel.save(nibabel.load(path).slicer[8:32, 16:30, 9:17], path)
+        nibabel.save(nibabel.load(path).slicer[13:39, 25:38, 15:23], path)
     return table

@@ -2,10 +2,13 @@ from .bold import REGIONS as REGIONS
 from .bold import links as links
 from .bold import simulate_bold as simulate_bold
 from .bold import true_edges as true_edges
+from .brain import Atrophy as Atrophy
 from .scanner import area_labels as area_labels
 from .scanner import head_motion as head_motion
 from .scanner import head_pose as head_pose
 from .scanner import simulate_head as simulate_head
 from .scanner import simulate_run as simulate_run
+from .t1 import Scanner as Scanner
 from .t1 import medial_temporal_mask as medial_temporal_mask
 from .t1 import simulate_t1 as simulate_t1
+from .t1 import ventricle_mask as ventricle_mask

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurocause.cohort.load import SIMULATED
+from neurocause.simulate.t1 import SCANNERS
 
 CLASSES = ("CN", "MCI", "AD")
-SITES = ("north", "south", "west")
+SITES = tuple(SCANNERS)
 _GAP_RATE = 0.08
 _YES_NO = {"0": "absent", "1": "present"}
 DESCRIPTIONS = {
@@ -33,6 +34,7 @@ class Person:
 
     stage: int
     age: float
+    site: str
     atrophy: float
     disconnection: float
     impairment: float
@@ -41,7 +43,8 @@ class Person:
 def draw_person(number: int, random: np.random.Generator) -> Person:
     stage = number % len(CLASSES)
     atrophy, disconnection, impairment = stage + random.normal(0, [0.7, 0.45, 0.5])
-    return Person(stage, float(np.clip(random.normal(71 + 1.5 * stage, 7), 55, 92)), atrophy, disconnection, impairment)
+    age = float(np.clip(random.normal(71 + 1.5 * stage, 7), 55, 92))
+    return Person(stage, age, str(random.choice(SITES)), atrophy, disconnection, impairment)
 
 
 def record(person: Person, random: np.random.Generator) -> dict[str, object]:
@@ -61,7 +64,7 @@ def record(person: Person, random: np.random.Generator) -> dict[str, object]:
     }
     return {
         "diagnosis": CLASSES[person.stage],
-        "site": random.choice(SITES),
+        "site": person.site,
         "age": round(person.age),
         "sex": random.choice(["F", "M"]),
         **{name: None if random.random() < _GAP_RATE else value for name, value in fields.items()},
