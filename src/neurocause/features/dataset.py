@@ -12,6 +12,7 @@ from neurocause.cohort.cohort import Schema
 from neurocause.cohort.sampling import Sampling
 from neurocause.errors import InputError
 from neurocause.features.edges import edge_features
+from neurocause.features.tissue_fractions import Tissues
 from neurocause.files import array_hash
 from neurocause.lazy_array import LazyArray
 from neurocause.summaries.facts import Sentence
@@ -156,10 +157,17 @@ class Arrays(Input):
 class Volumes(Arrays):
     """`values` is (visits, x, y, z) on one grid: T1 intensities or, if they `are_maps`, measurements in their units.
 
-    `origins` are (visits,) hashes of how each was made.
+    `origins` are (visits,) hashes of how each was made. `tissues` are what was found in T1 intensities, if it was sought.
     """
 
     are_maps: bool = False
+    tissues: Tissues | None = None
+
+    def hidden(self) -> Self:
+        return replace(super().hidden(), tissues=None)
+
+    def __getitem__(self, rows: Rows) -> Self:
+        return replace(super().__getitem__(rows), tissues=self.tissues and self.tissues[rows])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Aligned volumes, put on one grid."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
 from neurocause.cohort.cohort import Cohort
@@ -10,6 +10,7 @@ from neurocause.encoding import Arrays
 from neurocause.execution.cache import Cache
 from neurocause.features.dataset import Files, Input, Volumes
 from neurocause.features.extraction import Extraction
+from neurocause.features.tissue_fractions import CORE, Tissues, change_for, tissue_maps
 from neurocause.features.transformer import Transformer
 from neurocause.imaging.grid import PAPER_SHAPE, Grid
 from neurocause.settings import Settings
@@ -47,3 +48,35 @@ class VolumeTransformer(Transformer):
         assert self.grid is not None
         resample = self.grid.resample_map if self.are_maps else self.grid.resample
         return [{"volume": resample(*scan.volume())} for scan in scans]
+
+
+@dataclass(frozen=True)
+class TissueTransformer(VolumeTransformer):
+    """For T1 intensities. Its `Volumes` also have their `tissues`."""
+
+    @classmethod
+    def suits(cls, cohort: Cohort, column: str, settings: Settings) -> bool:
+        return column == "t1w" and not cohort.schema.map_of(column) and settings.preset != "paper"
+
+    def _volumes(self, data: Files, settings: Settings) -> Volumes:
+        assert self.grid is not None
+        volumes = VolumeTransformer(self.grid).extract(data, settings)
+        assert isinstance(volumes, Volumes)
+        cache, shape = Cache(settings, "imaging", [self]), tuple(-(-size // 2) for size in self.grid.shape)
+        extraction = Extraction.of(data.files, self._tissue_maps, cache, ["tissues", asdict(self)])
+        extraction.fill("Tissues", settings)
+        changes = data.files.map(lambda scan: change_for(scan.digest), na_action="ignore").fillna(0).to_numpy(int)
+        sizes = tuple((self.grid.view.extent / shape).tolist())
+        return replace(volumes, tissues=Tissues(extraction.lazy("maps", (CORE + 1, *shape)), changes, sizes))
+
+    def _tissue_maps(self, scans: Sequence[VolumeScan]) -> list[Arrays]:
+        assert self.grid is not None
+        sizes = self.grid.view.extent / self.grid.shape
+        return [{"maps": tissue_maps(self.grid.resample(*scan.volume()), sizes, scan.digest)} for scan in scans]
+
+
+def further_grey_maps(cohort: Cohort, column: str) -> list[str]:
+    """The first column of grey-matter maps that goes beside the volumes in `column`, if the cohort has one."""
+    schema = cohort.schema
+    names = [name for name in schema.map_columns if schema.map_of(name) == "grey" and cohort.has(name).any()]
+    return names[:1] if column == "t1w" else []

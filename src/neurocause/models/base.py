@@ -196,7 +196,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def attribute(self, X: Any, contrast: np.ndarray) -> dict[str, Attribution]:
         """What moves the log odds of the rows of `X`, weighted by a (classes,) `contrast`.
 
-        The keys are `features`, or `volumes` and `edges`. There may be none.
+        The keys are `features`, or `volumes`, `grey` and `edges`. There may be none.
         """
         return {}
 

@@ -18,7 +18,7 @@ from neurocause.statistics.regression import Solution, softmax_regression
 from neurocause.statistics.scaling import Scaling
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
-_Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
+Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
 # How much larger than the features a covariate is made in an SVM's kernel, which leaves it all but unpenalised.
 _COVARIATE_SIZE = 30
 
@@ -29,7 +29,7 @@ class _Linear(Classifier):
     learned: ClassVar[tuple[str, ...]] = ("scaling_", "coef_", "intercept_")
     takes_arrays: ClassVar[bool] = True
 
-    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[_Solver, np.ndarray]:
+    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
         """The solver, and the values of its one setting among which the validation rows choose."""
         raise NotImplementedError
 
@@ -106,7 +106,7 @@ class Logistic(_Linear):
     inner_folds: Folds = 5
     random_state: int = 0
 
-    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[_Solver, np.ndarray]:
+    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
         count, covariates = len(self.classes_), targets.adjustment.covariates
         loadings = np.arange(count)[None] - (count - 1) / 2 if self.ordinal or count == 2 else np.eye(count)
         last: Solution | None = None
@@ -142,7 +142,7 @@ class SVM(_Linear):
     inner_folds: Folds = 5
     random_state: int = 0
 
-    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[_Solver, np.ndarray]:
+    def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
         kernel, covariates, count = features @ features.T, targets.adjustment.covariates[:, 1:], len(self.classes_)
         size = max(kernel.diagonal().mean(), 1e-9)
         kernel += _COVARIATE_SIZE * size * covariates @ covariates.T

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.features.dataset import RECORD, Dataset, Matrices, Table, Volumes
+from neurocause.features.tissue_fractions import Tissues
 from neurocause.lazy_array import LazyArray
 from neurocause.summaries.facts import Sentence
 
@@ -21,6 +22,8 @@ class Visits:
     volumes    (visits, x, y, z), as a `LazyArray` or an array that is all zero where there is no scan
     networks   (visits, regions, regions), likewise; all NaN where there is none
     blocks     further tables of measures, by name
+    grey       (visits, x, y, z) grey-matter maps beside the volumes, likewise, on a grid of their own
+    tissues    the volumes' tissue fractions, where they have been computed already
 
     `volumes_are_maps` says that the volumes are measurements, such as of grey matter, and not T1 intensities.
     """
@@ -31,21 +34,29 @@ class Visits:
     networks: LazyArray | None = None
     volumes_are_maps: bool = False
     blocks: Mapping[str, pd.DataFrame] = field(default_factory=dict)
+    grey: LazyArray | None = None
+    tissues: Tissues | None = None
 
     def __post_init__(self) -> None:
-        if isinstance(volumes := self.volumes, np.ndarray):
-            object.__setattr__(self, "volumes", LazyArray.of(volumes, volumes.any(axis=(1, 2, 3))))
+        for name in ("volumes", "grey"):
+            if isinstance(volumes := getattr(self, name), np.ndarray):
+                object.__setattr__(self, name, LazyArray.of(volumes, volumes.any(axis=(1, 2, 3))))
         if isinstance(networks := self.networks, np.ndarray):
             object.__setattr__(self, "networks", LazyArray.of(networks, ~np.isnan(networks).all(axis=(1, 2)), np.nan))
 
     @classmethod
     def of(cls, inputs: Dataset) -> "Visits":
-        """From a predictor's transformed `inputs`, whose tables other than the `record` are blocks."""
+        """From a predictor's transformed `inputs`, whose tables other than the `record` are blocks.
+
+        A second input of volumes holds the grey-matter maps.
+        """
         tables = dict(inputs.of_kind(Table))
         record = tables.pop(RECORD, Table(pd.DataFrame(index=range(len(inputs)))))
         visits = cls(record.frame, record.sentences, blocks={name: table.frame for name, table in tables.items()})
         for _, volumes in list(inputs.of_kind(Volumes))[:1]:
-            visits = replace(visits, volumes=volumes.values, volumes_are_maps=volumes.are_maps)
+            visits = replace(visits, volumes=volumes.values, volumes_are_maps=volumes.are_maps, tissues=volumes.tissues)
+        for _, grey in list(inputs.of_kind(Volumes))[1:2]:
+            visits = replace(visits, grey=grey.values)
         for _, networks in list(inputs.of_kind(Matrices))[:1]:
             # Networks are small, and are read many times.
             in_memory = LazyArray.of(np.asarray(networks.values, np.float32), networks.present, np.nan)
@@ -64,6 +75,10 @@ class Visits:
         return np.zeros(len(self), dtype=bool) if self.volumes is None else self.volumes.present
 
     @property
+    def has_grey(self) -> np.ndarray:
+        return np.zeros(len(self), dtype=bool) if self.grey is None else self.grey.present
+
+    @property
     def has_network(self) -> np.ndarray:
         return np.zeros(len(self), dtype=bool) if self.networks is None else self.networks.present
 
@@ -76,4 +91,6 @@ class Visits:
             None if self.networks is None else self.networks[rows],
             self.volumes_are_maps,
             {name: block.iloc[rows] for name, block in self.blocks.items()},
+            None if self.grey is None else self.grey[rows],
+            None if self.tissues is None else self.tissues[rows],
         )

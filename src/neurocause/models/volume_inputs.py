@@ -4,11 +4,10 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from scipy import special
-from torch import nn
 
 from neurocause.errors import InputError
+from neurocause.features.tissue_fractions import halved
 from neurocause.lazy_array import LazyArray
 from neurocause.models.visits import Visits
 from neurocause.statistics.scaling import Scaling
@@ -54,9 +53,7 @@ def _channels(volume: np.ndarray, tissue_maps: bool, is_map: bool) -> np.ndarray
     maps = (
         volume[None] if is_map else _tissue_table().take(volume.astype(np.float16, copy=False).view(np.uint16), axis=1)
     )
-    for size in volume.shape:
-        maps = np.tensordot(maps, _halving(size), (1, 0))
-    return maps
+    return halved(maps)
 
 
 @functools.cache
@@ -66,9 +63,3 @@ def _tissue_table() -> np.ndarray:
         levels = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)
         fluid = np.where(levels > 0.1, special.expit((0.7 - levels) * 10), 0)
         return np.nan_to_num(np.stack([fluid, np.exp(-(((levels - 0.9) / 0.15) ** 2))]))
-
-
-@functools.cache
-def _halving(size: int) -> np.ndarray:
-    """The (size, half as many) matrix that averages neighbours."""
-    return nn.functional.adaptive_avg_pool1d(torch.eye(size), -(-size // 2)).numpy()

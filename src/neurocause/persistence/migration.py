@@ -29,12 +29,19 @@ _TAGS = {
     **{"CORF": "model corf", "HOPE": "model hope", "NeuroSymAD": "model neurosymad", "MedBLIP": "model medblip"},
     "Ensemble": "model ensemble",
 }
+_ADDED_TO_MEDIAD = {
+    "blocks_": {},
+    "grey_": None,
+    "tissue_fractions": False,
+    "scanner_directions": False,
+    "focus": False,
+}
 _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
-    "model mediad": {"blocks_": {}},
-    "model mediad-attention": {"blocks_": {}},
+    "model mediad": _ADDED_TO_MEDIAD,
+    "model mediad-attention": _ADDED_TO_MEDIAD,
     "volume scaling": {"are_maps": False},
     "summarizer": {"blanks_names": False},  # it learnt from notes with their names in
 }

@@ -18,17 +18,19 @@ from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
-from neurocause.features.volumes import VolumeTransformer
+from neurocause.features.volumes import TissueTransformer, VolumeTransformer
 from neurocause.imaging.grid import Grid
 from neurocause.models.adapter import AdaptedClassifier
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
+from neurocause.models.mediad.focus import FocusedLogistic
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.own.features import ArrayFeatures, TableFeatures
 from neurocause.models.own.saving import SavedEstimators
 from neurocause.models.predictor import Predictor
 from neurocause.models.stacking import StackedPredictor
+from neurocause.models.tissue_inputs import ScannerDirections, TissueInputs
 from neurocause.models.volume_inputs import VolumeInputs
 from neurocause.prediction.model import Model
 from neurocause.prediction.outliers import OutlierDetector
@@ -55,6 +57,7 @@ TAGS: dict[str, type] = {
     "field input": FieldTransformer,
     "block input": BlockTransformer,
     "volume input": VolumeTransformer,
+    "tissue input": TissueTransformer,
     "network input": NetworkTransformer,
     "matrix input": MatrixTransformer,
     **GRAPH_TAGS,
@@ -65,6 +68,9 @@ TAGS: dict[str, type] = {
     "vocabulary": Vocabulary,
     "graph scaling": GraphInputs,
     "volume scaling": VolumeInputs,
+    "tissue scaling": TissueInputs,
+    "scanner directions": ScannerDirections,
+    "focused logistic": FocusedLogistic,
     "calibration": Calibration,
     "calibrations": Calibrations,
     "own estimator": AdaptedClassifier,

@@ -22,7 +22,7 @@ from neurocause.models.mediad import classifier as mediad
 from neurocause.models.references import Clinical, FieldBoosting, FieldForest, FieldSVM
 from neurocause.settings import Settings, reworded
 
-_MULTIMODAL = ("record", "summary", "network", "blocks")
+_MULTIMODAL = ("record", "summary", "network", "blocks", "tissues", "grey")
 
 
 @dataclass(frozen=True)

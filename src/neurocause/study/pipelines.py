@@ -14,6 +14,7 @@ from neurocause.features.inputs import GIVEN, MATRICES, file_inputs
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
+from neurocause.features.volumes import TissueTransformer
 from neurocause.models.adapter import OWN, AdaptedClassifier
 from neurocause.models.own.entries import as_entries, split_entry
 from neurocause.models.predictor import BasePredictor, Predictor
@@ -97,6 +98,8 @@ class PipelineSpec:
             return NetworkTransformer(build(str(self.method), settings), len(cohort.schema.regions))
         if name in cohort.schema.blocks:
             return BlockTransformer.for_cohort(cohort, name, settings)
+        if self.kind.reads("tissues") and TissueTransformer.suits(cohort, name, settings):
+            return TissueTransformer.for_cohort(cohort, name, settings)
         if name != RECORD:
             return file_inputs(cohort.schema)[name].for_cohort(cohort, name, settings)
         fields = self._record(cohort)

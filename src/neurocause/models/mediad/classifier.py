@@ -1,7 +1,7 @@
 """MediAD as a scikit-learn classifier."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Annotated, ClassVar, Literal
 
 import numpy as np
@@ -11,19 +11,23 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from neurocause.cohort.columns import NOTES
 from neurocause.errors import InputError
+from neurocause.features.tissue_fractions import CHANGED, Tissues
+from neurocause.lazy_array import LazyArray
 from neurocause.models.base import Attribution
 from neurocause.models.calibration import input_combinations
 from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad.blocks import block_key
-from neurocause.models.mediad.direct import NETWORK, RECORD, VOLUME, Path, paths
+from neurocause.models.mediad.direct import GREY_MAP, NETWORK, RECORD, VOLUME, Path, paths
+from neurocause.models.mediad.focus import FocusedLogistic, focus
 from neurocause.models.mediad.network import Design, MediADNet
 from neurocause.models.mediad.textual import Vocabulary
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.neural.classifier import NeuralClassifier
-from neurocause.models.neural.net import Data, Net, run_net
+from neurocause.models.neural.net import Data, run_net
 from neurocause.models.targets import Targets
+from neurocause.models.tissue_inputs import TissueInputs
 from neurocause.models.visits import Visits
 from neurocause.models.volume_inputs import VolumeInputs
 from neurocause.statistics.gaps import keep_rates
@@ -43,6 +47,10 @@ PAPER = {
     "ordinal": False,
     "balanced": False,
     "tissue_maps": False,
+    "tissue_fractions": False,
+    "scanner_directions": False,
+    "focus": False,
+    "tau": 5e-4,
     "patch_weights": False,
     "noise": 1.0,
     "field_dropout": 0.0,
@@ -60,7 +68,7 @@ Rate = Annotated[float, Field(ge=0, le=0.5)]
 @with_inherited_parameters
 @dataclass(eq=False, repr=False)
 class MediAD(NeuralClassifier):
-    """Classifies `Visits` from their volumes, records, summaries, networks and blocks.
+    """Classifies `Visits` from their volumes, records, summaries, networks, blocks and grey-matter maps.
 
     Parameters
     ----------
@@ -74,6 +82,13 @@ class MediAD(NeuralClassifier):
         The depth of the encoders of the scans, of the record, and of both once they are fused.
     tissue_maps : bool
         Whether volumes are read at half their resolution, and T1 intensities as maps of fluid and grey matter.
+    tissue_fractions : bool
+        Whether those maps follow each scan's own shading and contrast, and leave out the brain's edge. The consistency
+        loss then perturbs a scan by a change of scanner. The next two need this one.
+    scanner_directions : bool
+        Whether what simulated changes of scanner would explain is taken out of the fractions.
+    focus : bool
+        Whether they are read mainly where the diagnosis goes with both grey matter and fluid.
     patch_weights : bool
         Whether each patch of a volume also has weights of its own.
     summaries : bool
@@ -104,6 +119,9 @@ class MediAD(NeuralClassifier):
     text_blocks: PositiveInt = 1
     multimodal_blocks: PositiveInt = 1
     tissue_maps: bool = True
+    tissue_fractions: bool = True
+    scanner_directions: bool = True
+    focus: bool = True
     patch_weights: bool = True
     summaries: bool = True
     word_tokens: bool = False
@@ -129,6 +147,7 @@ class MediAD(NeuralClassifier):
         "keep_rates_",
         "paths_",
         "blocks_",
+        "grey_",
     )
     takes_any_input: ClassVar[bool] = True
 
@@ -143,14 +162,16 @@ class MediAD(NeuralClassifier):
 
     def _fit(self, X: Visits, targets: Targets) -> Iterator[np.ndarray]:
         """The parts are the network, then the direct paths. Each combination of inputs is a view."""
+        X = _with_tissues(X) if self._finds_tissues(X) else X
         self._prepare(X, targets)
         data = self._encode(X)
-        network = self._train(data, targets)
+        network = self._train(data | self._rescanned(X), targets)
         self.paths_: list[Logistic | None] = []
         inputs, parts = [], []
         for path in self._paths(X, data):
             own = targets.among(path.rows) if self.direct_paths else None
-            self.paths_.append(Logistic(self.ordinal) if own else None)
+            kind = FocusedLogistic if path.input == VOLUME and self._is_focused else Logistic
+            self.paths_.append(kind(self.ordinal) if own else None)
             inputs.append(path.input)
             parts.append(np.full_like(network, np.nan))
             if own and (model := self.paths_[-1]):
@@ -168,11 +189,25 @@ class MediAD(NeuralClassifier):
                 view = np.stack([targets.by_row(held), *parts], axis=1)
                 yield np.where((complete[:, None] & [True, *shown[inputs]])[..., None], view, np.nan)
 
-    @staticmethod
-    def _views(has: np.ndarray) -> np.ndarray:
+    def _finds_tissues(self, X: Visits) -> bool:
+        return self.tissue_maps and self.tissue_fractions and bool(X.has_volume.any()) and not X.volumes_are_maps
+
+    @property
+    def _is_focused(self) -> bool:
+        return self.focus and isinstance(self.volumes_, TissueInputs)
+
+    def _rescanned(self, X: Visits) -> Data:
+        """For the consistency loss: the volumes as other scanners would show them."""
+        if not self.tau or not isinstance(self.volumes_, TissueInputs):
+            return {}
+        return {"rescanned": self.volumes_(X, CHANGED)}
+
+    def _views(self, has: np.ndarray) -> np.ndarray:
         """(views, inputs) masks. However many blocks there are, one is that of all the tables without the scans."""
         views, tables = input_combinations(has, _MAX_VIEWS), np.array(has.any(axis=0))
         tables[[VOLUME, NETWORK]] = False
+        if self.grey_:
+            tables[GREY_MAP] = False
         return np.unique([*views, tables], axis=0)
 
     def _scores(self, X: Visits, batched: bool = False) -> np.ndarray:
@@ -190,21 +225,26 @@ class MediAD(NeuralClassifier):
         network, *weights = np.mean([own.inverse_temperature for own in calibrations], axis=0)
         found = self._gradients(data, len(X), network * contrast)
         for path, model, weight in zip(self._paths(X, data), self.paths_, weights, strict=True):
-            if model and path.input in (VOLUME, NETWORK) and path.rows.any():
+            if model and path.scan and path.rows.any():
                 own = model.attribute(path.features[path.rows], weight * contrast)["features"]
-                name, place = ("volumes", -1) if path.input == VOLUME else ("edges", slice(None))
-                found[name].slope[place] += own.slope
-                found[name].share[place] += own.share
+                place = -1 if path.input == VOLUME and not self._is_focused else slice(None)
+                found[path.scan].slope[place] += own.slope
+                found[path.scan].share[place] += own.share
         return found
 
     def _paths(self, X: Visits, data: Data) -> Iterator[Path]:
         blocks = [reader.linear_terms(_block(X, name)) for name, reader in self.blocks_.items()]
-        return paths(data, self.fields_.linear_terms(X.record), blocks)
+        return paths(data, self.fields_.linear_terms(X.record), blocks, self._is_focused)
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         if self.width % self.heads:
             raise InputError(f"mediad's width ({self.width}) must be a multiple of its heads ({self.heads}).")
-        self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)
+        self.volumes_: TissueInputs | VolumeInputs
+        if self._finds_tissues(X):
+            self.volumes_ = TissueInputs.fit(X, targets.weights, self.scanner_directions)
+        else:
+            self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)
+        self.grey_ = VolumeInputs.fit(_grey(X), targets.weights, tissue_maps=True) if X.has_grey.any() else None
         self.fields_ = Fields.fit(X.record, targets)
         self.vocabulary_ = Vocabulary.fit(X.summaries, targets) if self.summaries and X.summaries else None
         readers = {name: Fields.fit(block, targets) for name, block in X.blocks.items()}
@@ -230,27 +270,50 @@ class MediAD(NeuralClassifier):
         for position, (name, reader) in enumerate(self.blocks_.items()):
             arrays[block_key(position)] = np.nan_to_num(reader.matrix(_block(X, name))).astype(np.float32)
             has.append(reader.knows_any(_block(X, name)))
+        if self.grey_:
+            has.append(X.has_grey)
         return arrays | {"recorded": recorded, "has": np.column_stack(has)}
 
     def _encode(self, X: Visits) -> Data:
         batch: Data = {name: torch.from_numpy(values) for name, values in self._record_arrays(X).items()}
-        batch["volumes"] = self.volumes_(X)
+        batch["volumes"] = self.volumes_(_with_tissues(X) if isinstance(self.volumes_, TissueInputs) else X)
+        if self.grey_:
+            batch["grey"] = self.grey_(_grey(X))
         if self.graphs_ is not None:
             absent = np.full((len(X), self.graphs_.regions, self.graphs_.regions), np.nan)
             batch |= self.graphs_(absent if X.networks is None else X.networks)
         return batch
 
-    def _build(self) -> Net:
+    def _build_for(self, data: Data, targets: Targets, rows: np.ndarray) -> MediADNet:
+        net = self._build()
+        if net.focus is not None:
+            weights = focus(LazyArray.of(data["volumes"]), targets, [rows], self.ordinal)
+            # As much variance in all as if every place were read, which the learning rates expect.
+            net.focus.copy_(torch.tensor(weights * weights.size**0.5).view_as(net.focus))
+        return net
+
+    def _build(self) -> MediADNet:
         return MediADNet(
             Design(**{setting.name: getattr(self, setting.name) for setting in fields(Design)}),
             len(self.classes_),
             self.volumes_.shape,
+            self.grey_.shape if self.grey_ else None,
+            self._is_focused,
             self.fields_,
             self.vocabulary_,
             None if self.graphs_ is None else self.graphs_.regions,
             [len(reader.term_fields) - len(reader.powers) for reader in self.blocks_.values()],
             self.keep_rates_,
         )
+
+
+def _with_tissues(X: Visits) -> Visits:
+    """A pipeline brings them from its cache, but arrays have none yet."""
+    return X if X.tissues is not None or X.volumes is None else replace(X, tissues=Tissues.of(X.volumes))
+
+
+def _grey(X: Visits) -> Visits:
+    return Visits(X.record, volumes=X.grey, volumes_are_maps=True)
 
 
 def _block(X: Visits, name: str) -> pd.DataFrame:

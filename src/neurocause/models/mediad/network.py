@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.attention import Anchor, Tokens, encoder
 from neurocause.models.mediad.blocks import block_tokens
-from neurocause.models.mediad.direct import FIRST_BLOCK, NETWORK, RECORD, VOLUME
+from neurocause.models.mediad.direct import FIRST_BLOCK, GREY_MAP, NETWORK, RECORD, VOLUME
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
 from neurocause.models.mediad.textual import RecordTokens, Vocabulary
@@ -53,7 +53,9 @@ class MediADNet(Net):
     ----------
     design : Design
     classes : int
-    shape : (channels, x, y, z) of a volume
+    shape, grey_shape : (channels, x, y, z) of a volume, and of a grey-matter map or else None
+    focused : bool
+        Whether the volumes are weighted by the buffer `focus`.
     fields, vocabulary : how the record and its summary are read
     regions : int
         Of a network, or None if there are none.
@@ -61,11 +63,15 @@ class MediADNet(Net):
     keep_rates : (classes, inputs + sentences) how often training shows each one that is present
     """
 
+    focus: Tensor | None
+
     def __init__(
         self,
         design: Design,
         classes: int,
         shape: tuple[int, ...],
+        grey_shape: tuple[int, ...] | None,
+        focused: bool,
         fields: Fields,
         vocabulary: Vocabulary | None,
         regions: int | None,
@@ -76,6 +82,10 @@ class MediADNet(Net):
         self.design, self.keep_rates, self.has_networks = design, keep_rates, regions is not None
         width, heads, dropout = design.width, design.heads, design.dropout
         self.cnn = VolumeTokens(shape, width, design.visual_tokens, design.channels, design.patch_weights)
+        self.register_buffer("focus", torch.ones(shape[1:]) if focused else None)
+        self.grey_cnn = None
+        if grey_shape:
+            self.grey_cnn = VolumeTokens(grey_shape, width, design.visual_tokens, design.channels, design.patch_weights)
         self.record = RecordTokens(fields, vocabulary, width, design.word_tokens)
         self.visual_anchor, self.text_anchor = Anchor(width), Anchor(width)
         self.visual_encoder = encoder(width, heads, design.visual_blocks, dropout)
@@ -88,7 +98,7 @@ class MediADNet(Net):
             )
         self.multimodal_encoder = encoder(width, heads, design.multimodal_blocks, dropout)
         self.classifier = Head(width, classes, design.ordinal)
-        side_heads = FIRST_BLOCK + len(blocks) if design.side_heads else 0
+        side_heads = FIRST_BLOCK + len(blocks) + bool(grey_shape) if design.side_heads else 0
         self.side_heads = nn.ModuleList(Head(width, classes, design.ordinal) for _ in range(side_heads))
         self.blocks = block_tokens(blocks, width)
         if regions is not None:
@@ -100,15 +110,19 @@ class MediADNet(Net):
         return self.classifier(self.embed(batch))
 
     def embed(self, batch: Batch) -> Tensor:
-        f_v, f_t, _ = self._features(batch)
+        f_v, f_t, _ = self._features(batch, *self._shown(batch))
         return self._adjusted(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
 
     def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        f_v, f_t, each_input = self._features(batch)  # lines 2-4
+        has, shown = self._shown(batch)
+        f_v, f_t, each_input = self._features(batch, has, shown)  # lines 2-4
         mediator = self.fusion(f_v, f_t)  # line 6
         adjusted = self._adjusted(mediator, Tokens.join(f_v, f_t))  # lines 5 and 8
         loss = entropy = cross_entropy(self.classifier(adjusted), batch)  # lines 9 and 10
         if self.design.tau:
+            if "rescanned" in batch:  # ε is then a change of scanner too
+                other_images = each_input[2 : len(each_input) - len(self.blocks)]
+                f_v = self._visual([self._volume_tokens(batch["rescanned"], has), *other_images])
             noisy = [f.holding(f.values + self.design.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
             loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.design.tau)  # lines 7, 11 and 12
         # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
@@ -118,11 +132,14 @@ class MediADNet(Net):
 
     def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:
         if isinstance(self.front_door, MonteCarloFrontDoor):
-            pooled = [(Tokens.join(*self._features(batch)[:2]).mean(), weights) for batch, weights in batches]
+            pooled = [
+                (Tokens.join(*self._features(batch, *self._shown(batch))[:2]).mean(), weights)
+                for batch, weights in batches
+            ]
             self.front_door.fill_bank(*(torch.cat(parts) for parts in zip(*pooled, strict=True)))
 
-    def _features(self, batch: Batch) -> tuple[Tokens, Tokens, list[Tokens]]:
-        """The visual and textual features, and each input's own tokens."""
+    def _shown(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        """Masks of the (rows, inputs) and (rows, sentences) that are read."""
         present = torch.cat([batch["has"], batch["recorded"]], dim=1)
         rates = torch.as_tensor(self.keep_rates, device=present.device)
         present &= (
@@ -135,15 +152,27 @@ class MediADNet(Net):
         if self.training:
             has = self._hide_inputs(has)
             shown = shown & (torch.rand(shown.shape, device=shown.device) >= self.design.field_dropout)
-        images = [Tokens.all_or_none(self.cnn(batch["volumes"]), has[:, VOLUME])]
+        return has, shown
+
+    def _features(self, batch: Batch, has: Tensor, shown: Tensor) -> tuple[Tokens, Tokens, list[Tokens]]:
+        """The visual and textual features, and each input's own tokens."""
+        images = [self._volume_tokens(batch["volumes"], has)]
         if self.has_networks:
             levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])[0]) + self.levels
             images.append(Tokens.all_or_none(levels, has[:, NETWORK]))
-        f_v = self.visual_encoder(self.visual_anchor(len(has), images))
+        if self.grey_cnn:
+            images.append(Tokens.all_or_none(self.grey_cnn(batch["grey"]), has[:, GREY_MAP]))
+        f_v = self._visual(images)
         record = self.record(batch, shown & has[:, RECORD, None])
         blocks = [token(batch, has[:, column]) for column, token in enumerate(self.blocks, FIRST_BLOCK)]
         f_t = self.text_encoder(self.text_anchor(len(has), [record, *blocks]))
         return f_v, f_t, [f_t, *images, *blocks]
+
+    def _volume_tokens(self, volumes: Tensor, has: Tensor) -> Tokens:
+        return Tokens.all_or_none(self.cnn(volumes if self.focus is None else volumes * self.focus), has[:, VOLUME])
+
+    def _visual(self, images: list[Tokens]) -> Tokens:
+        return self.visual_encoder(self.visual_anchor(len(images[0].values), images))
 
     def _hide_inputs(self, has: Tensor) -> Tensor:
         """Now and then hide a whole input, but never a row's last, so that any of them works alone."""

@@ -25,7 +25,7 @@ from neurocause.models.visits import Visits
 from neurocause.settings import Share
 
 SECONDS_BETWEEN_CHECKPOINTS = 3.0
-_ATTRIBUTED = ("volumes", "edges")
+_ATTRIBUTED = ("volumes", "grey", "edges")
 
 
 @dataclass(eq=False, repr=False)
@@ -92,6 +92,10 @@ class NeuralClassifier(Classifier):
 
     def _build(self) -> Net:
         raise NotImplementedError
+
+    def _build_for(self, data: Data, targets: Targets, rows: np.ndarray) -> Net:
+        """The network that is about to be trained on these `rows`."""
+        return self._build()
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
         self._prepare(X, targets)
@@ -160,7 +164,7 @@ class NeuralClassifier(Classifier):
         regimen = Regimen(**{setting.name: getattr(self, setting.name) for setting in fields(Regimen)})
         for member, split in list(enumerate(targets.splits))[len(progress["done"]) :]:
             with seeded(self.random_state * 1000 + member, device), torch.enable_grad():
-                net = self._build().to(device)
+                net = self._build_for(data, targets, split[0]).to(device)
                 training = Training(type(self).__name__, regimen, net, data, targets, split, progress["batch_size"])
                 if progress["current"]:
                     training.restore(progress["current"])
