@@ -10,7 +10,7 @@ import json
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,8 @@ from neurocause.cohort.formats.series import read_series
 from neurocause.evaluation import Fold, StudyDesign, prediction_table, summarise
 from neurocause.participants import deal_folds
 from neurocause.study.planning import Request
+
+Rescan = Callable[[Path, int, Path], Path]  # a scan, a site and where to write it
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,6 @@ CONDITIONS = {
     "Observed, back-door only": Condition("shortcut", {}, NO_FRONT_DOOR),
     "Hidden, the default": Condition("shortcut", HIDDEN),
     "Hidden, no front-door": Condition("shortcut", HIDDEN, NO_FRONT_DOOR),
-    "Hidden, τ = 0.05": Condition("shortcut", HIDDEN, {"tau": 0.05}),
     "Hidden, infer_sites": Condition("shortcut", HIDDEN | {"infer_sites": True}),
 }
 
@@ -82,11 +83,11 @@ def sites(labels: np.ndarray, matching: float, random: np.random.Generator) -> n
     return found
 
 
-def planted(table: Path, column: str, fields: list[str], folder: Path, draw: int) -> Path:
+def planted(table: Path, column: str, fields: list[str], folder: Path, draw: int, rescan: Rescan) -> Path:
     """In odd draws the sites swap their classes, since a scanner's effect may resemble the disease or oppose it."""
     rows, random = pd.read_csv(table, sep="\t", dtype=str), np.random.default_rng(draw)
     labels = rows["diagnosis"].map(load_cohort(table, scans=[]).schema.classes.index).to_numpy()
-    rescan, versions = scanned_volume if column == "t1w" else scanned_series, []
+    rescan, versions = cache(rescan), []
     folder.mkdir(parents=True, exist_ok=True)
     for role, matching in {"shortcut": 0.9, "fair": 1 / (labels.max() + 1), "test": 0.1}.items():
         where = sites(labels, matching, random)
@@ -149,7 +150,8 @@ def report(name: str) -> None:
     source, column, fields, models, draws = COHORTS[name]
     lines = []
     for draw in range(draws):
-        table = planted(source(), column, fields, RESULTS / "cohorts" / f"confounded-{name}", draw)
+        rescan = scanned_volume if column == "t1w" else scanned_series
+        table = planted(source(), column, fields, RESULTS / "cohorts" / f"confounded-{name}", draw, rescan)
         for title, condition in CONDITIONS.items():
             if (column == "t1w" or not condition.mediad) and (title in REDRAWN or not draw):
                 compute = partial(measure, table, models, condition, name.startswith("simulated"), draw)

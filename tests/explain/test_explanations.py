@@ -11,8 +11,10 @@ from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.explain import connections, maps
 from neurocause.explain.embedding import held_out_features
 from neurocause.imaging.grid import Grid
+from neurocause.imaging.volume import Volume
 from neurocause.models.mediad.classifier import MediAD
 from neurocause.models.visits import Visits
+from neurocause.simulate import t1
 from neurocause.statistics.design import Design
 
 LABELS = np.arange(80) % 2
@@ -83,7 +85,7 @@ def test_the_written_map_lies_in_the_scans_space(simulated, quick, tmp_path):
     evaluate(simulated, tmp_path, models="voxels", settings=changed(quick, explain=True))
     image = nibabel.load(tmp_path / "explanations" / "attribution.nii.gz")
     peak = nibabel.affines.apply_affine(image.affine, np.unravel_index(image.get_fdata().argmax(), image.shape))
-    assert (np.abs([abs(peak[0]) - 27, peak[1] + 20, peak[2] + 14]) < [14, 24, 12]).all()
+    assert Volume(t1.medial_temporal_mask() | t1.ventricle_mask(), t1.AFFINE).at(peak[None])[0] > 0
     np.testing.assert_allclose(read(tmp_path / "explanations" / "peaks.tsv").iloc[0, :3], peak, atol=0.1)
 
 

@@ -85,8 +85,14 @@ def explain(study: StudyDesign, results: Mapping[str, Sequence[FoldResult]], spa
         is_on_networks = isinstance(predictor.main_input, NetworkTransformer | MatrixTransformer)
         if is_on_networks and any(each.edges is not None for each in attributions):
             _connections(result, study, predictor, attributions, tested, space)
-        if any(each.volume is not None for each in attributions):
-            _map(result, study, predictor, attributions, space)
+        columns = [name for name, each in predictor.inputs.items() if isinstance(each, VolumeTransformer)]
+        if slopes := [each.volume for each in attributions if each.volume is not None]:
+            _map(result, study, predictor, columns[0], np.stack(slopes), space)
+        if slopes := [each.grey for each in attributions if each.grey is not None]:
+            result.grey = Explanation()
+            _map(result.grey, study, predictor, columns[1], np.stack(slopes), space)
+            result.tables |= {f"grey_{name}": table for name, table in result.grey.tables.items()}
+            result.sources["grey_peaks"] = predictor.name
         if "fields" not in result.tables and len((shifts := pd.concat(e.fields for e in attributions)).columns):
             _fields(result, shifts.fillna(0).mean(), predictor.name)
         if result.embedding is None and attributions[0].features is not None:
@@ -170,16 +176,15 @@ def _covariates(cohort: Cohort, sampling: Sampling | None, rows: np.ndarray) -> 
 
 
 def _map(
-    result: Explanation, study: StudyDesign, predictor: Predictor, attributions: Sequence[Attributions], space: Space
+    result: Explanation, study: StudyDesign, predictor: Predictor, name: str, slopes: np.ndarray, space: Space
 ) -> None:
-    name, transformer = next(iter(predictor.inputs.items()))
+    transformer = predictor.inputs[name]
     assert isinstance(transformer, VolumeTransformer) and transformer.grid is not None
     volumes, grid = transformer.extract(study.X[name], study.settings).flat(), transformer.grid
     sample = volumes[volumes.present][evenly(volumes.present.sum(), _SCANS_IN_MEAN)]
     result.grid, result.brain = grid, np.asarray(sum(volume.astype(np.float32) for volume in sample)) / len(sample)
     if transformer.are_maps:
         result.brain = as_background(result.brain)
-    slopes = np.stack([each.volume for each in attributions if each.volume is not None])
     result.importance = maps.importance_map(slopes, result.brain, grid)
     result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
     result.tables.pop("regions", None)  # of another column's map

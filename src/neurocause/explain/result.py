@@ -15,7 +15,7 @@ class Explanation:
     Parameters
     ----------
     tables : dict of name to DataFrame
-        Any of connections, pooling, fields, effects, peaks and regions.
+        Any of connections, pooling, fields, effects, peaks, regions, grey_peaks and grey_regions.
     sources : dict
         The pipeline that each table explains.
     covariates : list of str
@@ -27,6 +27,8 @@ class Explanation:
     grid : Grid
     importance, brain : (x, y, z) on `grid`
         The importance map, and the cohort's mean volume.
+    grey : Explanation
+        The same, with its peaks and regions, for the grey-matter maps that MediAD reads beside a T1.
     embedding : DataFrame
         A `diagnosis` and t-SNE's coordinates.
     """
@@ -40,3 +42,4 @@ class Explanation:
     importance: np.ndarray | None = None
     brain: np.ndarray | None = None
     embedding: pd.DataFrame | None = None
+    grey: "Explanation | None" = None

@@ -157,7 +157,7 @@ class Arrays(Input):
 class Volumes(Arrays):
     """`values` is (visits, x, y, z) on one grid: T1 intensities or, if they `are_maps`, measurements in their units.
 
-    `origins` are (visits,) hashes of how each was made. `tissues` are what was found in T1 intensities, if it was sought.
+    `origins` are (visits,) hashes of how each was made. `tissues` are the fractions in T1 intensities, if sought.
     """
 
     are_maps: bool = False

@@ -1,6 +1,6 @@
 """How much of each place in an aligned T1 is fluid and grey matter, by that scan's own shading and contrast.
 
-Each scan is also read a second time, as another scanner would have shown it. The difference tells a model what to ignore.
+Each scan is read a second time, as another scanner would have shown it. The difference tells a model what to ignore.
 """
 
 import functools
@@ -18,9 +18,10 @@ FLUID, GREY = 0, 1
 # The channels of a scan's entry: both tissues, both again after its change of scanner, and where the brain's core is.
 OWN, CHANGED, CORE = slice(0, 2), slice(2, 4), 4
 _BRAIN_LEVEL = 0.1  # of its median
-_SHADING_MM, _SHADING_ROUNDS = 15.0, 4
+_SHADING_MM, _SHADING_ROUNDS = 10.0, 4
 _MIN_SAMPLE = 20  # voxels
 _GREY_LEVEL = 0.72  # where standardising puts it, with white matter at one
+_SMOOTHING = 0.7  # voxels
 _USUAL_VOXEL_MM = 2.0
 
 # From standardised levels, the voxels' sizes and a generator to other levels. The first stands for shading, see
@@ -70,7 +71,9 @@ def tissue_maps(volume: np.ndarray, sizes: np.ndarray, digest: str) -> np.ndarra
     core = ndimage.minimum_filter(ndimage.binary_fill_holes(brain[::2, ::2, ::2]), 3, mode="nearest")
     levels = _standardised(volume, core & brain[::2, ::2, ::2], sizes)
     changed = list(CHANGES.values())[change_for(digest)](levels, sizes, np.random.default_rng(int(digest, 16)))
-    fractions = halved(np.stack([*_fractions(levels), *_fractions(changed)]))
+    # Smoothed first, so that a shift by part of a voxel moves little between neighbours.
+    averages = [ndimage.gaussian_filter1d(_halving(count), _SMOOTHING, axis=0) for count in volume.shape]
+    fractions = _along_axes(np.stack([*_fractions(levels), *_fractions(changed)]), averages)
     return np.concatenate([fractions, core[None]], dtype=np.float16)
 
 
@@ -102,10 +105,10 @@ def _shading(volume: np.ndarray, sampled: np.ndarray, sizes: np.ndarray) -> np.n
     for _ in range(_SHADING_ROUNDS):
         even = values / np.exp(logs)
         grey, white = np.percentile(even, [35, 82]).tolist()
-        centres = np.array([[2 * grey - white], [grey], [white]], np.float32)
+        # Fluid is put low, or grey matter in a deep shadow would be taken for it.
+        centres = np.array([[3 * grey - 2 * white], [grey], [white]], np.float32)
         shares = special.softmax(-0.5 * ((even - centres) / max((white - grey) / 3, 1e-3)) ** 2, axis=0)[1:]
         means = shares @ np.log(even) / np.maximum(shares.sum(axis=1), 1e-6)
-        shares[0] /= 2  # grey matter is the less uniform
         sums[:, sampled] = (shares * (np.log(values) - means[:, None])).sum(axis=0), shares.sum(axis=0)
         logs = _local_mean(sums, [kernel[:, ::2] for kernel in kernels])[sampled]
     return np.exp(_local_mean(sums, kernels))

@@ -55,8 +55,10 @@ class TissueTransformer(VolumeTransformer):
     """For T1 intensities. Its `Volumes` also have their `tissues`."""
 
     @classmethod
-    def suits(cls, cohort: Cohort, column: str, settings: Settings) -> bool:
-        return column == "t1w" and not cohort.schema.map_of(column) and settings.preset != "paper"
+    def for_cohort(cls, cohort: Cohort, column: str, settings: Settings) -> Any:
+        """A plain `VolumeTransformer` where the volumes are maps, or are read as in the paper."""
+        plain = VolumeTransformer.for_cohort(cohort, column, settings)
+        return plain if plain.are_maps or settings.preset == "paper" else cls(plain.grid)
 
     def _volumes(self, data: Files, settings: Settings) -> Volumes:
         assert self.grid is not None
@@ -75,8 +77,7 @@ class TissueTransformer(VolumeTransformer):
         return [{"maps": tissue_maps(self.grid.resample(*scan.volume()), sizes, scan.digest)} for scan in scans]
 
 
-def further_grey_maps(cohort: Cohort, column: str) -> list[str]:
-    """The first column of grey-matter maps that goes beside the volumes in `column`, if the cohort has one."""
+def further_grey_maps(cohort: Cohort) -> tuple[str, ...]:
+    """The first column of grey-matter maps beside `t1w`, if the cohort has one."""
     schema = cohort.schema
-    names = [name for name in schema.map_columns if schema.map_of(name) == "grey" and cohort.has(name).any()]
-    return names[:1] if column == "t1w" else []
+    return tuple(name for name in schema.map_columns if schema.map_of(name) == "grey" and cohort.has(name).any())[:1]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.features.blocks import BlockTransformer
-from neurocause.features.dataset import Arrays, Dataset, Matrices, Table, Volumes
+from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.features.edges import edge_matrix
 from neurocause.models.base import Attribution
 from neurocause.models.predictor import Predictor
@@ -22,6 +22,7 @@ class Attributions:
     edges     (contrasts, regions, regions) and `volume` (contrasts, channels, x, y, z) mean gradients
     kept      (poolings, regions) shares in which HGNN keeps a region
     features  (rows, width) a network's last features, for the rows that were asked for
+    grey      like `volume`, for grey-matter maps beside it
     """
 
     fields: pd.DataFrame
@@ -29,6 +30,7 @@ class Attributions:
     volume: np.ndarray | None = None
     kept: np.ndarray | None = None
     features: np.ndarray | None = None
+    grey: np.ndarray | None = None
 
     @classmethod
     def of(cls, fitted: Predictor, tested: Dataset, contrasts: np.ndarray, embedded: Dataset | None) -> "Attributions":
@@ -42,15 +44,12 @@ class Attributions:
         slopes = {name: np.stack([each[name].slope for each in found]).astype(np.float32) for name in found[0]}
         kept = estimator.kept_regions(estimator.arrange(tested))
         features = estimator.embed(estimator.arrange(fitted.transform(embedded))) if len(embedded) else None
-        return cls(pd.DataFrame(sizes), slopes.get("edges"), slopes.get("volumes"), kept, features)
+        return cls(pd.DataFrame(sizes), slopes.get("edges"), slopes.get("volumes"), kept, features, slopes.get("grey"))
 
 
 def scan_attributions(fitted: Predictor, rows: Dataset, contrast: np.ndarray) -> dict[str, Attribution]:
-    """Of transformed `rows`: under `volumes`, as (channels, x, y, z), and under `edges`, as (regions, regions)."""
-    kinds = {"volumes": Volumes, "edges": Matrices}
-    scans: dict[str, Arrays] = {
-        name: data for name, kind in kinds.items() for _, data in rows.of_kind(kind) if data.present.any()
-    }
+    """Of transformed `rows`: `volumes` and `grey` as (channels, x, y, z), and `edges` as (regions, regions)."""
+    scans = {name: rows[column] for name, column in scan_columns(rows).items() if rows[column].present.any()}
     if not scans:
         return {}
     found = fitted.estimator.attribute(fitted.estimator.arrange(rows), contrast)
@@ -61,6 +60,12 @@ def scan_attributions(fitted: Predictor, rows: Dataset, contrast: np.ndarray) ->
         else:
             found[name] = Attribution(*(each[None] for each in flat))
     return {name: attribution for name, attribution in found.items() if name in scans}
+
+
+def scan_columns(rows: Dataset) -> dict[str, str]:
+    """The input of `rows` that each kind of attribution is about."""
+    volumes, matrices = ([column for column, _ in rows.of_kind(kind)] for kind in (Volumes, Matrices))
+    return dict(zip(("volumes", "grey"), volumes, strict=False)) | dict(zip(["edges"], matrices, strict=False))
 
 
 def field_shifts(fitted: Predictor, rows: Dataset) -> dict[str, np.ndarray]:

@@ -13,7 +13,7 @@ from neurocause.models.visits import Visits
 _CORE_SHARE = 0.9  # of the training scans, in whose core a place must lie
 _SHADING_MM = 15.0
 _MAX_ROWS = 200  # behind the directions; more would cost memory and add little
-_LOADING = 3.0  # how little the anatomy's covariance is trusted, in units of its total variance over the rows
+_LOADING = 2.0  # how little the anatomy's covariance is trusted, in units of its total variance over the rows
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ScannerDirections:
 
     @classmethod
     def fit(cls, own: np.ndarray, changed: np.ndarray, tissues: Tissues) -> "ScannerDirections":
-        """From some scans' standardised (rows, 2, x, y, z) fractions, their `own` and once `changed` as `tissues` say."""
+        """From standardised (rows, 2, x, y, z) fractions: the scans' `own`, and those `changed` as `tissues` say."""
         effects = np.zeros((len(CHANGES), *own.shape[1:]), np.float32)
         for change in np.flatnonzero(np.bincount(tissues.changes) >= MIN_PARTICIPANTS):  # no one's own is stored
             rows = tissues.changes == change

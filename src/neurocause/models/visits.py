@@ -40,7 +40,7 @@ class Visits:
     def __post_init__(self) -> None:
         for name in ("volumes", "grey"):
             if isinstance(volumes := getattr(self, name), np.ndarray):
-                object.__setattr__(self, name, LazyArray.of(volumes, volumes.any(axis=(1, 2, 3))))
+                object.__setattr__(self, name, LazyArray.of(volumes, np.asarray(volumes.any(axis=(1, 2, 3)))))
         if isinstance(networks := self.networks, np.ndarray):
             object.__setattr__(self, "networks", LazyArray.of(networks, ~np.isnan(networks).all(axis=(1, 2)), np.nan))
 

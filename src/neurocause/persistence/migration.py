@@ -29,7 +29,7 @@ _TAGS = {
     **{"CORF": "model corf", "HOPE": "model hope", "NeuroSymAD": "model neurosymad", "MedBLIP": "model medblip"},
     "Ensemble": "model ensemble",
 }
-_ADDED_TO_MEDIAD = {
+_ADDED_TO_MEDIAD: dict[str, Any] = {
     "blocks_": {},
     "grey_": None,
     "tissue_fractions": False,

@@ -10,10 +10,10 @@ import pandas as pd
 from neurocause.cohort.cohort import file_stem
 from neurocause.execution.parallel import run_tasks, sharing_gpu
 from neurocause.explain.maps import BRAIN_LEVEL, on_grid
-from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
+from neurocause.features.dataset import Dataset, Table, Volumes
 from neurocause.files import write_text
 from neurocause.imaging.grid import Grid, as_background
-from neurocause.models.attributions import field_shifts, scan_attributions
+from neurocause.models.attributions import field_shifts, scan_attributions, scan_columns
 from neurocause.prediction.model import Model, Prediction
 from neurocause.report.person import EdgeShares, Reasons, VolumeShares, person_page
 from neurocause.settings import Settings
@@ -58,7 +58,7 @@ def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons
         for _, table in extracted[index].of_kind(Table):
             values |= table.frame.iloc[0].dropna().to_dict()
         for name, attribution in scan_attributions(part, row, contrast).items():
-            [(column, data)] = row.of_kind(Volumes if name == "volumes" else Matrices)
+            data = row[column := scan_columns(row)[name]]
             share = attribution.share
             if isinstance(data, Volumes):
                 [volume], grid = data.values, model.volumes[column].grid

@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 from neurocause.explain.connections import TOP
 from neurocause.explain.result import Explanation
+from neurocause.imaging.grid import Grid
 from neurocause.models.effects import PER_SD
 from neurocause.report.brain_figures import glass_brain, overlay_plot
 from neurocause.report.explanation_figures import bar_plot, embedding_plot, estimate_plot
@@ -28,8 +29,7 @@ def explanation_figures(found: Explanation, classes: Sequence[str], regions: Seq
         figures["connections"] = chord_plot(top := top.assign(weight=top["importance"] * change), regions)
         if found.centres:
             figures["glass-brain"] = glass_brain(top, found.centres)
-    if found.importance is not None and found.brain is not None and found.grid:
-        figures["attribution"] = overlay_plot(found.importance, found.brain, found.grid, "Importance")
+    figures |= {name: overlay_plot(*drawn, "Importance") for name, drawn in _maps(found).items()}
     if (table := found.tables.get("fields")) is not None:
         figures["fields"] = bar_plot(
             table.set_index("field")["shift"].head(_MAX_BARS), "Mean size of the change in log odds"
@@ -65,7 +65,17 @@ def explanation_section(found: Explanation, tables: dict[str, pd.DataFrame]) -> 
 
 
 def explanation_files(found: Explanation) -> dict[str, bytes]:
-    if found.importance is None or found.grid is None:
-        return {}
-    image = nibabel.Nifti1Image(found.importance.astype(np.float32), found.grid.affine)
-    return {"explanations/attribution.nii.gz": gzip.compress(image.to_bytes(), mtime=0)}
+    files = {}
+    for name, (importance, _, grid) in _maps(found).items():
+        image = nibabel.Nifti1Image(importance.astype(np.float32), grid.affine)
+        files[f"explanations/{name}.nii.gz"] = gzip.compress(image.to_bytes(), mtime=0)
+    return files
+
+
+def _maps(found: Explanation) -> dict[str, tuple[np.ndarray, np.ndarray, Grid]]:
+    """Each importance map by name, with its brain and grid."""
+    return {
+        name: (each.importance, each.brain, each.grid)
+        for name, each in {"attribution": found, "attribution-grey": found.grey}.items()
+        if each and each.importance is not None and each.brain is not None and each.grid
+    }

@@ -14,7 +14,7 @@ from neurocause.features.inputs import GIVEN, MATRICES, file_inputs
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
-from neurocause.features.volumes import TissueTransformer
+from neurocause.features.volumes import TissueTransformer, further_grey_maps
 from neurocause.models.adapter import OWN, AdaptedClassifier
 from neurocause.models.own.entries import as_entries, split_entry
 from neurocause.models.predictor import BasePredictor, Predictor
@@ -64,6 +64,16 @@ class PipelineSpec:
             return []
         return self._record(cohort) if first == RECORD else cohort.schema.blocks.get(first, [first])
 
+    def reads_grey(self, settings: Settings) -> bool:
+        return self.kind.reads("grey") and self.inputs[0] == "t1w" and settings.preset != "paper"
+
+    def suited(self, cohort: Cohort, settings: Settings) -> "PipelineSpec":
+        """MediAD does without networks where the cohort has none, and reads its grey-matter maps where it has some."""
+        inputs = tuple(name for name in self.inputs if name not in (SERIES, MATRICES) or cohort.has(name).any())
+        spec = self if inputs == self.inputs else replace(self, method=None)
+        inputs += further_grey_maps(cohort) if self.reads_grey(settings) else ()
+        return replace(spec, inputs=inputs, members=tuple(member.suited(cohort, settings) for member in self.members))
+
     def predictor(self, cohort: Cohort, settings: Settings) -> BasePredictor:
         if self.members:
             members = [member.part(cohort, settings) for member in self.members]
@@ -98,7 +108,7 @@ class PipelineSpec:
             return NetworkTransformer(build(str(self.method), settings), len(cohort.schema.regions))
         if name in cohort.schema.blocks:
             return BlockTransformer.for_cohort(cohort, name, settings)
-        if self.kind.reads("tissues") and TissueTransformer.suits(cohort, name, settings):
+        if name == "t1w" and self.kind.reads("tissues"):
             return TissueTransformer.for_cohort(cohort, name, settings)
         if name != RECORD:
             return file_inputs(cohort.schema)[name].for_cohort(cohort, name, settings)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.columns import FURTHER_SCANS
 from neurocause.cohort.questions import require_answers
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import InputError, some
@@ -58,7 +59,8 @@ class Request:
         Summarizer.of(settings)
         named = [_with_members(spec, _named_members(settings)) for spec in self.named(settings)]
         is_open = not named or any(spec.model == "ensemble" and not spec.members for spec in named)
-        scans = None if is_open else _inputs(named)
+        maps = [FURTHER_SCANS] if any(part.reads_grey(settings) for spec in named for part in spec.parts) else []
+        scans = None if is_open else _inputs(named) + maps
         cohort, classes = loaded(source, settings, scans), split_names(self.classes)
         known = labelled(with_own_files(cohort, []), classes, settings)
         require_answers(cohort.path, open_questions(known, *leaks_by_fold(known, settings)))
@@ -87,7 +89,7 @@ class Request:
         _require_inputs(cohort, parts)
         if settings.llm and not any(part.kind.reads("summary") for part in parts):
             raise InputError("--llm has no effect here: only mediad reads summaries, and it needs volumes.")
-        return with_sweeps([_with_own_networks(spec, cohort) for spec in specs], self.sweeps, settings)
+        return with_sweeps([spec.suited(cohort, settings) for spec in specs], self.sweeps, settings)
 
     def _defaults(self, cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
         """Each paper's pipeline that the cohort allows, then the references."""
@@ -243,11 +245,3 @@ def _named_members(settings: Settings) -> list[PipelineSpec]:
 
 def _with_members(spec: PipelineSpec, members: Sequence[PipelineSpec]) -> PipelineSpec:
     return replace(spec, members=tuple(members)) if spec.model == "ensemble" and not spec.members else spec
-
-
-def _with_own_networks(spec: PipelineSpec, cohort: Cohort) -> PipelineSpec:
-    """MediAD does without networks where the cohort has none."""
-    if spec.members:
-        return replace(spec, members=tuple(_with_own_networks(member, cohort) for member in spec.members))
-    inputs = tuple(name for name in spec.inputs if name not in (SERIES, MATRICES) or cohort.has(name).any())
-    return spec if inputs == spec.inputs else replace(spec, inputs=inputs, method=None)

@@ -88,7 +88,7 @@ class MediAD(NeuralClassifier):
     scanner_directions : bool
         Whether what simulated changes of scanner would explain is taken out of the fractions.
     focus : bool
-        Whether they are read mainly where the diagnosis goes with both grey matter and fluid.
+        Whether they are read mainly where the diagnosis goes with a loss of tissue.
     patch_weights : bool
         Whether each patch of a volume also has weights of its own.
     summaries : bool
@@ -127,7 +127,7 @@ class MediAD(NeuralClassifier):
     word_tokens: bool = False
     fusion_residual: bool = True
     front_door: Literal["monte-carlo", "attention", "none"] = "monte-carlo"
-    tau: NonNegativeFloat = 5e-4
+    tau: NonNegativeFloat = 0.02
     noise: NonNegativeFloat = 0.1
     side_heads: bool = True
     direct_paths: bool = True

@@ -1,7 +1,7 @@
-"""Where the diagnosis goes with both grey matter and fluid, as it does wherever tissue is lost.
+"""Where the diagnosis goes with less grey matter and more fluid, or the reverse, as it does wherever tissue is lost.
 
-A scanner changes the whole brain a little, and mostly the border of grey with white. Atrophy changes a few places a lot,
-and fluid fills the gap. So reading only such places leaves a model less noise, and little of the scanner to go by.
+A scanner changes the whole brain a little, and mostly the border of grey with white. Atrophy changes a few places a
+lot, and fluid fills the gap. So reading only those leaves a model less noise, and little of the scanner to go by.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,13 +18,15 @@ from neurocause.statistics.scaling import Scaling
 
 _PLACES = 500
 _POWER = 1.5
+_FLUID_SHARE = 0.2  # small, or the ventricles drown the rest; with none, a loss of white matter would go unseen
 _FLOOR = 0.3  # of the mean spread, added to each, so that a place which hardly varies cannot win by chance
 
 
 def focus(maps: LazyArray, targets: Targets, samples: Sequence[np.ndarray], ordinal: bool) -> np.ndarray:
-    """(samples, places) weights with a sum of squares of one, from the (rows, 2, ...) `maps` of each sample of rows.
+    """(samples, features) weights with a sum of squares of one, from the (rows, 2, ...) `maps` of each sample of rows.
 
-    A weight is |r_grey · r_fluid| to a power, where r is the correlation with the diagnosis beyond the confounders.
+    Grey matter's weight is max(−r_grey · r_fluid, 0) to a power, and fluid's a share of r_fluid² to that power. r is
+    the correlation with the diagnosis, beyond the confounders.
     """
     weights = np.zeros((len(samples), len(maps)))
     for own, rows in zip(weights, samples, strict=True):
@@ -39,7 +41,8 @@ def focus(maps: LazyArray, targets: Targets, samples: Sequence[np.ndarray], ordi
     spread = np.concatenate(spreads, axis=-1).reshape(len(samples), 1, 2, -1)
     usual = spread.sum(axis=-1, keepdims=True) / np.maximum((spread > 0).sum(axis=-1, keepdims=True), 1)
     r = np.concatenate(products, axis=-1).reshape(*contrasts.shape[:2], 2, -1) / (spread + _FLOOR * usual + 1e-12)
-    sizes = np.abs(r[:, :, GREY] * r[:, :, FLUID]).sum(axis=1) ** _POWER
+    of_fluid, of_grey = (r[:, :, FLUID] ** 2).sum(axis=1), np.maximum(-r[:, :, GREY] * r[:, :, FLUID], 0).sum(axis=1)
+    sizes = np.hstack([_FLUID_SHARE * of_fluid**_POWER, of_grey**_POWER])
     np.put_along_axis(sizes, np.argsort(-sizes, axis=1, kind="stable")[:, _PLACES:], 0, axis=1)
     return sizes / np.maximum(np.linalg.norm(sizes, axis=1, keepdims=True), 1e-30)
 
@@ -54,7 +57,7 @@ def _contrasts(targets: Targets, weights: np.ndarray, ordinal: bool) -> np.ndarr
 
 @dataclass(eq=False, repr=False)
 class FocusedLogistic(Logistic):
-    """A ridge regression on the grey matter in (rows, 2, x, y, z) tissue fractions, weighted by their `focus`.
+    """A ridge regression on (rows, 2, x, y, z) tissue fractions, weighted by their `focus`.
 
     Each inner split finds a focus of its own, so that its validation rows have no say in it.
     """
@@ -65,11 +68,10 @@ class FocusedLogistic(Logistic):
         places = np.flatnonzero(weights.any(axis=0)) if weights.any() else np.arange(1)
         self._focus = {rows.tobytes(): own[places] for rows, own in zip(samples, weights, strict=True)}
         self.scaling_ = Scaling.fit(maps, targets.weights, pooled=True)
-        columns = GREY * weights.shape[1] + places
-        features = np.array([self.scaling_(row).ravel()[columns] for row in maps], float)
+        features = np.array([self.scaling_(row).ravel()[places] for row in maps], float)
         coefficients, self.intercept_, scores = self._tuned(features, targets)
         self.coef_ = np.zeros((self.scaling_.mean.size, len(self.classes_)))
-        self.coef_[columns] = coefficients
+        self.coef_[places] = coefficients
         yield scores[:, None]
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:

@@ -1,5 +1,6 @@
 """Algorithm 1, line by line."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -20,6 +21,7 @@ from neurocause.models.neural.head import Head
 from neurocause.models.neural.net import Batch, Net, cross_entropy
 
 _GRAPH_WIDTH, _POOL_RATIO = 8, 0.4
+_RESCANNED_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ class MediADNet(Net):
         self.design, self.keep_rates, self.has_networks = design, keep_rates, regions is not None
         width, heads, dropout = design.width, design.heads, design.dropout
         self.cnn = VolumeTokens(shape, width, design.visual_tokens, design.channels, design.patch_weights)
-        self.register_buffer("focus", torch.ones(shape[1:]) if focused else None)
+        self.register_buffer("focus", torch.ones(shape) if focused else None)
         self.grey_cnn = None
         if grey_shape:
             self.grey_cnn = VolumeTokens(grey_shape, width, design.visual_tokens, design.channels, design.patch_weights)
@@ -121,8 +123,8 @@ class MediADNet(Net):
         loss = entropy = cross_entropy(self.classifier(adjusted), batch)  # lines 9 and 10
         if self.design.tau:
             if "rescanned" in batch:  # ε is then a change of scanner too
-                other_images = each_input[2 : len(each_input) - len(self.blocks)]
-                f_v = self._visual([self._volume_tokens(batch["rescanned"], has), *other_images])
+                scan, *other_images = each_input[1 : len(each_input) - len(self.blocks)]
+                f_v = self._visual([self._rescanned(scan, batch), *other_images])
             noisy = [f.holding(f.values + self.design.noise * torch.randn_like(f.values)) for f in (f_v, f_t)]
             loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.design.tau)  # lines 7, 11 and 12
         # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
@@ -156,7 +158,7 @@ class MediADNet(Net):
 
     def _features(self, batch: Batch, has: Tensor, shown: Tensor) -> tuple[Tokens, Tokens, list[Tokens]]:
         """The visual and textual features, and each input's own tokens."""
-        images = [self._volume_tokens(batch["volumes"], has)]
+        images = [Tokens.all_or_none(self._volume_tokens(batch["volumes"]), has[:, VOLUME])]
         if self.has_networks:
             levels = self.level_projection(self.hierarchy(batch["edges"], batch["graph"])[0]) + self.levels
             images.append(Tokens.all_or_none(levels, has[:, NETWORK]))
@@ -168,8 +170,13 @@ class MediADNet(Net):
         f_t = self.text_encoder(self.text_anchor(len(has), [record, *blocks]))
         return f_v, f_t, [f_t, *images, *blocks]
 
-    def _volume_tokens(self, volumes: Tensor, has: Tensor) -> Tokens:
-        return Tokens.all_or_none(self.cnn(volumes if self.focus is None else volumes * self.focus), has[:, VOLUME])
+    def _volume_tokens(self, volumes: Tensor) -> Tensor:
+        return self.cnn(volumes if self.focus is None else volumes * self.focus)
+
+    def _rescanned(self, scan: Tokens, batch: Batch) -> Tokens:
+        """Only some of the shuffled rows change their scanner, since the CNN takes most of a step's time."""
+        count = math.ceil(_RESCANNED_SHARE * len(scan.values))
+        return scan.holding(torch.cat([self._volume_tokens(batch["rescanned"][:count]), scan.values[count:]]))
 
     def _visual(self, images: list[Tokens]) -> Tokens:
         return self.visual_encoder(self.visual_anchor(len(images[0].values), images))

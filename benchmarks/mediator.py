@@ -1,0 +1,111 @@
+"""Whether MediAD ignores the scanner when no column names it, and which of its parts does that. Scans alone.
+
+python benchmarks/mediator.py [clean|held-out|ablation|seen] ...
+
+The shortcut is that of confounding.py: each of three classes has a scanner of its own 90% of the time in training, and
+10% in testing. The loss is against a model that is trained without the shortcut and tested on the same scans.
+"""
+
+import sys
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import nibabel
+import numpy as np
+import pandas as pd
+from common import DATA, RESULTS, SIMULATED, cached, show, simulated_table
+from confounding import HIDDEN, Condition, measure, planted, scanned_volume
+from mediad_inputs import EVERYTHING
+from mediad_inputs import measure as measure_clean
+from scanner_effects import HELD_OUT
+
+from neurocause import Settings
+
+COHORTS = {"oasis1": lambda: DATA / "oasis1" / "participants.tsv", "simulated": simulated_table}
+# The first site's scans stay as they are.
+SCANNERS = {1: ("ringing", "ghosting", "distortion"), 2: ("thick_slices", "s_curve", "denoising")}
+DRAWS = 2  # the second swaps the scanners of the first and last class
+# Each adds one part to the one before. None stands for `voxels`.
+STEPS: dict[str, dict[str, Any] | None] = {
+    "voxels": None,
+    "fixed curves": {"tissue_fractions": False, "tau": 5e-4},
+    "+ tissue fractions": {"scanner_directions": False, "focus": False, "tau": 0},
+    "+ scanner directions": {"focus": False, "tau": 0},
+    "+ focus": {"tau": 0},
+    "+ consistency loss: the default": {},
+}
+ENDS = ("voxels", "fixed curves", "+ consistency loss: the default")
+
+
+@cache
+def on_held_out_scanner(source: Path, site: int, target: Path) -> Path:
+    image: Any = nibabel.load(source)
+    voxels = image.get_fdata(dtype=np.float32)
+    for name in SCANNERS[site]:
+        voxels = HELD_OUT[name](voxels, float(image.header.get_zooms()[0]))
+    path = target.with_suffix(".nii")
+    nibabel.save(nibabel.Nifti1Image((1000 * voxels / voxels.max()).astype(np.int16), image.affine), path)
+    return path
+
+
+def auc(rows: Any) -> float:
+    return float(pd.DataFrame(rows).query("metric == 'auc'")["value"].item())
+
+
+def clean_auc(cohort: str, step: str) -> float:
+    """On the scans as they are: three repeats of five folds, or the simulated cohort's one split."""
+    rows = pd.read_csv(table := COHORTS[cohort](), sep="\t")
+    folder = RESULTS / "cohorts" / f"scans-alone-{cohort}"
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = rows[["participant_id", "diagnosis"]].assign(t1w=[table.parent / name for name in rows["t1w"]])
+    rows.to_csv(folder / "participants.tsv", sep="\t", index=False)
+    (folder / "participants.json").write_text('{"t1w": {"Preprocessed": true}}')
+    settings = Settings(repeats=3, jobs=1, estimators={"mediad": STEPS[step] or {}})
+    models = {"voxels" if STEPS[step] is None else "mediad": {step: EVERYTHING}}
+    return auc(measure_clean(folder / "participants.tsv", models, settings, SIMULATED // 2 * (cohort == "simulated")))
+
+
+def planted_auc(effects: str, cohort: str, step: str, training: str, draw: int) -> float:
+    rescan = on_held_out_scanner if effects == "held-out" else scanned_volume
+    table = planted(COHORTS[cohort](), "t1w", [], RESULTS / "cohorts" / f"{effects}-{cohort}", draw, rescan)
+    model, condition = "voxels" if STEPS[step] is None else "mediad", Condition(training, HIDDEN, STEPS[step])
+    return auc(measure(table, model, condition, cohort == "simulated", draw))
+
+
+def by_draw(*case: str) -> np.ndarray:
+    name = "mediator/" + " ".join(case).replace(":", "")
+    return np.array([cached(f"{name} {draw}", partial(planted_auc, *case, draw)) for draw in range(DRAWS)])
+
+
+def clean() -> None:
+    def cell(cohort: str, step: str) -> float:
+        return cached(f"mediator/clean {cohort} {step.replace(':', '')}", partial(clean_auc, cohort, step))
+
+    show("No planted effect: AUC", pd.DataFrame({c: {step: cell(c, step) for step in ENDS[::-1]} for c in COHORTS}))
+
+
+def losses(effects: str, steps: tuple[str, ...]) -> None:
+    for cohort in COHORTS:
+        lines = {}
+        for step in steps:
+            fair, shortcut = (by_draw(effects, cohort, step, training) for training in ("fair", "shortcut"))
+            lines[step] = {"no shortcut": fair.mean(), "shortcut": shortcut.mean(), "lost": (fair - shortcut).mean()}
+            lines[step] |= {f"lost in draw {draw + 1}": lost for draw, lost in enumerate(fair - shortcut)}
+        show(f"{cohort}, {effects} effects: AUC", pd.DataFrame(lines).T)
+
+
+def ablation() -> None:
+    cells = {c: {step: by_draw("held-out", c, step, "shortcut").mean() for step in STEPS} for c in COHORTS}
+    show("AUC under the shortcut, held-out effects", pd.DataFrame(cells))
+
+
+if __name__ == "__main__":
+    parts = {
+        "clean": clean,
+        "held-out": partial(losses, "held-out", ENDS[::-1]),
+        "ablation": ablation,
+        "seen": partial(losses, "seen", ENDS[-1:]),  # contrast, shading and blur, on which the method was chosen
+    }
+    for part in sys.argv[1:] or parts:
+        parts[part]()
