@@ -1,6 +1,6 @@
 """Whether MediAD ignores the scanner when no column names it, and which of its parts does that. Scans alone.
 
-python benchmarks/mediator.py [clean|held-out|ablation|seen] ...
+python benchmarks/mediator.py [clean|held-out|ablation] ...
 
 The shortcut is that of confounding.py: each of three classes has a scanner of its own 90% of the time in training, and
 10% in testing. The loss is against a model that is trained without the shortcut and tested on the same scans.
@@ -15,7 +15,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 from common import DATA, RESULTS, SIMULATED, cached, show, simulated_table
-from confounding import HIDDEN, Condition, measure, planted, scanned_volume
+from confounding import HIDDEN, Condition, measure, planted
 from mediad_inputs import EVERYTHING
 from mediad_inputs import measure as measure_clean
 from scanner_effects import HELD_OUT
@@ -33,9 +33,9 @@ STEPS: dict[str, dict[str, Any] | None] = {
     "+ tissue fractions": {"scanner_directions": False, "focus": False, "tau": 0},
     "+ scanner directions": {"focus": False, "tau": 0},
     "+ focus": {"tau": 0},
-    "+ consistency loss: the default": {},
+    "+ consistency loss (the default)": {},
 }
-ENDS = ("voxels", "fixed curves", "+ consistency loss: the default")
+ENDS = ("voxels", "fixed curves", "+ consistency loss (the default)")
 
 
 @cache
@@ -54,58 +54,53 @@ def auc(rows: Any) -> float:
 
 
 def clean_auc(cohort: str, step: str) -> float:
-    """On the scans as they are: three repeats of five folds, or the simulated cohort's one split."""
+    """On the scans as they are: two repeats of five folds, or the simulated cohort's one split."""
     rows = pd.read_csv(table := COHORTS[cohort](), sep="\t")
     folder = RESULTS / "cohorts" / f"scans-alone-{cohort}"
     folder.mkdir(parents=True, exist_ok=True)
     rows = rows[["participant_id", "diagnosis"]].assign(t1w=[table.parent / name for name in rows["t1w"]])
     rows.to_csv(folder / "participants.tsv", sep="\t", index=False)
     (folder / "participants.json").write_text('{"t1w": {"Preprocessed": true}}')
-    settings = Settings(repeats=3, jobs=1, estimators={"mediad": STEPS[step] or {}})
+    settings = Settings(repeats=2, jobs=1, estimators={"mediad": STEPS[step] or {}})
     models = {"voxels" if STEPS[step] is None else "mediad": {step: EVERYTHING}}
     return auc(measure_clean(folder / "participants.tsv", models, settings, SIMULATED // 2 * (cohort == "simulated")))
 
 
-def planted_auc(effects: str, cohort: str, step: str, training: str, draw: int) -> float:
-    rescan = on_held_out_scanner if effects == "held-out" else scanned_volume
-    table = planted(COHORTS[cohort](), "t1w", [], RESULTS / "cohorts" / f"{effects}-{cohort}", draw, rescan)
-    model, condition = "voxels" if STEPS[step] is None else "mediad", Condition(training, HIDDEN, STEPS[step])
+def planted_auc(cohort: str, step: str, training: str, networks: int, draw: int) -> float:
+    table = planted(COHORTS[cohort](), "t1w", [], RESULTS / "cohorts" / f"held-out-{cohort}", draw, on_held_out_scanner)
+    model = "voxels" if STEPS[step] is None else "mediad"
+    condition = Condition(training, HIDDEN, (STEPS[step] or {}) | {"inner_folds": networks})
     return auc(measure(table, model, condition, cohort == "simulated", draw))
 
 
-def by_draw(*case: str) -> np.ndarray:
-    name = "mediator/" + " ".join(case).replace(":", "")
-    return np.array([cached(f"{name} {draw}", partial(planted_auc, *case, draw)) for draw in range(DRAWS)])
+def by_draw(cohort: str, step: str, training: str, networks: int = 5) -> np.ndarray:
+    case = cohort, step, training, 5 if STEPS[step] is None else networks
+    return np.array([cached(f"mediator/{case} {draw}", partial(planted_auc, *case, draw)) for draw in range(DRAWS)])
 
 
 def clean() -> None:
     def cell(cohort: str, step: str) -> float:
-        return cached(f"mediator/clean {cohort} {step.replace(':', '')}", partial(clean_auc, cohort, step))
+        return cached(f"mediator/clean {cohort} {step}", partial(clean_auc, cohort, step))
 
-    show("No planted effect: AUC", pd.DataFrame({c: {step: cell(c, step) for step in ENDS[::-1]} for c in COHORTS}))
+    show("No planted effect: AUC", pd.DataFrame({c: {step: cell(c, step) for step in ENDS} for c in COHORTS}))
 
 
-def losses(effects: str, steps: tuple[str, ...]) -> None:
+def losses() -> None:
     for cohort in COHORTS:
         lines = {}
-        for step in steps:
-            fair, shortcut = (by_draw(effects, cohort, step, training) for training in ("fair", "shortcut"))
+        for step in ENDS:
+            fair, shortcut = (by_draw(cohort, step, training) for training in ("fair", "shortcut"))
             lines[step] = {"no shortcut": fair.mean(), "shortcut": shortcut.mean(), "lost": (fair - shortcut).mean()}
             lines[step] |= {f"lost in draw {draw + 1}": lost for draw, lost in enumerate(fair - shortcut)}
-        show(f"{cohort}, {effects} effects: AUC", pd.DataFrame(lines).T)
+        show(f"{cohort}, held-out effects: AUC", pd.DataFrame(lines).T)
 
 
 def ablation() -> None:
-    cells = {c: {step: by_draw("held-out", c, step, "shortcut").mean() for step in STEPS} for c in COHORTS}
-    show("AUC under the shortcut, held-out effects", pd.DataFrame(cells))
+    cells = {c: {step: by_draw(c, step, "shortcut", networks=2).mean() for step in STEPS} for c in COHORTS}
+    show("AUC under the shortcut, with two networks per fold", pd.DataFrame(cells))
 
 
 if __name__ == "__main__":
-    parts = {
-        "clean": clean,
-        "held-out": partial(losses, "held-out", ENDS[::-1]),
-        "ablation": ablation,
-        "seen": partial(losses, "seen", ENDS[-1:]),  # contrast, shading and blur, on which the method was chosen
-    }
+    parts = {"clean": clean, "held-out": losses, "ablation": ablation}
     for part in sys.argv[1:] or parts:
         parts[part]()

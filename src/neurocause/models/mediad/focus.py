@@ -59,7 +59,8 @@ def _contrasts(targets: Targets, weights: np.ndarray, ordinal: bool) -> np.ndarr
 class FocusedLogistic(Logistic):
     """A ridge regression on (rows, 2, x, y, z) tissue fractions, weighted by their `focus`.
 
-    Each inner split finds a focus of its own, so that its validation rows have no say in it.
+    Each inner split finds a focus of its own, so that its validation rows have no say in it. The weighted features
+    have a total variance of one, and the penalty is one too: tuning it on a few hundred people only added noise.
     """
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
@@ -78,8 +79,8 @@ class FocusedLogistic(Logistic):
         solvers = {}
         for key, weights in self._focus.items():
             used = np.flatnonzero(weights) if weights.any() else np.arange(1)
-            scale = weights[used] / np.sqrt(weights**2 @ features.var(axis=0) + 1e-30)  # so all share their penalties
-            solver, penalties = super()._solver(features[:, used] * scale, targets)
+            scale = weights[used] / np.sqrt(weights**2 @ features.var(axis=0) + 1e-30)
+            solver, _ = super()._solver(features[:, used] * scale, targets)
             solvers[key] = solver, used, scale
 
         def solve(rows: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
@@ -89,4 +90,4 @@ class FocusedLogistic(Logistic):
             coefficients[used] = scale[:, None] * slopes
             return coefficients, intercepts
 
-        return solve, penalties
+        return solve, np.array([1 / targets.weights.mean()])
