@@ -68,7 +68,7 @@ def attribution() -> dict[str, Any]:
     fitted.fit(study.X[known], study.labels[known], settings=settings)
     X, grid = fitted.transform(fitted.extract(study.X, settings)), fitted.inputs["t1w"].grid
     brain = np.asarray(X["t1w"].values[:10], dtype=np.float32).mean(axis=0)
-    planted = grid.resample(t1.medial_temporal_mask().astype(np.float32), t1.AFFINE) > 0.5
+    planted = grid.resample((t1.medial_temporal_mask() | t1.ventricle_mask()).astype(np.float32), t1.AFFINE) > 0.5
     inside = planted[brain > BRAIN_LEVEL]
     [contrast] = class_contrasts(len(cohort.schema.classes), cohort.schema.staged)
     found = {}

@@ -14,7 +14,7 @@ from neurocause.imaging.grid import Grid
 from neurocause.imaging.volume import Volume
 from neurocause.models.mediad.classifier import MediAD
 from neurocause.models.visits import Visits
-from neurocause.simulate import t1
+from neurocause.simulate import Atrophy, t1
 from neurocause.statistics.design import Design
 
 LABELS = np.arange(80) % 2
@@ -81,11 +81,17 @@ def test_the_map_finds_the_atrophy_until_the_weights_are_random():
     assert concentration()["planted"] < 1.4 * concentration()["rest"]
 
 
-def test_the_written_map_lies_in_the_scans_space(simulated, quick, tmp_path):
-    evaluate(simulated, tmp_path, models="voxels", settings=changed(quick, explain=True))
+def test_the_written_map_lies_in_the_scans_space(quick, tmp_path_factory, tmp_path):
+    folder, random = tmp_path_factory.mktemp("cohort"), np.random.default_rng(0)
+    for row in range(24):
+        image = nibabel.Nifti1Image(t1.simulate_t1(Atrophy(hippocampi=1 - 0.6 * LABELS[row]), random), t1.AFFINE)
+        nibabel.save(image.slicer[8:44, 25:38, 15:23], folder / f"{row}.nii")
+    rows = {"participant_id": range(24), "diagnosis": LABELS[:24], "t1w": [f"{row}.nii" for row in range(24)]}
+    table = write_cohort(folder, rows, {"t1w": {"Preprocessed": True}})
+    evaluate(table, tmp_path, models="voxels", settings=changed(quick, explain=True))
     image = nibabel.load(tmp_path / "explanations" / "attribution.nii.gz")
     peak = nibabel.affines.apply_affine(image.affine, np.unravel_index(image.get_fdata().argmax(), image.shape))
-    assert Volume(t1.medial_temporal_mask() | t1.ventricle_mask(), t1.AFFINE).at(peak[None])[0] > 0
+    assert Volume(t1.medial_temporal_mask(), t1.AFFINE).at(peak[None])[0] > 0
     np.testing.assert_allclose(read(tmp_path / "explanations" / "peaks.tsv").iloc[0, :3], peak, atol=0.1)
 
 

@@ -11,6 +11,7 @@ from neurocause.features.inputs import dataset_of
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.models.visits import Visits
 from neurocause.models.volume_inputs import VolumeInputs
+from neurocause.study.planning import Request
 
 AFFINE = nibabel.affines.from_matvec(2 * np.eye(3), [-11, -11, -11])
 GREY = {"Map": "grey"}
@@ -169,3 +170,37 @@ def test_a_further_map_counts_for_duplicates(tmp_path, quick):
         evaluate(table, models="amyloid+logistic", external=external, settings=quick)
     (table.parent / "pet2.nii").write_bytes((table.parent / "pet0.nii").read_bytes())
     assert len(set(fold_groups(load_cohort(table)))) == 35
+
+
+def with_grey(folder, count=36, seed=0):
+    """`with_amyloid`, but T1 intensities say nothing, and the further column holds grey-matter maps."""
+    rows = read(with_amyloid(folder, count, seed)).rename(columns={"amyloid": "cortex"}).drop(columns="age")
+    return write_cohort(folder, rows, {"t1w": {"Preprocessed": True}, "cortex": GREY})
+
+
+def test_mediad_reads_and_explains_grey_matter_maps_beside_the_t1(tmp_path, quick):
+    settings = changed(quick, explain=True, folds=2)
+    result = evaluate(with_grey(tmp_path / "a"), tmp_path / "out", models="mediad", settings=settings)
+    assert result.predictions["inputs"].str.contains("cortex").value_counts().to_dict() == {True: 32, False: 4}
+    assert result.metric("auc")["value"] > 0.95
+    peak = result.explanations["grey_peaks"].iloc[0]
+    assert np.abs(peak[["x", "y", "z"]].to_numpy(float) - [26, -5, -5]).max() < 8
+    assert nibabel.load(tmp_path / "out" / "explanations" / "attribution-grey.nii.gz").affine[0, 3] > 15
+    assert "Places in the grey-matter maps" in (tmp_path / "out" / "report.html").read_text("utf-8")
+
+
+def test_a_saved_mediad_takes_people_with_or_without_grey_matter_maps(tmp_path, quick):
+    model = train(with_grey(tmp_path / "a", 24), tmp_path / "model", model="mediad", settings=changed(quick, folds=2))
+    new = with_grey(tmp_path / "b", 2, seed=1)
+    found = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick).table
+    assert found["predicted"].tolist() == ["CN", "AD"] and found.equals(model.predict(new, quick).table)
+    page = (tmp_path / "out" / "explanations" / "b01.html").read_text("utf-8")
+    assert "volume in t1w" in page and "volume in cortex" in page
+    without = write_cohort(new.parent, read(new).drop(columns="cortex"), {"t1w": {"Preprocessed": True}})
+    assert model.predict(without, quick).table["inputs"].tolist() == ["t1w"] * 2
+
+
+def test_the_papers_mediad_reads_no_grey_matter_maps(tmp_path, quick):
+    cohort, paper = load_cohort(with_grey(tmp_path, 4)), changed(quick, preset="paper")
+    for settings, expected in ((quick, ["t1w", "record", "cortex"]), (paper, ["t1w", "record"])):
+        assert list(Request("mediad").specs(cohort, settings)[0].inputs) == expected
