@@ -43,7 +43,9 @@ def test_both_papers_and_the_references_run_on_the_same_folds(default_run):
 
 
 def documented_auc(rows, name):
-    is_in, scores = rows["diagnosis"] == name, logit(rows[f"p_{name}"])
+    # From the other classes' sum, since a probability near one is written as one.
+    others = rows.filter(regex="^p_").drop(columns=f"p_{name}").sum(axis=1)
+    is_in, scores = rows["diagnosis"] == name, np.log(rows[f"p_{name}"] / others)
     for _, fold in rows.groupby("fold"):
         centred = scores[fold.index] - logit(is_in.drop(fold.index).mean())
         scores[fold.index] = centred / np.sqrt(np.mean(centred**2))

@@ -26,7 +26,10 @@ class Atrophy:
 
     @classmethod
     def drawn(cls, disease: float, age: float, random: np.random.Generator) -> "Atrophy":
-        """Each unit of `disease` takes 12% of the hippocampi and widens the ventricles by a fifth. Age does both."""
+        """Each unit of `disease` takes 12% of the hippocampi and widens the ventricles by a fifth.
+
+        `age` in years does both too, and `random` draws what else sets the ventricles' size.
+        """
         hippocampi = 0.88 - 0.12 * disease - 0.003 * (age - 72)
         ventricles = 1.5 * np.exp(0.18 * disease + 0.02 * (age - 72) + random.normal(0, 0.25))
         return cls(float(np.clip(hippocampi, 0.3, 1)), float(np.clip(ventricles, 1, 5)))
