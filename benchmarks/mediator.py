@@ -1,6 +1,6 @@
 """Whether MediAD ignores the scanner when no column names it, and which of its parts does that. Scans alone.
 
-python benchmarks/mediator.py [clean|held-out|ablation] ...
+python benchmarks/mediator.py [clean|held-out|ablation|kinds] ...
 
 The shortcut is that of confounding.py: each of three classes has a scanner of its own 90% of the time in training, and
 10% in testing. The loss is against a model that is trained without the shortcut and tested on the same scans.
@@ -21,11 +21,18 @@ from mediad_inputs import measure as measure_clean
 from scanner_effects import HELD_OUT
 
 from neurocause import Settings
+from neurocause.cohort.formats.volumes import FieldOfView
+from neurocause.features.tissue_fractions import Tissues, change_for, tissue_maps
+from neurocause.imaging.grid import Grid
+from neurocause.lazy_array import LazyArray
+from neurocause.models.tissue_inputs import TissueInputs
+from neurocause.models.visits import Visits
 
 COHORTS = {"oasis1": lambda: DATA / "oasis1" / "participants.tsv", "simulated": simulated_table}
 # The first site's scans stay as they are.
 SCANNERS = {1: ("ringing", "ghosting", "distortion"), 2: ("thick_slices", "s_curve", "denoising")}
 DRAWS = 2  # the second swaps the scanners of the first and last class
+TRACED, RESCANNED = 100, 20  # scans to fit the inputs to, and of those, to give each effect
 # Each adds one part to the one before. None stands for `voxels`.
 STEPS: dict[str, dict[str, Any] | None] = {
     "voxels": None,
@@ -100,7 +107,36 @@ def ablation() -> None:
     show("AUC under the shortcut, with two networks per fold", pd.DataFrame(cells))
 
 
+def traces(cohort: str) -> dict[str, float]:
+    """What each held-out kind leaves in MediAD's input: its mean at the 100 places that it moves most, in units of
+    the people's standard deviation there. The inputs are fitted to unchanged scans."""
+    table = COHORTS[cohort]()
+    images: list[Any] = [nibabel.load(table.parent / name) for name in pd.read_csv(table, sep="\t")["t1w"][:TRACED]]
+    affine, scans = images[0].affine, [image.get_fdata(dtype=np.float32) for image in images]
+    grid = Grid.for_laptop(FieldOfView.of(scans[0].shape, affine))
+    sizes, digests = grid.view.extent / grid.shape, [f"{number:x}" for number in range(TRACED)]
+
+    def visits(volumes: list[np.ndarray]) -> Visits:
+        maps = [tissue_maps(grid.resample(v, affine), sizes, d) for v, d in zip(volumes, digests, strict=False)]
+        changes = np.array([change_for(digest) for digest in digests[: len(maps)]])
+        tissues = Tissues(LazyArray.of(maps), changes, tuple(2 * sizes))
+        return Visits(pd.DataFrame(index=range(len(maps))), volumes=tissues.maps, tissues=tissues)
+
+    inputs = TissueInputs.fit(unchanged := visits(scans), np.ones(TRACED), ignore_scanners=True)
+    own, found = np.asarray(inputs(unchanged), np.float32), {}
+    spread = np.maximum(own.std(axis=0), 0.5)  # half the usual one, for places that hardly vary
+    for name, effect in HELD_OUT.items():
+        changed = np.asarray(inputs(visits([effect(scan, affine[0, 0]) for scan in scans[:RESCANNED]])), np.float32)
+        found[name] = float(np.sort(np.abs((changed - own[:RESCANNED]).mean(axis=0) / spread), None)[-100:].mean())
+    return found
+
+
+def kinds() -> None:
+    cells = {cohort: cached(f"mediator/kinds {cohort}", partial(traces, cohort)) for cohort in COHORTS}
+    show("What is left of each kind, in standard deviations", pd.DataFrame(cells), digits=1)
+
+
 if __name__ == "__main__":
-    parts = {"clean": clean, "held-out": losses, "ablation": ablation}
+    parts = {"clean": clean, "held-out": losses, "ablation": ablation, "kinds": kinds}
     for part in sys.argv[1:] or parts:
         parts[part]()
