@@ -95,7 +95,7 @@ def clean() -> None:
 def losses() -> None:
     for cohort in COHORTS:
         lines = {}
-        for step in ENDS:
+        for step in (ENDS[0], ENDS[-1]):
             fair, shortcut = (by_draw(cohort, step, training) for training in ("fair", "shortcut"))
             lines[step] = {"no shortcut": fair.mean(), "shortcut": shortcut.mean(), "lost": (fair - shortcut).mean()}
             lines[step] |= {f"lost in draw {draw + 1}": lost for draw, lost in enumerate(fair - shortcut)}
