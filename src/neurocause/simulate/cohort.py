@@ -17,13 +17,10 @@ from neurocause.simulate.brain import Atrophy
 MAX_PARTICIPANTS = 100_000
 
 
-def check_size(participants: int) -> None:
-    if not 1 <= participants <= MAX_PARTICIPANTS:
-        raise InputError(f"--participants is {participants}. Choose a number from 1 to {MAX_PARTICIPANTS}.")
-
-
 def write_cohort(folder: Path, participants: int, settings: Settings) -> None:
     """Simulate `participants` by the seed of `settings`, and write their table, their scans and truth/ in `folder`."""
+    if not 1 <= participants <= MAX_PARTICIPANTS:
+        raise InputError(f"--participants is {participants}. Choose a number from 1 to {MAX_PARTICIPANTS}.")
     for name in ("t1w", "series"):
         (folder / name).mkdir()
     tasks = ((folder, number, settings.seed) for number in range(participants))

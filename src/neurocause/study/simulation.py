@@ -8,7 +8,7 @@ from neurocause.cohort.cohort import KEYS
 from neurocause.evaluation.result import Evaluation
 from neurocause.execution.outputs import OutputFolder
 from neurocause.settings import Settings
-from neurocause.simulate.cohort import check_size, write_cohort
+from neurocause.simulate.cohort import write_cohort
 from neurocause.study.evaluate import evaluate
 from neurocause.study.networks import estimate_networks
 
@@ -18,7 +18,6 @@ PARTICIPANTS = 120
 def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settings: Settings | None = None) -> Path:
     """Simulate `participants` by the seed of `settings`, with their truth/, in `out`. Returns their table's path."""
     settings = settings or Settings()
-    check_size(participants)
     folder = OutputFolder(out, "simulate", settings)
     with folder.writing(pd.DataFrame(columns=[*KEYS, "reason"]), participants=participants, simulated=True) as draft:
         write_cohort(draft, participants, settings)
