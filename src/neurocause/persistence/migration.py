@@ -29,13 +29,20 @@ _TAGS = {
     **{"CORF": "model corf", "HOPE": "model hope", "NeuroSymAD": "model neurosymad", "MedBLIP": "model medblip"},
     "Ensemble": "model ensemble",
 }
+_ADDED_TO_MEDIAD: dict[str, Any] = {
+    "blocks_": {},
+    "grey_": None,
+    "tissue_fractions": False,
+    "scanner_directions": False,
+    "focus": False,
+}
 _ADDED: dict[str, dict[str, Any]] = {
     "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
     "preprocessing": {"warp": False, "anatomy_atlas": None, "min_warp_fit": 0.7},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
-    "model mediad": {"blocks_": {}},
-    "model mediad-attention": {"blocks_": {}},
+    "model mediad": _ADDED_TO_MEDIAD,
+    "model mediad-attention": _ADDED_TO_MEDIAD,
     "volume scaling": {"are_maps": False},
     "summarizer": {"blanks_names": False},  # it learnt from notes with their names in
 }
