@@ -7,20 +7,15 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.places import centres_path
-from neurocause.errors import InputError
 from neurocause.execution.parallel import run_tasks
 from neurocause.files import write_json, write_tsv
 from neurocause.settings import Settings
 from neurocause.simulate import bold, records, t1
 from neurocause.simulate.brain import Atrophy
 
-MAX_PARTICIPANTS = 100_000
-
 
 def write_cohort(folder: Path, participants: int, settings: Settings) -> None:
     """Simulate `participants` by the seed of `settings`, and write their table, their scans and truth/ in `folder`."""
-    if not 1 <= participants <= MAX_PARTICIPANTS:
-        raise InputError(f"--participants is {participants}. Choose a number from 1 to {MAX_PARTICIPANTS}.")
     for name in ("t1w", "series"):
         (folder / name).mkdir()
     tasks = ((folder, number, settings.seed) for number in range(participants))

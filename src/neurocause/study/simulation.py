@@ -5,6 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
+from neurocause.errors import InputError
 from neurocause.evaluation.result import Evaluation
 from neurocause.execution.outputs import OutputFolder
 from neurocause.settings import Settings
@@ -12,12 +13,14 @@ from neurocause.simulate.cohort import write_cohort
 from neurocause.study.evaluate import evaluate
 from neurocause.study.networks import estimate_networks
 
-PARTICIPANTS = 120
+PARTICIPANTS, MAX_PARTICIPANTS = 120, 100_000
 
 
 def simulate_cohort(out: str | Path, participants: int = PARTICIPANTS, *, settings: Settings | None = None) -> Path:
     """Simulate `participants` by the seed of `settings`, with their truth/, in `out`. Returns their table's path."""
     settings = settings or Settings()
+    if not 1 <= participants <= MAX_PARTICIPANTS:
+        raise InputError(f"--participants is {participants}. Choose a number from 1 to {MAX_PARTICIPANTS}.")
     folder = OutputFolder(out, "simulate", settings)
     with folder.writing(pd.DataFrame(columns=[*KEYS, "reason"]), participants=participants, simulated=True) as draft:
         write_cohort(draft, participants, settings)
