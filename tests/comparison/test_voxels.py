@@ -52,3 +52,20 @@ def test_smaller_heads_are_not_taken_for_atrophy(tmp_path, brief):
     assert result.maps["grey"].head_size == "icv"
     pd.read_csv(table, sep="\t").drop(columns="icv").to_csv(table, sep="\t", index=False)
     assert len(compare(table, settings=brief).clusters)
+
+
+def test_what_an_image_lacks_is_not_a_loss(tmp_path, brief):
+    table = maps(tmp_path / "in")
+    for number in np.flatnonzero(ILL):
+        voxels = nibabel.load(path := tmp_path / "in" / f"{number}.nii", mmap=False).get_fdata()
+        voxels[:, :, :3] = np.nan
+        nibabel.save(nibabel.Nifti1Image(voxels, AFFINE), path)
+    result = compare(table, settings=brief)
+    assert result.clusters.empty and any("19% of the brain is not tested" in note for note in result.notes)
+
+
+def test_a_column_that_one_group_lacks_is_not_said_to_be_tested(tmp_path, brief):
+    rows = read(maps(tmp_path / "in"))
+    described = {"grey": {"Map": "grey"}, "pet": {"Map": "pet"}}
+    result = compare(write_cohort(tmp_path / "in", rows.assign(pet=rows["grey"][ILL == 1]), described), settings=brief)
+    assert list(result.maps) == ["grey"] and any("pet is not tested" in note for note in result.notes)

@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import nibabel
 import numpy as np
@@ -22,6 +23,7 @@ from neurocause.imaging.intracranial import cranium_of
 from neurocause.imaging.lattice import indices, jacobian_determinant
 from neurocause.imaging.morphometry import measure_anatomy
 from neurocause.imaging.quality import judge
+from neurocause.imaging.regions import require_in_place
 from neurocause.imaging.t1 import preprocess_t1
 from neurocause.imaging.template import BOLD_GRID, template
 from neurocause.imaging.tissues import LEVELS, tissue_fractions
@@ -171,3 +173,10 @@ def test_names_become_columns(tmp_path):
     table.replace("CSF", "Left hippocampus").to_csv(tmp_path / "a.csv", index=False)
     with pytest.raises(InputError, match="hippocampus_left"):
         read_anatomy_atlas(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("moved", [shift([0, 18, -18]), np.diag([-1, 1, 1, 1])], ids=["shifted", "mirrored"])
+def test_an_atlas_in_another_place_is_refused(moved):
+    require_in_place(atlas := made_atlas())
+    with pytest.raises(InputError, match="does not fit"):
+        require_in_place(replace(atlas, affine=moved @ atlas.affine))

@@ -127,8 +127,10 @@ def test_a_head_whose_header_turns_it_over_is_not_accepted(head, tmp_path):
     assert "poor registration" in reason(preprocess_t1(tmp_path / "t.nii", warp=False))
 
 
-def test_a_brain_that_is_cut_off_is_not_accepted(head, tmp_path):
-    nibabel.save(head.slicer[:, :, :44], tmp_path / "t.nii")
+@pytest.mark.parametrize("padding", [0, 20])
+def test_a_brain_that_is_cut_off_is_not_accepted(head, tmp_path, padding):
+    voxels = np.pad(head.dataobj[:, :, :44], [(0, 0), (0, 0), (0, padding)])
+    nibabel.save(nibabel.Nifti1Image(voxels, head.affine), tmp_path / "t.nii")
     assert "cut off" in reason(preprocess_t1(tmp_path / "t.nii", warp=False))
 
 

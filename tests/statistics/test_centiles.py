@@ -46,3 +46,14 @@ def test_a_curve_lies_at_its_centile_in_any_unit_and_only_within_the_ages_seen(c
     norm, person = Norm.fit(values, ages, sexes, np.ones(100)), (np.array([age]), np.ones((1, 1)))
     found = Norm.fit(unit * values, ages, sexes, np.ones(100)).centiles(unit * norm.curve(centile, *person), *person)
     assert found[0] == pytest.approx(centile if 51 <= age <= 89 else np.nan, nan_ok=True)
+
+
+@pytest.mark.parametrize("spoil", [lambda v: np.where(np.arange(len(v)) < 4, 0, v), lambda v: v - 1], ids=["0", "< 0"])
+def test_zeros_and_negative_values_do_not_undo_the_skew(spoil):
+    random = np.random.default_rng(0)
+    loads, ages, none = np.exp(random.normal(size=20_400)), random.uniform(60, 80, 20_400), np.empty((20_400, 0))
+    norm = Norm.fit(spoil(loads)[:400], ages[:400], none[:400], np.ones(400))
+    found = norm.centiles(spoil(loads)[400:], ages[400:].clip(61, 79), none[400:])
+    np.testing.assert_allclose(
+        [np.mean(found < 10), np.mean(found < 50), np.mean(found > 97.5)], [0.1, 0.5, 0.025], atol=0.03
+    )

@@ -52,3 +52,8 @@ def test_the_hippocampus_is_a_default_reference_and_no_member_of_the_ensemble(se
     assert "hippocampus" not in result.pipelines.loc["ensemble", "members"]
     assert set(result.explanations["effects"].query("pipeline == 'hippocampus'")["field"]) == {VOLUMES[0]}
     assert result.blocks.set_index("block").loc["anatomy", "pipeline"] == "anatomy+logistic"
+
+
+def test_an_early_stage_is_no_norm(settings):
+    rows = cohort(60).replace({"diagnosis": {"CN": "MCI"}})
+    assert train(rows, model="hippocampus", settings=settings).norms is None

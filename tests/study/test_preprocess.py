@@ -113,6 +113,12 @@ def test_a_model_of_volumes_measures_a_raw_scan_by_its_own_atlas(raw, done, monk
     assert result.table["p_CN"].item() > 0.6 and not any("absent" in warning for warning in result.warnings)
     assert 20 < read(tmp_path / "out" / "centiles.tsv")["lateral_ventricle_left_ml"].item() < 80
     assert "Among CN participants" in (tmp_path / "out" / "explanations" / "sub-good.html").read_text("utf-8")
+    # The user's own icv_ml is never read in place of the measured one.
+    own = write_cohort(raw[0].parent, read(new).assign(icv_ml=900), name="own.tsv")
+    assert load_model(tmp_path / "model").predict(own, asking(raw[1])).table.equals(result.table)
+    with pytest.raises(InputError, match="its own column icv_ml"):
+        load_model(tmp_path / "model").predict(preprocess(own, tmp_path / "own", settings=raw[1]).table, raw[1])
+    assert not {"t1w", "grey"} & set(result.cohort.rows)
 
 
 def test_with_no_atlas_only_the_regions_are_skipped(raw, tmp_path, monkeypatch):

@@ -160,6 +160,10 @@ def train(
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.fields:
         print(f"It reads the fields {', '.join(trained.fields)}.")
+    if norms := trained.norms:
+        print(f"It holds the centiles of {len(norms.measures)} measures among the {norms.controls} participants.")
+    elif trained.schema.blocks:
+        print("It holds no centiles: those need an age, a healthy class, and 20 people in it.")
     print(
         "Given someone's data, its answers show whether they were in its training cohort with an AUC of "
         f"{trained.membership_auc:.2f} (0.50 shows nothing)."

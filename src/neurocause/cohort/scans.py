@@ -70,6 +70,8 @@ def with_scans(
         for name, column in columns.items()
         if column.described.map and not can_hold_maps(name)
     ]
+    if like and like.has_anatomy and "t1w" in records and records["t1w"].settings.warp:
+        problems += _measured_under_other_names(cohort, like)
     raise_problems(problems)
     cohort = replace(
         cohort,
@@ -100,6 +102,18 @@ def _wants_anatomy(wanted: Collection[str], cohort: Cohort, like: Schema | None)
     if like:
         return like.has_anatomy and any(map(is_measured, wanted))
     return any(is_measured(name) and name not in (*cohort.schema.blocks, *cohort.rows) for name in wanted)
+
+
+def _measured_under_other_names(cohort: Cohort, like: Schema) -> list[str]:
+    """A measure takes a longer name where the user's table has its own, and so may differ between two cohorts."""
+    ours = [name for name, column in like.columns.items() if column.block == ANATOMY or is_measured(name)]
+    plain = [name.removeprefix(f"{ANATOMY}_") for name in ours]
+    if differing := [name for name in plain if (f"{ANATOMY}_{name}" in cohort.rows) != (f"{ANATOMY}_{name}" in ours)]:
+        return [
+            f"{cohort.path}: of this table and the training cohort, only one had its own column {some(differing, 3)} "
+            "before it was preprocessed, so the measures have other names in each. Give the table of raw scans instead."
+        ]
+    return []
 
 
 def _with_own_descriptions(cohort: Cohort, entries: Mapping[str, Any]) -> Cohort:

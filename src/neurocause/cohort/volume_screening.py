@@ -13,7 +13,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Scan, Schema
 from neurocause.cohort.descriptions import Description
-from neurocause.cohort.formats.volumes import FieldOfView, read_volume, volume_hash
+from neurocause.cohort.formats.volumes import FieldOfView, load_image, read_volume, volume_hash
 from neurocause.cohort.screening import Screening, commonest
 from neurocause.settings import Settings
 
@@ -34,6 +34,11 @@ class VolumeScan(Scan):
     def volume(self) -> tuple[np.ndarray, np.ndarray]:
         """The voxels and their affine."""
         return self._as_screened(partial(read_volume, axes=self.axes), lambda volume: volume_hash(*volume))
+
+    def measured(self) -> np.ndarray:
+        """Where the file has numbers. `volume` gives zero elsewhere."""
+        image = load_image(self.path)
+        return np.isfinite(image.get_fdata(dtype=np.float32)).reshape(image.shape[:3])
 
 
 def screen_volumes(

@@ -69,8 +69,8 @@ class Inquiry:
                 families["measures"], said = compare_measures(samples["measures"], blocks, permutations, settings.seed)
                 notes += said
             if "images" in samples:
-                found = compare_images(samples["images"], images, self.smoothing, permutations, settings)
-                families["clusters"], maps, said = found
+                clusters, maps, said = compare_images(samples["images"], images, self.smoothing, permutations, settings)
+                families |= {"clusters": clusters} if clusters else {}
                 notes += said
         if not families:
             if NO_LINKS in notes:

@@ -13,6 +13,7 @@ from neurocause.cohort.head_size import head_size_column
 from neurocause.cohort.volume_screening import VolumeScan
 from neurocause.comparison.result import ALPHA, Family, VoxelMaps
 from neurocause.comparison.sample import Sample
+from neurocause.errors import InputError
 from neurocause.execution.parallel import run_tasks
 from neurocause.imaging.atlas import fits, known_atlas, labels_on
 from neurocause.imaging.grid import Grid, as_background, brain_median
@@ -25,7 +26,7 @@ _FINEST_MM = 2.0
 _SCANS_PER_TASK = 32
 _LEAST_MEAN = 0.2  # of the brain's median; a voxel with less is not tested
 _NEAR_MM = 6.0
-_MOST = 0.9
+_MOST, _FEW_VOXELS = 0.9, 0.01
 # Each map's column of a test's table, and its value where nothing was tested.
 _MAPS = {"effect": ("effect", 0), "t": ("statistic", 0), "p_corrected": ("p_corrected", 1)}
 
@@ -40,8 +41,8 @@ def image_columns(cohort: Cohort) -> list[str]:
 
 def compare_images(
     sample: Sample, columns: list[str], smoothing: float, permutations: int, settings: Settings
-) -> tuple[Family, dict[str, VoxelMaps], list[str]]:
-    """One family for the voxels of all `columns`: its clusters, each column's maps, and notes."""
+) -> tuple[Family | None, dict[str, VoxelMaps], list[str]]:
+    """One family for the voxels of all `columns`: its clusters if any was tested, each column's maps, and notes."""
     cohort, parts, notes = sample.cohort, [], []
     images = [_Images.of(cohort, column, smoothing, settings) for column in columns]
     for each in images:
@@ -62,6 +63,8 @@ def compare_images(
                 f"{each.column} is tested as intensities over the brain's median, so lower can mean more fluid. "
                 "Scanners change intensities more than they change maps of grey matter."
             )
+        if each.uncovered > _FEW_VOXELS:
+            notes.append(f"{each.uncovered:.0%} of the brain is not tested in {each.column}, as some images lack it.")
         design = sample.design_with(covariates)
         each.values[~design.complete] = np.nan
         parts.append((each.values, design))
@@ -70,41 +73,59 @@ def compare_images(
     maps, clusters, peaks, values, start = {}, [], [], [], 0
     for each in images:
         voxels = start + np.arange(each.values.shape[1])
-        maps[each.column] = each.maps(_of_columns(result, voxels), smoothing, _head_size(sample, each.column))
+        start += len(voxels)
+        tests = _of_columns(result, voxels)
+        if tests.table["statistic"].isna().all():
+            notes.append(f"{each.column} is not tested: too few in a group have it together with every covariate.")
+            continue
+        if (people := tests.table["participants"].max()) < sample.participants:
+            notes.append(f"The tests of {each.column} are of {people} participants.")
+        maps[each.column] = each.maps(tests, smoothing, _head_size(sample, each.column))
         found = each.clusters(maps[each.column], _atlas_for(cohort, each))
         own = found.pop("peak").to_numpy()
         clusters.append(found)
         peaks.append(voxels[own])
         values.append(each.values[:, own])
-        start += len(voxels)
+    if not maps:
+        return None, maps, notes
     at_peaks = _of_columns(result, np.concatenate(peaks))
     return Family.of(sample, pd.concat(clusters), np.hstack(values), at_peaks), maps, notes
 
 
 @dataclass(frozen=True)
 class _Images:
-    """A `column`'s smoothed images: (rows, voxels) `values` within the `mask` of a `grid`, and their `mean`."""
+    """A `column`'s smoothed images: (rows, voxels) `values` within the `mask` of a `grid`, and their `mean`.
+
+    `uncovered` is the share of the brain that is left out because some image lacks it.
+    """
 
     column: str
     grid: Grid
     mask: np.ndarray
     mean: np.ndarray
     values: np.ndarray
+    uncovered: float
 
     @classmethod
     def of(cls, cohort: Cohort, column: str, smoothing: float, settings: Settings) -> "_Images":
-        view, has, is_map = cohort.schema.view_of(column), cohort.has(column), bool(cohort.schema.map_of(column))
+        view, has, kind = cohort.schema.view_of(column), cohort.has(column), cohort.schema.map_of(column)
         assert view is not None
         # Voxels finer than half the smoothing would only repeat their neighbours' tests.
         grid = Grid.of_cubes(view, max(_FINEST_MM, smoothing / 2))
         scans = cohort.rows[column][has].tolist()
         starts = range(0, len(scans), _SCANS_PER_TASK)
-        tasks = ((scans[start : start + _SCANS_PER_TASK], grid, smoothing, is_map) for start in starts)
+        tasks = ((scans[start : start + _SCANS_PER_TASK], grid, smoothing, kind) for start in starts)
         stack = np.concatenate(run_tasks(_smoothed, tasks, len(starts), "Smoothing", settings))
-        mean = as_background(np.abs(stack).mean(axis=0))
-        values = np.full((len(has), (mask := mean > _LEAST_MEAN).sum()), np.nan, np.float32)
+        mean = as_background(np.nan_to_num(np.abs(stack)).mean(axis=0))
+        in_brain, in_all = mean > _LEAST_MEAN, np.isfinite(stack).all(axis=0)
+        if not (mask := in_brain & in_all).any():
+            raise InputError(
+                f"{cohort.path}, column {column}: no voxel of the brain is measured in every image. Leave out those "
+                "that are cut off, or give --no-images."
+            )
+        values = np.full((len(has), mask.sum()), np.nan, np.float32)
         values[has] = stack[:, mask]
-        return cls(column, grid, mask, mean, values)
+        return cls(column, grid, mask, mean, values, float(1 - mask.sum() / in_brain.sum()))
 
     def maps(self, result: PermutationResult, smoothing: float, head_size: str | None) -> VoxelMaps:
         def placed(table: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -142,13 +163,19 @@ def _head_size(sample: Sample, column: str) -> str | None:
     return None if name == sample.by.column else name
 
 
-def _smoothed(scans: list[VolumeScan], grid: Grid, smoothing: float, is_map: bool) -> np.ndarray:
-    """(scans, x, y, z) on the `grid`."""
+def _smoothed(scans: list[VolumeScan], grid: Grid, smoothing: float, kind: str | None) -> np.ndarray:
+    """(scans, x, y, z) on the `grid`, of this `kind` of map. NaN where most of what is averaged was not measured."""
     images = []
     for scan in scans:
         volume = Volume(*scan.volume())
-        unit = 1 if is_map else brain_median(volume.voxels)
-        images.append(volume.smoothed(smoothing).onto(grid.shape, grid.affine) / unit)
+        image = volume.smoothed(smoothing).onto(grid.shape, grid.affine)
+        if not kind:
+            image /= brain_median(volume.voxels)
+        # No tissue takes up no tracer at all: a zero lies outside the scan or its mask.
+        elif not (known := volume.voxels != 0 if kind == "pet" else scan.measured()).all():
+            share = volume.holding(known).smoothed(smoothing).onto(grid.shape, grid.affine)
+            image = np.divide(image, share, out=np.full_like(image, np.nan), where=share > 0.5)
+        images.append(image)
     return np.array(images, dtype=np.float32)
 
 

@@ -1,6 +1,7 @@
 """From a path, a DataFrame or a cohort that is already loaded, to a cohort whose scans are ready to use."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort, Schema
-from neurocause.cohort.columns import ANATOMY, SCAN_COLUMNS, SKULL, SLICE_CORRECTION, is_measured
+from neurocause.cohort.columns import ANATOMY, EVERY_MAP, SCAN_COLUMNS, SKULL, SLICE_CORRECTION, is_measured
 from neurocause.cohort.head_size import is_head_size
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.raw import RawScan
@@ -49,14 +50,18 @@ def with_ready_scans(
 ) -> Cohort:
     """A loaded `cohort`, with those of its `scans` preprocessed that await it."""
     cohort = with_own_files(cohort, scans)
-    if scans is not None and any(map(is_measured, scans)):
-        scans = [*scans, "t1w"]
-    waiting = [name for name in SCAN_COLUMNS if (scans is None or name in scans) and scans_in(cohort, name, RawScan)]
+    wanted = SCAN_COLUMNS if scans is None else [*scans, "t1w"] if any(map(is_measured, scans)) else scans
+    waiting = [name for name in SCAN_COLUMNS if name in wanted and scans_in(cohort, name, RawScan)]
     if not waiting:
         return cohort
     from neurocause.imaging.preparing import prepare  # the imaging libraries take seconds to import
 
-    return prepare(cohort, waiting, settings, like).cohort
+    ready = prepare(cohort, waiting, settings, like).cohort
+    if scans is None or EVERY_MAP in scans:
+        return ready
+    # As in a prepared table, images that were not asked for are not there.
+    made = [name for name in ready.schema.scan_columns if name in waiting or name not in cohort.rows]
+    return replace(ready, rows=ready.rows.drop(columns=[name for name in made if name not in scans], errors="ignore"))
 
 
 def loaded(

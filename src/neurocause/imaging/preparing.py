@@ -19,6 +19,7 @@ from neurocause.execution.parallel import run_tasks
 from neurocause.imaging.anatomy_columns import require_free_name, with_anatomy
 from neurocause.imaging.atlas import fetch_aal
 from neurocause.imaging.quality import ScanQuality
+from neurocause.imaging.regions import require_in_place
 from neurocause.imaging.scan_entries import Visit, run_entry, t1_entry
 from neurocause.imaging.scan_tasks import PreparedVisit, prepare_visit
 from neurocause.settings import Settings
@@ -54,6 +55,8 @@ def prepare(cohort: Cohort, columns: Sequence[str], settings: Settings, like: Sc
         if plans["t1w"].atlas is None and like is None:  # a model that has none measured no regions
             plans["t1w"] = replace(plans["t1w"], atlas=fetch_cerebra())
             cohort = cohort if plans["t1w"].atlas else cohort.remarking(NO_ATLAS)
+        if plans["t1w"].atlas:
+            require_in_place(plans["t1w"].atlas)
 
     visits = []
     for row in sorted({row for scans in waiting.values() for row in scans}):
@@ -83,10 +86,10 @@ def prepare(cohort: Cohort, columns: Sequence[str], settings: Settings, like: Sc
     schema = replace(cohort.schema, prepared=cohort.schema.prepared | plans)
     remarks = tuple(remark for remark in cohort.remarks if not remark.startswith(WAITING))
     cohort = _with_tr(replace(cohort, schema=schema, remarks=remarks), prepared_visits)
-    # Only some vendors' files give their slice times.
-    corrected = {row: each.slices_corrected for row, each in prepared_visits.items()}
-    cohort = _with_mean_fd(_with_any_difference(cohort, SLICE_CORRECTION, corrected), prepared_visits)
-    cohort = _with_any_difference(cohort, SKULL, {row: each.has_skull for row, each in prepared_visits.items()})
+    cohort = _with_mean_fd(_with_slice_correction(cohort, prepared_visits), prepared_visits)
+    skulls = {row: each.has_skull for row, each in prepared_visits.items() if each.has_skull is not None}
+    if not all(skulls.values()):  # also if none has one, so that a model can tell
+        cohort = _with_confounder(cohort, SKULL, {row: "yes" if has else "no" for row, has in skulls.items()})
     return Prepared(with_anatomy(cohort, prepared_visits, like, settings), prepared_visits)
 
 
@@ -109,12 +112,12 @@ def _with_sources(cohort: Cohort, column: str, waiting: dict[int, RawScan]) -> C
     return _with_confounder(cohort, f"{column}_source", ready | {row: scan.route for row, scan in waiting.items()})
 
 
-def _with_any_difference(cohort: Cohort, name: str, answers: dict[int, bool | None]) -> Cohort:
-    """A confounder of yes and no, if the scans differ in it."""
-    known = {row: answer for row, answer in answers.items() if answer is not None}
-    if len(set(known.values())) < 2 and name not in cohort.rows:
+def _with_slice_correction(cohort: Cohort, prepared_visits: dict[int, PreparedVisit]) -> Cohort:
+    """Only some vendors' files give their slice times."""
+    known = {row: each.slices_corrected for row, each in prepared_visits.items() if each.slices_corrected is not None}
+    if len(set(known.values())) < 2 and SLICE_CORRECTION not in cohort.rows:
         return cohort
-    return _with_confounder(cohort, name, {row: "yes" if answer else "no" for row, answer in known.items()})
+    return _with_confounder(cohort, SLICE_CORRECTION, {row: "yes" if done else "no" for row, done in known.items()})
 
 
 def _with_confounder(cohort: Cohort, name: str, ways: dict[int, str]) -> Cohort:

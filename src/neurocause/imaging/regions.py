@@ -14,6 +14,7 @@ from nibabel.affines import apply_affine
 from scipy import ndimage
 
 from neurocause.cohort.formats.atlas import Atlas
+from neurocause.errors import InputError
 from neurocause.imaging.template import fine_template
 from neurocause.imaging.tissues import FLUID, GREY, WHITE
 from neurocause.imaging.volume import Volume, shift
@@ -27,6 +28,7 @@ _MOSTLY = 0.55
 _GREY_REACH_MM, _NEAR_REACH_MM, _FLUID_REACH_MM = 4.0, 1.5, 8.0
 _OPEN_FLUID, _PALE = 0.4, 0.75  # the template's intensities
 _DETAILED_ML = 800
+_IN_THE_BRAIN, _NO_FLUID, _MIDLINE_MM = 0.95, 0.7, 3.0
 
 
 def label_regions(atlas: Atlas, points: np.ndarray, fractions: np.ndarray) -> tuple[np.ndarray, list[float]]:
@@ -50,6 +52,27 @@ def label_regions(atlas: Atlas, points: np.ndarray, fractions: np.ndarray) -> tu
 def is_ventricle(atlas: Atlas) -> np.ndarray:
     """By label, with 0 for the background."""
     return _named(atlas, _VENTRICLE)
+
+
+def require_in_place(atlas: Atlas) -> None:
+    """An atlas in another space, or mirrored, would still give volumes of a plausible size."""
+    labels = Volume(atlas.labels, atlas.affine)
+    points, found = labels.points(), atlas.labels[atlas.labels > 0]
+    brightness, problems = fine_template().at(points), []
+    if np.mean(brightness > 0) < _IN_THE_BRAIN:
+        problems.append(f"{np.mean(brightness == 0):.0%} of it lies outside the template's brain")
+    for label, name in enumerate(atlas.names, 1):
+        if name.startswith("lateral_ventricle") and np.median(brightness[found == label]) > _NO_FLUID:
+            problems.append(f"{name} does not lie in the template's ventricle")
+        if side := {"left": -1, "right": 1}.get(name.rpartition("_")[2]):
+            problems += (
+                [f"{name} lies on the other side"] if side * points[found == label, 0].mean() < -_MIDLINE_MM else []
+            )
+    if problems:
+        raise InputError(
+            f"The anatomy atlas does not fit the ICBM152 2009 template: {problems[0]}. Give one in that space, and "
+            "check its header and its table of names."
+        )
 
 
 def _named(atlas: Atlas, pattern: re.Pattern[str]) -> np.ndarray:

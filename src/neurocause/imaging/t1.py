@@ -25,7 +25,7 @@ _STAGES = (Stage(SCALED, 12, 8), Stage(AFFINE, 8, 6), Stage(AFFINE, 4, 4))
 _NODS = [Rotation.from_euler("x", angle, degrees=True).as_matrix() for angle in (0, -25, 25)]
 _SMALLEST_ML = 100
 _FIT_FWHM = 6.0
-_EDGE_MM = 4.5
+_EDGE_MM, _FLAT_CM2 = 4.5, 30
 _VENTRICLE_ROOM = 9  # steps of 2 mm
 _NEGLIGIBLE = 0.02
 NO_SKULL = "it has no skull, so the brain's envelope stands in for the intracranial volume"
@@ -191,9 +191,14 @@ def _area_at_edge(head: Volume, mask: Volume) -> float:
     """The brain's largest cross-section near an edge of the scan, in cm². deepbet stops a little short of a cut."""
     start, areas = head.indices(mask.affine[None, :3, 3])[:, 0].round(), [0.0]
     for axis, size in enumerate(head.sizes):
+        voxel_cm2 = head.sizes.prod() / size / 100
+        filled = np.count_nonzero(np.moveaxis(head.voxels, axis, 0), axis=(1, 2)) * voxel_cm2
+        # Reslicing pads a short field of view with zeros. A head that ends so flatly ends at the scan's real edge.
+        first, last = np.flatnonzero(filled)[[0, -1]]
+        first, last = first if filled[first] > _FLAT_CM2 else 0, last if filled[last] > _FLAT_CM2 else len(filled) - 1
         layers = start[axis] + np.arange(mask.voxels.shape[axis])
-        is_near = np.minimum(layers, head.voxels.shape[axis] - 1 - layers) * size < _EDGE_MM
-        areas += list(np.moveaxis(mask.voxels, axis, 0)[is_near].sum(axis=(1, 2)) * head.sizes.prod() / size / 100)
+        is_near = np.minimum(layers - first, last - layers) * size < _EDGE_MM
+        areas += list(np.moveaxis(mask.voxels, axis, 0)[is_near].sum(axis=(1, 2)) * voxel_cm2)
     return float(max(areas))
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import KEYS, Cohort, Schema
+from neurocause.cohort.columns import ANATOMY, SKULL
 from neurocause.cohort.values import is_among
 from neurocause.errors import InputError, some
 from neurocause.evaluation.shift import Profile
@@ -182,7 +183,7 @@ class Model:
         warnings = [absence(block, self.schema, "--table") for block in absent]
         in_absent = {name for block in absent for name in self.schema.blocks[block]}
         warnings += dict.fromkeys(str(each) for each in mismatches if each.field not in in_absent)
-        warnings += _uncorrected(predictor, predicted)
+        warnings += [*_uncorrected(predictor, predicted), *_other_head_sizes(self.schema, predicted)]
         if strangers := int((table["unusual"] != "").sum()):
             warnings.append(f"{strangers} rows are unlike the training data; the column `unusual` says in what.")
         warnings += [f"From training: {warning}" for warning in self.warnings]
@@ -205,6 +206,20 @@ def corrected_volumes(predictor: BasePredictor) -> dict[str, list[str]]:
             if isinstance(each, BlockTransformer) and each.head_size:
                 volumes.setdefault(each.head_size, []).extend(each.volumes)
     return volumes
+
+
+def _other_head_sizes(trained: Schema, cohort: Cohort) -> Iterator[str]:
+    """Without a skull, the brain's envelope stands in for the intracranial volume."""
+    if not trained.has_anatomy:
+        return
+    is_stripped = (cohort.rows.reindex(columns=[SKULL])[SKULL] == "no").to_numpy()
+    is_unlike = cohort.has_any(trained.blocks.get(ANATOMY, [])) & (is_stripped != (SKULL in trained.columns))
+    if is_unlike.any():
+        theirs = "had their skull, and training scans did not" if SKULL in trained.columns else "had no skull"
+        yield (
+            f"The T1 scans of rows {some(cohort.rows.index[is_unlike])} {theirs}. Head sizes then differ by up to a "
+            "tenth, which moves corrected volumes and their centiles. Prepare all scans alike."
+        )
 
 
 def _uncorrected(predictor: BasePredictor, cohort: Cohort) -> Iterator[str]:

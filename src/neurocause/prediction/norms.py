@@ -8,6 +8,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.head_size import head_size_column, volume_fields
+from neurocause.cohort.labels import stages_of
 from neurocause.errors import counted
 from neurocause.participants import participant_weights
 from neurocause.statistics.centiles import Norm
@@ -33,10 +34,12 @@ class Norms:
 
     @classmethod
     def fit(cls, cohort: Cohort, blocks: Sequence[str]) -> "Norms | None":
-        """For the numeric fields of these `blocks`. None if there is no age, or too few controls."""
+        """For the numeric fields of these `blocks`. None if there is no age, or too few healthy people."""
         schema = cohort.schema
         age, sex = schema.trait("age"), schema.trait("sex")
         if not age or not schema.columns[age].numeric or not schema.reference:
+            return None
+        if stages_of(schema.classes, schema.levels).get(schema.reference):  # the earliest stage of a disease
             return None
         rows = cohort.rows[cohort.rows["diagnosis"] == schema.reference]
         sexes = []

@@ -57,12 +57,12 @@ def fit_model(
     schema = cohort.schema
     is_read = {name for part in fitted.parts for name in part.inputs} | ({ANATOMY} if schema.has_anatomy else set())
     norms = Norms.fit(cohort, [block for block in schema.blocks if block in is_read])
-    # Codes of sex that mean something else in a new cohort would turn the centiles round.
-    fields += [norms.sex] if norms and norms.sex and norms.sex not in fields else []
+    # Other units or codes in a new cohort would falsify the centiles. Other ages only get none.
+    fields += [name for name in norms.columns if name not in (*fields, norms.age)] if norms else []
     return Model(
         fitted,
         OutlierDetector.fit(study, fitted, inputs),
-        _shareable(schema, [*fields, *(norms.columns if norms else [])]),
+        _shareable(schema, [*fields, norms.age] if norms else fields),
         reading,
         study.settings.decision,
         cohort.simulated,

@@ -12,6 +12,7 @@ from scipy import special, stats
 
 MIN_PARTICIPANTS = 20
 _POWERS = np.array([1, 0.5, 0, -0.5, -1, 1.5, 2, 3])
+_MARGINS = np.array([0.02, 0.05, 0.15, 0.5, 1.5])
 _PRICE_OF_A_POWER = 1.0  # in log likelihood, as Akaike's criterion has it
 _PARTICIPANTS_PER_KNOT, _MAX_KNOTS = 25, 4
 _SPREAD_PRIOR = 0.25  # of the log spread's change per standard deviation of age
@@ -25,7 +26,8 @@ class Norm:
 
     ages          the youngest and oldest for which it holds
     knots         of the spline in age
-    unit, power   the measure is divided by the one and raised to the other; a power of one leaves it as it is
+    origin, unit  the measure is taken from the one and divided by the other
+    power         to which it is then raised; one leaves it as it is
     coefficients  of the spline's terms and the covariates, and their `covariance`
     spread        the log standard deviation at the middle knot's age, and its change per year
     freedom       of Student's t
@@ -33,6 +35,7 @@ class Norm:
 
     ages: tuple[float, float]
     knots: np.ndarray
+    origin: float
     unit: float
     power: float
     coefficients: np.ndarray
@@ -55,10 +58,12 @@ class Norm:
         knots = np.unique(np.quantile(ages, np.linspace(0.05, 0.95, count)).round())
         design = _design(ages, knots, covariates)
         freedom = people - np.linalg.matrix_rank(design, rtol=_DEPENDENT)
-        unit = float(np.median(np.abs(values)))
-        years = ages - knots.mean()
-        power = _best_power(values / unit, design, years, weights) if values.min() > 0 else 1.0
-        evened = _evened(values / unit, power)
+        years, lowest = ages - knots.mean(), values.min()
+        unit = float(np.median(values) - min(lowest, 0))
+        # A power needs positive values, which a load of lesions or of amyloid may not have.
+        origins = [0.0] if lowest > 0 else (lowest - unit * _MARGINS).tolist()
+        _, power, origin = max((*_best_power((values - each) / unit, design, years, weights), each) for each in origins)
+        evened = _evened((values - origin) / unit, power)
 
         slope = 0.0
         for _ in range(4):
@@ -76,18 +81,20 @@ class Norm:
         covariance = variance * (solver * shape**2 / weights) @ solver.T
         limits = float(np.ceil(ages.min())), float(np.floor(ages.max()))  # whole years tell less of who was there
         spread = float(np.log(variance) / 2), slope
-        return cls(limits, knots, unit, power, solver @ evened, covariance, spread, float(freedom))
+        return cls(limits, knots, origin, unit, power, solver @ evened, covariance, spread, float(freedom))
 
     def centiles(self, values: np.ndarray, ages: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         """(n,) from 0 to 100. NaN where something is missing, or outside the `ages` that were seen."""
         mean, spread = self._predicted(ages, covariates)
-        return 100 * stats.t.cdf((_evened(values / self.unit, self.power) - mean) / spread, self.freedom)
+        return 100 * stats.t.cdf(
+            (_evened((values - self.origin) / self.unit, self.power) - mean) / spread, self.freedom
+        )
 
     def curve(self, centile: float, ages: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         """(n,): the value at this `centile`, for each age and its covariates."""
         mean, spread = self._predicted(ages, covariates)
         evened = mean + stats.t.ppf(centile / 100, self.freedom) * spread
-        return self.unit * (evened if self.power == 1 else special.inv_boxcox(evened, self.power))
+        return self.origin + self.unit * (evened if self.power == 1 else special.inv_boxcox(evened, self.power))
 
     def _predicted(self, ages: np.ndarray, covariates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         ages = np.where((ages >= self.ages[0]) & (ages <= self.ages[1]), ages, np.nan)
@@ -109,8 +116,8 @@ def _evened(values: np.ndarray, power: float) -> np.ndarray:
     return values if power == 1 else special.boxcox(np.maximum(values, 1e-12), power)
 
 
-def _best_power(values: np.ndarray, design: np.ndarray, years: np.ndarray, weights: np.ndarray) -> float:
-    """By Box and Cox's profile likelihood. Each power gets its own trend of spread, which would pass for skew."""
+def _best_power(values: np.ndarray, design: np.ndarray, years: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Box and Cox's profile likelihood, and its power. Each gets its own trend of spread, which would pass for skew."""
     roots, centred = weights[:, None] ** 0.5, years - np.average(years, weights=weights)
     tried = special.boxcox(values[:, None], _POWERS)
     variances = []
@@ -118,7 +125,8 @@ def _best_power(values: np.ndarray, design: np.ndarray, years: np.ndarray, weigh
         slope = _scoring_step(squares / np.average(squares, weights=weights), years, weights, 0)
         variances.append(weights @ (squares * np.exp(-2 * slope * centred)))
     likelihood = (_POWERS - 1) * (weights @ np.log(values)) - weights.sum() / 2 * np.log(variances)
-    return float(_POWERS[np.argmax(likelihood - _PRICE_OF_A_POWER * (_POWERS != 1))])
+    likelihood -= _PRICE_OF_A_POWER * (_POWERS != 1)
+    return float(likelihood.max()), float(_POWERS[likelihood.argmax()])
 
 
 def _scoring_step(squares: np.ndarray, years: np.ndarray, weights: np.ndarray, slope: float) -> float:
