@@ -29,7 +29,7 @@ ATLAS = DATA / "cerebra" / "cerebra.nii.gz"
 TRACED = pd.read_csv(DATA / "traced" / "participants.tsv", sep="\t").set_index("t1w").rename(lambda file: file[:4])
 # Ours, then the tracings'.
 HIPPOCAMPI, VENTRICLES = {"left": (99, 48), "right": (48, 47)}, {"left": (92, 52), "right": (41, 51)}
-# The constants were chosen with changes planted in 1002 and 1122, and in none of these.
+# Most constants were chosen with changes planted in 1002 and 1122.
 PLANTED_IN = ("1006", "1113", "1128")
 HEADS = ("chris", "colin27", "uts01")
 MEASURES = ["hippocampus", "lateral_ventricle", "amygdala", "entorhinal", "grey", "white", "icv"]

@@ -24,7 +24,7 @@ _SOLID = re.compile(
     r"thalam|caudate|putamen|pallid|accumbens|diencephalon|ventral_?dc|stem|forebrain|chiasm|white|callosum"
 )
 _BESIDE_THE_HORN = re.compile(r"hippocampus|amygdala")
-_MOSTLY = 0.55
+_MOSTLY = 0.58
 _GREY_REACH_MM, _NEAR_REACH_MM, _FLUID_REACH_MM = 4.0, 1.5, 8.0
 _OPEN_FLUID, _PALE = 0.4, 0.75  # the template's intensities
 _DETAILED_ML = 800

@@ -15,6 +15,7 @@ from torch import Tensor
 
 from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.lattice import from_pooled, indices, jacobian_determinant, moved, pooled, sampled, smoothed
+from neurocause.imaging.sharpness import with_usual_sharpness
 from neurocause.imaging.tissues import Levels, standardised, tissue_levels, tissue_template, with_own_grey
 from neurocause.imaging.volume import Volume, shift
 
@@ -75,6 +76,8 @@ def warp_to_template(brain: Volume, to_scan: np.ndarray, device: torch.device) -
     """`brain` has cubic voxels, and is zero around the brain. `to_scan` is the affine from MNI space to it."""
     template, size = tissue_template(device), float(brain.sizes[0])
     image = torch.from_numpy(brain.voxels)[None].to(device)
+    is_fine = size < 1.5 * _TEMPORAL.mm
+    image = with_usual_sharpness(image) if is_fine else image
     to_mni = np.linalg.inv(to_scan) @ brain.affine
     to_template = np.linalg.inv(template.affine) @ to_mni
     field = _Field(image.new_zeros(3, 2, 2, 2), 1)
@@ -91,7 +94,7 @@ def warp_to_template(brain: Volume, to_scan: np.ndarray, device: torch.device) -
     field = replace(field, steps=_unfolded(field.steps))
     displacement, scaled = field.at(indices(image)), standardised(image, levels)
     fits = [_fit(fixed, sampled(moving, indices(fixed) + field.steps, to_template @ from_pooled(field.factor)))]
-    for box in _temporal_boxes(to_mni, brain.voxels.shape) if size < 1.5 * _TEMPORAL.mm else ():
+    for box in _temporal_boxes(to_mni, brain.voxels.shape) if is_fine else ():
         start, matrix = displacement[:, *box], to_template @ shift([part.start for part in box])
         cores, taper = sampled(template.cores, indices(start) + start, matrix), _taper(start)
         own = standardised(image[:, *box], with_own_grey(levels, image[0][box], cores))
