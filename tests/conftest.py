@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -22,6 +23,11 @@ threadpool_limits(1)
 os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_CPU_COUNT": "1"}
 
 BRIEF = {"epochs": 2, "inner_folds": 2}
+
+
+def pytest_collection_finish():
+    """The libraries' objects never become garbage, and each search among them takes most of a second."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from making import edited
+from making import changed, edited
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -93,7 +93,7 @@ def test_a_cohorts_block_reaches_mediad_and_an_own_estimator_and_may_be_absent_l
     column = cohort.schema.columns["marker"].model_copy(update={"block": "csf"})
     cohort = replace(cohort, schema=replace(cohort.schema, columns=cohort.schema.columns | {"marker": column}))
     models = {"mediad": "mediad", "mine": ("clinical+csf", LogisticRegression())}
-    inputs = evaluate(cohort, tmp_path / "run", models=models, methods="pearson", settings=quick).predictions
+    inputs = evaluate(cohort, models=models, methods="pearson", settings=changed(quick, folds=2)).predictions
     assert inputs["inputs"].str.contains("csf").groupby(inputs["pipeline"]).sum().tolist() == [21, 21]
     train(cohort, tmp_path / "model", model="mediad", method="pearson", settings=quick)
     found = load_model(tmp_path / "model").predict(simulated, quick)

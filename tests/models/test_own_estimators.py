@@ -267,12 +267,11 @@ def test_an_estimator_reads_scans(inputs, simulated, quick, tmp_path):
 def test_a_class_of_the_main_script_runs_in_workers(cohort, tmp_path):
     script = f"""
 import neurocause
-from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
-class Mine(RandomForestClassifier): pass
+from sklearn.linear_model import LogisticRegression
+class Mine(LogisticRegression): pass
 def run(jobs):
     settings = neurocause.Settings(jobs=jobs, folds=2, device='cpu', progress=False, cache={str(tmp_path / "cache")!r})
-    return neurocause.evaluate({str(cohort)!r}, models={{"mine": Mine(5)}}, settings=settings).predictions
+    return neurocause.evaluate({str(cohort)!r}, models={{"mine": Mine()}}, settings=settings).predictions
 assert run(2).equals(run(1))
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -112,7 +112,7 @@ def test_notes_are_used_only_when_declared_and_then_audited(simulated, quick, tm
     words = {"CN": "健康对照", "MCI": "lievä muistihäiriö", "AD": "takes ebixa"}
 
     def with_notes(rows):
-        return rows.assign(notes="Seen by Dr Okonkwo, " + rows["diagnosis"].map(words))
+        return rows.drop(columns="timeseries").assign(notes="Seen by Dr Okonkwo, " + rows["diagnosis"].map(words))
 
     plain = evaluate(edited(simulated, tmp_path / "a", with_notes), models="mediad", settings=changed(quick, folds=2))
     assert not plain.predictions["inputs"].str.contains("notes").any() and "notes alone" not in set(

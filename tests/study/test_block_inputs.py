@@ -9,7 +9,7 @@ from making import changed, read, records, series_cohort, write_cohort
 from typer.testing import CliRunner
 
 import neurocause.imaging.writing as writing
-from neurocause import InputError, Settings, check, evaluate, load_cohort, load_model, train
+from neurocause import InputError, Settings, check, evaluate, load_cohort, load_model, predict, train
 from neurocause.cli.main import app
 from neurocause.features.blocks import BlockTransformer, head_size_slopes
 from neurocause.features.inputs import dataset_of
@@ -92,13 +92,15 @@ def test_the_correction_uncovers_atrophy_here_and_in_an_external_cohort(study):
 def test_a_saved_model_reads_the_block_from_a_table_or_from_columns(study, quick):
     folder, run = study
     assert not any(str(folder) in (folder / "model" / name).read_text() for name in ("model.json", "run.json"))
-    run("predict model new.tsv --out predicted --table mri=new_mri.tsv --explain")
+    run("predict model new.tsv --out predicted --table mri=new_mri.tsv")
     predicted = read(folder / "predicted" / "predictions.tsv")["p_AD"].to_numpy()
     external = read(folder / "results" / "predictions.tsv").query("split == 'external' and pipeline == 'mri+logistic'")
     assert predicted == pytest.approx(external["p_AD"].to_numpy(), abs=1e-6)
     model, (people, table) = load_model(folder / "model"), measured(40, 1, "q")
     whole = people.merge(table)
     assert model.predict(whole, quick).table["p_AD"].to_numpy() == pytest.approx(predicted, abs=1e-6)
+    predict(folder / "model", whole.head(1), folder / "explained", explain=True, settings=quick)
+    assert len(list((folder / "explained" / "explanations").iterdir())) == 1
     for new, message in [
         (people.drop(columns="icv"), "Block mri is absent"),
         (people, "Block mri is absent"),

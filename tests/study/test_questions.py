@@ -169,6 +169,7 @@ def test_relatives_give_chance_and_may_not_be_the_external_cohort(tmp_path, quic
     rows, described = rows.assign(sippe=family), {"sippe": {"Role": "group"}}
     auc = evaluate(write_cohort(tmp_path, rows, described), models="clinical", settings=quick).metric("auc")
     assert auc["ci_low"] < 0.5 < auc["ci_high"]
+    rows = rows.filter(regex="^(?!x[0-9]{2})")
     one, other = (write_cohort(tmp_path / str(n), rows[rows.index // 2 % 2 == n], described) for n in (0, 1))
     with pytest.raises(InputError, match="share their sippe"):
         evaluate(one, external=other, settings=quick)

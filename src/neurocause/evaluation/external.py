@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.columns import is_measured
 from neurocause.cohort.head_size import head_size_column, volume_fields
 from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError, raise_problems
@@ -23,10 +22,9 @@ _TABLE_OPTION = "--external-table"
 def open_external(source: CohortSource, cohort: Cohort, inputs: Sequence[str], settings: Settings) -> Cohort:
     """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes and whose
     values are possible. Its scans are opened as far as the pipelines' `inputs` need them."""
-    scans = [name for name in inputs if name in file_inputs(cohort.schema) or is_measured(name)]
     # The training cohort's tables could hold other people under the same ids.
     theirs = settings.model_copy(update={"tables": settings.external_tables, "blocks": {}})
-    outside = labelled(open_cohort(source, theirs, scans, cohort.schema, _TABLE_OPTION), [], settings)
+    outside = labelled(open_cohort(source, theirs, inputs, cohort.schema, _TABLE_OPTION), [], settings)
     _require_head_sizes(cohort, outside)
     require_answers(outside.path, outside.questions)
     classes = cohort.schema.classes
@@ -34,6 +32,7 @@ def open_external(source: CohortSource, cohort: Cohort, inputs: Sequence[str], s
     outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
     if outside.rows.empty:
         raise _lacks_classes(cohort, outside)
+    scans = [name for name in inputs if name in file_inputs(cohort.schema)]
     profile = Profile.fit(cohort, cohort.schema.features, [n for n in scans if cohort.has(n).any()])
     outside = profile.screened(outside, cohort.schema.columns, settings.allow_shift)
     return replace(outside, schema=replace(outside.schema, classes=classes))

@@ -38,8 +38,10 @@ def open_cohort(
     will_be_measured = [ANATOMY] if like and like.has_anatomy and scans_in(cohort, "t1w", RawScan) else []
     if like and (absent := [block for block in absent_blocks(cohort, like) if block not in will_be_measured]):
         absences = [absence(block, like, table_option) for block in absent]
-        inputs = [name for name in like.record_columns if like.columns[name].block or not is_head_size(name)]
-        if not set(scans or ()) - {RECORD, *like.blocks} and not will_be_measured and not cohort.has_any(inputs).any():
+        asked = {RECORD, *like.blocks} if scans is None else set(scans)
+        fields = [name for block, own in like.blocks.items() if block in asked for name in own]
+        fields += [name for name in like.clinical_columns if RECORD in asked and not is_head_size(name)]
+        if asked <= {RECORD, *like.blocks} and not will_be_measured and not cohort.has_any(fields).any():
             raise InputError(*(f"{cohort.path}: {text}" for text in absences))
         cohort = cohort.remarking(*absences)
     return with_ready_scans(cohort, settings, scans, like)

@@ -61,9 +61,11 @@ class Visit:
 def t1_entry(visit: Visit, path: Path, cache: Cache) -> tuple[Path, Arrays]:
     """Where the entry lies, and what it holds. Its `IMAGES` are files of their own, which `image_file` finds."""
     content, atlas = _content(path), visit.anatomy_atlas
-    entry = read_entry(
-        place := cache.path("t1w", content, visit.warp, atlas and [atlas.digest, atlas.names, atlas.codes])
-    )
+    # A run needs only the alignment, which is the same whatever regions were measured with it.
+    place = for_runs = cache.path("t1w for runs", content, visit.warp)
+    if "t1w" in visit.columns:
+        place = cache.path("t1w", content, visit.warp, atlas and [atlas.digest, atlas.names, atlas.codes])
+    entry = read_entry(place)
     if not entry or not _is_intact(entry, cache):
         with as_image_file(path, 3, cache.folder) as file:
             t1 = preprocess_t1(file, visit.warp, atlas, visit.device)
@@ -81,7 +83,9 @@ def t1_entry(visit: Visit, path: Path, cache: Cache) -> tuple[Path, Arrays]:
         for name, image in images.items():
             keep_file(image, NIFTI, cache)
             arrays[name] = np.array(_sha(image))
-        write_entry(place, entry := _entry(t1.measures, t1.notes, t1.picture, **arrays))
+        entry = _entry(t1.measures, t1.notes, t1.picture, **arrays)
+        for each in {place, for_runs}:
+            write_entry(each, entry)
     return place, entry
 
 

@@ -84,14 +84,14 @@ class Norm:
         return cls(limits, knots, origin, unit, power, solver @ evened, covariance, spread, float(freedom))
 
     def centiles(self, values: np.ndarray, ages: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """(n,) from 0 to 100. NaN where something is missing, or outside the `ages` that were seen."""
+        """Of `values`, from 0 to 100. NaN outside the `ages` that were seen, or where `covariates` are missing."""
         mean, spread = self._predicted(ages, covariates)
         return 100 * stats.t.cdf(
             (_evened((values - self.origin) / self.unit, self.power) - mean) / spread, self.freedom
         )
 
     def curve(self, centile: float, ages: np.ndarray, covariates: np.ndarray) -> np.ndarray:
-        """(n,): the value at this `centile`, for each age and its covariates."""
+        """(n,): the value at this `centile`, for each of the `ages` with its `covariates`."""
         mean, spread = self._predicted(ages, covariates)
         evened = mean + stats.t.ppf(centile / 100, self.freedom) * spread
         return self.origin + self.unit * (evened if self.power == 1 else special.inv_boxcox(evened, self.power))
