@@ -40,7 +40,7 @@ scan, template, atlas = (ants.image_read(path) for path in sys.argv[1:4])
 mask = ants.threshold_image(scan, 1e-6, 1e9)
 even = ants.n4_bias_field_correction(scan, mask)
 warp = ants.registration(even, template, "SyN", outprefix=sys.argv[4], random_seed=1)
-tissues = ants.atropos(even, mask, i="kmeans[3]")["segmentation"]
+tissues = ants.atropos(even, mask, i="Kmeans[3]", m="[0.2,1x1x1]")["segmentation"]
 labels = ants.apply_transforms(even, atlas, warp["fwdtransforms"], "nearestNeighbor")
 ants.image_write(labels, sys.argv[4] + "warped.nii")
 ants.image_write(labels * (tissues == 2), sys.argv[4] + "grey.nii")
