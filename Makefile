@@ -8,7 +8,7 @@ demo: $(READY)
 	.venv/bin/neurocause demo
 
 test: $(READY)
-	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)
 	.venv/bin/ruff check .

@@ -25,6 +25,11 @@ os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_CP
 BRIEF = {"epochs": 2, "inner_folds": 2}
 
 
+def pytest_collection_modifyitems(items):
+    """Short files go last, so that the workers finish together."""
+    items.sort(key=lambda item: "cohort" in item.nodeid.split("/")[:2])
+
+
 def pytest_collection_finish():
     """The libraries' objects never become garbage, and each search among them takes most of a second."""
     gc.freeze()
