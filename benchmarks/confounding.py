@@ -36,18 +36,20 @@ class Condition:
     training: str
     settings: dict[str, Any]
     mediad: dict[str, Any] | None = None
+    site_is_hidden: bool = False
 
 
 REDRAWN = ("No shortcut, not adjusted", "Observed, the default")  # the others use the first draw of sites only
-HIDDEN, NO_FRONT_DOOR = {"adjust": False}, {"front_door": "none", "tau": 0}
+UNADJUSTED, NO_FRONT_DOOR = {"adjust": False}, {"front_door": "none", "tau": 0}
 CONDITIONS = {
-    "No shortcut, not adjusted": Condition("fair", HIDDEN),
+    "No shortcut, not adjusted": Condition("fair", UNADJUSTED),
     "No shortcut, adjusted": Condition("fair", {}),
     "Observed, the default": Condition("shortcut", {}),
     "Observed, back-door only": Condition("shortcut", {}, NO_FRONT_DOOR),
-    "Hidden, the default": Condition("shortcut", HIDDEN),
-    "Hidden, no front-door": Condition("shortcut", HIDDEN, NO_FRONT_DOOR),
-    "Hidden, infer_sites": Condition("shortcut", HIDDEN | {"infer_sites": True}),
+    "Not adjusted": Condition("shortcut", UNADJUSTED),
+    "Not adjusted, no front-door": Condition("shortcut", UNADJUSTED, NO_FRONT_DOOR),
+    "Hidden, the default": Condition("shortcut", {}, site_is_hidden=True),
+    "Hidden, infer_sites": Condition("shortcut", UNADJUSTED | {"infer_sites": True}),
 }
 
 
@@ -109,6 +111,7 @@ def measure(table: Path, models: str, condition: Condition, simulated: bool, dra
     estimators = {"mediad": condition.mediad or {}}
     settings = Settings(decision="balanced", default_method="braingan", estimators=estimators, **condition.settings)
     cohort = load_cohort(table)
+    cohort = cohort.ignoring(["site"], "not recorded") if condition.site_is_hidden else cohort
     roles = cohort.rows["session_id"].str.partition(":")[0]
     cohort = cohort.without(~roles.isin([condition.training, "test"]).to_numpy(), "another condition")
     is_test = (roles[cohort.rows.index] == "test").to_numpy()

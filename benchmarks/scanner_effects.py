@@ -1,6 +1,7 @@
-"""Kinds of scanner effect that are held out: MediAD does not simulate them, and they had no say in its design.
+"""Kinds of scanner effect that MediAD does not simulate.
 
-Each takes a brain-extracted, aligned scan and its voxel size in millimetres. Keep them out of any tuning.
+The first six served to design the search for scanner groups. The other six had no say in any design: keep them out of
+any tuning. Each takes a brain-extracted, aligned scan and its voxel size in millimetres.
 """
 
 from collections.abc import Callable
@@ -58,6 +59,46 @@ def distortion(voxels: np.ndarray, size: float) -> np.ndarray:
     )
 
 
-HELD_OUT: dict[str, Effect] = {
-    effect.__name__: effect for effect in (ringing, ghosting, thick_slices, s_curve, denoising, distortion)
+def sharpening(voxels: np.ndarray, size: float) -> np.ndarray:
+    """A vendor's edge enhancement: an unsharp mask of 2 mm."""
+    return (voxels + 0.5 * (voxels - ndimage.gaussian_filter(voxels, 2 / size))).clip(min=0) * (voxels > 0)
+
+
+def central_noise(voxels: np.ndarray, size: float) -> np.ndarray:
+    """Parallel imaging's, which peaks at 5% of the brightness in the middle of the head."""
+    noise = np.random.default_rng(int(voxels.sum())).normal(0, 0.05 * np.median(voxels[voxels > 0]), voxels.shape)
+    return np.abs(voxels + noise * _bump(voxels.shape, (0.5, 0.5, 0.5), 45 / size)) * (voxels > 0)
+
+
+def central_contrast(voxels: np.ndarray, size: float) -> np.ndarray:
+    """A transmit field that is stronger in the middle, where it changes the contrast and not only the brightness."""
+    level = voxels / np.percentile(voxels[voxels > 0], 99)
+    return level ** (1 - 0.25 * _bump(voxels.shape, (0.5, 0.5, 0.5), 35 / size))
+
+
+def doubling(voxels: np.ndarray, size: float) -> np.ndarray:
+    """A head rest that lets people nod: a third of the signal lies 2 mm further forward."""
+    return (2 * voxels + ndimage.shift(voxels, (0, 2 / size, 0), order=1)) / 3 * (voxels > 0)
+
+
+def banding(voxels: np.ndarray, size: float) -> np.ndarray:
+    """Slabs of 16 mm from left to right, whose edges are 8% darker than their middles."""
+    return voxels * (1 + 0.04 * np.cos(2 * np.pi * size * np.arange(len(voxels)) / 16))[:, None, None]
+
+
+def dropout(voxels: np.ndarray, size: float) -> np.ndarray:
+    """A quarter of the signal lost above each ear canal, next to the temporal lobes."""
+    return voxels * (1 - 0.25 * sum(_bump(voxels.shape, (x, 0.5, 0.25), 12 / size) for x in (0.2, 0.8)))
+
+
+def _bump(shape: tuple[int, ...], centre: tuple[float, ...], sigma: float) -> np.ndarray:
+    """A Gaussian that is one at a `centre`, given in shares of the `shape`."""
+    offsets = (np.indices(shape).T - np.multiply(shape, centre)).T
+    return np.exp(-0.5 * (offsets**2).sum(axis=0) / sigma**2)
+
+
+# Two scanners each. A third leaves the scans as they are.
+SCANNERS: dict[str, list[list[Effect]]] = {
+    "development": [[ringing, ghosting, distortion], [thick_slices, s_curve, denoising]],
+    "held-out": [[sharpening, central_noise, central_contrast], [doubling, banding, dropout]],
 }

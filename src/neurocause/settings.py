@@ -59,6 +59,8 @@ class Settings(BaseModel):
         In place of those folds: a 60/20/20 split, or one fold per site.
     adjust, infer_sites : bool
         Whether to adjust for the confounders, and for clusters of similar scans.
+    find_scanners : bool
+        Whether, with no sites recorded, groups of T1 scans with clearly different textures are adjusted for.
     cognitive_tests : str
         "use" or "omit" them, or "compare": use them, and also train without them for the audit.
     permutations : int
@@ -115,6 +117,7 @@ class Settings(BaseModel):
     leave_site_out: bool = False
     adjust: bool = True
     infer_sites: bool = False
+    find_scanners: bool = True
     cognitive_tests: Literal["compare", "use", "omit"] = "compare"
     permutations: Annotated[int, Field(ge=0, le=10_000)] = 0
     explain: bool = True

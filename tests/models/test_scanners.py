@@ -1,12 +1,16 @@
 """MediAD's defences against a scanner that no column names, on slabs of simulated brains."""
 
+import nibabel
 import numpy as np
 import pandas as pd
 import pytest
 import torch
+from making import changed, write_cohort
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
+from neurocause import evaluate
+from neurocause.features.scanner_groups import scanner_groups, texture
 from neurocause.features.tissue_fractions import CHANGED, CORE, FLUID, OWN, Tissues, halved, tissue_maps
 from neurocause.imaging.grid import brain_median
 from neurocause.lazy_array import LazyArray
@@ -35,10 +39,15 @@ def blurred(volume):
 
 
 @pytest.fixture(scope="module")
-def brains():
+def whole_brains():
     """Every second one has lost a third of its hippocampi."""
     random = np.random.default_rng(0)
-    return np.stack([scaled(t1.simulate_t1(Atrophy(1 - ill / 3), random)[SLAB]) for ill in LABELS])
+    return [scaled(t1.simulate_t1(Atrophy(1 - ill / 3), random)) for ill in LABELS]
+
+
+@pytest.fixture(scope="module")
+def brains(whole_brains):
+    return np.stack([scaled(each[SLAB]) for each in whole_brains])
 
 
 def test_fractions_follow_a_scans_own_contrast_and_shading(brains):
@@ -121,3 +130,36 @@ def test_the_focus_does_not_flatter_the_validation_rows():
     labels, cohorts = np.arange(100) % 2, np.random.default_rng(0).normal(size=(10, 100, 2, 1000))
     held_out = [FocusedLogistic().fit_targets(noise, Targets.of(labels))[:, 1] for noise in cohorts]
     assert np.mean([roc_auc_score(labels, each) for each in held_out]) == pytest.approx(0.5, abs=0.06)
+
+
+def groups_of(volumes, people=np.inf):
+    """The last of so many `people` has all the remaining scans."""
+    return scanner_groups(
+        np.stack([texture(each) for each in volumes]), np.arange(1, len(volumes) + 1).clip(max=people)
+    )
+
+
+def test_another_scanner_forms_a_group_and_a_disease_or_a_person_does_not(whole_brains):
+    brains, is_other = [each[:, 16:48, 10:40] for each in whole_brains], np.arange(60) % 3 == 0
+    found = groups_of([blurred(each) if other else each for each, other in zip(brains, is_other, strict=True)])
+    assert np.array_equal(found == found[0], is_other)
+    assert not groups_of(brains).any()
+    assert not groups_of([*brains, *[blurred(brains[0])] * 15], people=61).any()
+
+
+@pytest.mark.parametrize(("exceptions", "check"), [(12, "scanner_groups"), (0, "inseparable")])
+def test_a_scanner_that_goes_with_the_diagnosis_is_no_result(whole_brains, tmp_path, quick, exceptions, check):
+    """The diagnosis has nothing to do with the brains."""
+    ill, random = np.arange(90) // 2 % 2, np.random.default_rng(0)
+    for number, is_other in enumerate(ill ^ (np.arange(90) < exceptions)):
+        brain = whole_brains[number % 60][:: 1 if number < 60 else -1, 24:42, 14:38]
+        brain = brain * random.normal(1, 0.01, brain.shape)
+        image = nibabel.Nifti1Image(blurred(brain) if is_other else brain, np.diag([2, 2, 2, 1]))
+        nibabel.save(image, tmp_path / f"{number}.nii")
+    rows = {"participant_id": [f"p{n}" for n in range(90)], "diagnosis": np.array(["CN", "AD"])[ill]}
+    table = write_cohort(tmp_path, rows | {"t1w": [f"{n}.nii" for n in range(90)]}, {"t1w": {"Preprocessed": True}})
+    result = evaluate(table, models="voxels", settings=quick)
+    assert check in set(result.audit["check"])
+    if exceptions:
+        unadjusted = evaluate(table, models="voxels", settings=changed(quick, find_scanners=False))
+        assert result.metric("auc")["ci_low"] < 0.5 < unadjusted.metric("auc")["ci_low"]

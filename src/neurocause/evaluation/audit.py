@@ -19,6 +19,7 @@ from neurocause.evaluation.splits import EXTERNAL, is_enough_in_every_fold
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.features.labels import Labels
 from neurocause.features.leaks import SUSPECT, label_copies, tables_as_fitted, telling_gaps
+from neurocause.features.scanner_groups import NO_SCAN, SCANNER
 from neurocause.models.confounders import comparable, passed_over
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.predictor import BasePredictor
@@ -55,6 +56,7 @@ def audit_table(
         *(("scarce_input", WARNING, name, finding) for name, finding in scarce_inputs(cohort, study.settings).items()),
         *_label_sources(cohort),
         *_adjustment(study),
+        *apparent_scanners(study.labels),
         *_external_gaps(study, ours[0].predictor.fields),
         *_probes(cohort, tables["probes"], ours[0].predictor),
         *_subgroups(tables["subgroups"], auc),
@@ -204,6 +206,22 @@ def _adjustment(study: StudyDesign) -> Iterator[Finding]:
         f"Adjusted for within each training fold, and never a feature. That leaves {size / people:.0%} of the "
         f"effective sample size of {people} participants.",
     )
+
+
+def apparent_scanners(labels: Labels) -> Iterator[Finding]:
+    """What the textures of all the `labels`' scans show. Each fit looks again, among its own rows."""
+    if (scanners := labels.scanners) is None:
+        return
+    count = scanners[scanners != str(NO_SCAN)].nunique()
+    finding = f"The T1 scans fall into {count} groups of clearly different texture, as if from different scanners."
+    if len(comparable(scanners, labels.y, labels.weights)) > 1:
+        finding += " Some classes hardly ever share a group, so no adjustment can help: the result may reflect that."
+        yield "inseparable", WARNING, SCANNER, finding
+    else:
+        finding += (
+            " Each training fold looked for such groups, and adjusted for any it found. Record the scanner as `site`."
+        )
+        yield "scanner_groups", WARNING, SCANNER, finding
 
 
 def _probes(cohort: Cohort, probed: pd.DataFrame, primary: BasePredictor) -> Iterator[Finding]:

@@ -75,6 +75,8 @@ class StudyDesign:
             tuple(fingerprints[name] for name in scans if settings.infer_sites),
             sites=site_numbers(cohort.sites, len(X)),
         )
+        if _seeks_scanners(cohort, settings):
+            labels = replace(labels, textures=volumes["t1w"].textures(X["t1w"], settings))
         design = cls(cohort, X, labels, fingerprints, settings)
         if external is None:
             return design
@@ -169,6 +171,12 @@ class StudyDesign:
     def _external_rows(self) -> tuple[np.ndarray, np.ndarray]:
         assert self.external is not None
         return self.external.labels, fold_groups(self.external)
+
+
+def _seeks_scanners(cohort: Cohort, settings: Settings) -> bool:
+    is_wanted = settings.adjust and settings.find_scanners and settings.preset != "paper"
+    has_t1 = cohort.has("t1w").any() and not cohort.schema.map_of("t1w") and settings.visual_input == "t1w"
+    return bool(is_wanted and has_t1 and cohort.sites.nunique() < 2)
 
 
 def _pairs(fingerprints: list[np.ndarray]) -> np.ndarray:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from neurocause.errors import InputError
 from neurocause.features.dataset import Dataset, Table, require_same_order
+from neurocause.features.scanner_groups import SCANNER, scanner_groups
 from neurocause.files import array_hash
 from neurocause.participants import participant_weights
 
@@ -22,6 +23,7 @@ class Labels:
     groups        also equal for relatives; a group is never on both sides of a split
     confounders   numeric or categorical columns to adjust for
     fingerprints  of scans from which sites are inferred, and adjusted for too
+    textures      of T1 scans, in which clearly separate groups are taken for scanners, and adjusted for too
     validation    marks rows that only tune and stop, where one split is wanted in place of inner folds
     sites         numbers, equal for the rows of one site, between which a cohort's arrows must repeat
     """
@@ -34,6 +36,7 @@ class Labels:
     fingerprints: tuple[np.ndarray, ...] = ()
     validation: np.ndarray | None = None
     sites: np.ndarray | None = None
+    textures: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -76,8 +79,15 @@ class Labels:
         return participant_weights(self.participants)
 
     @property
+    def scanners(self) -> pd.Series | None:
+        """Each row's group by the `textures` of these rows alone, if there are several."""
+        if self.textures is None or not (groups := scanner_groups(self.textures, self.participants)).any():
+            return None
+        return pd.Series(groups.astype(str), name=SCANNER)
+
+    @property
     def digest(self) -> str:
-        given = [each for each in (self.validation, self.sites) if each is not None]
+        given = [each for each in (self.validation, self.sites, self.textures) if each is not None]
         table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
         return array_hash(self.y, self.participants, self.groups, table, *self.fingerprints, *given)
 
@@ -91,6 +101,7 @@ class Labels:
             tuple(each[rows] for each in self.fingerprints),
             None if self.validation is None else self.validation[rows],
             None if self.sites is None else self.sites[rows],
+            None if self.textures is None else self.textures[rows],
         )
 
     def __len__(self) -> int:

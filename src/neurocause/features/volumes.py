@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.volume_screening import VolumeScan
 from neurocause.encoding import Arrays
 from neurocause.execution.cache import Cache
 from neurocause.features.dataset import Files, Input, Volumes
 from neurocause.features.extraction import Extraction
+from neurocause.features.scanner_groups import TEXTURE_SHAPE, texture
 from neurocause.features.tissue_fractions import CORE, Tissues, change_for, tissue_maps
 from neurocause.features.transformer import Transformer
 from neurocause.imaging.grid import PAPER_SHAPE, Grid
@@ -38,16 +41,26 @@ class VolumeTransformer(Transformer):
     def description(self) -> dict[str, Any]:
         return {"grid": self.grid and self.grid.shape}
 
+    def textures(self, data: Files, settings: Settings) -> np.ndarray:
+        """(rows, parts, measures) of the T1 scans in `data`, or NaN. `settings` give the cache and the workers."""
+        return np.asarray(self._extraction(data, settings).lazy("texture", TEXTURE_SHAPE, np.nan), np.float32)
+
     def _volumes(self, data: Files, settings: Settings) -> Volumes:
         assert self.grid is not None
+        extraction = self._extraction(data, settings)
+        return Volumes(extraction.lazy("volume", self.grid.shape), extraction.origins(), self.are_maps)
+
+    def _extraction(self, data: Files, settings: Settings) -> Extraction:
         extraction = Extraction.of(data.files, self._resampled, Cache(settings, "imaging", [self]), asdict(self))
         extraction.fill("Volumes", settings)
-        return Volumes(extraction.lazy("volume", self.grid.shape), extraction.origins(), self.are_maps)
+        return extraction
 
     def _resampled(self, scans: Sequence[VolumeScan]) -> list[Arrays]:
         assert self.grid is not None
-        resample = self.grid.resample_map if self.are_maps else self.grid.resample
-        return [{"volume": resample(*scan.volume())} for scan in scans]
+        if self.are_maps:
+            return [{"volume": self.grid.resample_map(*scan.volume())} for scan in scans]
+        volumes = (self.grid.resample(*scan.volume()) for scan in scans)
+        return [{"volume": volume, "texture": texture(volume)} for volume in volumes]
 
 
 @dataclass(frozen=True)

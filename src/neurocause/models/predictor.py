@@ -224,7 +224,7 @@ class Predictor(BasePredictor):
         usable = self.usable(X)
         X, labels = X[usable], labels[usable]
         if not self.adjusted:
-            labels = replace(labels, confounders=labels.confounders[[]], fingerprints=())
+            labels = replace(labels, confounders=labels.confounders[[]], fingerprints=(), textures=None)
         self.inputs = {name: each.fitted(X[name], labels) for name, each in self.inputs.items()}
         self.estimator, self.classes_ = clone(self.estimator), labels.classes
         targets = Targets.from_labels(labels, self.estimator.inner_folds, self.estimator.random_state, checkpoint)

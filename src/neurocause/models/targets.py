@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from neurocause.errors import InputError
 from neurocause.features.fingerprints import inferred_sites
 from neurocause.features.labels import Labels
-from neurocause.models.confounders import Adjustment
+from neurocause.models.confounders import Adjustment, comparable
 from neurocause.participants import Split, class_prior, inner_splits, participant_weights
 
 
@@ -66,6 +66,10 @@ class Targets:
         for fingerprints in labels.fingerprints:
             if not np.isnan(fingerprints).all():
                 confounders[len(confounders.columns)] = inferred_sites(fingerprints, seed).astype(str)
+        scanners = labels.scanners
+        # Groups that set a class apart may be the disease after all, so they are only reported.
+        if scanners is not None and len(comparable(scanners, labels.y, labels.weights)) == 1:
+            confounders[scanners.name] = scanners
         if labels.validation is None:
             splits = inner_splits(labels.y, labels.groups, folds, seed)
         else:

@@ -153,6 +153,8 @@ def _training(result: Evaluation) -> Iterator[str]:
         )
     else:
         yield "No adjustment was made for recorded confounders."
+    if "scanner_groups" in set(result.audit["check"]):
+        yield "Groups of T1 scans with clearly different textures were adjusted for as unrecorded scanners."
     if settings.infer_sites:
         yield "Clusters of similar scans were adjusted for as unrecorded sites."
 
