@@ -54,11 +54,12 @@ def test_smaller_heads_are_not_taken_for_atrophy(tmp_path, brief):
     assert len(compare(table, settings=brief).clusters)
 
 
-def test_what_an_image_lacks_is_not_a_loss(tmp_path, brief):
+@pytest.mark.parametrize("padding", [np.nan, 0])
+def test_what_an_image_lacks_is_not_a_loss(tmp_path, brief, padding):
     table = maps(tmp_path / "in")
     for number in np.flatnonzero(ILL):
         voxels = nibabel.load(path := tmp_path / "in" / f"{number}.nii", mmap=False).get_fdata()
-        voxels[:, :, :3] = np.nan
+        voxels[:, :, :3] = padding
         nibabel.save(nibabel.Nifti1Image(voxels, AFFINE), path)
     result = compare(table, settings=brief)
     assert result.clusters.empty and any("19% of the brain is not tested" in note for note in result.notes)

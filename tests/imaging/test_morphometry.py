@@ -20,12 +20,13 @@ from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging import warp
 from neurocause.imaging.carpet import temporal_snr
 from neurocause.imaging.intracranial import cranium_of
-from neurocause.imaging.lattice import indices, jacobian_determinant
+from neurocause.imaging.lattice import indices, jacobian_determinant, smoothed
 from neurocause.imaging.morphometry import measure_anatomy
 from neurocause.imaging.quality import judge
 from neurocause.imaging.regions import require_in_place
+from neurocause.imaging.sharpness import with_usual_sharpness
 from neurocause.imaging.t1 import preprocess_t1
-from neurocause.imaging.template import BOLD_GRID, template
+from neurocause.imaging.template import BOLD_GRID, fine_template, template
 from neurocause.imaging.tissues import LEVELS, tissue_fractions
 from neurocause.imaging.volume import Volume, shift
 from neurocause.scan_settings import Preprocessing
@@ -180,3 +181,12 @@ def test_an_atlas_in_another_place_is_refused(moved):
     require_in_place(atlas := made_atlas())
     with pytest.raises(InputError, match="does not fit"):
         require_in_place(replace(atlas, affine=moved @ atlas.affine))
+
+
+def test_a_blurred_brain_is_brought_back_to_the_same_sharpness_on_any_device():
+    sharp = torch.from_numpy(fine_template().voxels[60:130, 80:150, 60:120].clip(min=0.01))[None]
+    blurred = smoothed(sharp, 0.7)
+    one, other = (with_usual_sharpness(each)[0, 10:-10, 10:-10, 10:-10] for each in (sharp, blurred))
+    assert (one - other).std() < 0.6 * (sharp - blurred)[0, 10:-10, 10:-10, 10:-10].std()
+    with stand_in_gpus():
+        assert with_usual_sharpness(blurred.to("cuda")).device.type == "cuda"

@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 from making import changed, read, records
 
-from neurocause import evaluate, load_model, predict, train
+from neurocause import InputError, evaluate, load_model, predict, train
+from neurocause.cohort.cohort import Schema
 
 VOLUMES = ["hippocampus_left_ml", "lateral_ventricle_left_ml"]
 
@@ -52,6 +53,26 @@ def test_the_hippocampus_is_a_default_reference_and_no_member_of_the_ensemble(se
     assert "hippocampus" not in result.pipelines.loc["ensemble", "members"]
     assert set(result.explanations["effects"].query("pipeline == 'hippocampus'")["field"]) == {VOLUMES[0]}
     assert result.blocks.set_index("block").loc["anatomy", "pipeline"] == "anatomy+logistic"
+
+
+def test_a_measure_in_other_units_gets_no_centile(settings, quick):
+    model = train(cohort(), model="hippocampus", settings=settings)
+    new = cohort(20).assign(**{VOLUMES[1]: lambda rows: 1000 * rows[VOLUMES[1]]})
+    with pytest.raises(InputError, match=VOLUMES[1]):
+        model.predict(new, quick)
+
+
+@pytest.mark.parametrize(
+    ("trained", "warned"),
+    [(None, ["no"]), (["no"], ["yes"]), (["no", "no", "yes"], [])],
+    ids=["whole", "stripped", "both"],
+)
+def test_a_skull_unlike_those_in_training_is_warned_of(settings, quick, monkeypatch, trained, warned):
+    monkeypatch.setattr(Schema, "has_anatomy", True)
+    rows = cohort(60) if trained is None else cohort(60).assign(t1w_skull=np.resize(trained, 60))
+    model = train(rows, model="hippocampus", settings=settings)
+    warnings = {skull: model.predict(cohort(1).assign(t1w_skull=skull), quick).warnings for skull in ("no", "yes")}
+    assert [skull for skull, own in warnings.items() if "Prepare all scans alike" in " ".join(own)] == warned
 
 
 def test_an_early_stage_is_no_norm(settings):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS, SKULL, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.stored_series import Series
@@ -136,6 +136,13 @@ class Schema:
     def has_anatomy(self) -> bool:
         """Whether neurocause measured volumes and grey matter in the T1 scans."""
         return "t1w" in self.prepared and self.prepared["t1w"].settings.warp
+
+    @property
+    def knows_skulls(self) -> list[bool]:
+        """Of a model: whether its raw T1 scans came with the skull, without it, or both."""
+        if SKULL not in self.columns:
+            return [True]
+        return [False] if self.columns[SKULL].role == "ignore" else [False, True]
 
     @property
     def map_columns(self) -> tuple[str, ...]:

@@ -1,5 +1,7 @@
 """The role that a column has, by its description, its name or its cells."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
@@ -112,6 +114,11 @@ def assign_role(name: str, cells: pd.Series, numeric: bool, described: Descripti
 def is_measured(name: str) -> bool:
     """Whether an input of this name can come from a raw T1. The maps take the longer name if theirs is taken."""
     return name in (ANATOMY, GREY, f"{ANATOMY}_{GREY}")
+
+
+def with_their_source(inputs: Collection[str]) -> Collection[str]:
+    """The `inputs`, and the T1 if one of them can come from it."""
+    return [*inputs, "t1w"] if any(map(is_measured, inputs)) else inputs
 
 
 def can_hold_maps(name: str) -> bool:

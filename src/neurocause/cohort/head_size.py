@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.quantities import unit_key
 from neurocause.cohort.vocabulary import is_freesurfer_measure
@@ -83,6 +85,15 @@ def head_size_remarks(cohort: Cohort) -> Iterator[str]:
                 f"Block {block}: nothing is corrected for head size, since nothing shows that {some(unclear, 3)} are "
                 'volumes. If they are, give them "Units": "mL" or "mm3".'
             )
+
+
+def head_size_note(cohort: Cohort, subject: str, has_input: np.ndarray, head_size: str | None) -> str:
+    """For `compare`: whether the `subject`, which the masked rows have, is tested allowing for the head's size."""
+    if not head_size:
+        return f"{subject} are not corrected for head size. Add a column icv or etiv."
+    lacking = (has_input & ~cohort.has(head_size)).sum()
+    left_out = f" {lacking} rows lack it, and are not in those tests." if lacking else ""
+    return f"{subject} are tested allowing for {head_size}.{left_out}"
 
 
 def is_head_size_remark(remark: str) -> bool:

@@ -18,6 +18,7 @@ from neurocause.cohort.columns import (
     Column,
     can_hold_maps,
     is_measured,
+    with_their_source,
 )
 from neurocause.cohort.descriptions import Description, descriptions_path
 from neurocause.cohort.formats.atlas import AAL_REGIONS
@@ -48,7 +49,7 @@ def with_scans(
     usable = [name for name in cohort.schema.scan_columns if name in columns and columns[name].role == "input"]
     cells = {name: cohort.rows[name].dropna() for name in usable if cohort.has(name).any()}
     # The record of the T1 says how its anatomy was measured, also where its volumes are not opened.
-    recorded = [*wanted, "t1w"] if any(map(is_measured, wanted)) else wanted
+    recorded = with_their_source(wanted)
     records = {
         name: record
         for name in cells

@@ -1,5 +1,6 @@
 """Comparing aligned images voxel by voxel."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy import ndimage
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.formats.atlas import Atlas
-from neurocause.cohort.head_size import head_size_column
+from neurocause.cohort.head_size import head_size_column, head_size_note
 from neurocause.cohort.volume_screening import VolumeScan
 from neurocause.comparison.result import ALPHA, Family, VoxelMaps
 from neurocause.comparison.sample import Sample
@@ -26,6 +27,7 @@ _FINEST_MM = 2.0
 _SCANS_PER_TASK = 32
 _LEAST_MEAN = 0.2  # of the brain's median; a voxel with less is not tested
 _NEAR_MM = 6.0
+_ABRUPT = 0.25  # of the fullest slice
 _MOST, _FEW_VOXELS = 0.9, 0.01
 # Each map's column of a test's table, and its value where nothing was tested.
 _MAPS = {"effect": ("effect", 0), "t": ("statistic", 0), "p_corrected": ("p_corrected", 1)}
@@ -43,29 +45,14 @@ def compare_images(
     sample: Sample, columns: list[str], smoothing: float, permutations: int, settings: Settings
 ) -> tuple[Family | None, dict[str, VoxelMaps], list[str]]:
     """One family for the voxels of all `columns`: its clusters if any was tested, each column's maps, and notes."""
-    cohort, parts, notes = sample.cohort, [], []
+    cohort, parts, notes = sample.cohort, [], list[str]()
     images = [_Images.of(cohort, column, smoothing, settings) for column in columns]
     for each in images:
-        covariates, kind, head_size = (
-            sample.covariates,
-            cohort.schema.map_of(each.column),
-            _head_size(sample, each.column),
+        head_size = _head_size(sample, each.column)
+        notes += _notes(cohort, each, head_size)
+        design = sample.design_with(
+            sample.covariates.assign(**{head_size: cohort.rows[head_size]} if head_size else {})
         )
-        if head_size:
-            covariates = covariates.assign(**{head_size: cohort.rows[head_size]})
-            lacking = (cohort.has(each.column) & ~cohort.has(head_size)).sum()
-            left_out = f" {lacking} rows lack it, and are not in those tests." if lacking else ""
-            notes.append(f"The maps in {each.column} are tested allowing for {head_size}.{left_out}")
-        elif kind == "grey" and not head_size_column(cohort, each.column):
-            notes.append(f"The maps in {each.column} are not corrected for head size. Add a column icv or etiv.")
-        elif not kind:
-            notes.append(
-                f"{each.column} is tested as intensities over the brain's median, so lower can mean more fluid. "
-                "Scanners change intensities more than they change maps of grey matter."
-            )
-        if each.uncovered > _FEW_VOXELS:
-            notes.append(f"{each.uncovered:.0%} of the brain is not tested in {each.column}, as some images lack it.")
-        design = sample.design_with(covariates)
         each.values[~design.complete] = np.nan
         parts.append((each.values, design))
     result = joint_permutation_test(parts, permutations=permutations, seed=settings.seed)
@@ -157,6 +144,19 @@ class _Images:
         return table.set_axis(names).astype({"peak": int})
 
 
+def _notes(cohort: Cohort, images: _Images, head_size: str | None) -> Iterator[str]:
+    column, kind = images.column, cohort.schema.map_of(images.column)
+    if head_size or (kind == "grey" and not head_size_column(cohort, column)):
+        yield head_size_note(cohort, f"The maps in {column}", cohort.has(column), head_size)
+    elif not kind:
+        yield (
+            f"{column} is tested as intensities over the brain's median, so lower can mean more fluid. "
+            "Scanners change intensities more than they change maps of grey matter."
+        )
+    if images.uncovered > _FEW_VOXELS:
+        yield f"{images.uncovered:.0%} of the brain is not tested in {column}, as some images lack it."
+
+
 def _head_size(sample: Sample, column: str) -> str | None:
     """A larger head holds more grey matter."""
     name = head_size_column(sample.cohort, column) if sample.cohort.schema.map_of(column) == "grey" else None
@@ -171,12 +171,25 @@ def _smoothed(scans: list[VolumeScan], grid: Grid, smoothing: float, kind: str |
         image = volume.smoothed(smoothing).onto(grid.shape, grid.affine)
         if not kind:
             image /= brain_median(volume.voxels)
-        # No tissue takes up no tracer at all: a zero lies outside the scan or its mask.
-        elif not (known := volume.voxels != 0 if kind == "pet" else scan.measured()).all():
+        elif not (known := _measured(scan, volume.voxels, kind)).all():
             share = volume.holding(known).smoothed(smoothing).onto(grid.shape, grid.affine)
             image = np.divide(image, share, out=np.full_like(image, np.nan), where=share > 0.5)
         images.append(image)
     return np.array(images, dtype=np.float32)
+
+
+def _measured(scan: VolumeScan, voxels: np.ndarray, kind: str) -> np.ndarray:
+    if kind == "pet":  # no tissue takes up no tracer at all: a zero lies outside the scan or its mask
+        return voxels != 0
+    known = scan.measured()
+    # A brain tapers off. Empty slices next to a full one are padding where the scan ended, and no loss of tissue.
+    for axis in range(3) if kind == "grey" else ():
+        amounts, by_slice = np.moveaxis(np.abs(voxels), axis, 0).sum(axis=(1, 2)), np.moveaxis(known, axis, 0)
+        filled = np.flatnonzero(amounts)
+        for edge, beyond in ((filled[0], np.s_[: filled[0]]), (filled[-1], np.s_[filled[-1] + 1 :])):
+            if amounts[edge] > _ABRUPT * amounts.max():
+                by_slice[beyond] = False
+    return known
 
 
 def _of_columns(result: PermutationResult, columns: np.ndarray) -> PermutationResult:

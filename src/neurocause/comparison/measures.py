@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
-from neurocause.cohort.head_size import head_size_column, volume_fields
+from neurocause.cohort.head_size import head_size_column, head_size_note, volume_fields
 from neurocause.comparison.result import Family
 from neurocause.comparison.sample import Sample
 from neurocause.errors import some
@@ -37,12 +37,9 @@ def compare_measures(
         head_size = head_size_column(cohort, block) or ""
         if head_size == sample.by.column:
             volumes = []
-        if volumes and head_size:
-            lacking = (cohort.has_any(volumes) & ~cohort.has(head_size)).sum()
-            left_out = f" {lacking} rows lack it, and are not in those tests." if lacking else ""
-            notes.append(f"The volumes of {block} ({len(volumes)}) are tested allowing for {head_size}.{left_out}")
-        elif volumes:
-            notes.append(f"The volumes of {block} are not corrected for head size. Add a column icv or etiv.")
+        if volumes:
+            subject = f"The volumes of {block}" + (f" ({len(volumes)})" if head_size else "")
+            notes.append(head_size_note(cohort, subject, cohort.has_any(volumes), head_size))
         for name in fields:
             columns = by_head_size.setdefault(head_size if name in volumes else "", [])
             columns += [(block, measure, values) for measure, values in _as_numbers(cohort, name)]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from neurocause.cohort.blocks import absence, absent_blocks
 from neurocause.cohort.cohort import Cohort, Schema
-from neurocause.cohort.columns import ANATOMY, EVERY_MAP, SCAN_COLUMNS, SKULL, SLICE_CORRECTION, is_measured
+from neurocause.cohort.columns import ANATOMY, EVERY_MAP, SCAN_COLUMNS, SKULL, SLICE_CORRECTION, with_their_source
 from neurocause.cohort.head_size import is_head_size
 from neurocause.cohort.load import load_cohort
 from neurocause.cohort.raw import RawScan
@@ -52,7 +52,7 @@ def with_ready_scans(
 ) -> Cohort:
     """A loaded `cohort`, with those of its `scans` preprocessed that await it."""
     cohort = with_own_files(cohort, scans)
-    wanted = SCAN_COLUMNS if scans is None else [*scans, "t1w"] if any(map(is_measured, scans)) else scans
+    wanted = SCAN_COLUMNS if scans is None else with_their_source(scans)
     waiting = [name for name in SCAN_COLUMNS if name in wanted and scans_in(cohort, name, RawScan)]
     if not waiting:
         return cohort

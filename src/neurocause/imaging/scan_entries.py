@@ -24,7 +24,7 @@ from neurocause.cohort.raw import RawScan
 from neurocause.encoding import Arrays
 from neurocause.errors import changed_meanwhile
 from neurocause.execution.cache import Cache, read_entry, write_entry
-from neurocause.files import atomic, file_hash
+from neurocause.files import array_hash, atomic, file_hash
 from neurocause.imaging.dicom import as_image_file, require_one_scans_size
 from neurocause.imaging.grid import Grid
 from neurocause.imaging.mni_bold import preprocess_mni_run
@@ -110,11 +110,15 @@ def _run_key(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None) -> dict
         "confounds": [file_hash(table) for table in tables if table.is_file()],
         "route": scan.route,
         "stated": [scan.stated, scan.axes],
-        "anatomy": [str(t1["t1w"]), t1["to_scan"].tolist(), "offsets" in t1] if t1 and scan.route == RAW else None,
+        "anatomy": _alignment(t1) if t1 and scan.route == RAW else None,
         "atlas": visit.atlas and visit.atlas.digest,
         "amplitude": "bold" in visit.columns,
         "settings": visit.settings.model_dump(include=set(BOLD_STEPS)),
     }
+
+
+def _alignment(t1: Arrays) -> list[str]:
+    return [str(t1["t1w"]), array_hash(*(t1[name] for name in ("to_scan", "offsets") if name in t1))]
 
 
 def _computed_run(visit: Visit, scan: RawScan, path: Path, t1: Arrays | None, cache: Cache) -> Arrays:

@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -36,12 +37,18 @@ def fine_template() -> Volume:
     return Volume(np.asarray(image.dataobj, dtype=np.float32), image.affine)
 
 
+def tissue_map(tissue: Literal["grey", "white"]) -> Volume:
+    """How much of each 1 mm voxel it fills."""
+    load = datasets.load_mni152_gm_template if tissue == "grey" else datasets.load_mni152_wm_template
+    image = load(resolution=1)
+    return Volume(np.asarray(image.dataobj, dtype=np.float32), image.affine)
+
+
 @functools.cache
 def template() -> Template:
-    fine = fine_template()
-    t1 = _padded(fine.thinned(2))
+    t1 = _padded(fine_template().thinned(2))
     brain = ndimage.binary_fill_holes(t1.voxels > _BRAIN_LEVEL)
-    white = _padded(fine.holding(np.asarray(datasets.load_mni152_wm_template(resolution=1).dataobj)).thinned(2))
+    white = _padded(tissue_map("white").thinned(2))
     x, y, z = apply_affine(t1.affine, np.indices(brain.shape).T).T
     # The lateral ventricles are the two largest dark spaces in this box, which leaves out the midline.
     spaces, _ = ndimage.label(

@@ -13,13 +13,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from nilearn import datasets
 from scipy import ndimage
 from torch import Tensor
 
 from neurocause.cohort.formats.headers import FailedScan
 from neurocause.imaging.lattice import smoothed
-from neurocause.imaging.template import fine_template
+from neurocause.imaging.template import fine_template, tissue_map
 
 FLUID, GREY, WHITE = range(3)
 LEVELS = (0.0, 0.6, 1.0)
@@ -55,8 +54,7 @@ class TissueTemplate:
 @functools.cache
 def tissue_template(device: torch.device) -> TissueTemplate:
     t1 = fine_template()
-    maps = datasets.load_mni152_gm_template(resolution=1), datasets.load_mni152_wm_template(resolution=1)
-    grey, white = (torch.from_numpy(np.asarray(each.dataobj, dtype=np.float32)) for each in maps)
+    grey, white = torch.from_numpy(tissue_map("grey").voxels), torch.from_numpy(tissue_map("white").voxels)
     deep = ndimage.minimum_filter(t1.voxels > 0, 21)
     ventricles = torch.from_numpy(deep & (t1.voxels < 0.35)).float()
     image = standardised(torch.from_numpy(t1.voxels)[None], _TEMPLATE_LEVELS)

@@ -1,8 +1,9 @@
 """The nonlinear warp from a brain to the template.
 
-Demons steps are composed from coarse to fine: over the whole brain at 4 and 2 mm, then over each medial temporal lobe
-at 1 mm. Both images are on the scale of `tissues.LEVELS`, so their plain difference pulls. Unlike a local correlation,
-it still does so in the middle of a ventricle that is several times the template's. Nothing is sampled at random.
+Demons steps are composed from coarse to fine: over the whole brain at 8, 4 and 2 mm, then over each medial temporal
+lobe at 1 mm. Both images are on the scale of `tissues.LEVELS`, so their plain difference pulls. Unlike a local
+correlation, it still does so in the middle of a ventricle that is several times the template's. Nothing is sampled at
+random.
 """
 
 import itertools

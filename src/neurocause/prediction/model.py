@@ -212,8 +212,8 @@ def _other_head_sizes(trained: Schema, cohort: Cohort) -> Iterator[str]:
     """Without a skull, the brain's envelope stands in for the intracranial volume."""
     if not trained.has_anatomy:
         return
-    is_stripped = (cohort.rows.reindex(columns=[SKULL])[SKULL] == "no").to_numpy()
-    is_unlike = cohort.has_any(trained.blocks.get(ANATOMY, [])) & (is_stripped != (SKULL in trained.columns))
+    has_skull = cohort.rows.reindex(columns=[SKULL])[SKULL] != "no"
+    is_unlike = cohort.has_any(trained.blocks.get(ANATOMY, [])) & ~has_skull.isin(trained.knows_skulls).to_numpy()
     if is_unlike.any():
         theirs = "had their skull, and training scans did not" if SKULL in trained.columns else "had no skull"
         yield (

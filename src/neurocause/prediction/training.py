@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import Schema
-from neurocause.cohort.columns import ANATOMY, Column
+from neurocause.cohort.columns import ANATOMY, SKULL, Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.region_naming import portable_atlas
 from neurocause.encoding import Codec
@@ -55,6 +55,8 @@ def fit_model(
     # A head size is read, and must be in the same units, even where it is no feature of the model.
     fields = list(dict.fromkeys([*fitted.used_fields, *corrected_volumes(fitted)]))
     schema = cohort.schema
+    if cohort.has(SKULL).any() and cohort.rows[SKULL].nunique() == 1:  # see `Schema.knows_skulls`
+        schema = cohort.ignoring([SKULL], "no scan had one").schema
     is_read = {name for part in fitted.parts for name in part.inputs} | ({ANATOMY} if schema.has_anatomy else set())
     norms = Norms.fit(cohort, [block for block in schema.blocks if block in is_read])
     # Other units or codes in a new cohort would falsify the centiles. Other ages only get none.

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from nibabel.affines import apply_affine
@@ -86,12 +86,9 @@ def _left(amounts: np.ndarray, lost: float) -> np.ndarray:
 
 @functools.cache
 def template_brain() -> Brain:
-    from nilearn import datasets  # takes seconds to import
+    from neurocause.imaging.template import fine_template, tissue_map  # nilearn takes seconds to import
 
-    t1, grey, white = (
-        _halved(load(resolution=1))
-        for load in (datasets.load_mni152_template, datasets.load_mni152_gm_template, datasets.load_mni152_wm_template)
-    )
+    t1, grey, white = map(_halved, (fine_template(), tissue_map("grey"), tissue_map("white")))
     tissue = grey.voxels + white.voxels
     # The template's own mask is tight, and a real one leaves fluid around the cortex.
     mask = ndimage.binary_dilation(ndimage.binary_fill_holes(t1.voxels > 0.2))
@@ -115,8 +112,8 @@ def template_brain() -> Brain:
     )
 
 
-def _halved(image: Any) -> Volume:
-    voxels = np.asarray(image.dataobj, dtype=np.float32)
+def _halved(image: Volume) -> Volume:
+    voxels = image.voxels
     x, y, z = np.array(voxels.shape) // 2
     means = sum(voxels[i : 2 * x : 2, j : 2 * y : 2, k : 2 * z : 2] for i, j, k in np.ndindex(2, 2, 2)) / 8
     return Volume(np.ascontiguousarray(means), image.affine @ shift([0.5] * 3) @ np.diag([2, 2, 2, 1]))
