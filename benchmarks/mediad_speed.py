@@ -14,7 +14,7 @@ from common import median_seconds
 
 from neurocause.devices import exact_arithmetic
 from neurocause.models.mediad.classifier import PAPER, MediAD
-from neurocause.models.neural.net import take
+from neurocause.models.neural.net import cross_entropy, take
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence
 
@@ -47,7 +47,7 @@ def mediad_step(device: str) -> Callable[[], float]:
     net = model._build().to(device)
     targets = {"labels": torch.tensor(labels), "weights": torch.ones(BATCH), "log_prior": torch.zeros(BATCH, 3)}
     batch = take(model._encode(visits) | targets, np.arange(BATCH), torch.device(device))
-    return stepper(net, lambda: net.loss(batch)[1])
+    return stepper(net, lambda: net.loss(batch, cross_entropy)[1])
 
 
 def densenet_step(device: str, batch: int) -> Callable[[], float]:

@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Callable, Iterable
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
@@ -26,6 +27,7 @@ from neurocause.files import read_text
 from neurocause.scan_settings import Preprocessing
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Horizon = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 TableSource: TypeAlias = Path | pd.DataFrame
 UNSTORED = "<DataFrame>"  # in place of a table that is no file
 # The settings by which a table and its files are read. A loaded cohort keeps them.
@@ -53,6 +55,11 @@ class Settings(BaseModel):
         "paper" gives the models as they were published.
     progress : bool
         Whether progress is shown.
+    outcome : str
+        A numeric column to predict, in place of the diagnosis.
+    time, event, horizon : str, str, numbers
+        Or the columns of a time and of its event (0 censored, 1 the event, 2 a competing one), and the times by which
+        its risk is wanted.
     folds, repeats : int
         The folds of cross-validation, and how often they are drawn.
     holdout, leave_site_out : bool
@@ -111,6 +118,11 @@ class Settings(BaseModel):
     preset: Literal["default", "paper"] = "default"
     progress: bool = True
 
+    outcome: str | None = None
+    time: str | None = None
+    event: str | None = None
+    horizon: Annotated[tuple[Horizon, ...], Field(max_length=20)] = ()
+
     folds: Annotated[int, Field(ge=2)] = 5
     repeats: PositiveInt = 1
     holdout: bool = False
@@ -165,6 +177,31 @@ class Settings(BaseModel):
         except ValidationError:
             raise ValueError('give "aal", a file, a list of names, or a table of names and their labels') from None
 
+    @field_validator("horizon", mode="before")
+    @classmethod
+    def _horizons(cls, horizon: Any) -> Any:
+        return horizon.split(",") if isinstance(horizon, str) else [horizon] if isinstance(horizon, Real) else horizon
+
+    @field_validator("horizon")
+    @classmethod
+    def _in_order(cls, horizons: tuple[float, ...]) -> tuple[float, ...]:
+        return tuple(sorted(set(horizons)))
+
+    @property
+    def names_an_outcome(self) -> bool:
+        """Whether something other than the diagnosis is predicted. Options that do not fit together are refused."""
+        if self.outcome and (self.time or self.event or self.horizon):
+            raise InputError("--outcome predicts a number. For the time to an event, give --time and --event instead.")
+        if (self.time or self.event or self.horizon) and not (self.time and self.event):
+            raise InputError("The time to an event needs both --time and --event, each the name of a column.")
+        return bool(self.time) or (self.outcome or "diagnosis").casefold() != "diagnosis"
+
+    def with_options(self, **options: Any) -> "Settings":
+        """A copy with those `options` that are not None, checked as any setting is."""
+        given = {name: value for name, value in options.items() if value is not None}
+        checked = Settings.load(**given)
+        return self.model_copy(update={name: getattr(checked, name) for name in given})
+
     @field_validator("blocks", mode="before")
     @classmethod
     def _patterns_by_block(cls, blocks: Any) -> Any:
@@ -182,7 +219,7 @@ class Settings(BaseModel):
             for block, sources in tables.items()
         }
 
-    def outcome_settings(self) -> dict[str, Any]:
+    def deciding_results(self) -> dict[str, Any]:
         """As plain data, less those that only say where and how fast the work is done."""
         return self.model_dump(mode="json", exclude={"cache", "jobs", "scheduler", "progress", "llm_prompt"})
 

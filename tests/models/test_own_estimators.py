@@ -170,7 +170,7 @@ def test_the_stored_boosting_equals_scikit_learns(classes):
     random, labels = np.random.default_rng(0), np.arange(90) % classes
     X, new = random.normal(size=(90, 6)) + labels[:, None], random.normal(size=(40, 6))
     model = Boosting(15).fit(X, labels)
-    expected = model._booster(0).fit(model.scaling_(X).astype(np.float32), labels)
+    expected = HistGradientBoostingClassifier(**model._settings(0)).fit(model.scaling_(X).astype(np.float32), labels)
     logs = np.log(expected.predict_proba(model.scaling_(new).astype(np.float32)))
     np.testing.assert_allclose(np.diff(model._scores(new)[:, 0]), np.diff(logs), atol=1e-9)
 

@@ -17,6 +17,7 @@ from neurocause.lazy_array import LazyArray
 from neurocause.models.linear import Logistic
 from neurocause.models.mediad.classifier import MediAD
 from neurocause.models.mediad.focus import FocusedLogistic, focus
+from neurocause.models.neural.net import cross_entropy
 from neurocause.models.targets import Targets
 from neurocause.models.tissue_inputs import TissueInputs
 from neurocause.models.visits import Visits
@@ -108,7 +109,7 @@ def test_the_consistency_loss_grows_with_the_change_of_scanner(brains):
     net = next(model._nets()).eval()
 
     def consistency(rescanned):
-        entropy, loss = net.loss(batch | {"rescanned": torch.as_tensor(np.asarray(rescanned))})
+        entropy, loss = net.loss(batch | {"rescanned": torch.as_tensor(np.asarray(rescanned))}, cross_entropy)
         return (loss - entropy).item()
 
     assert consistency(batch["volumes"]) < 1e-4 < 1e-3 < consistency(model.volumes_(X, CHANGED))

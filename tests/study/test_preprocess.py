@@ -94,8 +94,8 @@ def test_the_anatomy_is_written_and_joins_the_cohort(raw, done):
     assert code == 17 and (labels.get_fdata() == code).sum() * 0.027 == pytest.approx(volumes["hippocampus_left_ml"])
     grey = nibabel.load(folder / "grey/sub-good.nii.gz")
     assert grey.get_fdata().sum() * 0.008 == pytest.approx(volumes["grey_ml"], rel=0.002)
-    # The simulated signal is 1,000 times the tissue's level, and the noise 15, less what interpolation takes out.
-    assert 60 < done.quality.query("participant_id == 'sub-good'")["tsnr"].max() < 150
+    # The simulated signal is 1,000 times the tissue's level, and the noise 15. Signal and motion add to that.
+    assert 35 < done.quality.query("participant_id == 'sub-good'")["tsnr"].max() < 1000 / 15
 
 
 @pytest.mark.parametrize("model", ["hippocampus", "anatomy+logistic"])

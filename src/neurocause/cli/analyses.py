@@ -90,6 +90,10 @@ def evaluate(
     model: o.Models = None,
     method: o.Methods = None,
     classes: o.Classes = None,
+    outcome: o.Outcome = None,
+    time: o.Time = None,
+    event: o.Event = None,
+    horizon: o.Horizon = None,
     folds: Annotated[int | None, typer.Option(help="Folds of cross-validation (default 5).")] = None,
     repeats: Annotated[int | None, typer.Option(help="Repeats, each with new splits (default 1).")] = None,
     holdout: Annotated[bool | None, typer.Option("--holdout", help="Split 60/20/20 instead of into folds.")] = None,
@@ -113,7 +117,7 @@ def evaluate(
     preset: o.Preset = None,
     tables: o.Tables = None,
 ) -> None:
-    """Measure how well diagnosis can be predicted, beside simple references."""
+    """Measure how well a diagnosis, a number or a risk can be predicted, beside simple references."""
     from neurocause.cli.printing import show_evaluation
 
     settings = o.settings_of(context)
@@ -137,6 +141,10 @@ def train(
     model: o.Models = None,
     method: o.Methods = None,
     classes: o.Classes = None,
+    outcome: o.Outcome = None,
+    time: o.Time = None,
+    event: o.Event = None,
+    horizon: o.Horizon = None,
     evaluation: Annotated[
         Path | None,
         typer.Option("--from", metavar="EVALUATION", help="Fit what was evaluated there, and keep its results."),
@@ -156,7 +164,7 @@ def train(
     )
     for warning in trained.warnings:
         print(f"Warning: {warning}")
-    print(f"Saved {trained.name} for {', '.join(trained.classes)} in {out}")
+    print(f"Saved {trained.name} for {trained.target} in {out}")
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.fields:
         print(f"It reads the fields {', '.join(trained.fields)}.")

@@ -20,6 +20,10 @@ def check(
     context: typer.Context,
     cohort: o.Cohort,
     classes: o.Classes = None,
+    outcome: o.Outcome = None,
+    time: o.Time = None,
+    event: o.Event = None,
+    horizon: o.Horizon = None,
     write_descriptions: Annotated[
         bool, typer.Option("--write-descriptions", help="Draft the JSON file beside the table. None is overwritten.")
     ] = False,

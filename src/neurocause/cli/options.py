@@ -24,7 +24,7 @@ Methods = Annotated[
 Models = Annotated[
     str | None,
     Option(
-        help="svm, rf, logistic or boosting after any input, as in pearson+svm or clinical+csf+logistic. "
+        help="svm, rf, logistic (or linear) or boosting after any input, as in pearson+svm or clinical+csf+logistic. "
         "On networks: hgnn. On scans and records: mediad, mediad-attention, voxels, "
         "clinical, demographics, hippocampus, resnet, vit, orcnn, adrank, corf, hope, neurosymad, chebconv, medblip. "
         "ensemble joins those that the cohort allows. "
@@ -32,6 +32,19 @@ Models = Annotated[
     ),
 ]
 Classes = Annotated[str | None, Option(help="Use only these diagnoses, the healthy one first: CN,AD.")]
+_OUTCOME = "Another outcome than the diagnosis"
+Outcome = Annotated[str | None, Option(metavar="COLUMN", help="Predict this number.", rich_help_panel=_OUTCOME)]
+Time = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Predict a risk: the time to the event or the last visit.", rich_help_panel=_OUTCOME),
+]
+Event = Annotated[
+    str | None, Option(metavar="COLUMN", help="0 censored, 1 the event, 2 a competing event.", rich_help_panel=_OUTCOME)
+]
+Horizon = Annotated[
+    str | None,
+    Option(metavar="TIMES", help="By when the risk is wanted, in the time's unit: 3,5.", rich_help_panel=_OUTCOME),
+]
 Tables = Annotated[
     list[str] | None,
     Option(

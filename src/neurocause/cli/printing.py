@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from neurocause.comparison.result import Comparison
 
 _MAX_UNMATCHED = 10
+_PRINTED = "auc|balanced_accuracy|r2|mae|c_index|auc_.+"
 
 
 def say(text: str) -> None:
@@ -39,7 +40,7 @@ def show_table(title: str, frame: pd.DataFrame) -> None:
 def show_cohort(cohort: Cohort) -> None:
     people = cohort.rows["participant_id"].nunique()
     say(f"{people} {'simulated ' if cohort.simulated else ''}participants in {len(cohort.rows)} rows would be used.\n")
-    show_table("Classes", overview.class_table(cohort))
+    show_table("Outcome" if cohort.schema.outcome else "Classes", overview.class_table(cohort))
     show_table("Sites", overview.site_table(cohort))
     show_table("Columns", overview.column_table(cohort))
     show_table("Left out", cohort.excluded.rename_axis("row").reset_index())
@@ -65,20 +66,20 @@ def show_comparison(result: "Comparison", out: Path) -> None:
     say("\n".join([*simulated, *sentences, f"Report: {out / 'report.html'}"]))
 
 
-def _gains(blocks: pd.DataFrame) -> pd.DataFrame:
+def _gains(blocks: pd.DataFrame, metric: str) -> pd.DataFrame:
     lines = []
     for row in blocks.itertuples():
         gain = "" if pd.isna(row.gain) else f"{row.gain:+.3f} ({row.gain_low:+.3f} to {row.gain_high:+.3f})"
         lines.append((row.block, row.participants, f"{row.alone:.3f}", gain))
-    return pd.DataFrame(lines, columns=["input", "participants", "AUC alone", "gain in AUC"])
+    return pd.DataFrame(lines, columns=["input", "participants", f"{metric} alone", f"gain in {metric}"])
 
 
 def show_evaluation(result: Evaluation, out: Path) -> None:
-    metrics = result.metrics[result.metrics["metric"].isin(["auc", "balanced_accuracy"])]
+    metrics = result.metrics[result.metrics["metric"].str.fullmatch(_PRINTED)]
     cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
     show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
-    show_table("What each block and scan adds to the clinical fields", _gains(result.blocks))
+    show_table("What each block and scan adds to the clinical fields", _gains(result.blocks, result.scoring.title))
     show_exclusions(result.cohort)
     for remark in result.external.remarks if result.external else ():
         say(f"External cohort: {remark}")

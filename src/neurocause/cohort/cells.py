@@ -63,11 +63,11 @@ class ColumnReader:
         numeric = values.is_numeric(quantities.cells, described) and not quantities.are_grades
         shown = quantities.cells if numeric else cells
         role, reason = assign_role(name, shown.set_axis(self.table[ID][shown.index]), numeric, described)
-        if trained and not (role == "group" and trained.role != "feature"):
+        if trained and role != "weight" and not (role == "group" and trained.role != "feature"):
             role, reason, numeric = trained.role, trained.reason, trained.numeric
         elif self.like and role in ("feature", "text"):
             role, reason = "ignore", "not in the training cohort"
-        numeric = numeric and role in ("feature", "confounder") and name != "site"
+        numeric = numeric and role in ("feature", "confounder", "weight") and name != "site"
         column = Column(role=role, reason=reason, numeric=numeric, described=described)
         if trained:
             column = column.model_copy(update={"block": trained.block})
@@ -76,7 +76,7 @@ class ColumnReader:
             read = ReadColumn(column, self.table[name].astype(str))
         elif numeric:
             read = self._numbers(name, column, quantities, was_numeric)
-        elif role == "label":
+        elif name == "diagnosis":
             read = self._diagnoses(name, column, cells)
         elif role in ("feature", "confounder"):
             read = ReadColumn(column, values.parse_categories(cells, values.levels_of(name, described)).astype(object))

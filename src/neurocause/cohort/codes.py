@@ -22,9 +22,10 @@ def code_questions(cohort: Cohort) -> Iterator[Question]:
     """About the numbers that reach a model or an adjustment."""
     categories = cohort.confounders.select_dtypes(exclude="number")
     for name, column in cohort.schema.columns.items():
-        if column.numeric and column.role in ("feature", "confounder") and name not in categories:
+        is_read = column.role in ("feature", "confounder") or [name] == cohort.schema.target_columns
+        if column.numeric and is_read and name not in categories:
             yield from _question(name, column, cohort.rows[name].dropna())
-    if "diagnosis" in cohort.rows and not cohort.schema.levels:
+    if "diagnosis" in cohort.rows and not (cohort.schema.levels or cohort.schema.outcome):
         yield from _label_question(cohort.schema.columns["diagnosis"], cohort.schema.classes)
 
 

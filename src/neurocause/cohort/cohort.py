@@ -10,7 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS, SKULL, TRAITS, VOLUME_COLUMNS, Column, is_cognitive_test
+from neurocause.cohort.columns import (
+    DROPOUT_WEIGHT,
+    MATRICES,
+    SCAN_COLUMNS,
+    SKULL,
+    TRAITS,
+    VOLUME_COLUMNS,
+    Column,
+    is_cognitive_test,
+)
 from neurocause.cohort.formats.headers import FailedScan, reading_scan
 from neurocause.cohort.formats.series import read_series
 from neurocause.cohort.formats.stored_series import Series
@@ -18,15 +27,17 @@ from neurocause.cohort.formats.timing import repetition_times
 from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.labels import are_stages, arrange_chosen, choose_classes, healthiest
 from neurocause.cohort.origin import Origin
+from neurocause.cohort.outcome import Outcome
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.questions import Question
 from neurocause.cohort.region_order import correlations
 from neurocause.cohort.series import with_censored_frames
 from neurocause.cohort.vocabulary import kind_of
-from neurocause.errors import changed_meanwhile
+from neurocause.errors import InputError, changed_meanwhile, some
 from neurocause.files import array_hash, json_hash
 from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
+from neurocause.tasks import Classification, Task
 
 T = TypeVar("T")
 KEYS = ["participant_id", "session_id"]
@@ -76,6 +87,8 @@ class Schema:
         How ready-made matrices are read, if there are any.
     map_views : dict of column to FieldOfView
         The box that each of the `map_columns` covers.
+    outcome : Outcome
+        What is predicted, if it is not the diagnosis.
     """
 
     columns: dict[str, Column]
@@ -87,6 +100,21 @@ class Schema:
     stated_reference: str | None = None
     matrices: MatrixSchema | None = None
     map_views: dict[str, FieldOfView] = field(default_factory=dict)
+    outcome: Outcome | None = None
+
+    @property
+    def target(self) -> str:
+        """What is predicted, in a sentence."""
+        return "the diagnosis" if self.outcome is None else "the outcome"
+
+    @property
+    def outcome_units(self) -> str:
+        """Those of the number or the time that is predicted, if they are stated."""
+        return self.columns[self.outcome.column].described.units if self.outcome else ""
+
+    @property
+    def target_columns(self) -> list[str]:
+        return ["diagnosis"] if self.outcome is None else self.outcome.columns
 
     @property
     def levels(self) -> dict[str, str]:
@@ -101,13 +129,13 @@ class Schema:
     @property
     def positive(self) -> str | None:
         """The patients, if there are two classes and it is known which they are."""
-        if len(self.classes) != 2 or self.reference is None:
+        if self.outcome or len(self.classes) != 2 or self.reference is None:
             return None
         return next(name for name in self.classes if name != self.reference)
 
     @property
     def staged(self) -> bool:
-        return are_stages(self.classes, self.levels)
+        return self.outcome is None and are_stages(self.classes, self.levels)
 
     @property
     def ordered(self) -> bool:
@@ -126,7 +154,7 @@ class Schema:
         declared = [name for name, column in self.columns.items() if column.described.role == trait]
         usable = [name for name in self.columns if kind_of(name) == trait and self.columns[name].reason != "empty"]
         named = sorted(usable, key=lambda name: (trait not in name, not self.columns[name].numeric, len(name)))
-        return next(iter([*declared, *named]), None)
+        return next((name for name in [*declared, *named] if name not in self.target_columns), None)
 
     @property
     def demographics(self) -> list[str]:
@@ -333,12 +361,30 @@ class Cohort:
 
     @property
     def labels(self) -> np.ndarray:
-        """Each row's position in `schema.classes`."""
-        return self.rows["diagnosis"].map(self.schema.classes.index).to_numpy(dtype=int)
+        """Each row's position in `schema.classes` or, with another outcome, its stratum."""
+        return self.task.strata
+
+    @property
+    def task(self) -> Task:
+        """What is predicted of the rows, which must all have it."""
+        if self.schema.outcome:
+            return self.schema.outcome.task(self.rows)
+        classes = self.schema.classes
+        return Classification(self.rows["diagnosis"].map(classes.index).to_numpy(dtype=int), classes)
 
     @property
     def weights(self) -> np.ndarray:
         return participant_weights(self.participants)
+
+    @property
+    def dropout_weights(self) -> np.ndarray | None:
+        """(rows,), if the classes' shares in the table are not those in the population."""
+        if self.schema.outcome or not self.has(DROPOUT_WEIGHT).any():
+            return None
+        weights = pd.to_numeric(self.rows[DROPOUT_WEIGHT], errors="coerce")
+        if len(wrong := weights.index[~(weights > 0)]):
+            raise InputError(f"{self.path}, column {DROPOUT_WEIGHT}: rows {some(wrong)} need a number above zero.")
+        return weights.to_numpy()
 
     @property
     def confounders(self) -> pd.DataFrame:
@@ -370,7 +416,8 @@ class Cohort:
     @property
     def rows_digest(self) -> str:
         """Of who is in it, with the values that are trained on."""
-        names = [*KEYS, "diagnosis", *self.schema.record_columns, *self.confounders.columns.drop("tr", errors="ignore")]
+        names = [*KEYS, *self.schema.target_columns, *self.schema.record_columns]
+        names += [*self.confounders.columns.drop("tr", errors="ignore")]
         scans = [self.has(name).tolist() for name in self.schema.scan_columns]
         return json_hash([self.rows.reindex(columns=names).to_csv(index=False, float_format="%.6g"), scans])
 

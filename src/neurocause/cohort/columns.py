@@ -18,6 +18,7 @@ ANATOMY, GREY = "anatomy", "grey"  # the block of volumes, and the column of map
 NOTES = "notes"
 SLICE_CORRECTION = "slice_correction"
 SKULL = "t1w_skull"
+DROPOUT_WEIGHT = "dropout_weight"
 TRAITS = ("age", "sex")
 _DECLARED = "Role in the JSON file"
 _MAP = "aligned map, which keeps its values"
@@ -28,6 +29,7 @@ _RESERVED = {
     "session_id": ("identifier", "tells a participant's rows apart"),
     "diagnosis": ("label", "what is predicted"),
     "site": ("confounder", "site or scanner"),
+    DROPOUT_WEIGHT: ("weight", "how many people the row stands for, with those who dropped out"),
     "t1w": ("input", "T1 volume"),
     "timeseries": ("input", "region series"),
     "bold": ("input", "4D scan: gives region series, or the visual input"),
@@ -63,7 +65,8 @@ class Column(BaseModel):
     Parameters
     ----------
     role : str
-        "feature", "text", "input", "label", "label_source", "confounder", "group", "identifier" or "ignore".
+        "feature", "text", "input", "label", "label_source", "confounder", "group", "weight", "identifier"
+        or "ignore".
     reason : str
         Why it has that role, as `check` shows it.
     numeric : bool

@@ -6,17 +6,22 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.errors import some
+from neurocause.tasks.survival import EVENT_NAMES
 
 _MIN_NAMED = 3
 
 
 def class_table(cohort: Cohort) -> pd.DataFrame:
-    """Participants and rows per class, with age and sex where they are recorded."""
+    """Participants and rows per class, or per kind of outcome, with age and sex where they are recorded."""
     lines, age, sex = [], cohort.schema.trait("age"), cohort.schema.trait("sex")
-    for name in cohort.schema.classes:
-        rows = cohort.rows[cohort.rows["diagnosis"] == name]
+    for name, members in _groups(cohort).items():
+        rows = cohort.rows[members]
         people = rows.groupby("participant_id")
-        line: dict[str, object] = {"class": name, "participants": people.ngroups, "rows": len(rows)}
+        line: dict[str, object] = {"outcome" if cohort.schema.outcome else "class": name}
+        line |= {"participants": people.ngroups, "rows": len(rows)}
+        if outcome := cohort.schema.outcome:
+            low, median, high = rows[outcome.column].quantile([0.25, 0.5, 0.75])
+            line[f"{outcome.column}, median (quartiles)"] = f"{median:.4g} ({low:.4g} to {high:.4g})"
         if age and cohort.schema.columns[age].numeric:
             ages = people[age].mean().dropna()
             line[f"{age}, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
@@ -31,6 +36,17 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
+def _groups(cohort: Cohort) -> dict[str, Any]:
+    """Masks of the rows, by name."""
+    outcome = cohort.schema.outcome
+    if outcome is None:
+        return {name: cohort.rows["diagnosis"] == name for name in cohort.schema.classes}
+    if outcome.event is None:
+        return {"everyone": cohort.has(outcome.column)}
+    events = cohort.rows[outcome.event]
+    return {name: events == code for code, name in enumerate(EVENT_NAMES) if (events == code).any()}
+
+
 def site_table(cohort: Cohort) -> pd.DataFrame:
     """Participants per site, and per class within it."""
     sites = cohort.sites
@@ -38,8 +54,8 @@ def site_table(cohort: Cohort) -> pd.DataFrame:
         return pd.DataFrame()
     rows = cohort.rows.assign(site=sites.fillna("(not given)"))
     counts = {"participants": rows.groupby("site")["participant_id"].nunique()}
-    for name in cohort.schema.classes:
-        counts[name] = rows[rows["diagnosis"] == name].groupby("site")["participant_id"].nunique()
+    for name, members in _groups(cohort).items():
+        counts[name] = rows[members].groupby("site")["participant_id"].nunique()
     return pd.DataFrame(counts).fillna(0).astype(int).reset_index(allow_duplicates=True)
 
 

@@ -33,6 +33,7 @@ from neurocause.statistics.components import network_based_statistic
 from neurocause.statistics.gaps import presence_rates
 from neurocause.statistics.graphs import graph_measures
 from neurocause.statistics.permutation import permutation_test
+from neurocause.tasks import Classification
 
 NO_LINKS = (
     "The cohort's graph has no links, so no connection was tested. --method tangent tests every pair of regions, and a "
@@ -60,7 +61,7 @@ class Networks:
         cohort, column = sample.cohort, MATRICES if method is None else SERIES
         layout, files, classes = layout_of(cohort, column), dataset_of(cohort)[column], sample.by.classes(cohort)
         design, notes = sample.design, []
-        labels = Labels(classes, np.unique(classes).tolist(), design.participants, design.families, cohort.confounders)
+        labels = Labels(Classification.of(classes), design.participants, design.families, cohort.confounders)
         if method is None:
             given = MatrixTransformer.for_cohort(cohort, column, settings)
             matrices: Any = given.extract(files, settings)

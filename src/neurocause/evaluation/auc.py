@@ -4,37 +4,20 @@ Beside the columns of predictions.tsv, these are read where the rows have them:
 
     score_<class>  what is ranked in place of `p_<class>`; see `on_one_scale`
     group          the rows that are not independent: a participant's, or a family's
-    weight         a factor on the row's weight, from matching
+    weight         a factor on the row's weight, for dropout or from matching
     instability    see stability.py
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from neurocause.evaluation.intervals import Statistic
 from neurocause.participants import prediction_weights
 
 _TINY = 1e-30
-
-
-@dataclass(frozen=True)
-class AucEstimate:
-    """`influence` is what each group adds to the error of `value` (DeLong et al. 1988; Obuchowski 1997 for groups)."""
-
-    value: float
-    influence: pd.Series
-
-    @property
-    def variance(self) -> float:
-        """For models that are fixed."""
-        count = max(len(self.influence), 2)
-        return float((self.influence**2).sum() * count / (count - 1))
-
-    def __sub__(self, other: "AucEstimate") -> "AucEstimate":
-        return AucEstimate(self.value - other.value, self.influence.sub(other.influence, fill_value=0))
 
 
 def on_one_scale(rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
@@ -48,7 +31,7 @@ def on_one_scale(rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     others = probabilities @ (1 - np.eye(len(classes)))
     scores = np.log(probabilities.clip(_TINY)) - np.log(others.clip(_TINY))
     is_member = rows["diagnosis"].to_numpy()[:, None] == np.array(classes)
-    members = np.where(is_member, weights[:, None], 0)
+    members = np.where(is_member, (weights * np.asarray(rows.get("weight", 1)))[:, None], 0)
     repeats, folds = rows["repeat"].to_numpy(), rows["fold"].to_numpy()
     for own in rows.groupby(["repeat", "fold"]).indices.values():
         trained = members[(repeats == repeats[own[0]]) & (folds != folds[own[0]])].sum(axis=0)
@@ -73,7 +56,7 @@ def as_written(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.drop(columns=["group", "instability", *rows.filter(regex="^score_")], errors="ignore")
 
 
-def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
+def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> Statistic:
     """The mean over repeats, and over the classes that are present, each against the rest."""
     weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
     diagnoses, values, influence = rows["diagnosis"].to_numpy(), [], np.zeros(len(rows))
@@ -82,14 +65,14 @@ def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> AucEstimate:
         if len(classes) == 2 or len(present) < 2:
             present = present[1:]  # two classes have one AUC between them, and one class has none
         for name in present:
-            value, effects = _one_against_rest(diagnoses[own] == name, scores_of(rows, name)[own], weights[own])
+            value, effects = one_against_rest(diagnoses[own] == name, scores_of(rows, name)[own], weights[own])
             values.append(value)
             influence[own] += effects
     by_group = pd.Series(influence / max(len(values), 1)).groupby(groups_of(rows).to_numpy()).sum()
-    return AucEstimate(float(np.mean(values)) if values else np.nan, by_group)
+    return Statistic(float(np.mean(values)) if values else np.nan, by_group)
 
 
-def _one_against_rest(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+def one_against_rest(positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
     """The weighted share of (positive, negative) pairs in the right order, a tie counting half; and each row's part in
     its error."""
     place = np.unique(scores, return_inverse=True)[1]

@@ -14,23 +14,26 @@ from neurocause.evaluation import probes
 from neurocause.evaluation.baselines import LENGTH
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.evaluation.design import StudyDesign
+from neurocause.evaluation.scoring import RiskScoring, Scoring
 from neurocause.evaluation.shift import is_scarcer
 from neurocause.evaluation.splits import EXTERNAL, is_enough_in_every_fold
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.features.labels import Labels
-from neurocause.features.leaks import SUSPECT, label_copies, tables_as_fitted, telling_gaps
-from neurocause.features.scanner_groups import NO_SCAN, SCANNER
-from neurocause.models.confounders import comparable, passed_over
+from neurocause.features.leaks import SUSPECT, outcome_copies, tables_as_fitted, telling_gaps
+from neurocause.features.scanner_groups import SCANNER
+from neurocause.models.confounders import comparable, passed_over, scanners_to_adjust_for
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.predictor import BasePredictor
 from neurocause.models.targets import Targets
 from neurocause.settings import Settings
 from neurocause.summaries.summarizer import Summaries
+from neurocause.tasks.survival import CENSORED
 
 Finding = tuple[str, str, str, str]
 COLUMNS = ["check", "level", "subject", "finding"]
 WARNING, NOTE = "warning", "note"
-_TELLING_AUC = 0.6
+_RECORD_THE_SITE = "If you know the scanners, add a column site."
+_TELLING = 0.1  # above chance
 
 
 def audit_table(
@@ -45,7 +48,8 @@ def audit_table(
     fits, probe_fits = (
         [part for own in each.values() for fold in own for part in fold.parts] for each in (results, probed)
     )
-    auc = tables["metrics"].query("metric == 'auc'")["value"].iloc[0]
+    scoring = study.scoring
+    overall = tables["metrics"].loc[tables["metrics"]["metric"] == scoring.metric, "value"].iloc[0]
     findings = [
         *_inseparable(study, fits),
         *_copies(cohort, [(fit.predictor.fields, fit.inspection.left_out) for fit in fits]),
@@ -56,10 +60,11 @@ def audit_table(
         *(("scarce_input", WARNING, name, finding) for name, finding in scarce_inputs(cohort, study.settings).items()),
         *_label_sources(cohort),
         *_adjustment(study),
-        *apparent_scanners(study.labels),
+        *apparent_scanners(study, fits),
         *_external_gaps(study, ours[0].predictor.fields),
         *_probes(cohort, tables["probes"], ours[0].predictor),
-        *_subgroups(tables["subgroups"], auc),
+        *_dropout(cohort, tables["predictions"]),
+        *_subgroups(tables["subgroups"], overall, scoring),
         *_mismatches([fit for fit in fits if fit.fold.split == EXTERNAL]),
         *_of_fits([*fits, *probe_fits]),
         *_summaries(summaries),
@@ -70,13 +75,13 @@ def audit_table(
 
 def inseparable(cohort: Cohort) -> dict[str, str]:
     """A warning for each confounder from which the diagnosis cannot be separated."""
-    warnings = {}
+    warnings, names = {}, cohort.task.strata_names
     for name, cells in cohort.confounders.items():
         if len(groups := comparable(cells, cohort.labels, cohort.weights)) > 1:
-            sides = " against ".join("/".join(cohort.schema.classes[label] for label in group) for group in groups)
+            sides = " against ".join("/".join(names[label] for label in group) for group in groups)
             warnings[str(name)] = (
-                f"The diagnosis and {name} cannot be separated: {sides} hardly ever share a value of it. No "
-                f"adjustment can help, and the result may only reflect {name}."
+                f"{cohort.schema.target.capitalize()} and {name} cannot be separated: {sides} hardly ever share a "
+                f"value of it. No adjustment can help, and the result may only reflect {name}."
             )
     return warnings
 
@@ -90,7 +95,7 @@ def scarce_inputs(cohort: Cohort, settings: Settings) -> dict[str, str]:
         if rows.any() and not is_enough_in_every_fold(cohort, rows, settings):
             counts = ", ".join(
                 f"{len(set(cohort.participants[rows & (cohort.labels == label)]))} {diagnosis}"
-                for label, diagnosis in enumerate(schema.classes)
+                for label, diagnosis in enumerate(cohort.task.strata_names)
             )
             warnings[name] = (
                 f"Too few have {name} ({counts}) for {purpose} on {MIN_PARTICIPANTS} of each class, so it is "
@@ -106,11 +111,11 @@ def unadjusted(labels: Labels) -> list[str]:
 
 def _inseparable(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
     """A confounder can be inseparable among a fold's training rows, and not in the cohort."""
-    warnings = inseparable(study.cohort)
+    warnings, target = inseparable(study.cohort), study.cohort.schema.target
     trained = [fit.fold.train & fit.predictor.usable(study.X) for fit in fits]
     for rows in {rows.tobytes(): rows for rows in trained}.values():
         for name in unadjusted(study.labels[rows]):
-            finding = f"In some training folds the diagnosis and {name} cannot be separated, so those are not adjusted."
+            finding = f"In some training folds {target} and {name} cannot be separated, so those are not adjusted."
             warnings.setdefault(name, finding)
     return (("inseparable", WARNING, name, finding) for name, finding in warnings.items())
 
@@ -118,20 +123,23 @@ def _inseparable(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Fin
 def _copies(cohort: Cohort, fits: Sequence[tuple[list[str], list[str]]]) -> Iterator[Finding]:
     """Each fit has the fields that it was offered, and those that it left out."""
     offered, left_out = (Counter(name for fit in fits for name in fit[side]) for side in (0, 1))
+    target = cohort.schema.target
     keep, drop = (f'"Role": "{role}" in the JSON file' for role in ("feature", "ignore"))
     for name, count in left_out.items():
         if count == offered[name]:
-            finding = "Alone or with a few other fields it all but gives the diagnosis, so it was left out."
+            finding = f"Alone or with a few other fields it all but gives {target}, so it was left out."
             yield "label_copy", WARNING, name, f"{finding} {keep} keeps it."
         else:
-            finding = f"It nearly gives the diagnosis, and was left out of only {count} of {offered[name]} fits."
-            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+            finding = f"It nearly gives {target}, and was left out of only {count} of {offered[name]} fits."
+            yield "near_copy", WARNING, name, f"{finding} If it follows from {target}, set {drop} and run again."
     spared = {*left_out, *cohort.schema.declared_features, *cohort.schema.cognitive_tests, NOTES}
     finding = f"It was used, and by itself tells a class from the others at least {SUSPECT:.0%} of the time."
-    for table, labels, weights in tables_as_fitted(cohort):
+    if cohort.schema.outcome:
+        finding = "It was used, and by itself comes close to giving the outcome."
+    for table, task, weights in tables_as_fitted(cohort):
         used = [name for name in offered if name in table and name not in spared]
-        for name in label_copies(table[used], labels, weights, SUSPECT):
-            yield "near_copy", WARNING, name, f"{finding} If it follows from the diagnosis, set {drop} and run again."
+        for name in outcome_copies(table[used], task, weights, near=True):
+            yield "near_copy", WARNING, name, f"{finding} If it follows from {target}, set {drop} and run again."
 
 
 def _twins(cohort: Cohort, groups: np.ndarray) -> Iterator[Finding]:
@@ -151,9 +159,8 @@ def _cuts(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
     by_fold = {(fit.fold.split, fit.fold.repeat, fit.fold.number): fit.predictor.sampling for fit in fits}
     if cuts := Counter(str(sampling) for sampling in by_fold.values() if sampling):
         listing = "; ".join(f"to {cut} in {count} of {len(by_fold)} folds" for cut, count in cuts.most_common())
-        finding = (
-            f"Series were cut, since how they were sampled went with the diagnosis in the training rows: {listing}."
-        )
+        target = study.cohort.schema.target
+        finding = f"Series were cut, since how they were sampled went with {target} in the training rows: {listing}."
         yield "scan_length", NOTE, "Scan length", finding
     if fits and study.external_X and (cut := study.external_X["timeseries"].cut):
         finding = f"The external series were cut to {cut}, since how they were sampled went with their diagnosis."
@@ -163,13 +170,15 @@ def _cuts(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
 def _gaps(cohort: Cohort) -> Iterator[Finding]:
     present = cohort.rows.filter([*cohort.schema.record_columns, *cohort.schema.scan_columns]).notna()
     for name, rates in telling_gaps(present, cohort.labels, cohort.weights).iterrows():
-        listing = ", ".join(f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.schema.classes, strict=True))
+        listing = ", ".join(
+            f"{rate:.0%} of {label}" for rate, label in zip(rates, cohort.task.strata_names, strict=True)
+        )
         yield (
             "missingness",
             WARNING,
             str(name),
-            f"Whether it is recorded goes with the diagnosis: it is for {listing}. The default pipelines are built "
-            "not to learn from gaps, but those who lack it may differ in other ways.",
+            f"Whether it is recorded goes with {cohort.schema.target}: it is for {listing}. The default pipelines "
+            "are built not to learn from gaps, but those who lack it may differ in other ways.",
         )
 
 
@@ -197,6 +206,9 @@ def _adjustment(study: StudyDesign) -> Iterator[Finding]:
     if not adjusted:
         yield "adjustment", WARNING, names, "Not used as a feature, but the results are not adjusted for it."
         return
+    if cohort.schema.outcome:
+        yield "adjustment", NOTE, names, "Adjusted for within each training fold, and never a feature."
+        return
     targets = Targets.of(labels.y, labels.participants, confounders=labels.confounders)
     size, people = targets.adjustment.effective_size(targets.labels, targets.weights), len(set(labels.participants))
     yield (
@@ -208,20 +220,26 @@ def _adjustment(study: StudyDesign) -> Iterator[Finding]:
     )
 
 
-def apparent_scanners(labels: Labels) -> Iterator[Finding]:
-    """What the textures of all the `labels`' scans show. Each fit looks again, among its own rows."""
-    if (scanners := labels.scanners) is None:
+def apparent_scanners(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterator[Finding]:
+    """What the textures of the scans show, and what those of the `fits` that read the scans did about it."""
+    labels, on_scans = study.labels, [fit for fit in fits if "t1w" in fit.predictor.scans]
+    if labels.textures is None or not on_scans:
         return
-    count = scanners[scanners != str(NO_SCAN)].nunique()
-    finding = f"The T1 scans fall into {count} groups of clearly different texture, as if from different scanners."
-    if len(comparable(scanners, labels.y, labels.weights)) > 1:
-        finding += " Some classes hardly ever share a group, so no adjustment can help: the result may reflect that."
-        yield "inseparable", WARNING, SCANNER, finding
-    else:
-        finding += (
-            " Each training fold looked for such groups, and adjusted for any it found. Record the scanner as `site`."
-        )
-        yield "scanner_groups", WARNING, SCANNER, finding
+    trained = {rows.tobytes(): rows for rows in (fit.fold.train & fit.predictor.usable(study.X) for fit in on_scans)}
+    adjusted = sum(scanners_to_adjust_for(labels[rows]) is not None for rows in trained.values())
+    if (scanners := labels.scanners) is None and not adjusted:
+        return
+    count = "" if scanners is None else f" {scanners.nunique()}"
+    finding = f"The T1 scans fall into{count} groups of clearly different texture, as if from different scanners."
+    if not adjusted:
+        is_apart = scanners_to_adjust_for(labels) is None
+        why = "outcomes hardly overlap between them" if is_apart else "training had too few people to find them"
+        yield "inseparable", WARNING, SCANNER, f"{finding} They were not adjusted for, as {why}. {_RECORD_THE_SITE}"
+        return
+    where = "" if adjusted == len(trained) else f" in only {adjusted} of {len(trained)} training sets"
+    doubt = "If they could be the disease itself, compare a run with find_scanners = false."
+    check = "scanner_groups" if adjusted == len(trained) else "inseparable"
+    yield check, WARNING, SCANNER, f"{finding} They were adjusted for{where}. {_RECORD_THE_SITE} {doubt}"
 
 
 def _probes(cohort: Cohort, probed: pd.DataFrame, primary: BasePredictor) -> Iterator[Finding]:
@@ -237,7 +255,9 @@ def _beside_scans(cohort: Cohort, primary: BasePredictor) -> str:
 
 
 def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Finding:
-    auc = f"an AUC of {row.auc:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
+    scoring = Scoring.of(cohort.schema)
+    value = getattr(row, scoring.metric)
+    auc = f"{scoring.with_article} of {value:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
     gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
     if row.probe == probes.SHUFFLED:
         finding = f"With the labels shuffled, the primary pipeline has {auc}. Its real result, in the first repeat, "
@@ -251,6 +271,9 @@ def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Find
             finding = f"The record alone gives {auc}. Adding {added}"
         return "added_value", NOTE, "What the scans add", f"{finding} changes that by {gain}.{verdict}"
     if row.probe == probes.NO_TESTS:
+        if cohort.schema.outcome:  # nothing says that the tests helped to define it
+            finding = f"Training without these tests gives {auc}; they add {gain}."
+            return "cognitive_tests", NOTE, some(cohort.schema.cognitive_tests), finding
         finding = f"Clinicians diagnose by such tests. Training without them gives {auc}; they add {gain}."
         return (
             "cognitive_tests",
@@ -258,14 +281,40 @@ def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Find
             some(cohort.schema.cognitive_tests),
             finding,
         )
-    telling = row.ci_low > 0.5 and row.auc >= _TELLING_AUC
-    finding = f"By itself it predicts the diagnosis with {auc}."
+    telling = row.ci_low > scoring.chance and value >= scoring.chance + _TELLING
+    # That age foretells decline is no surprise, and the reference `demographics` shows it.
+    telling &= not (cohort.schema.outcome and row.probe.removesuffix(" alone") in cohort.schema.demographics)
+    finding = f"By itself it predicts {cohort.schema.target} with {auc}."
     if row.probe == f"{LENGTH} alone":
-        telling, finding = False, f"{finding} Where it goes with the diagnosis, series are cut to a common length."
+        telling, finding = False, f"{finding} Where it goes with that, series are cut to a common length."
     return "alone", WARNING if telling else NOTE, row.probe.removesuffix(" alone"), finding
 
 
-def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
+def _dropout(cohort: Cohort, predictions: pd.DataFrame) -> Iterator[Finding]:
+    """The first of the `predictions` are the primary pipeline's."""
+    outcome, label = cohort.schema.outcome, cohort.schema.columns.get("diagnosis")
+    if not outcome and label and label.described.units.startswith("outcome at") and cohort.dropout_weights is None:
+        finding = "Those who died or dropped out are not allowed for, so probabilities may overstate the risk."
+        yield "dropout", WARNING, "Progression", f"{finding} Import the cohort again."
+    if not outcome or not outcome.event:
+        return
+    same = ["pipeline", "split", "repeat"]
+    rows, horizon = predictions.merge(predictions[same].head(1)), outcome.horizons[-1]
+    # The C-index of being censored early, as if that were the event.
+    left = rows.assign(event=(rows["event"] == CENSORED) & (rows["time"] < horizon))
+    tie = RiskScoring([horizon]).estimate(left)
+    if abs(tie.value - 0.5) > max(_TELLING / 2, 3 * tie.variance**0.5):
+        who, error = ("higher", "low") if tie.value > 0.5 else ("lower", "high")
+        yield (
+            "dropout",
+            WARNING,
+            "Censoring",
+            f"People with a {who} predicted risk were censored sooner (C-index {tie.value:.2f}), so the observed risk "
+            f"is probably too {error}, and other metrics may be off. If some of them died, code that as event 2.",
+        )
+
+
+def _subgroups(subgroups: pd.DataFrame, auc: float, scoring: Scoring) -> Iterator[Finding]:
     for by, rows in subgroups[subgroups["split"] != "external"].groupby("by", sort=False):
         is_matched = rows["group"].str.startswith(MATCHED)
         for row in rows[is_matched].to_dict("records"):
@@ -282,8 +331,9 @@ def _subgroups(subgroups: pd.DataFrame, auc: float) -> Iterator[Finding]:
                 f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
             )
             yield "matched", WARNING if auc - row["auc"] > TELLING_CHANGE else NOTE, str(by), finding
-        if len(own := rows.loc[~is_matched, "auc"]):
-            finding = f"In the {len(own)} groups that are large enough, the AUC is {own.min():.2f} to {own.max():.2f}."
+        if len(own := rows.loc[~is_matched, scoring.metric]):
+            span = f"{own.min():.2f} to {own.max():.2f}"
+            finding = f"In the {len(own)} groups that are large enough, the {scoring.title} is {span}."
             yield "subgroups", NOTE, str(by), finding
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 from neurocause.cohort.columns import NOTES
 from neurocause.evaluation.design import StudyDesign
@@ -15,11 +15,13 @@ from neurocause.features.transformer import Transformer
 from neurocause.lazy_array import LazyArray
 from neurocause.models.base import Classifier, Folds
 from neurocause.models.confounders import best_penalty, design, propensity
+from neurocause.models.linear import Logistic
 from neurocause.models.predictor import Predictor
 from neurocause.models.targets import Targets
 from neurocause.summaries.summarizer import Summaries
 
 LENGTH = "scan length"
+_WORD_PENALTY = 4.0  # as that of a logistic regression, whose loss bends a quarter as much
 _WORD = r"[\u3040-\u30ff\u3400-\u9fff]|[^\W\u3040-\u30ff\u3400-\u9fff]+"  # Chinese and Japanese have no spaces
 
 
@@ -45,7 +47,7 @@ class TraitRegression(Classifier):
 
 @dataclass(eq=False, repr=False)
 class WordRegression(Classifier):
-    """Logistic regression on which words a table's one column holds."""
+    """A linear model of which words a table's one column holds."""
 
     inner_folds: Folds = 3
     random_state: int = 0
@@ -56,18 +58,25 @@ class WordRegression(Classifier):
     def _fit(self, X: pd.DataFrame, targets: Targets) -> Iterator[np.ndarray]:
         words = self._words(X)
 
-        def fitted(rows: np.ndarray) -> LogisticRegression:
-            return LogisticRegression().fit(words[rows], targets.labels[rows], targets.weights[rows])
+        def fitted(rows: np.ndarray) -> LogisticRegression | Ridge:
+            if targets.has_classes:
+                return LogisticRegression().fit(words[rows], targets.labels[rows], targets.weights[rows])
+            return Ridge(_WORD_PENALTY).fit(words[rows], targets.task[rows].residuals, targets.weights[rows])
 
         self.regression_ = fitted(targets.fit_rows)
-        yield targets.by_row([fitted(fit).predict_log_proba(words[held]) for fit, held in targets.splits])[:, None]
+        yield targets.by_row([_word_scores(fitted(fit), words[held]) for fit, held in targets.splits])
 
     def _scores(self, X: pd.DataFrame, batched: bool = False) -> np.ndarray:
-        return self.regression_.predict_log_proba(self._words(X))[:, None]
+        return _word_scores(self.regression_, self._words(X))
 
     @staticmethod
     def _words(X: pd.DataFrame) -> np.ndarray:
         return HashingVectorizer(token_pattern=_WORD, n_features=2**14, binary=True, norm=None).transform(X.iloc[:, 0])
+
+
+def _word_scores(fitted: LogisticRegression | Ridge, words: np.ndarray) -> np.ndarray:
+    scores = fitted.predict(words) if isinstance(fitted, Ridge) else fitted.predict_log_proba(words)
+    return scores.reshape(words.shape[0], 1, -1)
 
 
 def baselines(study: StudyDesign, summaries: Summaries | None) -> tuple[dict[str, Predictor], dict[str, Input]]:
@@ -80,7 +89,8 @@ def baselines(study: StudyDesign, summaries: Summaries | None) -> tuple[dict[str
     for trait, cells in _traits(study).items():
         name = f"{trait} alone"
         inputs[name] = Arrays(LazyArray.of(design(cells.to_frame())))
-        estimators[name] = TraitRegression(random_state=study.settings.seed)
+        kind = Logistic if study.cohort.schema.outcome else TraitRegression
+        estimators[name] = kind(inner_folds=3, random_state=study.settings.seed)
     sentences = summaries.sentences if summaries else []
     if any(notes := [" ".join(each.text for each in row if each.column == NOTES) for row in sentences]):
         name = f"{NOTES} alone"

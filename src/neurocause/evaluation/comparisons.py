@@ -1,7 +1,7 @@
-"""Is one pipeline's AUC really higher than another's? Both are scored on the rows that both were tested on.
+"""Is one pipeline really better than another's? Both are scored on the rows that both were tested on.
 
-The test is DeLong's paired one, with the variance that training adds under cross-validation (stability.py). Few people
-can show no spread by chance, so it takes no variance below what one unseen person per class would add.
+For AUCs the test is DeLong's paired one, and for other metrics its like, with the variance that training adds under
+cross-validation (stability.py).
 """
 
 from collections.abc import Sequence
@@ -11,17 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from neurocause.evaluation.auc import estimate_auc
-from neurocause.evaluation.intervals import unseen
 from neurocause.evaluation.metrics import instability_of
+from neurocause.evaluation.scoring import ClassScoring, NumberScoring, Scoring
 
 COLUMNS = ["pipeline", "against", "split", "participants", "difference", "ci_low", "ci_high", "test", "p_value"]
-TEST = "paired DeLong"
 _VISIT = ["participant_id", "session_id", "repeat"]
 
 
 class Difference(NamedTuple):
-    """In AUC, with its 95% interval."""
+    """In the task's main metric, with its 95% interval."""
 
     participants: int
     value: float
@@ -30,40 +28,40 @@ class Difference(NamedTuple):
     p_value: float
 
 
-def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str]) -> pd.DataFrame:
+def compare(predictions: pd.DataFrame, primary: str, classes: Sequence[str] | Scoring) -> pd.DataFrame:
     """The `primary` pipeline's AUC over these `classes`, less that of each other one in a table of `predictions`.
 
-    `p_corrected` is Holm's, over the comparisons of a split.
+    With a `Scoring` in their place, it is that one's metric. `p_corrected` is Holm's, over the comparisons of a split.
     """
-    lines = []
+    lines, scoring = [], classes if isinstance(classes, Scoring) else ClassScoring(classes)
     for split, rows in predictions.groupby("split", sort=False):
         by_name = dict(iter(rows.groupby("pipeline", sort=False)))
         ours = by_name.pop(primary)
         for name, theirs in by_name.items():
-            if found := difference(ours, theirs, classes):
-                lines.append((primary, name, split, *found[:-1], TEST, found.p_value))
+            if found := difference(ours, theirs, scoring):
+                lines.append((primary, name, split, *found[:-1], scoring.test, found.p_value))
     table = pd.DataFrame(lines, columns=COLUMNS)
     return table.assign(p_corrected=table.groupby("split")["p_value"].transform(holm))
 
 
-def difference(ours: pd.DataFrame, theirs: pd.DataFrame, classes: Sequence[str]) -> Difference | None:
-    """None if the rows that both were tested on hold one class at most."""
+def difference(ours: pd.DataFrame, theirs: pd.DataFrame, scoring: Scoring) -> Difference | None:
+    """None if the rows that both were tested on all have one outcome."""
     ours, theirs = ours.merge(theirs[_VISIT]), theirs.merge(ours[_VISIT])
-    members = ours.groupby("diagnosis")["participant_id"].nunique().to_numpy()
-    if len(members) < 2:
+    if ours.empty or len(members := scoring.members(ours)) < 2:
         return None
-    one, other = estimate_auc(ours, classes), estimate_auc(theirs, classes)
+    one, other = scoring.estimate(ours), scoring.estimate(theirs)
     gap = one - other
     # What the two models' chances have in common cancels, so they can at most double the variance of the gap.
     from_training = min(instability_of(ours) * one.variance + instability_of(theirs) * other.variance, gap.variance)
-    error = max(gap.variance + from_training, unseen(members)[1]) ** 0.5
+    error = max(gap.variance + from_training, scoring.least_variance(ours)) ** 0.5
     # Among more than two classes, a tiny one can move the mean only so far.
     least_freedom = 1 if len(members) == 2 else 4
     freedom = max(min(members.min(), len(gap.influence)) - 1, least_freedom)
     margin = stats.t.ppf(0.975, freedom) * error
     p_value = 2 * stats.t.sf(abs(gap.value) / error, freedom)
     people = ours["participant_id"].nunique()
-    return Difference(people, gap.value, max(gap.value - margin, -1), min(gap.value + margin, 1), p_value)
+    most = np.inf if isinstance(scoring, NumberScoring) else 1
+    return Difference(people, gap.value, max(gap.value - margin, -most), min(gap.value + margin, most), p_value)
 
 
 def holm(p_values: pd.Series) -> pd.Series:

@@ -16,10 +16,11 @@ from neurocause.execution.parallel import run_tasks, sharing_gpu
 from neurocause.features.dataset import Dataset
 from neurocause.features.labels import Labels
 from neurocause.files import array_hash, json_hash
-from neurocause.models.predictions import Predictions
+from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.stacking import StackedPredictor
 from neurocause.settings import Settings
+from neurocause.tasks import Task
 
 
 class Inspection(Protocol):
@@ -41,7 +42,7 @@ class FoldResult:
 
     predictor    fitted only if `return_predictors` asked for that, but it has its `classes_`, and a stack its weights
     fold         who was trained on, and who was tested
-    predictions  of the fold's `test` rows
+    predictions  of the fold's `test` rows: `Predictions` of classes, or else `Estimates`
     held_out     (the fold's `train` rows, classes) log odds from when each was held out in training, or else NaN
     inspection   what the inspector found
     members      a stack's results for each of its members
@@ -49,7 +50,7 @@ class FoldResult:
 
     predictor: Any
     fold: Fold
-    predictions: Predictions
+    predictions: Any
     held_out: np.ndarray
     inspection: Any = None
     members: Sequence["FoldResult"] = ()
@@ -63,7 +64,7 @@ class FoldResult:
 def cross_validate(
     predictors: Mapping[Any, BasePredictor],
     X: Dataset,
-    y: ArrayLike | Labels,
+    y: ArrayLike | Task | Labels,
     *,
     cv: Any = 5,
     groups: ArrayLike | None = None,
@@ -80,7 +81,7 @@ def cross_validate(
     ----------
     predictors : mapping of name to `Predictor` or `StackedPredictor`
     X : Dataset
-    y : (rows,) classes
+    y : (rows,) classes, a `Regression` or a `Survival`
     cv : a number of stratified folds, a scikit-learn splitter, `Fold`s, or a mapping from each name to its `Fold`s
     groups : (rows,) participants, who count once and must not be on both sides of a fold
     confounders : (rows, columns) numbers or categories to adjust for within each fold
@@ -104,7 +105,7 @@ def cross_validate(
     settings, labels = settings or Settings(), Labels.for_rows(X, y, groups, confounders)
     folds = cv if isinstance(cv, Mapping) else dict.fromkeys(predictors, as_folds(cv, labels, settings.seed))
     can_store = codec is not None or not return_predictors
-    codec = Codec({"predictions": Predictions}) | (codec or Codec()) if can_store else None
+    codec = Codec({"predictions": Predictions, "estimates": Estimates}) | (codec or Codec()) if can_store else None
     planner = _Planner(X, labels, external, inspector, return_predictors, codec, settings)
     planned = {
         name: [(fold, [planner.fit_of(part, fold) for part in predictor.parts]) for fold in folds[name]]
@@ -165,7 +166,7 @@ class _Fit:
 
     def result(self, found: dict[str, Any], fold: Fold) -> FoldResult:
         predictor = found["predictor"] if self.keep else self.predictor
-        predictor = replace(predictor, name=self.predictor.name, classes_=self.labels.classes)
+        predictor = replace(predictor, name=self.predictor.name, classes_=list(self.labels.task.classes))
         return FoldResult(predictor, fold, found["predictions"], found["held_out"], found["inspection"])
 
 
@@ -184,6 +185,7 @@ class _Planner:
 
     def fit_of(self, predictor: Predictor, fold: Fold) -> _Fit:
         labels = fold.labels(self.labels)
+        predictor.estimator.require_task(labels.task, predictor.name)
         _require_every_class(predictor, self.X, labels, fold, self.settings)
         predictor = predictor.planned(self.X, labels, fold.train)
         known = tested = predictor.extract(self.X, self.settings)
@@ -193,7 +195,14 @@ class _Planner:
         inspection = self.inspector(predictor, fold, known) if self.inspector else None
         data = array_hash(known.digests()[fold.train], tested.digests()[fold.test])
         key = json_hash(
-            [predictor.key, labels.classes, data, labels[fold.train].digest, inspection and inspection.key, self.keep]
+            [
+                predictor.key,
+                labels.task.classes,
+                data,
+                labels[fold.train].digest,
+                inspection and inspection.key,
+                self.keep,
+            ]
         )
         code = [_fit_and_test, *predictor.code, *map(type, known.inputs.values()), *filter(None, [inspection])]
         entry = Cache(self.settings, "training", code).entry(key, codec=self.codec) if self.codec else Entry(None)
@@ -206,7 +215,11 @@ def _require_every_class(predictor: Predictor, X: Dataset, labels: Labels, fold:
     fitted = fold.train & predictor.usable(X)
     if fold.validation is not None:
         fitted &= ~fold.validation
-    if len(set(labels.y[fitted])) < len(labels.classes):
+    if not labels.task.classes:
+        if len(set(labels.task[fitted].strata)) < 2:
+            cause = "the events are at one site only" if settings.leave_site_out else "too few have it"
+            raise InputError(f"{X.source}: in a fold, {predictor.name} has no outcome to learn from, as {cause}.")
+    elif len(set(labels.y[fitted])) < len(labels.classes):
         cause = "is at one site only" if settings.leave_site_out else "is too small for this split"
         raise InputError(f"{X.source}: a class {cause}. Leave it out with --classes.")
 

@@ -13,6 +13,7 @@ from neurocause.connectivity.arrows import site_numbers
 from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
+from neurocause.evaluation.scoring import Scoring
 from neurocause.evaluation.splits import EXTERNAL, Fold, make_folds
 from neurocause.features.dataset import RECORD, SERIES, Dataset, Files
 from neurocause.features.fingerprints import fingerprints_of, near_copies
@@ -26,6 +27,9 @@ from neurocause.models.predictor import BasePredictor
 from neurocause.participants import class_prior
 from neurocause.settings import Settings
 from neurocause.summaries.summarizer import Summaries
+from neurocause.tasks import Task
+
+_MOST = 0.9
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,7 @@ class StudyDesign:
     X : Dataset
         The cohort's inputs.
     labels : Labels
-        Its classes, groups and confounders. Ids that share a scan are one participant.
+        Its outcome, groups and confounders. Ids that share a scan are one participant.
     fingerprints : dict of column to (rows, values)
         A sample of each scan, by which copies are found.
     settings : Settings
@@ -67,8 +71,7 @@ class StudyDesign:
         twins = _pairs(list(fingerprints.values()))
         scans = [name for name in cohort.schema.scan_columns if name in fingerprints]
         labels = Labels(
-            cohort.labels,
-            cohort.schema.classes,
+            cohort.task,
             people(cohort, twins),
             fold_groups(cohort, twins),
             cohort.confounders if settings.adjust else cohort.rows[[]],
@@ -87,6 +90,10 @@ class StudyDesign:
         )
         require_disjoint(cohort, external, pairs[(pairs[:, 0] < count) & (pairs[:, 1] >= count), 1] - count)
         return replace(design, external=external, external_X=external_X)
+
+    @property
+    def scoring(self) -> Scoring:
+        return Scoring.of(self.cohort.schema)
 
     @cached_property
     def folds(self) -> list[Fold]:
@@ -113,7 +120,7 @@ class StudyDesign:
         for name, predictor in predictors.items():
             usable = predictor.usable(self.X)
             classes = [set(self.labels.y[fold.test & usable]) for fold in self.folds]
-            if self.settings.holdout and min(map(len, classes)) < len(self.labels.classes):
+            if self.settings.holdout and min(map(len, classes)) < len(self.labels.task.classes):
                 raise InputError(
                     f"{self.cohort.path}: a class is too small for this split. Leave it out with --classes."
                 )
@@ -139,44 +146,50 @@ class StudyDesign:
                 schema = replace(cohort.schema, columns={})
                 parts += [files, cells, columns, schema, cohort.excluded.to_csv(), cohort.remarks, cohort.simulated]
                 parts.append(self.summaries(predictors, X))
-        return json_hash([parts, without_gpu_number(self.settings.outcome_settings())])
+        return json_hash([parts, without_gpu_number(self.settings.deciding_results())])
 
     def tested(self, split: str) -> Cohort:
         """The cohort that a `split` tests: the external one for "external", and otherwise the training one."""
         return self.external if self.external and split == EXTERNAL else self.cohort
 
     def tested_rows(self, fold: Fold) -> pd.DataFrame:
-        """Who a `fold` tests, with their `diagnosis` and `group`."""
-        y, groups = self._external_rows if fold.split == EXTERNAL else (fold.labels(self.labels).y, self.labels.groups)
-        columns = {
-            "split": fold.split,
-            "repeat": fold.repeat,
-            "fold": fold.number,
-            "diagnosis": np.array(self.labels.classes)[y[fold.test]],
-            "group": groups[fold.test],
-        }
+        """Who a `fold` tests, with their outcome and `group`."""
+        task, groups = (
+            self._external_rows if fold.split == EXTERNAL else (fold.labels(self.labels).task, self.labels.groups)
+        )
+        place = {"split": fold.split, "repeat": fold.repeat, "fold": fold.number}
+        columns = {**place, **task[fold.test].columns, "group": groups[fold.test]}
+        if (weights := self.tested(fold.split).dropout_weights) is not None:
+            columns["weight"] = (weights if fold.shuffle is None else weights[fold.shuffle])[fold.test]
         return self.tested(fold.split).rows.loc[fold.test, KEYS].assign(**columns).reset_index(drop=True)
 
-    def common_prior(self, split: str) -> np.ndarray | None:
-        """The (classes,) prior at which all folds of a `split` state their probabilities; None if each keeps its own.
+    def prevalence(self, rows: np.ndarray) -> np.ndarray | None:
+        """The (classes,) shares that the masked `rows` stand for, if there are weights for those who dropped out."""
+        weights = self.cohort.dropout_weights
+        return None if weights is None else class_prior(self.labels.y[rows], (weights * self.labels.weights)[rows])
+
+    def stated_prior(self, fold: Fold) -> np.ndarray | None:
+        """The (classes,) prior at which a `fold`'s probabilities are given; None for that of its training rows.
 
         Leaving a site out moves the class prior against that site's, and pooled folds would be ranked by that.
         So there it is the whole cohort's.
         """
-        if split == EXTERNAL or not self.settings.leave_site_out:
-            return None
-        return class_prior(self.labels.y, self.labels.weights)
+        if fold.split == EXTERNAL or not self.settings.leave_site_out:
+            return self.prevalence(fold.train)
+        everyone = self.prevalence(np.ones_like(fold.train))
+        return class_prior(self.labels.y, self.labels.weights) if everyone is None else everyone
 
     @cached_property
-    def _external_rows(self) -> tuple[np.ndarray, np.ndarray]:
+    def _external_rows(self) -> tuple[Task, np.ndarray]:
         assert self.external is not None
-        return self.external.labels, fold_groups(self.external)
+        return self.external.task, fold_groups(self.external)
 
 
 def _seeks_scanners(cohort: Cohort, settings: Settings) -> bool:
     is_wanted = settings.adjust and settings.find_scanners and settings.preset != "paper"
     has_t1 = cohort.has("t1w").any() and not cohort.schema.map_of("t1w") and settings.visual_input == "t1w"
-    return bool(is_wanted and has_t1 and cohort.sites.nunique() < 2)
+    sites = cohort.sites[cohort.has("t1w")]
+    return bool(is_wanted and has_t1 and (sites.nunique() < 2 or sites.notna().mean() < _MOST))
 
 
 def _pairs(fingerprints: list[np.ndarray]) -> np.ndarray:

@@ -17,7 +17,7 @@ from neurocause.files import array_hash
 from neurocause.models.attributions import Attributions, evenly
 from neurocause.models.effects import linear_effects
 from neurocause.models.mismatches import field_mismatches
-from neurocause.models.predictions import Predictions
+from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.predictor import BasePredictor, Predictor
 
 _MAX_EMBEDDED = 1000
@@ -34,7 +34,7 @@ class Diagnostics:
     history: list[dict[str, list[float]]]
     left_out: list[str]
     used_fields: list[str]
-    without_scans: Predictions | None
+    without_scans: Predictions | Estimates | None
     mismatches: list[tuple[str, ...]]
     warning: str
     attributions: Attributions | None
@@ -65,8 +65,9 @@ class FitInspection:
         if estimator.takes_any_input and fitted.fields:
             hidden = {name: data.hidden() for name, data in tested.of_kind(Arrays)}
             without_scans = fitted.predictions(tested.replacing(hidden))
-        if self.contrasts is not None and self.is_explained and len(usable):
-            attributions = Attributions.of(fitted, usable, self.contrasts, self.embedded)
+        contrasts = None if self.contrasts is None else self.contrasts * estimator.unit
+        if contrasts is not None and self.is_explained and len(usable):
+            attributions = Attributions.of(fitted, usable, contrasts, self.embedded)
         mismatches: list[tuple[str, ...]] = [mismatch[:3] for mismatch in field_mismatches(fitted, usable)]
         return Diagnostics(
             list(estimator.history_),
@@ -76,7 +77,7 @@ class FitInspection:
             mismatches,
             estimator.warning,
             attributions,
-            None if self.contrasts is None else linear_effects(estimator, self.contrasts),
+            None if contrasts is None else linear_effects(estimator, contrasts),
         )
 
 
@@ -88,7 +89,7 @@ class FitInspector:
         self.contrasts, self.with_scans = contrasts, with_scans
 
     def __call__(self, predictor: Predictor, fold: Fold, X: Dataset) -> FitInspection:
-        if fold.repeat > 1 or fold.split == EXTERNAL or fold.y is not None:
+        if fold.repeat > 1 or fold.split == EXTERNAL or fold.shuffle is not None:
             return FitInspection()
         is_explained = predictor.key in self.keys
         embedded = X[embedded_rows(predictor, X)] if is_explained and self.with_scans else None

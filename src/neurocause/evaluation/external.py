@@ -3,9 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from neurocause.cohort.blocks import absence, absent_blocks
+from neurocause.cohort.codes import code_questions
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.head_size import head_size_column, volume_fields
+from neurocause.cohort.outcome_reading import require_follow_up
 from neurocause.cohort.questions import require_answers
 from neurocause.errors import InputError, raise_problems
 from neurocause.evaluation.questions import labelled
@@ -16,22 +20,30 @@ from neurocause.models.predictor import BasePredictor
 from neurocause.settings import Settings
 
 NOT_SHARED = "not recorded in the external cohort"
+_OTHER_SCALE = 6.0
 _TABLE_OPTION = "--external-table"
 
 
-def open_external(source: CohortSource, cohort: Cohort, inputs: Sequence[str], settings: Settings) -> Cohort:
-    """Read by the training cohort's schema, with the rows whose diagnosis is one of its classes and whose
-    values are possible. Its scans are opened as far as the pipelines' `inputs` need them."""
+def open_external(
+    source: CohortSource, cohort: Cohort, inputs: Sequence[str], chosen: Sequence[str], settings: Settings
+) -> Cohort:
+    """Read by the training cohort's schema, with the rows that have its outcome, or one of its classes, and whose
+    values are possible. Its scans are opened as far as the pipelines' `inputs` need them. With another outcome, the
+    `chosen` diagnoses select its rows too."""
     # The training cohort's tables could hold other people under the same ids.
     theirs = settings.model_copy(update={"tables": settings.external_tables, "blocks": {}})
-    outside = labelled(open_cohort(source, theirs, inputs, cohort.schema, _TABLE_OPTION), [], settings)
+    outside, outcome = open_cohort(source, theirs, inputs, cohort.schema, _TABLE_OPTION), cohort.schema.outcome
+    outside = labelled(outside, chosen if outcome else [], settings, cohort.schema)
     _require_head_sizes(cohort, outside)
     require_answers(outside.path, outside.questions)
     classes = cohort.schema.classes
-    others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
-    outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
+    if outcome is None:
+        others = ~outside.rows["diagnosis"].isin(classes).to_numpy()
+        outside = outside.without(others, f"diagnosis is not one of {', '.join(classes)}")
     if outside.rows.empty:
         raise _lacks_classes(cohort, outside)
+    if outcome and outcome.column not in settings.allow_shift:
+        _require_same_scale(cohort, outside, outcome.column)
     scans = [name for name in inputs if name in file_inputs(cohort.schema)]
     profile = Profile.fit(cohort, cohort.schema.features, [n for n in scans if cohort.has(n).any()])
     outside = profile.screened(outside, cohort.schema.columns, settings.allow_shift)
@@ -48,6 +60,7 @@ def unshared_columns(cohort: Cohort, outside: Cohort, needed: Sequence[str]) -> 
 
 def require_testable(cohort: Cohort, outside: Cohort, predictors: Sequence[BasePredictor]) -> None:
     """Raise an `InputError` unless each of the `predictors` can take rows of two classes from `outside`."""
+    require_follow_up(outside)
     X = dataset_of(outside, cohort.schema)
     for predictor in predictors:
         rows = predictor.usable(X)
@@ -58,6 +71,18 @@ def require_testable(cohort: Cohort, outside: Cohort, predictors: Sequence[BaseP
             )
         if len(set(outside.labels[rows])) < 2:
             raise _lacks_classes(cohort, outside)
+
+
+def _require_same_scale(cohort: Cohort, outside: Cohort, name: str) -> None:
+    """Months against years, or one test against another."""
+    ours, theirs = cohort.rows[name], outside.rows[name]
+    ratio = np.sqrt((theirs**2).mean() / (ours**2).mean())
+    if not 1 / _OTHER_SCALE < ratio < _OTHER_SCALE:
+        raise InputError(
+            f"{outside.path}, column {name}: it runs from {theirs.min():g} to {theirs.max():g}, against {ours.min():g} "
+            f"to {ours.max():g} in training. Give it in the same unit or, if it is, name it in the setting allow_shift."
+        )
+    require_answers(outside.path, [each for each in code_questions(outside) if each.column == name])
 
 
 def _require_head_sizes(cohort: Cohort, outside: Cohort) -> None:
@@ -71,6 +96,8 @@ def _require_head_sizes(cohort: Cohort, outside: Cohort) -> None:
 
 
 def _lacks_classes(cohort: Cohort, outside: Cohort) -> InputError:
+    if cohort.schema.outcome:
+        return InputError(f"{outside.path}: too few usable rows have {cohort.schema.outcome} to test it on.")
     return InputError(
         f"{outside.path}, column diagnosis: two or more of the training classes ({', '.join(cohort.schema.classes)}) "
         "are needed here. Name the classes alike in both tables, or use `predict`."

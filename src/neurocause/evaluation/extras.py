@@ -57,4 +57,4 @@ class Extras:
     def blocks_table(self, results: Results) -> pd.DataFrame:
         names = [name for table, name in self.predictors if table == _BLOCKS]
         predictions = {name: prediction_table(self.study, name, results[_BLOCKS, name]) for name in names}
-        return added_value_table(self.alone, predictions, self.study.labels.classes)
+        return added_value_table(self.alone, predictions, self.study.scoring)

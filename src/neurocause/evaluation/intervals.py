@@ -3,11 +3,41 @@
 Symmetric and percentile intervals miss the true value too often where a class is small.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 _NORMAL = 1.959964
+Effects = tuple[float, np.ndarray]  # a metric, and each row's part in its error
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """`influence` is what each group adds to the error of `value` (DeLong et al. 1988; Obuchowski 1997 for groups)."""
+
+    value: float
+    influence: pd.Series
+
+    @property
+    def variance(self) -> float:
+        """For models that are fixed."""
+        count = max(len(self.influence), 2)
+        return float((self.influence**2).sum() * count / (count - 1))
+
+    def __sub__(self, other: "Statistic") -> "Statistic":
+        return Statistic(self.value - other.value, self.influence.sub(other.influence, fill_value=0))
+
+
+def mean_with_effects(values: np.ndarray, weights: np.ndarray) -> Effects:
+    """`weights` add up to one."""
+    mean = float(weights @ values)
+    return mean, weights * (values - mean)
+
+
+def normal_interval(value: float, variance: float) -> tuple[float, float]:
+    return value - _NORMAL * variance**0.5, value + _NORMAL * variance**0.5
 
 
 def auc_interval(value: float, variance: float, members: np.ndarray) -> tuple[Any, Any]:

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from neurocause.evaluation.auc import estimate_auc, groups_of
-from neurocause.evaluation.intervals import auc_interval, share_interval
+from neurocause.evaluation.intervals import Statistic, auc_interval, share_interval
 from neurocause.participants import prediction_weights
 
 OF_DECISIONS = ["balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
@@ -48,14 +48,19 @@ def summarise(
 
 def auc_with_interval(rows: pd.DataFrame, classes: Sequence[str]) -> Estimate:
     """The AUC over these `classes`, and the ends of its 95% interval, from one pipeline's `rows` of predictions."""
-    estimate, instability = estimate_auc(rows, classes), instability_of(rows)
-    if instability:
+    estimate = estimate_auc(rows, classes)
+    variance = estimate.variance * training_widening(rows, estimate, 0.5)
+    return estimate.value, *auc_interval(estimate.value, variance, _members(rows, classes))
+
+
+def training_widening(rows: pd.DataFrame, estimate: Statistic, chance: float) -> float:
+    """The factor on the variance of a metric's `estimate` from these `rows`, which is at `chance` for noise."""
+    if instability := instability_of(rows):
         # A model of noise is all chance, however well its folds happen to agree. So where noise could have given the
         # result, the measured share is not relied on.
-        errors_above_chance = (estimate.value - 0.5) / max(estimate.variance, 1e-12) ** 0.5
+        errors_above_chance = (estimate.value - chance) / max(estimate.variance, 1e-12) ** 0.5
         instability = max(instability, float(np.interp(errors_above_chance, [2.5, 4.5], [1, 0])))
-    variance = estimate.variance * _widening(rows, instability)
-    return estimate.value, *auc_interval(estimate.value, variance, _members(rows, classes))
+    return _widening(rows, instability)
 
 
 def instability_of(rows: pd.DataFrame) -> float:

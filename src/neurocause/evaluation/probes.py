@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
-from neurocause.evaluation.auc import estimate_auc
 from neurocause.evaluation.comparisons import difference
 from neurocause.evaluation.cross_validation import FoldResult, combined
 from neurocause.evaluation.design import StudyDesign
-from neurocause.evaluation.metrics import auc_with_interval
 from neurocause.evaluation.permutation import Shuffler, site_strata
+from neurocause.evaluation.scoring import Scoring
 from neurocause.evaluation.splits import Fold, make_folds
 from neurocause.models.ensemble import Ensemble
 from neurocause.models.fields import MIN_PARTICIPANTS
@@ -23,7 +22,7 @@ from neurocause.models.stacking import StackedPredictor
 RECORD_ALONE, WITH_RECORD = "the record alone", "with the record"
 NO_SCANS = "without scans"  # in place of the record alone, where blocks are read too
 NO_TESTS, SHUFFLED = "without cognitive tests", "shuffled labels"
-COLUMNS = ["probe", "participants", "auc", "ci_low", "ci_high", "gain", "gain_low", "gain_high", "p_value"]
+_COLUMNS = ["ci_low", "ci_high", "gain", "gain_low", "gain_high", "p_value"]
 
 
 def can_train(cohort: Cohort, fields: Sequence[str]) -> bool:
@@ -66,10 +65,10 @@ def shuffled_folds(study: StudyDesign) -> Iterator[Fold]:
     cohort, labels, settings = study.cohort, study.labels, study.settings.model_copy(update={"repeats": 1})
     shuffle = Shuffler(labels.groups, site_strata(cohort))
     for number in range(1, settings.permutations + 1):
-        y = shuffle(labels.y, np.random.default_rng([settings.seed, number]))
-        relabelled = replace(cohort, rows=cohort.rows.assign(diagnosis=np.array(labels.classes)[y]))
-        for fold in make_folds(relabelled, labels.groups, settings):
-            yield replace(fold, repeat=number, y=y)
+        order = shuffle(np.arange(len(labels)), np.random.default_rng([settings.seed, number]))
+        outcomes = {name: cohort.rows[name].to_numpy()[order] for name in cohort.schema.target_columns}
+        for fold in make_folds(replace(cohort, rows=cohort.rows.assign(**outcomes)), labels.groups, settings):
+            yield replace(fold, repeat=number, shuffle=order)
 
 
 def without_scans(study: StudyDesign, result: FoldResult) -> FoldResult:
@@ -78,24 +77,25 @@ def without_scans(study: StudyDesign, result: FoldResult) -> FoldResult:
     return combined(result.predictor, parts, study.X, study.labels)
 
 
-def probe_table(ours: pd.DataFrame, probed: Mapping[str, pd.DataFrame], classes: Sequence[str]) -> pd.DataFrame:
-    """`gain` is the AUC of the primary pipeline's predictions, `ours`, less the probe's. Against the record alone,
+def probe_table(ours: pd.DataFrame, probed: Mapping[str, pd.DataFrame], scoring: Scoring) -> pd.DataFrame:
+    """`gain` is the metric of the primary pipeline's predictions, `ours`, less the probe's. Against the record alone,
     a pipeline that does not read the record is first joined with it."""
     lines = []
     for name, rows in probed.items():
         if name == SHUFFLED:
-            line = _against_shuffles(ours, rows, classes)
+            line = _against_shuffles(ours, rows, scoring)
         else:
             rows = rows.merge(ours[[*KEYS, "repeat"]])
-            line = dict(zip(("auc", "ci_low", "ci_high"), auc_with_interval(rows, classes), strict=True))
-            if gain := difference(probed.get(WITH_RECORD, ours) if name == RECORD_ALONE else ours, rows, classes):
+            line = dict(zip((scoring.metric, "ci_low", "ci_high"), scoring.with_interval(rows), strict=True))
+            if gain := difference(probed.get(WITH_RECORD, ours) if name == RECORD_ALONE else ours, rows, scoring):
                 line |= {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high, "p_value": gain.p_value}
         lines.append({"probe": name, "participants": rows["participant_id"].nunique(), **line})
-    return pd.DataFrame(lines, columns=COLUMNS)
+    return pd.DataFrame(lines, columns=["probe", "participants", scoring.metric, *_COLUMNS])
 
 
-def _against_shuffles(ours: pd.DataFrame, shuffled: pd.DataFrame, classes: Sequence[str]) -> dict[str, Any]:
-    null = np.array([estimate_auc(each, classes).value for _, each in shuffled.groupby("repeat")])
-    observed, (low, high) = estimate_auc(ours[ours["repeat"] == 1], classes).value, np.percentile(null, [2.5, 97.5])
+def _against_shuffles(ours: pd.DataFrame, shuffled: pd.DataFrame, scoring: Scoring) -> dict[str, Any]:
+    null = np.array([scoring.estimate(each).value for _, each in shuffled.groupby("repeat")])
+    observed, (low, high) = scoring.estimate(ours[ours["repeat"] == 1]).value, np.percentile(null, [2.5, 97.5])
     p_value = (1 + (null >= observed - 1e-12).sum()) / (1 + len(null))
-    return {"auc": null.mean(), "ci_low": low, "ci_high": high, "gain": observed - null.mean(), "p_value": p_value}
+    found = {"ci_low": low, "ci_high": high, "gain": observed - null.mean(), "p_value": p_value}
+    return {scoring.metric: null.mean(), **found}

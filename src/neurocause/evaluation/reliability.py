@@ -38,7 +38,7 @@ def class_results(predictions: pd.DataFrame, classes: Sequence[str]) -> pd.DataF
 
 
 def _one_class(rows: pd.DataFrame, name: str) -> dict[str, float]:
-    weights = prediction_weights(rows)
+    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
     actual, called = ((rows[column] == name).to_numpy() for column in ("diagnosis", "predicted"))
     sets = rows["prediction_set"].map(lambda names: f"|{names}|")
     bins = reliability(rows[f"p_{name}"].to_numpy(), actual, weights)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.evaluation.scoring import Scoring
 from neurocause.settings import Settings
 
 
@@ -26,11 +27,13 @@ class Evaluation:
     operating_points : DataFrame
         The metrics other than AUC, under each decision rule.
     classes : DataFrame
-        The results class by class.
+        The results class by class. Like `operating_points`, it is empty for another outcome.
+    risk_groups : DataFrame
+        For the time to an event, the predicted and observed risk in groups of rising risk.
     comparisons : DataFrame
         Paired differences between the primary pipeline and the others.
     probes : DataFrame
-        The AUC of baselines, such as each confounder alone, and the primary pipeline's gain over them.
+        The main metric of baselines, such as each confounder alone, and the primary pipeline's gain over them.
     blocks : DataFrame
         What each block of measures adds.
     subgroups : DataFrame
@@ -53,6 +56,7 @@ class Evaluation:
     metrics: pd.DataFrame
     operating_points: pd.DataFrame
     classes: pd.DataFrame
+    risk_groups: pd.DataFrame
     comparisons: pd.DataFrame
     probes: pd.DataFrame
     blocks: pd.DataFrame
@@ -68,6 +72,11 @@ class Evaluation:
     @property
     def primary(self) -> str:
         return self.pipelines.index[0]
+
+    @property
+    def scoring(self) -> Scoring:
+        """It names the main `metric`: "auc", "r2" or "c_index"."""
+        return Scoring.of(self.cohort.schema)
 
     def metric(self, name: str, pipeline: str | None = None, split: str | None = None) -> pd.Series:
         """The `value`, `ci_low`, `ci_high` and `participants` of the metric with this `name`, such as "auc".

@@ -13,6 +13,7 @@ from neurocause.features.labels import Labels
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.participants import deal_folds
 from neurocause.settings import Settings
+from neurocause.tasks.survival import EVENT
 
 MIN_PER_CLASS = 3
 EXTERNAL = "external"
@@ -31,8 +32,8 @@ class Fold:
         The part of `train` that a hold-out keeps for tuning.
     split : str
         "cv", "holdout" or "external". In the last, `test` masks the rows of another cohort.
-    y : (rows,) int
-        Replaces the labels in a permutation test.
+    shuffle : (rows,) int
+        In a permutation test, the row whose outcome each one gets.
     """
 
     repeat: int
@@ -41,11 +42,12 @@ class Fold:
     test: np.ndarray
     validation: np.ndarray | None = None
     split: str = "cv"
-    y: np.ndarray | None = None
+    shuffle: np.ndarray | None = None
 
     def labels(self, labels: Labels) -> Labels:
-        """The cohort's `labels` with this fold's validation rows and, if it has them, its shuffled classes."""
-        return replace(labels, y=labels.y if self.y is None else self.y, validation=self.validation)
+        """The cohort's `labels` with this fold's validation rows and, if it has them, its shuffled outcomes."""
+        task = labels.task if self.shuffle is None else labels.task[self.shuffle]
+        return replace(labels, task=task, validation=self.validation)
 
 
 def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
@@ -54,7 +56,7 @@ def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
     if isinstance(cv, int | np.integer):
         if not 2 <= cv <= (count := len(set(labels.groups))):
             raise InputError(f"cv is {cv}, but {count} participants allow 2 to {count} folds.")
-        part = deal_folds(labels.y, labels.groups, int(cv), [seed, 0])
+        part = deal_folds(labels.task.fine_strata, labels.groups, int(cv), [seed, 0])
         return [Fold(1, k + 1, part != k, part == k) for k in range(cv)]
     folds = [
         each if isinstance(each, Fold) else Fold(1, number, np.isin(rows, rows[each[0]]), np.isin(rows, rows[each[1]]))
@@ -67,7 +69,7 @@ def as_folds(cv: Any, labels: Labels, seed: int) -> list[Fold]:
 
 
 def make_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[Fold]:
-    """Rows of a group stay together. Folds are stratified by diagnosis, then by who has each scan and block."""
+    """Rows of a group stay together. Folds are stratified by outcome, then by who has each scan and block."""
     if settings.leave_site_out:
         return _site_folds(cohort, groups, settings)
     strata, folds = _strata(cohort), []
@@ -85,7 +87,7 @@ def _strata(cohort: Cohort) -> np.ndarray:
     """A number per row. Folds are dealt in the order of these numbers, so to change them changes every evaluation."""
     schema = cohort.schema
     networks = [name for name in schema.scan_columns if name not in schema.volume_columns]
-    strata = cohort.labels * 4 + np.where(cohort.has_any(schema.volume_columns), 2, 0)
+    strata = cohort.task.fine_strata * 4 + np.where(cohort.has_any(schema.volume_columns), 2, 0)
     strata += np.where(cohort.has_any(networks), 1, 0)
     if not any(cohort.has(name).any() for name in schema.further_scans):
         return strata
@@ -115,7 +117,7 @@ def _site_folds(cohort: Cohort, groups: np.ndarray, settings: Settings) -> list[
 def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str, source: str = "") -> None:
     """Refuse unless `rows` hold two or more classes, each with `minimum` participants. They have the input `source`."""
     classes = cohort.schema.classes
-    if len(classes) < 2:
+    if len(classes) < 2 and not cohort.schema.outcome:
         raise InputError(
             f"{cohort.path}, column diagnosis: {f'only one class, {classes[0]}' if classes else 'no labels'}. "
             "Two or more classes are needed."
@@ -127,6 +129,19 @@ def require_enough(cohort: Cohort, rows: np.ndarray, minimum: int, purpose: str,
     counted = f"groups of participants (by {some(linked)})" if linked else "participants"
     if source in cohort.schema.blocks:
         counted += f" with the block {source}"
+    if outcome := cohort.schema.outcome:
+        # As many as two classes would need; or twice the events, as some come after the horizon.
+        is_counted = (
+            cohort.rows[outcome.event][rows].to_numpy() == EVENT if outcome.event else np.ones(len(groups), bool)
+        )
+        count, needed = len(set(groups[is_counted])), minimum * (2 if outcome.event else 4)
+        if count < needed:
+            raise InputError(
+                f"{cohort.path}, column {outcome.columns[-1]}: {count} usable {counted} have "
+                f"{'the event' if outcome.event else 'a value'}, too few for {purpose}, which needs {needed}. "
+                f"Add participants, or use fewer --folds.{left_out}"
+            )
+        return
     raise_problems(
         f"{cohort.path}, column diagnosis: class {name} has {count} usable {counted}, too few for {purpose}, "
         f"which needs {minimum}. Add participants, use fewer --folds, or leave it out with --classes.{left_out}"
@@ -154,7 +169,7 @@ def is_enough_in_every_fold(cohort: Cohort, rows: np.ndarray, settings: Settings
     if not rows.any():
         return False
     groups, labels = fold_groups(cohort), cohort.labels
-    of_class = [rows & (labels == label) for label in range(len(cohort.schema.classes))]
+    of_class = [rows & (labels == label) for label in range(len(cohort.task.strata_names))]
     return all(
         len(set(groups[own & fold.train])) >= MIN_PARTICIPANTS and (not settings.holdout or (own & fold.test).any())
         for fold in make_folds(cohort, groups, settings)

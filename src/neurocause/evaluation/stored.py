@@ -51,10 +51,16 @@ class StoredEvaluation:
                 continue
         raise InputError(f"{folder}: this is not a folder that `neurocause evaluate` wrote. Correct --from.")
 
+    @property
+    def classes(self) -> list[str]:
+        """Those that it was limited to. With another outcome than the diagnosis, there may be none."""
+        return self.run["request"].get("classes", self.run["classes"])
+
     def settings(self, asked: Settings) -> Settings:
         """The evaluation's, on this run's machine."""
         stored = {name: value for name, value in self.run["settings"].items() if name != "allow_remote_llm"}
         stored.setdefault("default_method", "braingan")  # release 0.1.0 had no other
+        stored.setdefault("find_scanners", False)
         stored["preprocessing"] = {"warp": False} | stored.get("preprocessing", {})  # and no warp
         if any(UNSTORED in sources for sources in stored.get("tables", {}).values()):
             del stored["tables"]  # DataFrames must be passed again
@@ -128,7 +134,10 @@ class StoredEvaluation:
         metrics, rows = self._table("metrics"), self._table("predictions")
         try:
             metrics = metrics[metrics["pipeline"] == name].drop(columns="pipeline")
+            metrics = metrics.replace({name: {"": np.nan} for name in ("value", "ci_low", "ci_high")})
             metrics = metrics.astype(dict.fromkeys(["value", "ci_low", "ci_high"], float) | {"participants": int})
+            if "diagnosis" not in rows:
+                return {"metrics": metrics}
             rows = rows[(rows["pipeline"] == name) & (rows["split"] != "external")]
             found = {"metrics": metrics}
             for rule, calls in (decisions(rows, classes) | {decision: rows["predicted"].to_numpy()}).items():

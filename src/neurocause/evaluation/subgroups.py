@@ -7,6 +7,7 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.evaluation.metrics import auc_with_interval, resampled_scores
+from neurocause.evaluation.scoring import Scoring
 from neurocause.participants import prediction_weights
 
 COLUMNS = ["by", "group", "split", "participants", "auc", "ci_low", "ci_high", "balanced_accuracy"]
@@ -21,6 +22,8 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
 
     Where the classes cannot be matched, the figures are NaN.
     """
+    if cohort.schema.outcome:
+        return _of_amounts(predictions.reset_index(drop=True), cohort)
     classes, split = cohort.schema.classes, predictions["split"].iloc[0]
     lines: list[tuple[object, ...]] = []
     everyone = predictions.groupby("diagnosis")["participant_id"].nunique()
@@ -40,6 +43,16 @@ def subgroup_results(predictions: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=COLUMNS)
 
 
+def _of_amounts(rows: pd.DataFrame, cohort: Cohort) -> pd.DataFrame:
+    """Only classes can be matched."""
+    scoring, lines = Scoring.of(cohort.schema), []
+    for by, group, members in _within(rows, _traits(rows, cohort)):
+        sides, people = scoring.members(members), members["participant_id"].nunique()
+        if len(sides) > 1 and sides.min() >= _MIN_PER_CLASS and people >= 4 * _MIN_PER_CLASS:
+            lines.append((by, group, rows["split"].iloc[0], people, *scoring.with_interval(members)))
+    return pd.DataFrame(lines, columns=[*COLUMNS[:4], scoring.metric, "ci_low", "ci_high"])
+
+
 def matched(rows: pd.DataFrame, strata: pd.Series) -> pd.DataFrame:
     """The rows with a `weight` under which every class has the same mix of strata (coarsened exact matching).
 
@@ -53,14 +66,22 @@ def matched(rows: pd.DataFrame, strata: pd.Series) -> pd.DataFrame:
 
 
 def _subgroups(rows: pd.DataFrame, cohort: Cohort) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    traits = _traits(rows, cohort)
+    for by, cells in traits.items():
+        title, strata = _age_bands(cells) if by == "age" else (MATCHED, cells)
+        yield by, title, matched(rows, strata)
+    yield from _within(rows, traits)
+
+
+def _traits(rows: pd.DataFrame, cohort: Cohort) -> dict[str, pd.Series]:
     places = pd.MultiIndex.from_frame(cohort.rows[KEYS]).get_indexer(pd.MultiIndex.from_frame(rows[KEYS]))
     named = {trait: name for trait in ("age", "sex") if (name := cohort.schema.trait(trait))}
     columns = {trait: cohort.rows[name] for trait, name in named.items()} | {"site": cohort.sites}
     traits = {by: cells.iloc[places].reset_index(drop=True) for by, cells in columns.items()}
-    traits = {by: cells for by, cells in traits.items() if cells.nunique() > 1}
-    for by, cells in traits.items():
-        title, strata = _age_bands(cells) if by == "age" else (MATCHED, cells)
-        yield by, title, matched(rows, strata)
+    return {by: cells for by, cells in traits.items() if cells.nunique() > 1}
+
+
+def _within(rows: pd.DataFrame, traits: dict[str, pd.Series]) -> Iterator[tuple[str, str, pd.DataFrame]]:
     for by in (by for by in ("site", "sex") if by in traits):
         for value, members in rows.groupby(traits[by]):
             yield by, f"{value:g}" if isinstance(value, float) else str(value), members

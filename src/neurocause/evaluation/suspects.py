@@ -16,9 +16,11 @@ from neurocause.cohort.vocabulary import is_known_measure, kind_of
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.features.leaks import SUSPECT
 from neurocause.features.separation import is_commonest
+from neurocause.tasks import Survival, Task
 
 _ALPHA = 0.003  # for a table, and each way of going with the label
 _MAX_CODES = 12
+_WITH_FOLLOW_UP, _MIN_FOLLOWED = 0.5, 20  # a rank correlation, and the rows behind it
 # Balanced accuracies. A yes or no is more often a real risk factor than a category with other names is.
 _TELLING_CATEGORY, _TELLING_FLAG, _TELLING_RATING = 0.55, 0.62, 0.93
 _YES_NO = {"yes", "no", "y", "n", "true", "false", "present", "absent", "positive", "negative", "0", "1"}
@@ -30,7 +32,8 @@ LEAK_OR_FEATURE: dict[str, dict[str, Any]] = _IGNORE | _KEEP
 
 def suspect_questions(cohort: Cohort, passed_over: list[str]) -> Iterator[Question]:
     """About the features of a labelled cohort that neither their name nor a Role vouches for."""
-    schema = cohort.schema
+    schema, task = cohort.schema, cohort.task
+    strata = list(task.classes) or [f"the group “{name}”" for name in task.strata_names]
     vouched = {*schema.declared_features, *passed_over}
     vouched |= {name for name in schema.cognitive_tests if kind_of(name) != "doubtful"}
     names = [name for name in schema.features if name not in vouched and not is_known_measure(name)]
@@ -40,15 +43,31 @@ def suspect_questions(cohort: Cohort, passed_over: list[str]) -> Iterator[Questi
     for name in names:
         recorded = rows[name].notna().to_numpy()
         if len(set(labels[recorded])) > 1 and rows[name].nunique() > 1:
-            field = _Field(rows[name][recorded], labels[recorded], schema.classes, _ALPHA / len(names))
-            if question := field.one_sided() or field.category() or field.later() or field.shared():
+            field = _Field(rows[name][recorded], labels[recorded], strata, _ALPHA / len(names), schema.target)
+            question = field.one_sided() or field.category() or field.later() or field.shared()
+            if question := question or _of_follow_up(cohort.rows[name], task):
                 yield question
+
+
+def _of_follow_up(cells: pd.Series, task: Task) -> Question | None:
+    """A risk factor goes with the time of an event, but not with how long the others were followed."""
+    if not isinstance(task, Survival) or not pd.api.types.is_numeric_dtype(cells):
+        return None
+    pair = pd.DataFrame({"field": cells.to_numpy(), "time": task.times})
+    correlations = [
+        pair[rows].corr("spearman", _MIN_FOLLOWED).to_numpy()[0, 1] for rows in (task.events > 0, task.events == 0)
+    ]
+    if not (np.abs(correlations) >= _WITH_FOLLOW_UP).all():
+        return None
+    finding = "it goes with the length of follow-up, also in those with no event, as a count of visits would."
+    return Question(str(cells.name), finding, LEAK_OR_FEATURE)
 
 
 class _Field:
     """Each method is one way of going with the label, at significance `alpha`."""
 
-    def __init__(self, cells: pd.Series, labels: np.ndarray, classes: list[str], alpha: float) -> None:
+    def __init__(self, cells: pd.Series, labels: np.ndarray, classes: list[str], alpha: float, target: str) -> None:
+        self.target = target
         self.name, self.values, self.alpha = str(cells.name), cells.to_numpy(), alpha
         self.is_number = pd.api.types.is_numeric_dtype(cells)
         present, self.labels = np.unique(labels, return_inverse=True)
@@ -91,12 +110,12 @@ class _Field:
         is_amount = self.is_number and len(counts) > 2 and not is_year and self._is_monotone(counts)
         if is_amount and accuracy < (SUSPECT if len(counts) <= len(self.classes) else _TELLING_RATING):
             return None
-        finding = f"its {len(counts)} values go with the diagnosis (balanced accuracy {accuracy:.0%})."
+        finding = f"its {len(counts)} values go with {self.target} (balanced accuracy {accuracy:.0%})."
         return Question(self.name, finding, _ADJUST | _IGNORE | _KEEP)
 
     def later(self) -> Question | None:
         if self.is_number and kind_of(self.name) == "doubtful" and self._trend().pvalue < self.alpha:
-            finding = "it goes with the diagnosis, and by its name may have been measured later or follow from it."
+            finding = f"it goes with {self.target}, and by its name may have been measured later or follow from it."
             return Question(self.name, finding, LEAK_OR_FEATURE)
         return None
 
@@ -113,7 +132,7 @@ class _Field:
         if stats.fisher_exact(table, alternative="greater").pvalue >= self.alpha:
             return None
         answers = {"If it numbers families or other groups": {"Role": "group"}} | _KEEP
-        return Question(self.name, "participants who share a value of it share their diagnosis.", answers)
+        return Question(self.name, f"participants who share a value of it agree in {self.target}.", answers)
 
     def _is_monotone(self, counts: np.ndarray) -> bool:
         """Whether the share of the last class, against the first, could rise or fall steadily with the value."""

@@ -14,8 +14,8 @@ from neurocause.evaluation.audit import audit_table
 from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.evaluation.design import StudyDesign
-from neurocause.evaluation.metrics import summarise
 from neurocause.evaluation.reliability import class_results
+from neurocause.evaluation.risk_groups import risk_group_table
 from neurocause.evaluation.stability import instability
 from neurocause.evaluation.subgroups import subgroup_results
 from neurocause.models.predictions import decisions
@@ -28,23 +28,17 @@ def evaluation_tables(
     study: StudyDesign, results: Results, probed: Results, summaries: Summaries | None
 ) -> dict[str, Any]:
     """The tables of an `Evaluation`. The first of the pipelines' `results` is the primary one's."""
-    schema, settings, primary = study.cohort.schema, study.settings, next(iter(results))
+    scoring, primary = study.scoring, next(iter(results))
     predictions = pd.concat([prediction_table(study, name, own) for name, own in results.items()], ignore_index=True)
     ours = dict(iter(predictions[predictions["pipeline"] == primary].groupby("split", sort=False)))
     for name in {probes.RECORD_ALONE, probes.NO_SCANS} & set(probed):
         probed = {**probed, name: [probes.without_scans(study, result) for result in probed[name]]}
     by_probe = {name: prediction_table(study, name, own) for name, own in probed.items()}
-    by_rule = {
-        rule: summarise(predictions.assign(predicted=calls), schema.classes, schema.positive, settings.seed)
-        for rule, calls in decisions(predictions, schema.classes).items()
-    }
     tables = {
         "predictions": as_written(predictions),
-        "metrics": by_rule[settings.decision],
-        "operating_points": _operating_points(by_rule),
-        "classes": class_results(predictions, schema.classes),
-        "comparisons": compare(predictions, primary, schema.classes),
-        "probes": probes.probe_table(next(iter(ours.values())), by_probe, schema.classes),
+        **_metric_tables(study, predictions),
+        "comparisons": compare(predictions, primary, scoring),
+        "probes": probes.probe_table(next(iter(ours.values())), by_probe, scoring),
         "subgroups": pd.concat(subgroup_results(rows, study.tested(str(split))) for split, rows in ours.items()),
         "curves": _curves(results),
         "fields": field_use(results[primary]),
@@ -52,21 +46,40 @@ def evaluation_tables(
     return tables | {"audit": audit_table(study, results, probed, tables, summaries)}
 
 
+def _metric_tables(study: StudyDesign, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The metrics, and the tables that only some tasks have. The others' are empty."""
+    schema, settings = study.cohort.schema, study.settings
+    tables = {name: pd.DataFrame() for name in ("operating_points", "classes", "risk_groups")}
+    if outcome := schema.outcome:
+        tables["risk_groups"] = risk_group_table(predictions, outcome.horizons)
+        return tables | {"metrics": study.scoring.summarise(predictions, settings.seed)}
+    by_rule = {
+        rule: study.scoring.summarise(predictions.assign(predicted=calls), settings.seed)
+        for rule, calls in decisions(predictions, schema.classes).items()
+    }
+    return tables | {
+        "metrics": by_rule[settings.decision],
+        "operating_points": _operating_points(by_rule),
+        "classes": class_results(predictions, schema.classes),
+    }
+
+
 def prediction_table(study: StudyDesign, name: str, results: Sequence[FoldResult]) -> pd.DataFrame:
-    """A row for each visit that a pipeline tested, ready for its AUC, with the `instability` of each kind of split.
+    """A row for each visit that a pipeline tested, ready for its metrics, with the `instability` of each kind of split.
 
     `results` are the pipeline's on the folds of `study`, from `cross_validate`. `name` fills the column `pipeline`.
     """
-    classes, settings, tables = study.labels.classes, study.settings, []
-    for split, group in groupby(results, lambda result: result.fold.split):
+    classes, settings, outcome, tables = study.labels.task.classes, study.settings, study.cohort.schema.outcome, []
+    for _, group in groupby(results, lambda result: result.fold.split):
         folds, rows = list(group), []
         for result in folds:
             made = result.predictions.made
             who = study.tested_rows(result.fold)[made].reset_index(drop=True)
             who.insert(2, "pipeline", name)
-            rows.append(who.join(result.predictions[made].table(classes, settings.decision, study.common_prior(split))))
+            how = [outcome.horizons] if outcome else [classes, settings.decision, study.stated_prior(result.fold)]
+            rows.append(who.join(result.predictions[made].table(*how)))
         table = pd.concat(rows, ignore_index=True)
-        if not settings.leave_site_out:  # left-out sites differ in their classes, so they keep their scales
+        if classes and not settings.leave_site_out:  # left-out sites differ in their classes, so they keep their scales
             table = on_one_scale(table, classes)
         tables.append(table.assign(instability=_instability(study, folds)))
     return pd.concat(tables, ignore_index=True)
@@ -92,12 +105,12 @@ def ensemble_weights(results: Results) -> dict[str, pd.DataFrame]:
 
 def _instability(study: StudyDesign, results: Sequence[FoldResult]) -> float:
     """A single split tests one model, and has none."""
-    if len(results) == 1 or results[0].fold.y is not None:
+    if len(results) == 1 or results[0].fold.shuffle is not None:
         return 0.0
-    held_out = []
+    held_out, width = [], len(study.labels.task.classes) or 1  # a competing event's score hardly moves the ranking
     for result in results:
-        held_out.append(np.full((len(study.labels), len(study.labels.classes)), np.nan))
-        held_out[-1][result.fold.train] = result.held_out
+        held_out.append(np.full((len(study.labels), width), np.nan))
+        held_out[-1][result.fold.train] = result.held_out[:, :width]
     inner_folds = min(part.estimator.inner_folds for part in results[0].predictor.parts)
     return instability(held_out, study.labels.y, 1 - 1 / inner_folds)
 

@@ -30,5 +30,5 @@ def require_an_input(predictor: BasePredictor, cohort: Cohort, uses_fields: bool
     if not predictor.scans and not uses_fields:
         raise InputError(
             f"{cohort.path}: {predictor.name} has no field to go on. Too few participants have a value, or it gives "
-            f"the diagnosis away, in {some(predictor.fields)}. `neurocause check` shows how each is used."
+            f"{cohort.schema.target} away, in {some(predictor.fields)}. `neurocause check` shows how each is used."
         )

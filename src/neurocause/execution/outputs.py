@@ -83,7 +83,7 @@ class OutputFolder:
 
     def _record(self, files: list[str], details: dict[str, Any]) -> dict[str, Any]:
         versions = {"neurocause": neurocause.__version__, "python": platform.python_version()}
-        settings = self.settings.outcome_settings()
+        settings = self.settings.deciding_results()
         for section in (settings, settings["preprocessing"]):
             if self.command == "train" and isinstance(section["atlas"], str):
                 section["atlas"] = Path(section["atlas"]).name  # a model is passed on, and holds the atlas itself

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from neurocause.cohort.cohort import Schema
 from neurocause.evaluation.cross_validation import FoldResult
 from neurocause.models.effects import ABOVE_MEAN, BELOW_MEAN, PER_SD
 
 _MIN_FOLDS = 3  # for an interval
 
 
-def effects_table(results: Mapping[Any, Sequence[FoldResult]], classes: Sequence[str]) -> pd.DataFrame:
+def effects_table(results: Mapping[Any, Sequence[FoldResult]], schema: Schema) -> pd.DataFrame:
     """Each effect's mean over folds, largest first within each pipeline. Empty if no linear model reads fields.
 
     The interval is the jackknife's, since each fold leaves one part out. It shows how far the penalised effect would
@@ -37,8 +38,11 @@ def effects_table(results: Mapping[Any, Sequence[FoldResult]], classes: Sequence
     table.insert(5, "low", table["effect"] - margin)
     table.insert(6, "high", table["effect"] + margin)
     table.insert(7, "interval", np.where(margin.notna(), "descriptive", ""))
-    is_single = table["contrast"].max() == 0
-    names = [f"{classes[-1]} against {classes[0]}"] if is_single else [f"{name} against the rest" for name in classes]
+    classes, is_single = schema.classes, table["contrast"].max() == 0
+    if schema.outcome:
+        names = [schema.outcome.score_unit]
+    else:
+        names = [f"{classes[-1]} against {classes[0]}"] if is_single else [f"{c} against the rest" for c in classes]
     table["contrast"] = np.array(names)[table["contrast"]]
     order = np.lexsort([-table["effect"].abs(), pd.factorize(table["pipeline"])[0]])
     return table.iloc[order].reset_index(drop=True)

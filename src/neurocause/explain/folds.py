@@ -131,8 +131,10 @@ def _connections(
     space: Space,
 ) -> None:
     cohort, estimator, rows = study.cohort, predictor.estimator, predictor.usable(study.X)
-    classes, known = cohort.schema.classes, study.labels[rows]
-    labels, weights, contrasts = known.y, known.weights, class_contrasts(len(classes), cohort.schema.staged)
+    known, outcome = study.labels[rows], cohort.schema.outcome
+    # Of a number or a time to an event, the gap is that between its first and last stratum.
+    classes, labels, weights = known.classes, known.y, known.weights
+    contrasts = class_contrasts(len(classes), cohort.schema.staged or bool(outcome))
     column = next(iter(predictor.inputs))
     extracted = predictor.main_input.extract(study.X[column], study.settings)[rows]
     result.regions = regions = cohort.schema.regions_of(column)
@@ -142,6 +144,7 @@ def _connections(
         method = reader.method
     covariates = _covariates(cohort, predictor.sampling if column == SERIES else None, rows)
     by = labels if len(contrasts) == 1 else pd.Categorical(labels)  # stages are tested for a trend
+    by = known.task.residuals[:, 0] if outcome else by
     sites, seed = cohort.sites[rows], study.settings.seed
     tests = Design(by, design(covariates), participants=known.participants, families=known.groups, sites=sites)
     p_values = connections.corrected_p_values(networks, tests, seed)
@@ -205,6 +208,6 @@ def _embedding(
     )
     if (placed := ~np.isnan(features[:, 0])).sum() >= embedding.MIN_ROWS:
         points = np.hstack([embedding.tsne(features[placed], size, study.settings.seed) for size in (2, 3)])
-        diagnoses = study.cohort.rows["diagnosis"].to_numpy()[rows[placed]]
+        diagnoses = np.array(study.labels.classes)[study.labels.y[rows[placed]]]
         result.embedding = pd.DataFrame(points, columns=["u", "v", "x", "y", "z"]).assign(diagnosis=diagnoses)
         result.sources["embedding"] = predictor.name

@@ -9,16 +9,17 @@ from numpy.typing import ArrayLike
 
 from neurocause.errors import InputError
 from neurocause.features.dataset import Dataset, Table, require_same_order
-from neurocause.features.scanner_groups import SCANNER, scanner_groups
+from neurocause.features.scanner_groups import SCANNER, UNPLACED, scanner_groups
 from neurocause.files import array_hash
 from neurocause.participants import participant_weights
+from neurocause.tasks import Classification, Task
 
 
 @dataclass(frozen=True)
 class Labels:
     """Arrays with a row per visit.
 
-    y             each row's position in `classes`
+    task          the outcome of each: its class, its number, or its follow-up
     participants  equal for the rows of one person, who counts once
     groups        also equal for relatives; a group is never on both sides of a split
     confounders   numeric or categorical columns to adjust for
@@ -28,8 +29,7 @@ class Labels:
     sites         numbers, equal for the rows of one site, between which a cohort's arrows must repeat
     """
 
-    y: np.ndarray
-    classes: list[Any]
+    task: Task
     participants: np.ndarray
     groups: np.ndarray
     confounders: pd.DataFrame
@@ -40,28 +40,26 @@ class Labels:
 
     @classmethod
     def of(
-        cls, y: "ArrayLike | Labels", groups: ArrayLike | None = None, confounders: pd.DataFrame | None = None
+        cls, y: "ArrayLike | Task | Labels", groups: ArrayLike | None = None, confounders: pd.DataFrame | None = None
     ) -> "Labels":
-        """From (rows,) classes `y`, (rows,) participants as `groups`, and (rows, columns) `confounders`.
+        """From a `Task` or (rows,) classes as `y`, (rows,) participants as `groups`, and (rows, columns) `confounders`.
 
         The classes are sorted, unless `y` is a Categorical. By default each row is a participant.
         """
         if isinstance(y, Labels):
             return y
-        categories = pd.Categorical(y).remove_unused_categories()
-        if categories.isna().any():
-            raise InputError("y has missing labels. Leave those rows out.")
+        task = y if isinstance(y, Task) else _classification(y)
         if groups is not None and pd.isna(np.asarray(groups)).any():
             raise InputError("groups has missing values. Say for every row whose it is.")
-        owners = np.arange(len(categories)) if groups is None else np.unique(groups, return_inverse=True)[1]
-        table = pd.DataFrame(index=range(len(categories))) if confounders is None else pd.DataFrame(confounders)
-        if not len(categories) == len(owners) == len(table):
+        owners = np.arange(len(task)) if groups is None else np.unique(groups, return_inverse=True)[1]
+        table = pd.DataFrame(index=range(len(task))) if confounders is None else pd.DataFrame(confounders)
+        if not len(task) == len(owners) == len(table):
             raise InputError("y, groups and confounders must have the same number of rows.")
-        return cls(categories.codes.astype(int), categories.categories.tolist(), owners, owners, table)
+        return cls(task, owners, owners, table)
 
     @classmethod
     def for_rows(
-        cls, X: Dataset, y: "ArrayLike | Labels", groups: ArrayLike | None, confounders: pd.DataFrame | None
+        cls, X: Dataset, y: "ArrayLike | Task | Labels", groups: ArrayLike | None, confounders: pd.DataFrame | None
     ) -> "Labels":
         """As `of` with `y`, `groups` and `confounders`, which must have the rows of `X`, in its order."""
         if not isinstance(X, Dataset):
@@ -74,27 +72,36 @@ class Labels:
         return labels
 
     @property
+    def y(self) -> np.ndarray:
+        """Each row's position in `classes`."""
+        return self.task.strata
+
+    @property
+    def classes(self) -> list[Any]:
+        """For an outcome that has none, the names of its strata among these rows."""
+        return self.task.strata_names
+
+    @property
     def weights(self) -> np.ndarray:
         """Each participant's rows add up to one."""
         return participant_weights(self.participants)
 
     @property
     def scanners(self) -> pd.Series | None:
-        """Each row's group by the `textures` of these rows alone, if there are several."""
+        """Each row's group by the `textures` of these rows alone, if there are several; NaN if it is in none."""
         if self.textures is None or not (groups := scanner_groups(self.textures, self.participants)).any():
             return None
-        return pd.Series(groups.astype(str), name=SCANNER)
+        return pd.Series(groups.astype(str), name=SCANNER, dtype=object).mask(groups == UNPLACED)
 
     @property
     def digest(self) -> str:
         given = [each for each in (self.validation, self.sites, self.textures) if each is not None]
         table = pd.util.hash_pandas_object(self.confounders.reset_index(drop=True)).to_numpy()
-        return array_hash(self.y, self.participants, self.groups, table, *self.fingerprints, *given)
+        return array_hash(*self.task.numbers, self.participants, self.groups, table, *self.fingerprints, *given)
 
     def __getitem__(self, rows: np.ndarray) -> "Labels":
         return Labels(
-            self.y[rows],
-            self.classes,
+            self.task[rows],
             self.participants[rows],
             self.groups[rows],
             self.confounders.iloc[rows],
@@ -105,4 +112,11 @@ class Labels:
         )
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.task)
+
+
+def _classification(y: Any) -> Classification:
+    categories = pd.Categorical(y).remove_unused_categories()
+    if categories.isna().any():
+        raise InputError("y has missing labels. Leave those rows out.")
+    return Classification(categories.codes.astype(int), categories.categories.tolist())

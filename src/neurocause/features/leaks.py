@@ -7,9 +7,11 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.vocabulary import is_known_measure
+from neurocause.features.amount_leaks import COPY, NEAR_COPY, number_copies, summands
 from neurocause.features.joint_leaks import joint_copies
 from neurocause.features.separation import Separation, is_commonest
 from neurocause.statistics.gaps import presence_rates
+from neurocause.tasks import Classification, Regression, Survival, Task
 
 _MIN_ROWS, _FEW_ROWS = 10, 40
 _MAX_CODES_PER_CLASS = 3
@@ -19,14 +21,37 @@ _ALPHA = 0.05
 
 
 def leaking_fields(
-    record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, declared: Collection[str] = ()
+    record: pd.DataFrame, y: np.ndarray | Task, weights: np.ndarray, declared: Collection[str] = ()
 ) -> list[str]:
-    """The fields that give the label away, alone or with a few others. Those that are `declared` features stay.
+    """The fields that give the outcome away, alone or with a few others. Those that are `declared` features stay.
 
-    `record` is (rows, fields); `labels` are (rows,) class indices, and `weights` (rows,).
+    `record` is (rows, fields); `y` is a task or (rows,) class indices, and `weights` are (rows,).
     """
-    copies = label_copies(record.drop(columns=list(declared), errors="ignore"), labels, weights)
-    return copies + joint_copies(record.drop(columns=copies), labels, weights, declared)
+    task = y if isinstance(y, Task) else Classification.of(y)
+    copies = outcome_copies(record.drop(columns=list(declared), errors="ignore"), task, weights)
+    return copies + _joint_copies(record.drop(columns=copies), task, weights, declared)
+
+
+def outcome_copies(record: pd.DataFrame, task: Task, weights: np.ndarray, near: bool = False) -> list[str]:
+    """The columns that each give the outcome away or, if `near`, come close. Of follow-up, either half is enough."""
+    labels, amounts = _sides(task)
+    found = [] if labels is None else label_copies(record, labels, weights, SUSPECT if near else _PURITY)
+    if amounts is not None:
+        found += number_copies(record.drop(columns=found), amounts, NEAR_COPY if near else COPY)
+    return found
+
+
+def _joint_copies(record: pd.DataFrame, task: Task, weights: np.ndarray, declared: Collection[str]) -> list[str]:
+    labels, amounts = _sides(task)
+    found = [] if labels is None else joint_copies(record, labels, weights, declared)
+    return found if amounts is None else found + summands(record.drop(columns=found), amounts, declared)
+
+
+def _sides(task: Task) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """What of an outcome is classes, and what is a number."""
+    if isinstance(task, Survival):
+        return np.unique(task.events, return_inverse=True)[1], task.times
+    return (None, task.values) if isinstance(task, Regression) else (task.strata, None)
 
 
 def label_copies(record: pd.DataFrame, labels: np.ndarray, weights: np.ndarray, purity: float = _PURITY) -> list[str]:
@@ -108,18 +133,18 @@ def leaks_across_blocks(cohort: Cohort, left_out: Collection[str]) -> list[str]:
     if len({schema.columns[name].block for name in record}) < 2:
         return []
     # A block that one class lacks marks that class, but is never set against those who lack it.
-    record = record.drop(columns=label_copies(record, cohort.labels, cohort.weights))
-    return joint_copies(record, cohort.labels, cohort.weights, schema.declared_features)
+    record = record.drop(columns=outcome_copies(record, cohort.task, cohort.weights))
+    return _joint_copies(record, cohort.task, cohort.weights, schema.declared_features)
 
 
 def tables_as_fitted(
     cohort: Cohort, rows: np.ndarray | slice = slice(None)
-) -> Iterator[tuple[pd.DataFrame, np.ndarray, np.ndarray]]:
-    """The fields, labels and weights of these `rows`: the clinical fields, then each block among those who have it."""
+) -> Iterator[tuple[pd.DataFrame, Task, np.ndarray]]:
+    """The fields, outcome and weights of these `rows`: the clinical fields, then each block among those who have it."""
     schema, positions = cohort.schema, np.arange(len(cohort.rows))[rows]
     clinical = [name for name in schema.features if not schema.columns[name].block]
     tables = [(clinical, positions)]
     tables += [(fields, positions[cohort.has_any(fields)[positions]]) for fields in schema.blocks.values()]
     for fields, own in tables:
         if len(own):
-            yield cohort.rows[fields].iloc[own], cohort.labels[own], cohort.weights[own]
+            yield cohort.rows[fields].iloc[own], cohort.task[own], cohort.weights[own]

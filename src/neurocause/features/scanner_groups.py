@@ -12,7 +12,7 @@ from scipy import ndimage, sparse, spatial
 from sklearn.mixture import GaussianMixture
 
 SCANNER = "the apparent scanner"
-NO_SCAN = -1
+UNPLACED = -1
 _BRAIN_LEVEL = 0.1  # of its median
 _CUTS = 3  # parts along each axis
 _PERCENTILES = (15, 30, 50, 70, 85, 97)
@@ -51,8 +51,8 @@ def texture(volume: np.ndarray) -> np.ndarray:
 def scanner_groups(textures: np.ndarray, participants: np.ndarray) -> np.ndarray:
     """(rows,) numbers from (rows, parts, measures) `textures`: zeros if the scans are of one kind, or too few to tell.
 
-    Otherwise a row with no scan gets `NO_SCAN`. The scans are cut into more clusters than there can be scanners, and
-    clusters with no gap between them are joined again.
+    Otherwise a row with no scan, or one like few others, is `UNPLACED`. The scans are cut into more clusters than there
+    can be scanners, and clusters with no gap between them are joined again.
     """
     groups, measured = np.zeros(len(textures), int), ~np.isnan(textures[..., 0])
     rows = np.flatnonzero(measured.sum(axis=1) >= _MIN_PARTS)
@@ -70,8 +70,8 @@ def scanner_groups(textures: np.ndarray, participants: np.ndarray) -> np.ndarray
     large = np.flatnonzero(np.bincount(joined[first]) >= _MIN_GROUP)
     if len(large) < 2:
         return groups
-    groups[:] = NO_SCAN
-    groups[rows] = np.where(np.isin(joined, large), joined, count)  # the few odd scans stay together
+    groups[:] = UNPLACED
+    groups[rows] = np.where(np.isin(joined, large), joined, UNPLACED)
     return groups
 
 

@@ -81,7 +81,7 @@ class FieldTransformer(Transformer):
 
     def fitted(self, data: Table, labels: Labels) -> Self:
         record = data.frame.drop(columns=NOTES, errors="ignore")
-        return replace(self, left_out=tuple(leaking_fields(record, labels.y, labels.weights, self.declared)))
+        return replace(self, left_out=tuple(leaking_fields(record, labels.task, labels.weights, self.declared)))
 
     def transform(self, data: Table) -> Table:
         table = data.without(*self.left_out)

@@ -55,6 +55,7 @@ def preprocess_raw_run(
         volumes = np.moveaxis(finite_voxels(image), 3, 0)[settings.drop_volumes :]
     # Motion is estimated first, because shifting slices in time blends the positions of neighbouring volumes.
     matrices = motion.realign(volumes, affine_of(image))
+    acquired = volumes[:, ::2, ::2, ::2].copy()  # for the tSNR, which any interpolation would raise
     correct_slice_timing(volumes, timing)
     mean = _mean_volume(volumes, affine_of(image), matrices)
     fit = _register(mean, anatomy)
@@ -98,7 +99,8 @@ def preprocess_raw_run(
         spread.voxels[sampled] = amplitudes(voxels, confounds, kept, timing.tr, settings)
         spread.voxels[~grid.voxels] = 0
     measures = {"fit": fit.score, "stretch": stretch(fit.matrix), **motion_measures(parameters, displacement, kept)}
-    measures["tsnr"] = temporal_snr(carpet)
+    nearest = (mean.indices(shown) / 2).round().astype(int).clip(0, np.array(acquired.shape[1:])[:, None] - 1)
+    measures["tsnr"] = temporal_snr(acquired[:, *nearest])
     if anatomy is None:
         notes.append("registered to the template directly, with no T1")
     picture = run_picture(in_mni, carpet, parameters, kept)

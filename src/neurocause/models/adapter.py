@@ -15,12 +15,14 @@ from neurocause.errors import InputError, some
 from neurocause.files import json_hash
 from neurocause.models.base import Classifier, Folds
 from neurocause.models.fields import MIN_PARTICIPANTS, Fields, without_telling_gaps
-from neurocause.models.own.entries import require_classifier
+from neurocause.models.own.amounts import CauseModels, structured_outcome
+from neurocause.models.own.entries import require_fitting_kind
 from neurocause.models.own.features import ArrayFeatures, TableFeatures
-from neurocause.models.own.fitting import class_scores, fitted_copy, one_row_each, takes_repeated_rows
+from neurocause.models.own.fitting import amount_scores, class_scores, fitted_copy, one_row_each, takes_repeated_rows
 from neurocause.models.own.parts import described
 from neurocause.models.own.saving import SavedEstimators, why_not_saved
 from neurocause.models.targets import Targets
+from neurocause.tasks import Regression, Survival, Task
 
 OWN = "own estimator"  # its name where a model of the catalogue would stand
 _SAMPLES = 5
@@ -34,6 +36,7 @@ class AdaptedClassifier(Classifier):
 
     It takes a (rows, fields) data frame, or (rows, ...) arrays. With confounders, copies of the estimator are fitted
     to matched samples and their scores are averaged: a flexible model would memorise a few heavily weighted rows.
+    For a number it takes a regressor, and for the time to an event a model with scikit-survival's interface.
 
     Parameters
     ----------
@@ -51,7 +54,7 @@ class AdaptedClassifier(Classifier):
     columns: tuple[str, ...] = ()
     inner_folds: Folds = 5
     random_state: int = 0
-    learned: ClassVar[tuple[str, ...]] = ("fields_", "features_", "members_", "remarks_")
+    learned: ClassVar[tuple[str, ...]] = ("fields_", "features_", "members_", "remarks_", "unit_")
     warning_check: ClassVar[str] = "own_estimator"
 
     @property
@@ -76,6 +79,10 @@ class AdaptedClassifier(Classifier):
         settings = {"inner_folds": self.inner_folds, "random_state": self.random_state}
         return {"estimator": described(self.estimator), **settings}
 
+    def require_task(self, task: Task, name: str) -> None:
+        """Refuse a `task` for which the estimator is of the wrong kind. `name` is what the message calls it."""
+        require_fitting_kind(self.estimator, task, name)
+
     def stored_as(self) -> dict[str, Any]:
         """What a `Codec` writes in place of the estimators."""
         if reason := self.cannot_be_saved:
@@ -90,7 +97,8 @@ class AdaptedClassifier(Classifier):
         self.estimator = fitted[0] if fitted else None
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
-        require_classifier(self.estimator, "The estimator")
+        self.require_task(targets.task, "The estimator")
+        self.unit_ = targets.task.unit if isinstance(targets.task, Regression) else 1.0
         self.fields_, self.features_, self.members_, self.remarks_ = None, None, [], list[str]()
         if isinstance(X, pd.DataFrame):
             X = X.rename(columns=str)
@@ -109,7 +117,8 @@ class AdaptedClassifier(Classifier):
         held_out = []
         for fit, held in targets.splits:
             held_out.append(self._mean_scores(self._members(features, fit, targets), _rows(whole, held)))
-        if not any(hasattr(self.members_[0][0], method) for method in ("predict_proba", "decision_function")):
+        has_scores = any(hasattr(self.members_[0][0], method) for method in ("predict_proba", "decision_function"))
+        if targets.has_classes and not has_scores:
             self._remark("It gives only a class, so its probabilities take few values and its AUC may be too low.")
         yield targets.by_row(held_out)[:, None]
 
@@ -135,12 +144,29 @@ class AdaptedClassifier(Classifier):
     def _members(self, features: Any, rows: np.ndarray, targets: Targets) -> list[_Member]:
         members = []
         for number, (sample, weights) in enumerate(self._samples(rows, targets)):
-            own, labels, seed = _rows(features, sample), targets.labels[sample], self.random_state + number
+            own = _rows(features, sample)
             with self._reporting(own):
-                fitted = fitted_copy(self.estimator, own, labels, weights, targets.kept_together[sample], seed)
+                fitted = self._fitted(own, sample, weights, targets, self.random_state + number)
             texts = [name for name in own if own[name].dtype == object] if isinstance(own, pd.DataFrame) else []
             members.append((fitted, {name: own[name].value_counts().index.tolist() for name in texts}))
         return members
+
+    def _fitted(self, features: Any, rows: np.ndarray, weights: np.ndarray, targets: Targets, seed: int) -> Any:
+        """The `features` and `weights` are those of the positions `rows`."""
+        task, labels, is_adjusted = targets.task, targets.labels[rows], targets.adjustment.covariates.shape[1] > 1
+
+        def fitted_to(y: np.ndarray) -> Any:
+            return fitted_copy(self.estimator, features.copy(), y, labels, weights, targets.kept_together[rows], seed)
+
+        if isinstance(task, Regression):
+            left = task.values.mean() + task.unit * targets.responses(rows)[0][:, 0] if is_adjusted else task.values
+            return fitted_to(left[rows])
+        if not isinstance(task, Survival):
+            return fitted_to(labels)
+        if is_adjusted:
+            self._remark("It cannot be adjusted for the confounders. Only its calibration allows for them.")
+        outcomes = [structured_outcome(task[rows], cause + 1) for cause in range(task.causes)]
+        return CauseModels.of([fitted_to(y) if y["event"].sum() > 1 else None for y in outcomes], features)
 
     def _samples(self, rows: np.ndarray, targets: Targets) -> list[tuple[np.ndarray, np.ndarray]]:
         """The rows and weights of each copy. One copy is enough if it can take all the rows."""
@@ -176,7 +202,10 @@ class AdaptedClassifier(Classifier):
             for name, seen in categories.items():
                 own[name] = own[name].where(own[name].isin(seen), seen[0])
             with self._reporting(own):
-                scores.append(class_scores(fitted, own, len(self.classes_)))
+                if self.has_classes:
+                    scores.append(class_scores(fitted, own, len(self.classes_)))
+                else:
+                    scores.append(amount_scores(fitted, own) / self.unit_)
         return np.mean(scores, axis=0)
 
     @contextmanager
@@ -188,9 +217,10 @@ class AdaptedClassifier(Classifier):
                 yield
         except Exception as error:  # a user's code may raise anything
             columns = f" with the columns {some(features.columns, 12)}" if isinstance(features, pd.DataFrame) else ""
+            classes = f" and classes numbered 0 to {len(self.classes_) - 1}" if self.has_classes else ""
             raise InputError(
-                f"{type(self.estimator).__name__} failed on {len(features)} rows{columns} and classes numbered 0 to "
-                f"{len(self.classes_) - 1}. {type(error).__name__}: {error}"
+                f"{type(self.estimator).__name__} failed on {len(features)} rows{columns}{classes}. "
+                f"{type(error).__name__}: {error}"
             ) from error
         for each in caught:
             if issubclass(each.category, ConvergenceWarning):

@@ -10,6 +10,7 @@ from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.features.edges import edge_matrix
 from neurocause.models.base import Attribution
 from neurocause.models.predictor import Predictor
+from neurocause.tasks import Task
 
 _MAX_ROWS = 48  # a mean gradient settles long before
 
@@ -88,6 +89,11 @@ def field_shifts(fitted: Predictor, rows: Dataset) -> dict[str, np.ndarray]:
                 hidden[block] = own
     whole = log_odds()
     return {name: whole - log_odds(*fields) for name, fields in hidden.items()}
+
+
+def contrasts_of(task: Task, staged: bool) -> np.ndarray:
+    """(contrasts, width): what is explained. Of a number or a time to an event, that is the first score."""
+    return class_contrasts(task.width, staged) if task.classes else np.eye(task.width)[:1]
 
 
 def class_contrasts(classes: int, staged: bool) -> np.ndarray:

@@ -22,8 +22,10 @@ from neurocause.files import json_hash
 from neurocause.lazy_array import LazyArray
 from neurocause.models.calibration import Calibrations, has_part
 from neurocause.models.fields import Fields, text_columns
+from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
+from neurocause.tasks import Classification, Task
 
 Folds = Annotated[int, Field(ge=2)]
 
@@ -40,7 +42,11 @@ class Attribution(NamedTuple):
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """Learned values are arrays and plain data, so that a model can be stored without code."""
+    """Learned values are arrays and plain data, so that a model can be stored without code.
+
+    `fit` takes classes. Within a `Predictor`, one that `takes_any_task` also fits a number or a time to an event. Its
+    "log odds" are then that task's scores, `classes_` numbers those, and it has no `class_prior_`.
+    """
 
     inner_folds: int
     random_state: int
@@ -54,6 +60,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     # The attributes that a saved model keeps, beside its settings. A subclass lists those that it adds.
     learned: ClassVar[tuple[str, ...]] = ("classes_", "class_prior_", "places_", "layout_", "calibrations_")
     always_ordinal: ClassVar[bool] = False
+    takes_any_task: ClassVar[bool] = True
     takes_any_input: ClassVar[bool] = False  # whether one of its inputs is enough for a row
     is_slow: ClassVar[bool] = False  # a neural network, whose fits are started first
     has_signed_slopes: ClassVar[bool] = True  # whether `attribute` tells in which direction a value counts
@@ -103,6 +110,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def warning(self) -> str:
         """What its user should know about how it was fitted, if anything."""
         return ""
+
+    @property
+    def has_classes(self) -> bool:
+        """Whether it was fitted to classes."""
+        return self.class_prior_ is not None
+
+    @property
+    def unit(self) -> float:
+        """What a score of one is worth once it is fitted: an amount of a numeric outcome, or else one log odds."""
+        return getattr(self.calibrations_.overall, "unit", 1.0)
+
+    def require_task(self, task: Task, name: str) -> None:
+        """Refuse a `task` that it cannot take. `name` is what the message calls it."""
+        if not isinstance(task, Classification) and not self.takes_any_task:
+            raise InputError(f"{name} can only tell classes apart, so it cannot predict {task.title}. Leave it out.")
 
     def description(self) -> dict[str, Any]:
         """Its settings, as JSON."""
@@ -163,7 +185,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         Returns the (rows, classes) log odds from when each row was held out (NaN if it never was).
         """
         self.places_ = self.layout_ = None
-        self.class_prior_, self.classes_ = targets.class_prior, np.arange(len(targets.class_prior))
+        self.class_prior_: Any = targets.class_prior if targets.has_classes else None
+        self.classes_ = np.arange(targets.task.width)
         scores, *views = self._fit(X, targets)
         self.calibrations_ = Calibrations.fit(scores, views, targets)
         return np.where(has_part(scores).any(axis=1)[:, None], self._log_odds(scores), np.nan)
@@ -187,6 +210,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         probabilities = self.calibrations_(scores)
         sets = probabilities >= [own.thresholds for own in self.calibrations_.of_rows(scores)]
         return self._by_class(probabilities), self._by_class(sets)
+
+    def predictions(self, X: Any, inputs: pd.DataFrame) -> Predictions | Estimates:
+        """What it says of the rows of `X`, whatever its task. `inputs` are the (rows, inputs) that it had to go on."""
+        if self.has_classes:
+            return Predictions(*self.predict_sets(X), self.class_prior_, inputs)
+        calibrations, X = self.calibrations_, self._checked(X, min_rows=0)
+        scores = self._scores(X) if len(X) else np.zeros((0, *calibrations.overall.weighed.slopes.shape))
+        steps = getattr(calibrations.overall, "steps", None)
+        return Estimates(calibrations.weighed(scores), calibrations(scores), steps, inputs)
 
     def log_odds(self, X: Any) -> np.ndarray:
         """(rows, classes) log(probability / class prior) for `X`. Quick, but rounding may depend on the batch."""
@@ -260,6 +292,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return X
 
     def _log_odds(self, scores: np.ndarray) -> np.ndarray:
+        if not self.has_classes:
+            return self.calibrations_.weighed(scores)
         return np.log(np.maximum(self.calibrations_(scores), 1e-12) / self.class_prior_)
 
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from pydantic import PositiveFloat, PositiveInt
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from neurocause.models.base import Folds
 from neurocause.models.fields import MIN_PARTICIPANTS
@@ -50,35 +51,47 @@ class Boosting(TreeClassifier):
         return self._leaf_values(X).sum(axis=1)[:, None]
 
     def _grow(self, features: np.ndarray, rows: np.ndarray, targets: Targets) -> None:
-        samples, trees = targets.matched_samples(rows, _MATCHED_SAMPLES, self.random_state), []
+        self._keep((self._class_trees if targets.has_classes else self._amount_trees)(features, rows, targets))
+
+    def _class_trees(self, features: np.ndarray, rows: np.ndarray, targets: Targets) -> list[Tree]:
+        samples, trees = targets.matched_samples(rows, _MATCHED_SAMPLES, self.random_state), list[Tree]()
         for part, own in enumerate(samples):
-            weights = targets.weights[own]
-            booster = self._booster(self.random_state + part)
+            weights, booster = targets.weights[own], HistGradientBoostingClassifier(**self._settings(part))
             booster.fit(features[own], targets.labels[own], None if np.all(weights == 1) else weights)
-            trees += [tree._replace(values=tree.values / len(samples)) for tree in _trees(booster)]
-        self._keep(trees)
+            # With two classes, a round has one tree, for the second.
+            loadings = np.eye(len(booster.classes_))[-booster.n_trees_per_iteration_ :]
+            trees += _trees(booster, loadings / len(samples))
+        return trees
 
-    def _booster(self, seed: int) -> HistGradientBoostingClassifier:
-        return HistGradientBoostingClassifier(
-            learning_rate=self.learning_rate,
-            max_iter=self.rounds,
-            max_depth=self.depth,
-            min_samples_leaf=MIN_PARTICIPANTS,
-            l2_regularization=1.0,
-            max_features=0.3,
-            max_bins=_BINS,
-            early_stopping=False,  # its split would part a participant's rows
-            random_state=seed,
-        )
+    def _amount_trees(self, features: np.ndarray, rows: np.ndarray, targets: Targets) -> list[Tree]:
+        (responses, weights), trees = targets.responses(rows), list[Tree]()
+        loss = "poisson" if targets.task.is_multiplicative else "squared_error"
+        for score, loadings in enumerate(np.eye(targets.task.width)):
+            if responses[rows, score].any():  # a rare competing event may be absent
+                booster = HistGradientBoostingRegressor(loss, **self._settings(0))
+                booster.fit(features[rows], responses[rows, score], weights[rows, score])
+                trees += _trees(booster, loadings[None])
+        return trees
+
+    def _settings(self, part: int) -> dict[str, Any]:
+        return {
+            "learning_rate": self.learning_rate,
+            "max_iter": self.rounds,
+            "max_depth": self.depth,
+            "min_samples_leaf": MIN_PARTICIPANTS,
+            "l2_regularization": 1.0,
+            "max_features": 0.3,
+            "max_bins": _BINS,
+            "early_stopping": False,  # its split would part a participant's rows
+            "random_state": self.random_state + part,
+        }
 
 
-def _trees(booster: HistGradientBoostingClassifier) -> Iterator[Tree]:
-    """scikit-learn has no public view of these. With two classes, a round has one tree, for the second."""
-    classes = len(booster.classes_)
+def _trees(booster: Any, loadings: np.ndarray) -> Iterator[Tree]:
+    """scikit-learn has no public view of these. `loadings` are (trees of a round, scores)."""
     for predictors in booster._predictors:
-        for label, predictor in enumerate(predictors, classes - len(predictors)):
+        for loading, predictor in zip(loadings, predictors, strict=True):
             nodes = predictor.nodes
-            values = np.zeros((len(nodes), classes))
-            values[:, label] = nodes["value"]
+            values = np.outer(nodes["value"], loading)
             left, right = nodes["left"].astype(int), nodes["right"].astype(int)
             yield Tree(nodes["is_leaf"] == 1, left, right, nodes["feature_idx"], nodes["num_threshold"], values)

@@ -4,7 +4,7 @@ Scores are (rows, parts, classes): a classifier may have several parts, such as 
 part's scores are NaN for a row that lacks its input.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -12,10 +12,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
+from neurocause.models.amounts import COVERAGE, NumberCalibration, RiskCalibration, WeighedScores
 from neurocause.models.targets import Targets
-from neurocause.statistics.regression import log_loss, log_softmax
+from neurocause.statistics.regression import log_loss
+from neurocause.tasks import Classification, Regression, Survival
+from neurocause.tasks.classification import log_softmax
 
-COVERAGE = 0.9
 _OFFSET_SPREAD = 5.0  # wide, since a middle stage needs a large offset when the stages lie far apart
 _MIN_PER_CLASS = 5  # participants behind a calibration of its own
 
@@ -62,44 +64,53 @@ class Calibration:
         return special.softmax(self.offsets + weighed.sum(axis=1), axis=1)
 
 
+_BY_TASK: dict[type, Any] = {Classification: Calibration, Regression: NumberCalibration, Survival: RiskCalibration}
+
+
 @dataclass(frozen=True)
 class Calibrations:
     """Scores mean less with fewer inputs, so each combination of parts can have a calibration of its own."""
 
-    overall: Calibration
-    by_parts: dict[str, Calibration]
+    overall: Any  # of the kind that `_BY_TASK` names
+    by_parts: dict[str, Any]
 
     @classmethod
     def fit(cls, scores: np.ndarray, views: Iterable[np.ndarray], targets: Targets) -> "Calibrations":
         """Each view holds the validation scores with some inputs hidden; its fullest rows are used."""
-        by_parts = {}
+        by_parts, kind = {}, _BY_TASK[type(targets.task)]
         for view in views:
             parts = has_part(view).any(axis=0)
             full = (has_part(view) == parts).all(axis=1)
             participants = np.bincount(targets.labels, np.where(full, targets.weights, 0))
             if parts.any() and participants.min() >= _MIN_PER_CLASS:
-                by_parts[_key(parts)] = Calibration.fit(np.where(full[:, None, None], view, np.nan), targets)
-        return cls(Calibration.fit(scores, targets), by_parts)
+                by_parts[_key(parts)] = kind.fit(np.where(full[:, None, None], view, np.nan), targets)
+        return cls(kind.fit(scores, targets), by_parts)
 
-    def of_rows(self, scores: np.ndarray) -> list[Calibration]:
+    def of_rows(self, scores: np.ndarray) -> list[Any]:
         """Each row's, by the parts that its (rows, parts, classes) scores have."""
         patterns, of_row = np.unique(has_part(scores), axis=0, return_inverse=True)
         distinct = [self.of_parts(parts) for parts in patterns]
         return [distinct[pattern] for pattern in of_row]
 
-    def of_parts(self, parts: np.ndarray) -> Calibration:
+    def of_parts(self, parts: np.ndarray) -> Any:
         """For a row that has the masked `parts`."""
         return self.by_parts.get(_key(parts), self.overall)
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
-        """From (rows, parts, classes) scores to (rows, classes) probabilities."""
-        if not self.by_parts:
-            return self.overall(scores)
-        probabilities = np.empty((len(scores), scores.shape[2]))
-        patterns, of_row = np.unique(has_part(scores), axis=0, return_inverse=True)
-        for pattern, parts in enumerate(patterns):
-            probabilities[of_row == pattern] = self.of_parts(parts)(scores[of_row == pattern])
-        return probabilities
+        """From (rows, parts, width) scores to probabilities, to numbers with their intervals, or to risks."""
+        return self._by_row(scores, lambda calibration: calibration)
+
+    def weighed(self, scores: np.ndarray) -> np.ndarray:
+        """For an outcome that is an amount: from (rows, parts, width) scores to their (rows, width) weighted sum."""
+        return self._by_row(scores, lambda calibration: calibration.weighed)
+
+    def _by_row(self, scores: np.ndarray, step: Callable[[Any], Callable[[np.ndarray], np.ndarray]]) -> np.ndarray:
+        results = step(self.overall)(scores)
+        if self.by_parts:
+            patterns, of_row = np.unique(has_part(scores), axis=0, return_inverse=True)
+            for pattern, parts in enumerate(patterns):
+                results[of_row == pattern] = step(self.of_parts(parts))(scores[of_row == pattern])
+        return results
 
 
 def input_combinations(present: np.ndarray, limit: int) -> np.ndarray:
@@ -126,7 +137,9 @@ def has_part(scores: np.ndarray) -> Any:
 
 
 def validation_loss(scores: np.ndarray, targets: Targets) -> float:
-    """The log loss of one part's (rows, classes) scores after calibration, which undoes overconfidence."""
+    """The mean loss of one part's (rows, width) scores after calibration, which undoes overconfidence."""
+    if not targets.has_classes:
+        return WeighedScores.fit(scores[:, None], targets)[1]
     rows = has_part(scores)
     probabilities = Calibration.fit(scores[:, None], targets)(scores[rows, None])
     return log_loss(probabilities, targets.labels[rows], targets.balanced_weights[rows])

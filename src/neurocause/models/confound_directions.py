@@ -31,7 +31,7 @@ class ConfoundDirections:
     @classmethod
     def find(cls, features: np.ndarray, targets: Targets) -> "ConfoundDirections | None":
         """From the training (rows, features). None if no effect can be read from held-out rows."""
-        covariates, classes = targets.adjustment.covariates[:, 1:], np.eye(len(targets.class_prior))[targets.labels]
+        covariates, classes = targets.adjustment.covariates[:, 1:], targets.task.codes
         if not covariates.size:
             return None
 
@@ -76,4 +76,11 @@ def fair_price(targets: Targets) -> float:
     """
     weights = targets.balanced_weights
     lost = 1 - weights.sum() ** 2 / (weights @ targets.adjustment.balance) / targets.weights.sum()
+    if not targets.has_classes:  # no row is weighted down, so the share of the outcome that they explain stands in
+        residuals = targets.task.residuals[:, 0]
+        lost = 1 - np.var(residuals - _fitted(targets.adjustment.covariates, residuals)) / np.var(residuals)
     return float(np.interp(lost, [0, 0.5], [-0.01, 0.05]))
+
+
+def _fitted(covariates: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return covariates @ np.linalg.lstsq(covariates, values, rcond=None)[0]

@@ -4,7 +4,8 @@
 
 A classifier is fitted with S as a covariate, which is then dropped, and on rows in which S no longer goes with Y:
 weighted rows for a linear model, and a matched sample for a network or forest, which would memorise the few rows that
-carry the weight. Prediction needs no S, so it works for a new site.
+carry the weight. Prediction needs no S, so it works for a new site. A number or a time to an event is adjusted for by
+covariates alone, since weighting by the outcome would distort it.
 """
 
 from collections.abc import Sequence
@@ -15,12 +16,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, special
 
+from neurocause.features.labels import Labels
 from neurocause.participants import Split, class_prior
-from neurocause.statistics.regression import COVARIATE_PENALTY, log_loss, softmax_regression
+from neurocause.statistics.regression import COVARIATE_PENALTY, log_loss, penalised_regression, softmax_regression
+from neurocause.tasks import Classification, Task
 
 _PENALTIES = (300, 30, 3, 0.3, 0.03)
 _MIN_OVERLAP = 3  # participants
 _CERTAIN = 0.99
+_OFFSET_PENALTY = 0.3  # keeps a site with no event finite
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,15 @@ class Adjustment:
 
     @classmethod
     def fit(
-        cls, confounders: pd.DataFrame | None, labels: np.ndarray, weights: np.ndarray, splits: Sequence[Split]
+        cls, confounders: pd.DataFrame | None, task: Task, weights: np.ndarray, splits: Sequence[Split]
     ) -> "Adjustment":
-        """From (rows, columns) confounders, (rows,) class indices and weights, and the splits that tune it."""
+        """From (rows, columns) confounders, the rows' outcome and weights, and the splits that tune it."""
+        labels = task.strata
         totals, table = np.bincount(labels, weights), pd.DataFrame(index=range(len(labels)))
         if confounders is not None:
             table = confounders.drop(columns=passed_over(confounders, labels, weights))
         covariates = design(table)
-        if covariates.shape[1] == 1:
+        if covariates.shape[1] == 1 or not isinstance(task, Classification):
             return cls(covariates, np.ones(len(labels)), 0.0)
 
         # Overlap weights (Li and Li 2019), which stay bounded where a site lacks a class.
@@ -73,6 +78,14 @@ class Adjustment:
     def unshrunk(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """(rows, classes): the log odds that the confounders give when nothing holds them back."""
         return np.log(_odds(self.covariates, labels, weights, COVARIATE_PENALTY))
+
+    def offsets(self, task: Task, weights: np.ndarray) -> np.ndarray:
+        """(rows, width): the scores that the confounders give by themselves, fitted under these `weights`."""
+        constant, varying = self.covariates[:, :1], self.covariates[:, 1:]
+        found = penalised_regression(
+            varying, constant, task.loss(weights), weights, np.eye(task.width), _OFFSET_PENALTY
+        )
+        return varying @ found.slopes + constant @ found.covariates
 
     def effective_size(self, labels: np.ndarray, weights: np.ndarray) -> float:
         """Kish's, less the participants whose confounders leave no doubt of their label, as they teach nothing."""
@@ -120,6 +133,14 @@ def _odds(covariates: np.ndarray, labels: np.ndarray, weights: np.ndarray, penal
 def passed_over(confounders: pd.DataFrame, labels: np.ndarray, weights: np.ndarray) -> list[Any]:
     """The confounders that give the label away entirely: nothing could be learned beside them."""
     return [name for name, cells in confounders.items() if len(comparable(cells, labels, weights, 1e-6)) > labels.max()]
+
+
+def scanners_to_adjust_for(labels: Labels) -> pd.Series | None:
+    """The apparent scanners of these rows. Groups that set a class apart may be the disease, and are only reported."""
+    if (scanners := labels.scanners) is None:
+        return None
+    placed = scanners.notna().to_numpy()
+    return scanners if len(comparable(scanners[placed], labels.y[placed], labels.weights[placed])) == 1 else None
 
 
 def comparable(

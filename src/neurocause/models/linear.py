@@ -14,8 +14,9 @@ from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.calibration import validation_loss
 from neurocause.models.confound_directions import ConfoundDirections, fair_price
 from neurocause.models.targets import Targets
-from neurocause.statistics.regression import Solution, softmax_regression
+from neurocause.statistics.regression import Solution, penalised_regression
 from neurocause.statistics.scaling import Scaling
+from neurocause.tasks.task import Loss, OrderedTask
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
 Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
@@ -90,7 +91,9 @@ class _Linear(Classifier):
 
 @dataclass(eq=False, repr=False)
 class Logistic(_Linear):
-    """Ridge logistic regression; the penalty is the one with the lowest validation log loss.
+    """Ridge logistic regression; the penalty is the one with the lowest validation loss.
+
+    For a number it is ridge regression, and for the time to an event a ridge Cox model of each cause.
 
     Parameters
     ----------
@@ -107,27 +110,17 @@ class Logistic(_Linear):
     random_state: int = 0
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
-        count, covariates = len(self.classes_), targets.adjustment.covariates
-        loadings = np.arange(count)[None] - (count - 1) / 2 if self.ordinal or count == 2 else np.eye(count)
-        last: Solution | None = None
-
-        def solve(rows: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
-            nonlocal last
-            # Rows are left out by a weight of zero, which spares a copy of the features. The penalty follows
-            # their number, so that the last fit's scores are on the scale that was calibrated.
-            weights = np.zeros(len(features))
-            weights[rows] = targets.balanced_weights[rows]
-            last = softmax_regression(
-                features, covariates, targets.labels, weights, loadings, penalty * weights.mean(), last
-            )
-            return last.slopes, -np.average(features @ last.slopes, axis=0, weights=weights)
-
-        return solve, np.logspace(1.1, -2.4, 8) * max(features.var(axis=0).sum(), 1e-9) / targets.weights.mean()
+        count = len(self.classes_)
+        is_one_score = targets.has_classes and (self.ordinal or count == 2)
+        loadings = np.arange(count)[None] - (count - 1) / 2 if is_one_score else np.eye(count)
+        return _ridge(features, targets, targets.task.loss, loadings)
 
 
 @dataclass(eq=False, repr=False)
 class SVM(_Linear):
     """A linear support vector machine per class, with classes weighted equally.
+
+    For a number it is support vector regression, and for the time to an event a ranking machine.
 
     Parameters
     ----------
@@ -143,6 +136,10 @@ class SVM(_Linear):
     random_state: int = 0
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
+        if isinstance(targets.task, OrderedTask):
+            solver, penalties = _ridge(features, targets, targets.task.hinge, np.eye(targets.task.width))
+            spread = max(self.scaling_.spread.max() ** 2, 1e-12)
+            return solver, penalties if self.C is None else np.array([1 / (2 * self.C * spread)])
         kernel, covariates, count = features @ features.T, targets.adjustment.covariates[:, 1:], len(self.classes_)
         size = max(kernel.diagonal().mean(), 1e-9)
         kernel += _COVARIATE_SIZE * size * covariates @ covariates.T
@@ -163,3 +160,24 @@ class SVM(_Linear):
         if self.C is None:
             return solve, np.logspace(-0.5, 2, 6) / size
         return solve, np.array([self.C * max(self.scaling_.spread.max() ** 2, 1e-12)])
+
+
+def _ridge(
+    features: np.ndarray, targets: Targets, loss: Callable[[np.ndarray], Loss], loadings: np.ndarray
+) -> tuple[Solver, np.ndarray]:
+    """The solver and its penalties, for a `loss` that is made from the rows' weights."""
+    covariates = targets.adjustment.covariates
+    last: Solution | None = None
+
+    def solve(rows: np.ndarray, penalty: float) -> tuple[np.ndarray, np.ndarray]:
+        nonlocal last
+        # Rows are left out by a weight of zero, which spares a copy of the features. The penalty follows
+        # their number, so that the last fit's scores are on the scale that was calibrated.
+        weights = np.zeros(len(features))
+        weights[rows] = targets.balanced_weights[rows]
+        last = penalised_regression(
+            features, covariates, loss(weights), weights, loadings, penalty * weights.mean(), last
+        )
+        return last.slopes, -np.average(features @ last.slopes, axis=0, weights=weights)
+
+    return solve, np.logspace(1.1, -2.4, 8) * max(features.var(axis=0).sum(), 1e-9) / targets.weights.mean()

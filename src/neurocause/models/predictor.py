@@ -21,9 +21,9 @@ from neurocause.features.tables import FieldTransformer
 from neurocause.features.transformer import Transformer
 from neurocause.files import json_hash
 from neurocause.models.base import Classifier
-from neurocause.models.predictions import Predictions
 from neurocause.models.targets import Checkpoint, Targets
 from neurocause.settings import Settings
+from neurocause.tasks import Task
 
 
 class BasePredictor:
@@ -39,7 +39,7 @@ class BasePredictor:
     @property
     def class_prior(self) -> np.ndarray:
         """(classes,): their shares among the training participants."""
-        return self.parts[0].estimator.class_prior_
+        return self.final.class_prior_
 
     @property
     def fields(self) -> list[str]:
@@ -64,7 +64,7 @@ class BasePredictor:
     def fit(
         self,
         X: Dataset,
-        y: ArrayLike | Labels,
+        y: ArrayLike | Task | Labels,
         groups: ArrayLike | None = None,
         confounders: pd.DataFrame | None = None,
         settings: Settings | None = None,
@@ -74,15 +74,15 @@ class BasePredictor:
         Parameters
         ----------
         X : Dataset
-        y : (rows,) classes, in the order of a Categorical or else sorted
+        y : (rows,) classes, in the order of a Categorical or else sorted; or a `Regression` or `Survival`
         groups : (rows,) participants, who count once and are never on both sides of an inner split
         confounders : (rows, columns) numbers or categories to adjust for
         settings : where scans are cached, and how many are read at once
         """
         raise NotImplementedError
 
-    def predictions(self, X: Dataset, settings: Settings | None = None) -> Predictions:
-        """Probabilities, prediction sets and the inputs used, for every row of `X`.
+    def predictions(self, X: Dataset, settings: Settings | None = None) -> Any:
+        """For every row of `X`: `Predictions` of classes, or `Estimates` of a number or a risk.
 
         `settings` say where scans are cached, and how many are read at once.
         """
@@ -90,7 +90,14 @@ class BasePredictor:
 
     def predict_proba(self, X: Dataset) -> np.ndarray:
         """(rows, classes) for `X`, in the order of `classes_`; NaN for a row that it cannot take."""
+        if not self.classes_:
+            raise InputError(f"{self.name} was not fitted to classes. Its `predictions` has numbers and risks.")
         return self.predictions(X).probabilities
+
+    @property
+    def final(self) -> Classifier:
+        """The estimator that has the last word."""
+        return self.parts[0].estimator
 
     def weights(self, used: Sequence[bool] | None = None) -> np.ndarray:
         """(parts,): the factor on each one's log odds, for a row that `used` these parts or, by default, all."""
@@ -203,7 +210,7 @@ class Predictor(BasePredictor):
     def fit(
         self,
         X: Dataset,
-        y: ArrayLike | Labels,
+        y: ArrayLike | Task | Labels,
         groups: ArrayLike | None = None,
         confounders: pd.DataFrame | None = None,
         settings: Settings | None = None,
@@ -221,16 +228,17 @@ class Predictor(BasePredictor):
 
         Returns their (rows, classes) log odds from when each was held out, or else NaN.
         """
+        self.estimator.require_task(labels.task, self.name)
         usable = self.usable(X)
         X, labels = X[usable], labels[usable]
         if not self.adjusted:
             labels = replace(labels, confounders=labels.confounders[[]], fingerprints=(), textures=None)
         self.inputs = {name: each.fitted(X[name], labels) for name, each in self.inputs.items()}
-        self.estimator, self.classes_ = clone(self.estimator), labels.classes
+        self.estimator, self.classes_ = clone(self.estimator), list(labels.task.classes)
         targets = Targets.from_labels(labels, self.estimator.inner_folds, self.estimator.random_state, checkpoint)
         transformed = self.transform(X)
         own = self.estimator.fit_targets(self.estimator.arrange(transformed), targets)
-        held_out = np.full((len(usable), len(labels.classes)), np.nan)
+        held_out = np.full((len(usable), labels.task.width), np.nan)
         held_out[usable] = np.where(self.used_inputs(transformed).to_numpy().any(axis=1, keepdims=True), own, np.nan)
         return held_out
 
@@ -238,14 +246,12 @@ class Predictor(BasePredictor):
         """From the extracted inputs `X` to those that the estimator reads."""
         return Dataset({name: each.transform(X[name]) for name, each in self.inputs.items()}, X.source)
 
-    def predictions(self, X: Dataset, settings: Settings | None = None) -> Predictions:
+    def predictions(self, X: Dataset, settings: Settings | None = None) -> Any:
         X = self.extract(X, settings)
         usable = self.usable(X)
         transformed = self.transform(X[usable])
-        probabilities, sets = self.estimator.predict_sets(self.estimator.arrange(transformed))
-        return Predictions(probabilities, sets, self.estimator.class_prior_, self.used_inputs(transformed)).among(
-            usable
-        )
+        found = self.estimator.predictions(self.estimator.arrange(transformed), self.used_inputs(transformed))
+        return found.among(usable)
 
     def used_inputs(self, transformed: Dataset) -> pd.DataFrame:
         """(rows, inputs): where the fitted estimator has something to go on in the `transformed` inputs."""

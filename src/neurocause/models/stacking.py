@@ -17,6 +17,7 @@ from neurocause.models.predictions import Predictions, joined_inputs
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.targets import Targets
 from neurocause.settings import Settings
+from neurocause.tasks import Task
 
 
 @dataclass(eq=False)
@@ -44,8 +45,8 @@ class StackedPredictor(BasePredictor):
         return self.members
 
     @property
-    def class_prior(self) -> np.ndarray:
-        return self.combiner.class_prior_
+    def final(self) -> Ensemble:
+        return self.combiner
 
     def weights(self, used: Sequence[bool] | None = None) -> np.ndarray:
         calibrations = self.combiner.calibrations_
@@ -57,7 +58,7 @@ class StackedPredictor(BasePredictor):
     def fit(
         self,
         X: Dataset,
-        y: ArrayLike | Labels,
+        y: ArrayLike | Task | Labels,
         groups: ArrayLike | None = None,
         confounders: pd.DataFrame | None = None,
         settings: Settings | None = None,
@@ -65,10 +66,11 @@ class StackedPredictor(BasePredictor):
         labels = Labels.for_rows(X, y, groups, confounders)
         self.members = [replace(member) for member in self.members]
         held_out = [member.fit_all(X, labels, settings) for member in self.members]
-        self.combiner, self.classes_ = self.combine(held_out, labels, self.usable(X), None)[0].combiner, labels.classes
+        self.combiner = self.combine(held_out, labels, self.usable(X), None)[0].combiner
+        self.classes_ = list(labels.task.classes)
         return self
 
-    def predictions(self, X: Dataset, settings: Settings | None = None) -> Predictions:
+    def predictions(self, X: Dataset, settings: Settings | None = None) -> Any:
         return self.join([member.predictions(X, settings) for member in self.members])
 
     def combine(
@@ -88,14 +90,13 @@ class StackedPredictor(BasePredictor):
         combinations = None if tested is None else has_part(_side_by_side(tested))
         own = np.full_like(held_out[0], np.nan)
         own[usable] = combiner.fit_members(np.stack(held_out, axis=1)[usable], targets, combinations)
-        return replace(self, combiner=combiner, classes_=labels.classes), own
+        return replace(self, combiner=combiner, classes_=list(labels.task.classes)), own
 
-    def join(self, predictions: Sequence[Predictions]) -> Predictions:
+    def join(self, predictions: Sequence[Predictions]) -> Any:
         """Its own, from each member's `predictions` for the same rows."""
         made = np.any([each.made for each in predictions], axis=0)
         inputs = joined_inputs([each.inputs for each in predictions])
-        probabilities, sets = self.combiner.predict_sets(_side_by_side(predictions)[made])
-        return Predictions(probabilities, sets, self.combiner.class_prior_, inputs[made]).among(made)
+        return self.combiner.predictions(_side_by_side(predictions)[made], inputs[made]).among(made)
 
     def with_parts(self, parts: Sequence[Predictor]) -> "StackedPredictor":
         return replace(self, members=list(parts))

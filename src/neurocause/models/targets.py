@@ -11,8 +11,16 @@ from numpy.typing import ArrayLike
 from neurocause.errors import InputError
 from neurocause.features.fingerprints import inferred_sites
 from neurocause.features.labels import Labels
-from neurocause.models.confounders import Adjustment, comparable
+from neurocause.models.confounders import Adjustment, scanners_to_adjust_for
 from neurocause.participants import Split, class_prior, inner_splits, participant_weights
+from neurocause.tasks import Classification, Regression, Survival, Task
+from neurocause.tasks.task import OrderedTask
+
+_TOO_FEW = {
+    Classification: "Training needs two or more classes, each with two or more participants; one class will not do.",
+    Regression: "Training needs an outcome that varies among several participants who have the input.",
+    Survival: "Training needs two or more events, and others who were followed for longer, among those with the input.",
+}
 
 
 class Checkpoint(Protocol):
@@ -25,12 +33,13 @@ class Checkpoint(Protocol):
 
 @dataclass(frozen=True)
 class Targets:
-    """labels, groups, weights  (rows,) class indices, participants, and weights that add up to one for each
+    """task                     the rows' outcome
+    groups, weights          (rows,) participants, and weights that add up to one for each
     splits                   (fit, validation) positions of rows
     families                 (rows,), where relatives must stay on one side of a split too
     """
 
-    labels: np.ndarray
+    task: Task
     groups: np.ndarray
     weights: np.ndarray
     splits: Sequence[Split]
@@ -41,23 +50,23 @@ class Targets:
     @classmethod
     def of(
         cls,
-        labels: np.ndarray,
+        y: np.ndarray | Task,
         groups: ArrayLike | None = None,
         splits: Sequence[Split] | None = None,
         confounders: pd.DataFrame | None = None,
         folds: int = 5,
         seed: int = 0,
     ) -> "Targets":
-        """From (rows,) class indices and the arguments of `Classifier.fit`. `folds` and `seed` make the splits."""
+        """From a task or (rows,) class indices, and the arguments of `Classifier.fit`. `folds` and `seed` split."""
+        task = y if isinstance(y, Task) else Classification.of(y)
+        labels = task.strata
         groups = np.arange(len(labels)) if groups is None else np.asarray(groups)
         splits = inner_splits(labels, groups, folds, seed) if splits is None else splits
         splits = [(np.asarray(fit), np.asarray(held)) for fit, held in splits]
         if len(set(labels)) < 2 or not splits:
-            raise InputError(
-                "Training needs two or more classes, each with two or more participants; one class will not do."
-            )
+            raise InputError(_TOO_FEW[type(task)])
         weights = participant_weights(groups)
-        return cls(labels, groups, weights, splits, Adjustment.fit(confounders, labels, weights, splits))
+        return cls(task, groups, weights, splits, Adjustment.fit(confounders, task, weights, splits))
 
     @classmethod
     def from_labels(cls, labels: Labels, folds: int, seed: int, checkpoint: Checkpoint | None = None) -> "Targets":
@@ -66,16 +75,23 @@ class Targets:
         for fingerprints in labels.fingerprints:
             if not np.isnan(fingerprints).all():
                 confounders[len(confounders.columns)] = inferred_sites(fingerprints, seed).astype(str)
-        scanners = labels.scanners
-        # Groups that set a class apart may be the disease after all, so they are only reported.
-        if scanners is not None and len(comparable(scanners, labels.y, labels.weights)) == 1:
+        if (scanners := scanners_to_adjust_for(labels)) is not None:
             confounders[scanners.name] = scanners
         if labels.validation is None:
             splits = inner_splits(labels.y, labels.groups, folds, seed)
         else:
             splits = [(np.flatnonzero(~labels.validation), np.flatnonzero(labels.validation))]
-        targets = cls.of(labels.y, labels.participants, splits, confounders)
+        targets = cls.of(labels.task, labels.participants, splits, confounders)
         return replace(targets, checkpoint=checkpoint, families=labels.groups)
+
+    @property
+    def labels(self) -> np.ndarray:
+        """(rows,) class indices or, for another outcome, its strata."""
+        return self.task.strata
+
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.task, Classification)
 
     @property
     def class_prior(self) -> np.ndarray:
@@ -105,6 +121,17 @@ class Targets:
         random, adjustment = np.random.default_rng(seed), self.adjustment[rows]
         return [rows[adjustment.matched(self.labels[rows], self.weights[rows], random)] for _ in range(count)]
 
+    def responses(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For an outcome that is an amount: (all rows, width) responses and weights, from the positions `rows` alone.
+
+        They are what the confounders leave to explain, so a flexible model gains nothing by finding those.
+        """
+        assert isinstance(self.task, OrderedTask)
+        weights = np.zeros(len(self.weights))
+        weights[rows] = self.weights[rows]
+        responses, factors = self.task.responses(weights, self.adjustment.offsets(self.task, weights))
+        return responses, factors * weights[:, None]
+
     def by_row(self, held_out: Sequence[np.ndarray]) -> np.ndarray:
         """From a result for each split's validation rows to one for every row; NaN where it was never held out."""
         results = np.full((len(self.labels), *held_out[0].shape[1:]), np.nan)
@@ -114,10 +141,12 @@ class Targets:
 
     def among(self, rows: np.ndarray) -> "Targets | None":
         """The same splits within a mask of rows, or None if those lack a class."""
-        position, classes = rows.cumsum() - 1, len(self.class_prior)
-        parts = [(fit[rows[fit]], held[rows[held]]) for fit, held in self.splits]
-        splits = [(position[a], position[b]) for a, b in parts if len(b) and len(set(self.labels[a])) == classes]
+        position, task = rows.cumsum() - 1, self.task[rows]
+        parts = [(position[fit[rows[fit]]], position[held[rows[held]]]) for fit, held in self.splits]
+        splits = [
+            (fit, held) for fit, held in parts if len(held) and len(set(task.strata[fit])) == len(task.strata_names)
+        ]
         if not splits:
             return None
         groups = self.groups[rows]
-        return Targets(self.labels[rows], groups, participant_weights(groups), splits, self.adjustment[rows])
+        return Targets(task, groups, participant_weights(groups), splits, self.adjustment[rows])

@@ -58,7 +58,10 @@ class TreeClassifier(Classifier):
 
     def _leaf_values(self, X: Any) -> np.ndarray:
         """(rows, trees, classes)."""
-        features = self.scaling_(np.asarray(X).reshape(len(X), -1)).astype(np.float32)
+        return self._scaled_leaf_values(self.scaling_(np.asarray(X).reshape(len(X), -1)))
+
+    def _scaled_leaf_values(self, features: np.ndarray) -> np.ndarray:
+        features = features.astype(np.float32)
         nodes = np.tile(self.roots_, (len(features), 1))
         for _ in range(self.depth):
             goes_right = np.take_along_axis(features, self.features_[nodes], axis=1) > self.thresholds_[nodes]

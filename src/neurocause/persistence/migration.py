@@ -37,7 +37,7 @@ _ADDED_TO_MEDIAD: dict[str, Any] = {
     "focus": False,
 }
 _ADDED: dict[str, dict[str, Any]] = {
-    "schema": {"stated_reference": None, "matrices": None, "map_views": {}},
+    "schema": {"stated_reference": None, "matrices": None, "map_views": {}, "outcome": None},
     "preprocessing": {"warp": False, "anatomy_atlas": None, "min_warp_fit": 0.7},
     "column": {"block": ""},
     "description": {"range": None, "spelling": None, "map": None, "orientation": "", "block": ""},
@@ -110,6 +110,7 @@ def _model(old: dict[str, Any]) -> dict[str, Any]:
         "profile": _profile(old["novelty"].fields, parts, len(schema["regions"])),
         "membership_auc": None,
         "norms": None,
+        "prevalence": None,
     }
 
 

@@ -8,6 +8,7 @@ from neurocause.cohort.columns import Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.formats.atlas import Atlas
 from neurocause.cohort.formats.volumes import FieldOfView
+from neurocause.cohort.outcome import Outcome
 from neurocause.cohort.preparation import Preparation
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.braingan_cohort.graph import GRAPH_TAGS
@@ -21,6 +22,7 @@ from neurocause.features.transformer import Transformer
 from neurocause.features.volumes import TissueTransformer, VolumeTransformer
 from neurocause.imaging.grid import Grid
 from neurocause.models.adapter import AdaptedClassifier
+from neurocause.models.amounts import NumberCalibration, RiskCalibration, WeighedScores
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.focus import FocusedLogistic
@@ -45,6 +47,7 @@ TAGS: dict[str, type] = {
     # How a cohort is read.
     "schema": Schema,
     "matrix schema": MatrixSchema,
+    "outcome": Outcome,
     "column": Column,
     "description": Description,
     "field of view": FieldOfView,
@@ -74,6 +77,9 @@ TAGS: dict[str, type] = {
     "scanner directions": ScannerDirections,
     "focused logistic": FocusedLogistic,
     "calibration": Calibration,
+    "weighed scores": WeighedScores,
+    "number calibration": NumberCalibration,
+    "risk calibration": RiskCalibration,
     "calibrations": Calibrations,
     "own estimator": AdaptedClassifier,
     "own table features": TableFeatures,

@@ -42,13 +42,15 @@ class Prediction:
     warnings : list of str
         For the person who asked.
     prevalence : (classes,)
-        The class prior at which the probabilities hold.
+        The class prior at which the probabilities hold. Empty for another outcome.
     decision : str
         The rule behind `predicted`.
     predictor, X : BasePredictor, Dataset
         What made the table, and the inputs of its rows.
     centiles : DataFrame
         The same rows, with each measure's centile among healthy people. Empty if the model has no norms.
+    risks : DataFrame
+        For the time to an event, the same rows' risk by each of many times, which head the columns. Otherwise empty.
     """
 
     table: pd.DataFrame
@@ -59,6 +61,7 @@ class Prediction:
     predictor: BasePredictor
     X: Dataset
     centiles: pd.DataFrame
+    risks: pd.DataFrame
 
 
 @dataclass(frozen=True, repr=False)
@@ -86,6 +89,8 @@ class Model:
         How well its answers tell its training participants from other people.
     norms : Norms or None
         The centile curves of its blocks, from the healthy training participants.
+    prevalence : (classes,) or None
+        Their shares once those who dropped out are allowed for, if the cohort had weights for that.
     """
 
     predictor: BasePredictor
@@ -99,9 +104,15 @@ class Model:
     profile: Profile
     membership_auc: float | None
     norms: Norms | None
+    prevalence: np.ndarray | None
 
     def __repr__(self) -> str:
-        return f"<Model {self.name}: {', '.join(self.classes)}>"
+        return f"<Model {self.name}: {self.target}>"
+
+    @property
+    def target(self) -> str:
+        """What it predicts."""
+        return str(self.schema.outcome or ", ".join(self.classes))
 
     @property
     def name(self) -> str:
@@ -109,7 +120,8 @@ class Model:
 
     @property
     def classes(self) -> list[str]:
-        return self.schema.classes
+        """Empty if it predicts a number or a risk."""
+        return [] if self.schema.outcome else self.schema.classes
 
     @property
     def fields(self) -> list[str]:
@@ -149,8 +161,7 @@ class Model:
         settings = settings.model_copy(
             update={k: v for k, v in self.reading.items() if k not in settings.model_fields_set}
         )
-        prior = self.predictor.class_prior
-        expected = prior if prevalence is None else parse_prevalence(prevalence, self.schema, prior)
+        expected, outcome = self._prevalence(prevalence), self.schema.outcome
         decision = settings.decision if "decision" in settings.model_fields_set else self.decision
         predictor = self.predictor.with_parts([part.on_this_machine(settings) for part in self.predictor.parts])
         cohort = open_cohort(
@@ -172,11 +183,15 @@ class Model:
                 f"{some(predicted.excluded['reason'].unique(), 3)}. "
                 f"The model reads the columns {some([*predictor.scans, *self.fields], 12)}."
             )
-        table = predictions[usable].table(self.classes, decision, expected).set_axis(predicted.rows.index)
-        table = predicted.rows[KEYS].join(table)
+        made, risks = predictions[usable], pd.DataFrame()
+        table = made.table(outcome.horizons) if outcome else made.table(self.classes, decision, expected)
+        table = predicted.rows[KEYS].join(table.set_axis(predicted.rows.index))
+        if outcome and outcome.event:
+            risks = pd.DataFrame(made.values, table.index, made.steps).sort_index().reset_index(drop=True)
         fingerprints = fingerprints_of(X, self.volumes, settings)
         table["unusual"] = self.outliers.unusual(cohort, fingerprints, usable, table["inputs"].tolist())
-        table["predicted_balanced"] = table.pop("predicted_balanced")  # after the columns of release 0.1.0
+        if not outcome:
+            table["predicted_balanced"] = table.pop("predicted_balanced")  # after the columns of release 0.1.0
 
         mismatches = (each for part in predictor.parts for each in field_mismatches(part, part.extract(X, settings)))
         absent = absent_blocks(cohort, self.schema)
@@ -195,7 +210,16 @@ class Model:
         if self.norms:
             centiles = rows[KEYS].join(self.norms.centiles(rows).round(2)).reset_index(drop=True)
             warnings += self.norms.warnings(rows)
-        return Prediction(table.reset_index(drop=True), predicted, warnings, expected, decision, predictor, X, centiles)
+        table = table.reset_index(drop=True)
+        return Prediction(table, predicted, warnings, expected, decision, predictor, X, centiles, risks)
+
+    def _prevalence(self, stated: Prevalence) -> np.ndarray:
+        if self.schema.outcome and stated is not None:
+            raise InputError(f"--prevalence is for classes, and this model predicts {self.target}. Leave it out.")
+        if self.schema.outcome:
+            return np.zeros(0)
+        usual = self.predictor.class_prior if self.prevalence is None else self.prevalence
+        return usual if stated is None else parse_prevalence(stated, self.schema, usual)
 
 
 def corrected_volumes(predictor: BasePredictor) -> dict[str, list[str]]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from neurocause.cohort.cohort import file_stem
+from neurocause.evaluation.scoring import Scoring
 from neurocause.execution.parallel import run_tasks, sharing_gpu
 from neurocause.explain.maps import on_grid
 from neurocause.features.dataset import Dataset, Table, Volumes
@@ -16,7 +17,7 @@ from neurocause.imaging.grid import BRAIN_LEVEL, Grid, as_background
 from neurocause.models.attributions import field_shifts, scan_attributions, scan_columns
 from neurocause.prediction.model import Model, Prediction
 from neurocause.prediction.standing import standing_of
-from neurocause.report.person import EdgeShares, Reasons, VolumeShares, person_page
+from neurocause.report.person import EdgeShares, Reasons, VolumeShares, amount_page, person_page
 from neurocause.settings import Settings
 
 _ROWS_PER_TASK = 8
@@ -24,12 +25,14 @@ _MAX_TASKS = 200  # each carries the model, and the place of every scan in the c
 
 
 def write_personal_pages(model: Model, prediction: Prediction, folder: Path, settings: Settings) -> None:
-    """The pages explain the predicted class against the first class, or the last against it if that is predicted."""
+    """Of classes, a page explains the predicted one against the first, or the last if the first is predicted."""
     model = replace(model, predictor=prediction.predictor)
     extracted = [part.extract(prediction.X, settings) for part in model.predictor.parts]
     starts = range(0, len(prediction.X), max(_ROWS_PER_TASK, len(prediction.X) // _MAX_TASKS))
     lacking = model.lacking(prediction.cohort).sort_index()
     table = prediction.table.assign(lacking=[list(lacking.columns[gaps]) for gaps in lacking.to_numpy()])
+    if len(prediction.risks):
+        table["curve"] = list(prediction.risks.to_numpy())
     if model.norms:
         visits = prediction.cohort.rows.sort_index().reindex(columns=model.norms.columns)
         table["standing"] = [standing_of(model.norms, visits.loc[[row]]) for row in visits.index]
@@ -41,13 +44,13 @@ def write_personal_pages(model: Model, prediction: Prediction, folder: Path, set
     run_tasks(_write_pages, tasks, len(starts), "Explanations", workers)
 
 
-def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons:
-    """Each input's share of the log odds of class `towards` against the first.
+def reasons_for(model: Model, extracted: list[Dataset], contrast: np.ndarray) -> Reasons:
+    """Each input's share of a `contrast` of the scores, such as one class's log odds against another's.
 
     `extracted` has one person's row for each part. An ensemble's log odds are a weighted sum of its members', and so
     are these.
     """
-    parts, contrast = model.predictor.parts, np.eye(len(model.classes))[towards] - np.eye(len(model.classes))[0]
+    parts = model.predictor.parts
     rows = [part.transform(own) for part, own in zip(parts, extracted, strict=True)]
     used = [
         part.usable(own)[0] and part.used_inputs(row).any(axis=None)
@@ -83,11 +86,21 @@ def reasons_for(model: Model, extracted: list[Dataset], towards: int) -> Reasons
 def _write_pages(
     model: Model, extracted: list[Dataset], table: pd.DataFrame, prevalence: np.ndarray, folder: Path
 ) -> None:
-    about = {"name": model.name, "simulated": model.simulated, "metrics": model.performance.get("metrics")}
+    about: dict[str, Any] = {
+        "name": model.name,
+        "simulated": model.simulated,
+        "metrics": model.performance.get("metrics"),
+    }
+    about["scoring"] = Scoring.of(model.schema)
     for position, row in enumerate(table.to_dict("records")):
-        towards = model.classes.index(row["predicted"]) or len(model.classes) - 1
-        reasons = reasons_for(model, [each[[position]] for each in extracted], towards)
-        page = person_page(
-            row, dict(zip(model.classes, prevalence, strict=True)), model.classes[towards], reasons, about
-        )
+        own, final = [each[[position]] for each in extracted], model.predictor.final
+        scores = np.eye(len(final.classes_))
+        if model.schema.outcome:
+            reasons, calibration = reasons_for(model, own, final.unit * scores[0]), final.calibrations_.overall
+            page = amount_page(row, model.schema, calibration, reasons, about)
+        else:
+            towards = model.classes.index(row["predicted"]) or len(model.classes) - 1
+            reasons = reasons_for(model, own, scores[towards] - scores[0])
+            shares = dict(zip(model.classes, prevalence, strict=True))
+            page = person_page(row, shares, model.classes[towards], reasons, about)
         write_text(folder / f"{file_stem(row['participant_id'], row['session_id'])}.html", page)

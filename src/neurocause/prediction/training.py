@@ -10,7 +10,7 @@ from neurocause.cohort.columns import ANATOMY, SKULL, Column
 from neurocause.cohort.descriptions import Description
 from neurocause.cohort.region_naming import portable_atlas
 from neurocause.encoding import Codec
-from neurocause.evaluation.audit import inseparable
+from neurocause.evaluation.audit import apparent_scanners, inseparable
 from neurocause.evaluation.cross_validation import cross_validate
 from neurocause.evaluation.design import StudyDesign
 from neurocause.evaluation.membership import membership_auc
@@ -47,9 +47,10 @@ def fit_model(
     )[predictor.name]
     fitted, parts = result.predictor, result.parts
     # Whoever has the folder has each part, so the most telling one counts.
-    membership = max(membership_auc(part.inspection["log_odds"], part.held_out, labels.y) for part in parts)
+    membership = max(membership_auc(part.inspection["log_odds"], part.held_out, labels.task) for part in parts)
     inputs = input_names(joined_inputs([part.inspection["inputs"] for part in parts]))
     warnings = [f"{part.name}: {part.estimator.warning}" for part in fitted.parts if part.estimator.warning]
+    warnings += [finding for *_, finding in apparent_scanners(study, parts)]
     reading = {name: cohort.reading[name] for name in ("columns", "max_missing_regions")}
     reading["atlas"] = portable_atlas(cohort.reading["atlas"], cohort.schema.all_regions)
     # A head size is read, and must be in the same units, even where it is no feature of the model.
@@ -73,6 +74,7 @@ def fit_model(
         Profile.fit(cohort, fields, fitted.scans),
         round(membership, 3),
         norms,
+        study.prevalence(everyone),
     )
 
 
@@ -86,7 +88,7 @@ class _OwnRows:
     def __call__(self, fitted: Predictor, tested: Dataset) -> dict[str, np.ndarray | pd.DataFrame]:
         usable = fitted.usable(self.X)
         sample = np.flatnonzero(usable)[evenly(usable.sum(), _ROWS_FOR_MEMBERSHIP)]
-        log_odds = np.full((len(self.X), len(fitted.classes_)), np.nan)
+        log_odds = np.full((len(self.X), len(fitted.estimator.classes_)), np.nan)
         log_odds[sample] = fitted.estimator.log_odds(fitted.estimator.arrange(fitted.transform(self.X[sample])))
         inputs = fitted.used_inputs(fitted.transform(self.X))
         inputs[~usable] = False
@@ -101,5 +103,5 @@ def _shareable(schema: Schema, fields: list[str]) -> Schema:
         role = "ignore" if column.role in ("feature", "text") else column.role
         described = Description(map=column.described.map)
         unused = Column(role=role, reason="not used by the model", described=described, block=column.block)
-        columns[name] = column if name in [*fields, "diagnosis"] else unused
+        columns[name] = column if name in [*fields, "diagnosis", *schema.target_columns] else unused
     return replace(schema, columns=columns)

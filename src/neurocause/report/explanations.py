@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from neurocause.cohort.outcome import Outcome
 from neurocause.explain.connections import TOP
 from neurocause.explain.result import Explanation
 from neurocause.imaging.grid import Grid
@@ -21,8 +22,9 @@ from neurocause.report.page import readable
 _MAX_BARS, _MAX_EFFECTS = 15, 10
 
 
-def explanation_figures(found: Explanation, classes: Sequence[str], regions: Sequence[str]) -> dict[str, Figure]:
-    figures = {}
+def explanation_figures(found: Explanation, classes: Sequence[str], outcome: Outcome | None) -> dict[str, Figure]:
+    """`classes` are the strata's names if there is another `outcome`."""
+    figures, regions, unit = {}, found.regions, outcome.score_unit if outcome else "log odds"
     if (table := found.tables.get("connections")) is not None:
         top = table.head(TOP)
         change = np.sign(top[f"mean_{classes[-1]}"] - top[f"mean_{classes[0]}"])
@@ -32,16 +34,16 @@ def explanation_figures(found: Explanation, classes: Sequence[str], regions: Seq
     figures |= {name: overlay_plot(*drawn, "Importance") for name, drawn in _maps(found).items()}
     if (table := found.tables.get("fields")) is not None:
         figures["fields"] = bar_plot(
-            table.set_index("field")["shift"].head(_MAX_BARS), "Mean size of the change in log odds"
+            table.set_index("field")["shift"].head(_MAX_BARS), f"Mean size of the change in {unit}"
         )
     if (table := found.tables.get("effects")) is not None:
-        figures |= _effect_plots(table)
+        figures |= _effect_plots(table, "Change in" if outcome else "Log odds of")
     if found.embedding is not None:
         figures["tsne-2d"], figures["tsne-3d"] = (embedding_plot(found.embedding, classes, c) for c in ("uv", "xyz"))
     return figures
 
 
-def _effect_plots(effects: pd.DataFrame) -> dict[str, Figure]:
+def _effect_plots(effects: pd.DataFrame, what: str) -> dict[str, Figure]:
     """The largest effects of each linear model. Age and sex alone are among the clinical fields."""
     if (effects["pipeline"] == "clinical").any():
         effects = effects[effects["pipeline"] != "demographics"]
@@ -49,7 +51,7 @@ def _effect_plots(effects: pd.DataFrame) -> dict[str, Figure]:
     for (pipeline, contrast), rows in effects.groupby(["pipeline", "contrast"], sort=False):
         names = rows["field"].where(rows["change"] == PER_SD, rows["field"] + ": " + rows["change"])
         estimates = rows.rename(columns={"effect": "value"}).set_axis(names).head(_MAX_EFFECTS)
-        label = f"Log odds of {contrast}, per SD or as named"
+        label = f"{what} {contrast}, per SD or as named"
         figures[f"effects: {pipeline}, {contrast}"] = estimate_plot(estimates, label, str(pipeline))
     return figures
 

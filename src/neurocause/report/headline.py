@@ -2,15 +2,21 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from neurocause.cohort.cohort import Schema
 from neurocause.evaluation.result import Evaluation
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
+from neurocause.features.scanner_groups import SCANNER
+from neurocause.tasks.survival import by_horizon
 
 _MAX_NAMED = 5
 
 
 def headline(result: Evaluation) -> list[str]:
     """A paragraph per split: the internal test, then the external one if there is any."""
-    return [_paragraph(result, split) for split in result.metrics["split"].unique()]
+    paragraph = _amount_paragraph if result.cohort.schema.outcome else _paragraph
+    return [paragraph(result, split) for split in result.metrics["split"].unique()]
 
 
 def scheme(result: Evaluation, split: str) -> str:
@@ -24,22 +30,80 @@ def scheme(result: Evaluation, split: str) -> str:
 
 
 def _paragraph(result: Evaluation, split: str) -> str:
-    auc, accuracy = (result.metric(name, split=split) for name in ("auc", "balanced_accuracy"))
+    accuracy = result.metric("balanced_accuracy", split=split)
     tested = result.predictions[result.predictions["split"] == split]
     classes = [name for name in result.cohort.schema.classes if name in set(tested["diagnosis"])]
-    people = "simulated participants" if result.cohort.simulated else "participants"
-    verdict = "" if auc["ci_low"] > 0.5 else " That is not clearly better than chance."
-    if auc["ci_high"] < 0.5 and (split == "external" or result.settings.leave_site_out):
-        verdict = " That is worse than chance, which points to a difference between the training and test rows."
-    if tangled := list(result.audit.query("check == 'inseparable'")["subject"]):
-        verdict += f" The diagnosis cannot be separated from {listed(tangled)}, so this may not be about the disease."
     return (
-        f"In {scheme(result, split)} ({auc['participants']:.0f} {people}), {result.primary} told "
-        f"{listed(classes)} apart with {'a macro' if len(classes) > 2 else 'an'} AUC of "
-        f"{auc['value']:.2f} (95% interval {auc['ci_low']:.2f} to {auc['ci_high']:.2f}; chance is 0.50) and a "
-        f"balanced accuracy of {accuracy['value']:.0%}{_if_balanced(result, split)}.{verdict}{_matched(result, split)}"
-        f"{_against_references(result, split)}{_carriers(result) if split != 'external' else ''}"
+        f"{_opening(result, split)} told {listed(classes)} apart with {'a macro' if len(classes) > 2 else 'an'} AUC of "
+        f"{_with_interval(result, split)} and a balanced accuracy of {accuracy['value']:.0%}"
+        f"{_if_balanced(result, split)}.{_verdict(result, split)}{_matched(result, split)}{_closing(result, split)}"
     )
+
+
+def _amount_paragraph(result: Evaluation, split: str) -> str:
+    schema, opening = result.cohort.schema, _opening(result, split)
+    assert schema.outcome is not None
+
+    def value(name: str) -> float:
+        return result.metric(name, split=split)["value"]
+
+    if schema.outcome.event is None:
+        error = f"{number(value('mae'))} {schema.outcome_units}".strip()
+        return (
+            f"{opening} predicted {schema.outcome} with an R² of {_with_interval(result, split)} and a mean absolute "
+            f"error of {error}.{_verdict(result, split)} Its 90% intervals held {value('coverage'):.0%} of the "
+            f"observed values.{_closing(result, split)}"
+        )
+    horizon = schema.outcome.horizons[-1]
+    predicted, observed = (value(by_horizon(name, horizon)) for name in ("predicted", "observed"))
+    calibration = f" Its mean predicted risk by then was {predicted:.1%}, and the observed risk {observed:.1%}."
+    return (
+        f"{opening} ranked who would have the event within {when(horizon, schema, 'a time of ')} with a C-index of "
+        f"{_with_interval(result, split)}.{_verdict(result, split)}{'' if np.isnan(observed) else calibration}"
+        f"{_closing(result, split)}"
+    )
+
+
+def when(time: float, schema: Schema, before_bare: str = "time ") -> str:
+    """A time with its unit or, if none is stated, after some words."""
+    return f"{time:g} {schema.outcome_units}" if schema.outcome_units else f"{before_bare}{time:g}"
+
+
+def time_label(schema: Schema) -> str:
+    return f"{schema.outcome_units or 'time'} from baseline".capitalize()
+
+
+def _opening(result: Evaluation, split: str) -> str:
+    people = "simulated participants" if result.cohort.simulated else "participants"
+    count = result.metric(result.scoring.metric, split=split)["participants"]
+    return f"In {scheme(result, split)} ({count:.0f} {people}), {result.primary}"
+
+
+def _with_interval(result: Evaluation, split: str) -> str:
+    main, chance = result.metric(result.scoring.metric, split=split), result.scoring.chance
+    return f"{main['value']:.2f} (95% interval {main['ci_low']:.2f} to {main['ci_high']:.2f}; chance is {chance:.2f})"
+
+
+def _verdict(result: Evaluation, split: str) -> str:
+    main, chance = result.metric(result.scoring.metric, split=split), result.scoring.chance
+    verdict = "" if main["ci_low"] > chance else " That is not clearly better than chance."
+    if main["ci_high"] < chance and (split == "external" or result.settings.leave_site_out):
+        verdict = " That is worse than chance, which points to a difference between the training and test rows."
+    tangled, target = list(result.audit.query("check == 'inseparable'")["subject"]), result.cohort.schema.target
+    reads_t1 = (
+        result.predictions.loc[result.predictions["pipeline"] == result.primary, "inputs"].str.contains("t1w").any()
+    )
+    if tangled := [name for name in tangled if name != SCANNER or reads_t1]:
+        verdict += (
+            f" {target.capitalize()} cannot be separated from {listed(tangled)}, so this may not be about the disease."
+        )
+    if reads_t1 and "scanner_groups" in set(result.audit["check"]):
+        verdict += " That is after adjusting for groups of scans that look like different scanners."
+    return verdict
+
+
+def _closing(result: Evaluation, split: str) -> str:
+    return _against_references(result, split) + (_carriers(result) if split != "external" else "")
 
 
 def listed(names: Sequence[str]) -> str:
@@ -75,8 +139,10 @@ def _carriers(result: Evaluation) -> str:
     shifts = result.explanations["fields"].set_index("field")["shift"]
     names = list(shifts.index[shifts >= shifts.max() / 4][:_MAX_NAMED])
     sentence = f" The field{'s that weigh' if len(names) > 1 else ' that weighs'} most: {listed(names)}."
-    for row in result.probes.query("probe == 'notes alone' and ci_low > 0.5").to_dict("records"):
-        sentence += f" The notes alone give an AUC of {row['auc']:.2f}, so they may state or imply the diagnosis."
+    scoring, target = result.scoring, result.cohort.schema.target
+    for row in result.probes.query(f"probe == 'notes alone' and ci_low > {scoring.chance}").to_dict("records"):
+        value = f"{scoring.with_article} of {row[scoring.metric]:.2f}"
+        sentence += f" The notes alone give {value}, so they may state or imply {target}."
     return sentence
 
 
@@ -91,7 +157,7 @@ def _against_references(result: Evaluation, split: str) -> str:
 
     references = result.pipelines.index[result.pipelines["role"] == "reference"]
     aucs = {
-        name: result.metric("auc", name, split)["value"]
+        name: result.metric(result.scoring.metric, name, split)["value"]
         for name in references
         if visits(name) == visits(result.primary)
     }

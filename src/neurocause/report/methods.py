@@ -5,8 +5,9 @@ from collections.abc import Iterator
 import pandas as pd
 
 import neurocause
-from neurocause.cohort.cohort import Cohort, MatrixSchema
+from neurocause.cohort.cohort import Cohort, MatrixSchema, Schema
 from neurocause.cohort.columns import MATRICES, NOTES, is_measured
+from neurocause.cohort.outcome import Outcome
 from neurocause.cohort.volume_screening import MAPS
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
@@ -16,14 +17,70 @@ from neurocause.explain.result import Explanation
 from neurocause.features.inputs import file_inputs
 from neurocause.models.adapter import OWN
 from neurocause.models.effects import ABOVE_MEAN, BELOW_MEAN
-from neurocause.report.headline import listed, scheme
+from neurocause.report.headline import listed, scheme, when
+from neurocause.tasks.survival import CENSORED, COMPETING, EVENT
 
 
 def methods_paragraph(result: Evaluation, explanation: Explanation) -> str:
     """A Methods paragraph for a paper, on what was done to get an evaluation's `result` and its `explanation`."""
-    return " ".join(
-        [*_people(result), *_inputs(result), *_training(result), *_statistics(result), *_explanations(explanation)]
+    outcome = result.cohort.schema.outcome
+    people, statistics = (
+        (_outcome(result, outcome), _amount_metrics(result, outcome)) if outcome else (_people(result), _aucs(result))
     )
+    parts = (
+        people,
+        _inputs(result),
+        _training(result),
+        statistics,
+        _statistics(result),
+        _explanations(explanation, outcome),
+    )
+    return " ".join(sentence for part in parts for sentence in part)
+
+
+def _outcome(result: Evaluation, outcome: Outcome) -> Iterator[str]:
+    cohort, schema = result.cohort, result.cohort.schema
+    kind = "simulated participants" if cohort.simulated else "participants"
+    people = f"{len(set(cohort.participants))} {kind}"
+    yield f"We analysed {len(cohort.rows)} visits of {people} with neurocause {neurocause.__version__}."
+    if dropped := len(cohort.excluded.index.difference(cohort.rows.index)):
+        yield f"Another {dropped} visits were excluded."
+    yield f"The outcome was the table's column {' with '.join(_defined(name, schema) for name in outcome.columns)}."
+    if outcome.event is None:
+        yield "The 90% prediction intervals are conformal, from the errors of held-out training rows."
+        return
+    counts = cohort.rows.groupby(outcome.event)["participant_id"].nunique().reindex(range(3), fill_value=0)
+    competing = f", {counts[COMPETING]} a competing event first," if counts[COMPETING] else ""
+    yield f"{counts[EVENT]} had the event{competing} and {counts[CENSORED]} were censored."
+    yield (
+        "Models estimated proportional hazards"
+        + (" for each cause, from which the cumulative incidence of the event was derived." if competing else ".")
+    )
+
+
+def _defined(name: str, schema: Schema) -> str:
+    described = schema.columns[name].described
+    meanings = [f"{code}: {meaning}" for code, meaning in described.levels.items() if meaning]
+    definition = "; ".join(filter(None, [described.description.rstrip("."), described.units, *meanings]))
+    return f"{name} ({definition})" if definition else name
+
+
+def _amount_metrics(result: Evaluation, outcome: Outcome) -> Iterator[str]:
+    settings = result.settings
+    averaged = ", and averaged over repeats" if settings.repeats > 1 else ""
+    yield f"Metrics were computed on the pooled test predictions{averaged}."
+    if outcome.event:
+        yield (
+            f"The C-index is Uno's, for the risk by {when(outcome.horizons[-1], result.cohort.schema)} and up to then, "
+            "with competing events as censoring. The time-dependent AUC, Brier score and calibration count those with "
+            "a competing event among those without the event. All are weighted by the inverse of the Kaplan-Meier "
+            "probability of being uncensored. Observed risks are Aalen-Johansen estimates."
+        )
+    is_single = settings.holdout and settings.repeats == 1
+    enlarged = "" if is_single else ", enlarged by the measured instability of training"
+    yield f"The 95% intervals come from each metric's influence function{enlarged}."
+    if len(result.comparisons):
+        yield "Pipelines were compared by paired tests on those, with Holm's correction."
 
 
 def _people(result: Evaluation) -> Iterator[str]:
@@ -48,6 +105,8 @@ def _people(result: Evaluation) -> Iterator[str]:
     yield f"The label was the table's column {source}" + (f" ({definition})." if definition else ", as given.")
     if schema.positive:
         yield f"The positive class was {schema.positive}."
+    if cohort.dropout_weights is not None:
+        yield "Probabilities and metrics were weighted to stand for those who died or dropped out as well."
 
 
 def _inputs(result: Evaluation) -> Iterator[str]:
@@ -124,7 +183,8 @@ def _matrices(matrices: MatrixSchema | None) -> str:
 
 def _training(result: Evaluation) -> Iterator[str]:
     settings, members = result.settings, result.pipelines["members"].iloc[0]
-    made_of = f", a weighted sum of the log odds of {listed(members)}" if members else ""
+    outcome = result.cohort.schema.outcome
+    made_of = f", a weighted sum of the {'scores' if outcome else 'log odds'} of {listed(members)}" if members else ""
     yield f"The primary pipeline was {result.primary}{made_of}."
     if settings.preset == "paper":
         yield "Models followed their papers' printed settings."
@@ -140,17 +200,16 @@ def _training(result: Evaluation) -> Iterator[str]:
             f"participants, from which {len(outside.excluded.index.difference(outside.rows.index))} visits were "
             f"excluded and in which {gaps.sum()} visits lacked one or more of its fields."
         )
-    yield (
-        "The predicted class was the most probable one."
-        if settings.decision == "most-probable"
-        else "The predicted class was the one whose probability most exceeded its share of the training rows."
-    )
+    if not outcome:
+        yield (
+            "The predicted class was the most probable one."
+            if settings.decision == "most-probable"
+            else "The predicted class was the one whose probability most exceeded its share of the training rows."
+        )
     adjusted = result.audit.query("check == 'adjustment'")["subject"]
     if settings.adjust and len(adjusted):
-        yield (
-            f"Within each training fold we adjusted for {adjusted.iloc[0]}, as covariates and by overlap weights or, "
-            "for networks and forests, matched samples."
-        )
+        further = "" if outcome else " and by overlap weights or, for networks and forests, matched samples"
+        yield f"Within each training fold we adjusted for {adjusted.iloc[0]}, as covariates{further}."
     else:
         yield "No adjustment was made for recorded confounders."
     if "scanner_groups" in set(result.audit["check"]):
@@ -159,7 +218,7 @@ def _training(result: Evaluation) -> Iterator[str]:
         yield "Clusters of similar scans were adjusted for as unrecorded sites."
 
 
-def _statistics(result: Evaluation) -> Iterator[str]:
+def _aucs(result: Evaluation) -> Iterator[str]:
     averaged = ", averaged over classes against the rest" if len(result.cohort.schema.classes) > 2 else ""
     settings = result.settings
     is_single = settings.holdout and settings.repeats == 1
@@ -175,26 +234,35 @@ def _statistics(result: Evaluation) -> Iterator[str]:
     )
     if len(result.comparisons):
         yield "Pipelines were compared by DeLong's paired test, with Holm's correction."
+
+
+def _statistics(result: Evaluation) -> Iterator[str]:
     if result.blocks["gain"].notna().any():
         yield (
-            "What an input adds is the AUC of the clinical model stacked with a model of that input, less that of the "
-            "clinical model alone, among those who had the input."
+            f"What an input adds is the {result.scoring.title} of the clinical model stacked with a model of that "
+            "input, less that of the clinical model alone, among those who had the input."
         )
     if result.settings.permutations:
         within = " within sites" if result.cohort.sites.notna().any() else ""
         yield f"The pipeline was also refitted to {result.settings.permutations} shuffles of the labels{within}."
 
 
-def _explanations(found: Explanation) -> Iterator[str]:
+def _explanations(found: Explanation, outcome: Outcome | None) -> Iterator[str]:
     if "connections" in found.sources:
         beyond = f" with {listed(found.covariates)} as covariates" if found.covariates else ""
+        sides, tested = (
+            ("the classes", "the diagnosis") if outcome is None else ("low and high outcomes", "the outcome")
+        )
+        if outcome and outcome.event:
+            sides, tested = "those with and without the event", "the event's martingale residuals"
         yield (
-            f"Connections were ranked by what they add to the gap between the classes in "
-            f"{found.sources['connections']}, and tested by regression on the diagnosis{beyond}, "
+            f"Connections were ranked by what they add to the gap between {sides} in "
+            f"{found.sources['connections']}, and tested by regression on {tested}{beyond}, "
             f"corrected by the largest statistic over {PERMUTATIONS} permutations."
         )
     if "effects" in found.tables:
-        yield "Effects of fields are penalised log odds per standard deviation, averaged over folds, and descriptive."
+        unit = f"changes in {outcome.score_unit}" if outcome else "log odds"
+        yield f"Effects of fields are penalised {unit} per standard deviation, averaged over folds, and descriptive."
         if found.tables["effects"]["change"].isin([ABOVE_MEAN, BELOW_MEAN]).any():
             yield "A skewed field was fitted as a curve, and its step lies between the mean and its long tail."
     if "peaks" in found.sources:

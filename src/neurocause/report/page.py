@@ -75,5 +75,13 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
             return "" if math.isnan(value) else f"{value:.0e}" if 0 < abs(value) < 5e-4 else f"{round(value, 3):g}"
         return value
 
-    words = {"auc": "AUC", "ppv": "PPV", "npv": "NPV", "ci_low": "95% from", "ci_high": "to"}
+    words = {
+        "auc": "AUC",
+        "r2": "R²",
+        "c_index": "C-index",
+        "ppv": "PPV",
+        "npv": "NPV",
+        "ci_low": "95% from",
+        "ci_high": "to",
+    }
     return table.map(cell).rename(columns=lambda name: words.get(name, name.replace("_", " ")))

@@ -1,4 +1,4 @@
-"""Figures of how well pipelines classify."""
+"""Figures of how well pipelines do, most of them for classes."""
 
 from collections.abc import Sequence
 
@@ -11,23 +11,24 @@ from sklearn.metrics import confusion_matrix, roc_curve
 from neurocause.evaluation.auc import on_one_scale, scores_of
 from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
+from neurocause.evaluation.scoring import Scoring
 from neurocause.participants import participant_weights, prediction_weights
 from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
 
 _LINES = [(colour, dashes) for dashes in ("-", "--") for colour in (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")]
 
 
-def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str]) -> Figure:
+def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str], scoring: Scoring) -> Figure:
     """`aucs` has `value`, `ci_low` and `ci_high` by pipeline."""
     figure, axes = panel(7, 0.7 + 0.27 * len(aucs))
     colours = [BLUE if name in highlighted else GREY for name in aucs.index]
     places = np.arange(len(aucs))
     axes.hlines(places, aucs["ci_low"], aucs["ci_high"], colors=colours)
     axes.scatter(aucs["value"], places, c=colours, zorder=3)
-    axes.axvline(0.5, color=GREY, linestyle=":", linewidth=1)
+    axes.axvline(scoring.chance, color=GREY, linestyle=":", linewidth=1)
     axes.set_yticks(places, aucs.index)
-    axes.set(ylim=(len(aucs) - 0.4, -0.6), xlim=(min(0.45, aucs["ci_low"].min() - 0.02), 1.01))
-    axes.set_xlabel("AUC with its 95% interval (0.5 is chance)")
+    axes.set(ylim=(len(aucs) - 0.4, -0.6), xlim=(min(scoring.chance - 0.05, aucs["ci_low"].min() - 0.02), 1.01))
+    axes.set_xlabel(f"{scoring.title} with its 95% interval ({scoring.chance:g} is chance)")
     return figure
 
 
@@ -70,6 +71,8 @@ def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Fi
 def reliability_plot(rows: pd.DataFrame, positive: str) -> Figure:
     """How often a class turns out true, by the probability that it was given; with Wilson's 95% intervals."""
     weights = participant_weights(rows["participant_id"].to_numpy(dtype=str))
+    if "weight" in rows:
+        weights = weights * (rows["weight"] / rows["weight"].mean()).to_numpy()
     bins = reliability(rows[f"p_{positive}"].to_numpy(), (rows["diagnosis"] == positive).to_numpy(), weights)
     figure, axes = panel(3.3, 3.3)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
@@ -87,18 +90,18 @@ def learning_plot(curves: pd.DataFrame, title: str) -> Figure:
         losses = curves.pivot(index="epoch", columns="network", values=column)
         axes.plot(losses.iloc[:, :25], color=colour, alpha=0.15, linewidth=0.7)
         axes.plot(losses.dropna().mean(axis=1), color=colour, linewidth=2, label=column)
-    axes.set(title=title, xlabel="Epoch", ylabel="Log loss", ylim=(0, None))
+    axes.set(title=title, xlabel="Epoch", ylabel="Loss", ylim=(min(0, curves["training"].min()), None))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(loc="lower left")
     return figure
 
 
-def sweep_plot(aucs: pd.DataFrame, setting: str, title: str) -> Figure:
+def sweep_plot(aucs: pd.DataFrame, setting: str, title: str, metric: str) -> Figure:
     """`aucs` has `value`, `ci_low` and `ci_high` by the setting's value."""
     figure, axes = panel(3.3, 2.6)
     places = np.arange(len(aucs))
     axes.vlines(places, aucs["ci_low"], aucs["ci_high"], color=BLUE, linewidth=1)
     axes.plot(places, aucs["value"], "o-", color=BLUE)
     axes.set_xticks(places, [str(value).lower() for value in aucs.index], fontsize=8)
-    axes.set(title=title, xlabel=setting, ylabel="AUC", xlim=(-0.5, len(aucs) - 0.5))
+    axes.set(title=title, xlabel=setting, ylabel=metric, xlim=(-0.5, len(aucs) - 0.5))
     return figure

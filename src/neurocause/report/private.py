@@ -1,28 +1,47 @@
 """The page of an evaluation that names participants, and so is not for sharing."""
 
+import numpy as np
+import pandas as pd
+
 from neurocause.cohort.cohort import KEYS
 from neurocause.evaluation.result import Evaluation
 from neurocause.report.page import readable, render_page
+from neurocause.tasks.survival import EVENT
 
 _MAX_LISTED = 500
 
 
 def private_page(result: Evaluation, twins: list[list[str]]) -> str:
     rows = result.predictions[result.predictions["pipeline"] == result.primary]
-    own = [row[f"p_{row['diagnosis']}"] for row in rows.to_dict("records")]
-    people = rows.assign(p_diagnosis=own).groupby([*KEYS, "split", "diagnosis"], as_index=False)
-    people = people.agg(
-        predicted=("predicted", lambda each: each.mode()[0]),
-        p_diagnosis=("p_diagnosis", "mean"),
-        inputs=("inputs", "first"),
-    )
+    people = _by_error(rows) if (outcome := result.cohort.schema.outcome) else _by_probability(rows)
     cohorts = {"the cohort": result.cohort, "the external cohort": result.external}
     return render_page(
         "private.html",
         simulated=result.cohort.simulated,
         primary=result.primary,
         twins=twins,
+        outcome=outcome,
         excluded={name: readable(cohort.excluded) for name, cohort in cohorts.items() if cohort},
-        people=readable(people.nsmallest(_MAX_LISTED, "p_diagnosis")),
+        people=readable(people.head(_MAX_LISTED)),
         unlisted=max(len(people) - _MAX_LISTED, 0),
     )
+
+
+def _by_probability(rows: pd.DataFrame) -> pd.DataFrame:
+    own = [row[f"p_{row['diagnosis']}"] for row in rows.to_dict("records")]
+    people = rows.assign(p_diagnosis=own).groupby([*KEYS, "split", "diagnosis"], as_index=False)
+    return people.agg(
+        predicted=("predicted", lambda each: each.mode()[0]),
+        p_diagnosis=("p_diagnosis", "mean"),
+        inputs=("inputs", "first"),
+    ).sort_values("p_diagnosis", kind="stable")
+
+
+def _by_error(rows: pd.DataFrame) -> pd.DataFrame:
+    """The largest errors first or, of follow-up, the events that were given the lowest risk."""
+    people = (
+        rows.drop(columns=["pipeline", "repeat", "fold"]).groupby([*KEYS, "split", "inputs"], as_index=False).mean()
+    )
+    if "observed" in people:
+        return people.iloc[(people["observed"] - people["predicted"]).abs().argsort(kind="stable")[::-1]]
+    return people.iloc[np.lexsort([people.iloc[:, -1], people["event"] != EVENT])]

@@ -51,6 +51,7 @@ MODELS = {
     "rf": ModelKind(Forest, on_fields=FieldForest),
     "boosting": ModelKind(Boosting, on_fields=FieldBoosting),
     "logistic": ModelKind(Logistic, on_fields=Clinical, stacks_inputs=True),
+    "linear": ModelKind(Logistic, on_fields=Clinical, stacks_inputs=True),  # its name for any task
     "mediad": ModelKind(mediad.MediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
     "mediad-attention": ModelKind(mediad.AttentionMediAD, "volume", _MULTIMODAL, paper=mediad.PAPER),
     "voxels": ModelKind(Logistic, "volume"),

@@ -39,14 +39,16 @@ def check(
     """
     settings = settings or Settings()
     checked = with_own_files(loaded(cohort, settings, None), None)
-    if checked.has("diagnosis").any():
+    if settings.names_an_outcome or checked.has("diagnosis").any():
         checked = labelled(checked, split_names(classes), settings)
         copies, near_copies = leaks_by_fold(checked, settings)
         questions = open_questions(checked, copies, near_copies)
         checked = _planned(checked, copies, settings)
     else:
         questions = table_questions(checked)
-        checked = checked.remarking("No diagnosis is given, so evaluate and train cannot run.")
+        checked = checked.remarking(
+            "No diagnosis is given, so evaluate and train need --outcome, or --time and --event."
+        )
     if questions:
         name = FRAME_DESCRIPTIONS if checked.path == FRAME else descriptions_path(checked.path).name
         listed = [f"Question about {question}" for question in questions]
@@ -57,11 +59,11 @@ def check(
 
 def _planned(cohort: Cohort, copies: list[str], settings: Settings) -> Cohort:
     schema = cohort.schema
-    remarks = [f"{name} all but gives the diagnosis, so training will leave it out." for name in copies]
+    remarks = [f"{name} all but gives {schema.target}, so training will leave it out." for name in copies]
     remarks += inseparable(cohort).values()
     if schema.positive:
         remarks.append(f"The positive class is {schema.positive}.")
-    elif len(schema.classes) == 2:
+    elif len(schema.classes) == 2 and not schema.outcome:
         remarks.append(
             "The names do not say who is healthy, so no class is positive. --classes takes the healthy first."
         )

@@ -21,10 +21,10 @@ from neurocause.execution.outputs import OutputFolder
 from neurocause.explain.effects import effects_table
 from neurocause.explain.folds import Space, explain
 from neurocause.features.opening import CohortSource
-from neurocause.models.attributions import class_contrasts
+from neurocause.models.attributions import contrasts_of
 from neurocause.settings import Settings
 from neurocause.study.catalogue import build
-from neurocause.study.pipelines import Models, Names, named_pipelines
+from neurocause.study.pipelines import Models, Names, named_pipelines, split_names
 from neurocause.study.planning import Plan, Request
 
 
@@ -35,6 +35,10 @@ def evaluate(
     models: Models = None,
     methods: Names = None,
     classes: Names = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    horizon: float | str | Sequence[float] | None = None,
     external: CohortSource | None = None,
     sweeps: Sequence[str] = (),
     settings: Settings | None = None,
@@ -53,12 +57,15 @@ def evaluate(
         How networks are estimated, for a model that is named without one.
     classes : names
         The diagnoses to use, the healthy one first.
+    outcome, time, event, horizon : names of columns, and times
+        As in `Settings`: a number to predict in place of the diagnosis, or the time to an event.
     external : path or Cohort
         Another cohort, tested after training on all of the first.
     sweeps : names, or texts such as `hgnn.width=4,8`
     settings : Settings
     """
-    settings, request = settings or Settings(), Request(models, methods, classes, sweeps)
+    settings = (settings or Settings()).with_options(outcome=outcome, time=time, event=event, horizon=horizon)
+    request = Request(models, methods, classes, sweeps)
     folder = OutputFolder(out, "evaluate", settings) if out is not None else None
     cohort = request.open(cohort, settings)
     if external is None:
@@ -77,7 +84,7 @@ def evaluate(
         if not (found := entry.read()):
             clinical = named_pipelines("clinical", None, settings)[0].part(plan.cohort, settings)
             extras = Extras.of(study, pipelines, clinical, plan.single_inputs(settings), build("ensemble", settings))
-            contrasts = class_contrasts(len(study.labels.classes), plan.cohort.schema.staged)
+            contrasts = contrasts_of(study.labels.task, plan.cohort.schema.staged)
             results = cross_validate(
                 {**plan.predictors, **extras.predictors},
                 study.X.replacing(extras.inputs),
@@ -103,7 +110,7 @@ def _findings(
     probed = extras.probed(everything)
     tables = evaluation_tables(study, results, probed, study.summaries(list(plan.predictors.values())))
     tables["blocks"] = extras.blocks_table(everything)
-    if len(effects := effects_table(results, study.labels.classes)):
+    if len(effects := effects_table(results, plan.cohort.schema)):
         explanation.tables["effects"] = effects
     tables["explanations"] = explanation.tables | ensemble_weights(results)
     if not with_files:
@@ -123,6 +130,8 @@ def _write(plan: Plan, request: Request, files: Mapping[str, bytes], folder: Out
     described = {part.name: part.description() for each in plan.predictors.values() for part in each.parts}
     described |= {spec.name: {"members": [each.name for each in spec.members]} for spec in plan.specs if spec.members}
     asked = {"models": request.stored_models, "methods": request.methods, "sweeps": list(request.sweeps)}
+    if cohort.schema.outcome:
+        asked["classes"] = split_names(request.classes)
     details = {
         "primary": plan.primary.name,
         "classes": cohort.schema.classes,

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from neurocause.cohort.importers import abide, adni, bids, download, nacc, oasis, unsupported
+from neurocause.cohort.importers import abide, adni, bids, download, long_table, nacc, oasis, unsupported
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.writing import cohort_columns, write_cohort
@@ -18,6 +18,8 @@ from neurocause.files import SCRATCH, file_hash, read_text, write_text
 from neurocause.settings import Settings
 
 _READERS = {"adni": adni.read, "nacc": nacc.read, "oasis": oasis.read, "abide": abide.read, "bids": bids.read}
+_READERS["visits"] = long_table.read
+_OF_USERS = ("bids", "visits")  # with columns of their own
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def import_cohort(
 
     Parameters
     ----------
-    kind : adni, nacc, oasis, abide or bids
+    kind : adni, nacc, oasis, abide, bids or visits
     source : the download; with `download=True`, where nilearn keeps it, or None for nilearn's own folder
     out, images : a new or empty folder for the cohort, and the folder of the scans
     show_terms : called with the terms of use before a download
@@ -75,16 +77,16 @@ def import_cohort(
         ledger = Ledger(Path(scratch))
         with unsupported.recognising(kind, Path(source or ""), ledger):
             rows = _READERS[kind](Path(source or ""), options, ledger)
-    if kind != "bids":  # tables are found by their columns, so one that was passed over should be noticed
+    if kind not in _OF_USERS:  # tables are found by their columns, so one that was passed over should be noticed
         ledger.remarks.insert(0, f"Tables read: {some((path.name for path in ledger.tables), 15)}.")
     excluded, remarks = ledger.excluded(), ledger.all_remarks()
     if rows.empty:
         reasons = some(f"{count} ({reason})" for reason, count in excluded["reason"].value_counts().items())
         raise InputError(f"{source}: no one is left to import. Left out: {reasons}.")
-    rows = cohort_columns(rows, ledger, own_columns=kind == "bids")
+    rows = cohort_columns(rows, ledger, own_columns=kind in _OF_USERS)
     hashes = {str(path): file_hash(path) for path in ledger.tables}
     with folder.writing(excluded, **record, remarks=remarks, inputs=hashes) as draft:
-        rows = write_cohort(rows, ledger, kind == "bids", draft, folder.path)
+        rows = write_cohort(rows, ledger, kind in _OF_USERS, draft, folder.path)
         if terms:
             write_text(draft / "terms.txt", "\n\n".join(terms) + "\n")
     return ImportedCohort(folder.path / "participants.tsv", rows, excluded, remarks)

@@ -92,7 +92,7 @@ class PipelineSpec:
             columns = tuple(name for each in inputs.values() for name in each.fields)
             return Predictor(AdaptedClassifier(self.estimator, columns, random_state=settings.seed), inputs, self.name)
         estimator = build(self.model, settings, self.changes, cohort.schema.staged, on_fields=not scans)
-        if estimator.is_ordinal and not cohort.schema.ordered:
+        if estimator.is_ordinal and not cohort.schema.outcome and not cohort.schema.ordered:
             raise InputError(
                 f"{self.name} needs the order of the classes. Give it with --classes, the healthiest first."
             )

@@ -8,6 +8,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import ANATOMY, EVERY_MAP
 from neurocause.cohort.head_size import hippocampal
+from neurocause.cohort.outcome_reading import require_follow_up
 from neurocause.cohort.questions import require_answers
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import InputError
@@ -129,12 +130,15 @@ class Plan:
     @classmethod
     def of(cls, cohort: Cohort, specs: list[PipelineSpec], settings: Settings) -> "Plan":
         predictors = {spec.name: spec.predictor(cohort, settings) for spec in specs}
+        for part in (part for each in predictors.values() for part in each.parts):
+            part.estimator.require_task(cohort.task, part.name)
         return cls(drop_unusable_rows(cohort, list(predictors.values())), specs, predictors)
 
     @classmethod
     def with_external(cls, cohort: Cohort, source: CohortSource, request: Request, settings: Settings) -> "Plan":
         """Only what both cohorts have is used, apart from the scans of a pipeline that is named."""
-        external = externals.open_external(source, cohort, _inputs(request.specs(cohort, settings)), settings)
+        inputs = _inputs(request.specs(cohort, settings))
+        external = externals.open_external(source, cohort, inputs, split_names(request.classes), settings)
         needed = [name for spec in request.named(settings) for part in spec.parts for name in part.inputs[:1]]
         cohort = cohort.ignoring(unshared := externals.unshared_columns(cohort, external, needed), externals.NOT_SHARED)
         plan = cls.of(cohort, request.specs(cohort, settings), settings)
@@ -149,8 +153,9 @@ class Plan:
 
     def require_enough_for_folds(self, settings: Settings) -> None:
         for name, spec in {part.inputs[0]: part for each in self.specs for part in each.parts}.items():
-            columns = ["diagnosis"] if name == RECORD else spec.needed_columns(self.cohort)
+            columns = self.cohort.schema.target_columns if name == RECORD else spec.needed_columns(self.cohort)
             require_enough_for_folds(self.cohort, self.cohort.has_any(columns), settings, name)
+        require_follow_up(self.cohort)
 
     def single_inputs(self, settings: Settings) -> dict[str, Predictor]:
         """For each block and kind of scan, the first pipeline that reads only it, or else a simple one."""
@@ -165,7 +170,7 @@ class Plan:
 
     def table(self) -> pd.DataFrame:
         """An `Evaluation`'s `pipelines`."""
-        references = (*REFERENCES, *_NARROW, f"{ANATOMY}+logistic")
+        references = (*REFERENCES, *_NARROW, f"{ANATOMY}+logistic", f"{ANATOMY}+linear")
         roles = ["variant" if s.changes else "reference" if s.name in references else "other" for s in self.specs]
         columns = {
             "role": ["primary", *roles[1:]],
@@ -183,9 +188,9 @@ def _inputs(specs: Sequence[PipelineSpec]) -> list[str]:
 
 
 def _other_inputs(cohort: Cohort, settings: Settings) -> list[PipelineSpec]:
-    """A logistic regression on each block and further kind of file, where enough people have it; the hippocampi too."""
+    """A linear model of each block and further kind of file, where enough people have it; the hippocampi too."""
     files = [name for name in file_inputs(cohort.schema) if name not in ("t1w", "bold", SERIES, MATRICES)]
-    names = [f"{name}+logistic" for name in [*cohort.schema.blocks, *files]]
+    names = [f"{name}+{'linear' if cohort.schema.outcome else 'logistic'}" for name in [*cohort.schema.blocks, *files]]
     names += ["hippocampus"] if hippocampal(cohort.schema.blocks.get(ANATOMY, [])) else []
     specs = named_pipelines(names, None, settings)
     return [spec for spec in specs if _has_enough(cohort, spec, settings)]

@@ -1,10 +1,12 @@
 """The `train` workflow."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, cast
 
 from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.outcome_reading import require_follow_up
 from neurocause.errors import InputError
 from neurocause.evaluation.audit import unadjusted
 from neurocause.evaluation.design import StudyDesign
@@ -13,8 +15,10 @@ from neurocause.evaluation.stored import StoredEvaluation
 from neurocause.evaluation.usable import require_an_input
 from neurocause.execution.outputs import OutputFolder, write_exclusions_beside
 from neurocause.features.opening import CohortSource
+from neurocause.features.scanner_groups import SCANNER
 from neurocause.models.adapter import AdaptedClassifier
 from neurocause.models.base import Classifier
+from neurocause.models.confounders import scanners_to_adjust_for
 from neurocause.models.own.entries import as_entries, split_entry, with_estimators
 from neurocause.models.predictor import BasePredictor
 from neurocause.persistence import store
@@ -33,6 +37,10 @@ def train(
     model: Models = None,
     method: str | None = None,
     classes: Names = None,
+    outcome: str | None = None,
+    time: str | None = None,
+    event: str | None = None,
+    horizon: float | str | Sequence[float] | None = None,
     evaluation: str | Path | None = None,
     settings: Settings | None = None,
 ) -> Model:
@@ -50,12 +58,14 @@ def train(
         The connectivity method by which series become networks.
     classes : str or sequence of str
         The diagnoses to tell apart, the healthy first; by default, all.
+    outcome, time, event, horizon : names of columns, and times
+        As in `Settings`: a number to predict in place of the diagnosis, or the time to an event.
     evaluation : path
         A folder that `evaluate` wrote. Its primary pipeline (or `model`) is fitted with its rows and settings, and
         keeps the measured performance. `method` and `classes` cannot be given with it.
     settings : Settings
     """
-    settings = settings or Settings()
+    settings = (settings or Settings()).with_options(outcome=outcome, time=time, event=event, horizon=horizon)
     evaluated = None if evaluation is None else StoredEvaluation.read(Path(evaluation))
     if evaluated and (method or classes):
         raise InputError("--from repeats the evaluation's method and classes. Name a pipeline with --model only.")
@@ -80,6 +90,7 @@ def train(
             _require_savable(part.name, part.estimator)
         rows = cohort.has_any(part.scans[:1] or part.fields)
         require_enough(cohort, rows, MIN_PER_CLASS, "training", next(iter(part.inputs)))
+    require_follow_up(cohort)
 
     study = StudyDesign.of(cohort, settings)
     trained = fit_model(study, predictor, evaluated.performance(predictor.name) if evaluated else {}, model_codec())
@@ -95,7 +106,7 @@ def _as_evaluated(
     """The evaluation's rows, and its pipeline called `name`. `entries` are the user's own estimators."""
     asked = evaluated.run["request"]
     models = with_estimators(asked["models"], entries, name)
-    request = Request(models, asked["methods"], evaluated.run["classes"], asked["sweeps"])
+    request = Request(models, asked["methods"], evaluated.classes, asked["sweeps"])
     cohort = evaluated.as_evaluated(request.open(source, settings))
     plan = Plan.of(cohort, request.specs(cohort, settings), settings)
     wanted = name.strip().lower()
@@ -117,17 +128,19 @@ def _require_savable(name: str, estimator: Classifier) -> None:
 def _write(model: Model, study: StudyDesign, folder: OutputFolder) -> None:
     parts, summaries = model.predictor.parts, study.summaries([model.predictor])
     passed_over = {name for part in parts for name in unadjusted(study.labels[part.usable(study.X)])}
+    scanners = [SCANNER] if scanners_to_adjust_for(study.labels) is not None else []
     kept = {name for part in parts for name in part.fields if name not in part.left_out}
     details = {
         "pipelines": {part.name: part.description() for part in parts},
         "left_out_as_label_copies": [name for name in model.predictor.fields if name not in kept],
         "series_cut_to": next((str(part.sampling) for part in parts if part.sampling), None),
         "membership_auc": model.membership_auc,
-        "adjusted_for": [name for name in study.labels.confounders if name not in passed_over],
+        "adjusted_for": [name for name in study.labels.confounders if name not in passed_over] + scanners,
         "warnings": model.warnings,
         "summaries": summaries and summaries.account(),
         "performance": model.performance["metrics"].to_dict("records") if model.performance else None,
         "classes": model.classes,
+        "outcome": model.schema.outcome and asdict(model.schema.outcome),
         "simulated": model.simulated,
         "inputs": {"cohort": study.cohort.hashes},
     }

@@ -22,6 +22,7 @@ class Ledger:
     seen: list[Path] = field(default_factory=list)  # all tables, read or not
     passed_over: dict[str, set[str]] = field(default_factory=dict)
     described: dict[str, dict[str, Any]] = field(default_factory=dict)  # on top of the vocabulary
+    derived: dict[str, dict[str, Any]] = field(default_factory=dict)  # columns of ours outside it
     writers: dict[Path, Callable[[Path], None]] = field(default_factory=dict)
 
     def exclude(self, participant: str, session: str, reason: str) -> None:

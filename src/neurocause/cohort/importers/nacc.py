@@ -106,7 +106,16 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
 
 
 def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
-    keep = {"naccadc", "formver", "tobac100", *_HEART, *FAQ_ITEMS, *(name for name, _ in NUMBERS.values())}
+    keep = {
+        "naccadc",
+        "formver",
+        "naccyod",
+        "naccmod",
+        "tobac100",
+        *_HEART,
+        *FAQ_ITEMS,
+        *(name for name, _ in NUMBERS.values()),
+    }
     keep = keep.union(*CATEGORIES.values(), *ARMS.values(), nacc_measures.READINGS.values())
     table = SourceTable(path, _TABLES["UDS visits"].needs, keep, ledger, _NOT_COLLECTED)
     status = table.codes("naccudsd", _STATUS)
@@ -117,6 +126,7 @@ def _visits(path: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
             ID: _ids(table),
             "session_id": numbered("v", table.whole_numbers("naccvnum", (1, 99)), 2).fillna("visit"),
             "day": _visit_days(table, options),
+            "death_day": _death_days(table),
             "diagnosis": status.where(status != "AD", cause),
             "site": numbered("NACC-", table.whole_numbers("naccadc", (0, 99_999))),
             "study_phase": numbered("UDS", table.numbers("formver", (1, 9))),
@@ -139,6 +149,16 @@ def _visit_days(table: SourceTable, options: Options) -> pd.Series:
     """Version 4 has only VISITDATE."""
     days = _days(table, "visityr", "visitmo", "visitday")
     return first_recorded(days, table.days("visitdate", options.dates)) if days.isna().any() else days
+
+
+def _death_days(table: SourceTable) -> pd.Series:
+    """The middle of the month of death, or of its year."""
+    years, months = (
+        table.whole_numbers("naccyod", (1970, 2100), (8888, 9999)),
+        table.whole_numbers("naccmod", (1, 12), (88, 99)),
+    )
+    starts = pd.to_datetime(pd.DataFrame({"year": years, "month": 1, "day": 1}), errors="coerce")
+    return day_numbers(starts) + (months.fillna(6.5) - 0.5) * 365.25 / 12
 
 
 def _from_version_4(table: SourceTable) -> dict[str, pd.Series]:

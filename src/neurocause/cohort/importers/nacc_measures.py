@@ -62,13 +62,14 @@ def assays(table: SourceTable) -> dict[str, pd.Series]:
 
 
 def at_nearest_visits(visits: pd.DataFrame, samples: pd.DataFrame, window: int) -> pd.DataFrame:
-    """(visits, assays): each of the `samples` goes to the person's nearest visit, if that is within `window` days."""
+    """(visits, assays and `sample_day`): each of the `samples` goes to the nearest visit, if within `window` days."""
     dates = visits[[ID, "day"]].dropna().drop_duplicates().astype({ID: object}).sort_values("day")
     samples = samples.dropna(subset="day").astype({ID: object}).sort_values(["day", *samples.columns.drop("day")])
     paired = pd.merge_asof(
         samples, dates.assign(visit_day=dates["day"]), on="day", by=ID, direction="nearest", tolerance=float(window)
     )
     paired = paired.dropna(subset="visit_day").assign(gap=lambda each: (each["day"] - each["visit_day"]).abs())
+    paired["sample_day"] = paired["day"]
     nearest = paired.sort_values("gap", kind="stable").groupby([ID, "visit_day"]).first()
     return visits[[ID, "day"]].join(nearest.drop(columns=["day", "gap"]), on=[ID, "day"]).drop(columns=[ID, "day"])
 

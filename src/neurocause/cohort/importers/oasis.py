@@ -46,8 +46,8 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
             "Name one table as SOURCE, and its scans with --images."
         )
     [release] = found.paths
-    if options.horizon and release == "OASIS-1":
-        raise InputError(f"{source}: OASIS-1 has no follow-up. --outcome progression needs OASIS-2.")
+    if options.outcome != "diagnosis" and release == "OASIS-1":
+        raise InputError(f"{source}: OASIS-1 has no follow-up. --outcome {options.outcome} needs OASIS-2.")
     visits = _visits(found.only(release), release, ledger)
     ledger.described["diagnosis"] = {
         "Description": "From the Clinical Dementia Rating; 0.5 stands in for MCI",

@@ -47,7 +47,7 @@ _SUPPORTED = {"oasis": "OASIS-1 and OASIS-2", "abide": "ABIDE I", "adni": "ADNI'
 def instead(kind: str) -> str:
     """Advice for a kind that has no importer."""
     study = next((study for study in _STUDIES if re.search(study.name, kind, re.IGNORECASE)), None)
-    return _advice(study) if study else f"For any other study, {_INSTEAD}"
+    return _advice(study) if study else f"For any other study, {_INSTEAD} `import visits` takes a table of follow-up."
 
 
 @contextmanager

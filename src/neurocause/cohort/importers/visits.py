@@ -5,17 +5,22 @@ reason why the visit has none of ours. Scans have the same keys and `day`, then 
 `path`, `rank` (lower is better) and the `SCANNER` columns.
 """
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.cohort.columns import SCAN_COLUMNS
 from neurocause.cohort.formats.table import ID
+from neurocause.cohort.importers.follow_up import DEMENTIAS, with_slope, with_time_to_dementia
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.options import Options
 from neurocause.cohort.importers.progression import label_progression
 from neurocause.cohort.importers.vocabulary import FIELDS
+from neurocause.errors import InputError
 
 SCANNER = ["field_strength", "vendor"]
+_FROM_ANY_VISIT = ["family_history"]  # NACC sets it in every row once a relative is reported
 SCAN_LIST = [*KEYS, "day", "kind", "path", "rank", "tr", *SCANNER]
 
 
@@ -73,11 +78,25 @@ def pair(visits: pd.DataFrame, scans: pd.DataFrame, window: int, ledger: Ledger)
 def label_rows(rows: pd.DataFrame, history: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:
     """`rows` are in order of time; `history` is every visit, scanned or not."""
     rows = with_required_scan(rows, options, ledger)
+    if options.outcome == "diagnosis":
+        rows = _among(rows, options.classes, ledger)
+        return rows if options.visits == "all" else earliest(rows, ledger)
+    rows = earliest(rows, ledger).drop(columns=_FROM_ANY_VISIT, errors="ignore")
     if options.horizon:
-        return label_progression(earliest(rows, ledger), history, options.horizon, ledger)
-    for reason in set(rows["diagnosis"]) - set(options.classes):
+        return label_progression(rows, history, options.horizon, ledger)
+    rows = _among(rows, [*options.classes, *DEMENTIAS], ledger)
+    if options.outcome == "dementia":
+        return with_time_to_dementia(rows, history, ledger)
+    scores = [name for name in history if name in FIELDS and FIELDS[name].limits and history[name].notna().any()]
+    if (score := str(options.score).casefold()) not in scores:
+        raise InputError(f"--score is {options.score}, which no visit has. Choose from: {', '.join(scores)}.")
+    return with_slope(rows, history, score, ledger)
+
+
+def _among(rows: pd.DataFrame, diagnoses: Sequence[str], ledger: Ledger) -> pd.DataFrame:
+    for reason in set(rows["diagnosis"]) - set(diagnoses):
         rows = ledger.drop(rows, rows["diagnosis"] == reason, reason)
-    return rows if options.visits == "all" else earliest(rows, ledger)
+    return rows
 
 
 def with_required_scan(rows: pd.DataFrame, options: Options, ledger: Ledger) -> pd.DataFrame:

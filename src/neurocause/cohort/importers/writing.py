@@ -14,9 +14,10 @@ from neurocause.files import write_json, write_tsv
 
 
 def cohort_columns(rows: pd.DataFrame, ledger: Ledger, own_columns: bool) -> pd.DataFrame:
-    """The vocabulary is the allow-list. Only a BIDS dataset's own columns pass besides."""
+    """The vocabulary is the allow-list. Only a user's own columns and derived ones pass besides."""
     names = [name for name in FIELDS if name in rows]
     names += [name for name in rows if own_columns and name not in FIELDS and name in ledger.described]
+    names += [name for name in ledger.derived if name not in names]
     filled = [name for name in names if rows[name].notna().any() and (rows[name] != "").any()]
     return rows.sort_values(KEYS[0], kind="stable")[filled].reset_index(drop=True)
 
@@ -33,6 +34,8 @@ def write_cohort(rows: pd.DataFrame, ledger: Ledger, own_columns: bool, draft: P
 
 def _entry(name: str, ledger: Ledger, own_columns: bool) -> dict[str, Any]:
     """A user's column called `age` need not have our units or codes."""
+    if name in ledger.derived:
+        return ledger.derived[name]
     if own_columns and name in ledger.described:
         return ledger.described[name]
     return FIELDS[name].entry() | {key: value for key, value in ledger.described.get(name, {}).items() if value}

@@ -31,6 +31,7 @@ class Comparator(NeuralClassifier):
     width: PositiveInt = 32
     tissue_maps: bool = True
     learned: ClassVar[tuple[str, ...]] = ("volumes_",)
+    takes_any_task: ClassVar[bool] = False
 
     def _prepare(self, X: Visits, targets: Targets) -> None:
         self.volumes_ = VolumeInputs.fit(X, targets.weights, self.tissue_maps)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from neurocause.models.comparators.base import Backbone, Comparator
 from neurocause.models.docstrings import with_inherited_parameters
-from neurocause.models.neural.net import Batch, Net, cross_entropy
+from neurocause.models.neural.net import Batch, Criterion, Net
 
 
 class _Ordinal(Comparator):
@@ -76,12 +76,12 @@ class _Thresholds(Net):
     def forward(self, batch: Batch) -> Tensor:
         return _stage_probabilities(self.above(self.severity(batch)).sigmoid()).log()
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch, criterion: Criterion) -> tuple[Tensor, Tensor]:
         severity, labels = self.severity(batch), batch["labels"]
         above = self.above(severity)
         answers = (labels[:, None] > torch.arange(len(self.gaps), device=labels.device)).float()
         loss = functional.binary_cross_entropy_with_logits(above, answers, batch["weights"][:, None])
-        entropy = cross_entropy(_stage_probabilities(above.sigmoid()).log() - batch["log_prior"], batch)
+        entropy = criterion(_stage_probabilities(above.sigmoid()).log() - batch["log_prior"], batch)
         return entropy, loss + self.ranking * _ordering_loss(severity[:, 0], labels)
 
 
@@ -103,8 +103,8 @@ class _SoftForest(Net):
         leaves = _stage_probabilities((self.leaves[..., None] - self.thresholds.sort().values).sigmoid())
         return (torch.einsum("rtl,tlk->rk", reach, leaves) / self.TREES).log()
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        entropy = cross_entropy(self(batch) - batch["log_prior"], batch)
+    def loss(self, batch: Batch, criterion: Criterion) -> tuple[Tensor, Tensor]:
+        entropy = criterion(self(batch) - batch["log_prior"], batch)
         return entropy, entropy
 
 
@@ -116,7 +116,7 @@ class _Prototypes(Net):
     def forward(self, batch: Batch) -> Tensor:
         return self.head(self.backbone(batch))
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch, criterion: Criterion) -> tuple[Tensor, Tensor]:
         features, labels = self.backbone(batch), batch["labels"]
         scores, units = self.head(features), functional.normalize(features, dim=1, eps=0.1)
         stages, own = labels.unique(return_inverse=True)
@@ -125,5 +125,5 @@ class _Prototypes(Net):
         instances = _ordering_loss(units @ units.T, -(labels[:, None] - labels).abs())
         compactness = (units - members @ prototypes).square().sum(dim=1).mean()
         order = _ordering_loss(prototypes @ prototypes.T, -(stages[:, None] - stages).abs())
-        entropy = cross_entropy(scores, batch)
+        entropy = criterion(scores, batch)
         return entropy, entropy + 0.2 * (instances + compactness + order)

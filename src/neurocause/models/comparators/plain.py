@@ -22,6 +22,7 @@ class ResNet(Comparator):
     width: PositiveInt = 4
     epochs: PositiveInt = 12
     learning_rate: PositiveFloat = 1e-2
+    takes_any_task = True
 
     def _build(self) -> Net:
         return _ResNet(self.volumes_.shape[0], self.width, len(self.classes_))
@@ -33,6 +34,7 @@ class ViT(Comparator):
     """At most four patches along each axis, and two encoder blocks."""
 
     learning_rate: PositiveFloat = 1e-3
+    takes_any_task = True
 
     def _build(self) -> Net:
         return _ViT(self.volumes_.shape, self.width, len(self.classes_))

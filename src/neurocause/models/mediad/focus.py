@@ -48,8 +48,11 @@ def focus(maps: LazyArray, targets: Targets, samples: Sequence[np.ndarray], ordi
 
 
 def _contrasts(targets: Targets, weights: np.ndarray, ordinal: bool) -> np.ndarray:
-    """(contrasts, rows): the stage, or each class, less what the confounders tell of it, times the `weights`."""
-    codes = targets.labels[:, None] if ordinal else np.eye(len(targets.class_prior))[targets.labels]
+    """(contrasts, rows): the outcome, less what the confounders tell of it, times the `weights`."""
+    if targets.has_classes:
+        codes = targets.labels[:, None] if ordinal else targets.task.codes
+    else:
+        codes = targets.task.residuals[:, :1]
     root, covariates = np.sqrt(weights)[:, None], targets.adjustment.covariates
     left = codes - covariates @ np.linalg.lstsq(root * covariates, root * codes, rcond=None)[0]
     return weights * left.T

@@ -18,7 +18,7 @@ from neurocause.models.mediad.textual import RecordTokens, Vocabulary
 from neurocause.models.mediad.visual import VolumeTokens
 from neurocause.models.neural.graph import Hierarchy
 from neurocause.models.neural.head import Head
-from neurocause.models.neural.net import Batch, Net, cross_entropy
+from neurocause.models.neural.net import Batch, Criterion, Net
 
 _GRAPH_WIDTH, _POOL_RATIO = 8, 0.4
 _RESCANNED_SHARE = 0.25
@@ -115,12 +115,12 @@ class MediADNet(Net):
         f_v, f_t, _ = self._features(batch, *self._shown(batch))
         return self._adjusted(self.fusion(f_v, f_t), Tokens.join(f_v, f_t))
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, batch: Batch, criterion: Criterion) -> tuple[Tensor, Tensor]:
         has, shown = self._shown(batch)
         f_v, f_t, each_input = self._features(batch, has, shown)  # lines 2-4
         mediator = self.fusion(f_v, f_t)  # line 6
         adjusted = self._adjusted(mediator, Tokens.join(f_v, f_t))  # lines 5 and 8
-        loss = entropy = cross_entropy(self.classifier(adjusted), batch)  # lines 9 and 10
+        loss = entropy = criterion(self.classifier(adjusted), batch)  # lines 9 and 10
         if self.design.tau:
             if "rescanned" in batch:  # ε is then a change of scanner too
                 scan, *other_images = each_input[1 : len(each_input) - len(self.blocks)]
@@ -129,7 +129,7 @@ class MediADNet(Net):
             loss = loss + consistency_loss(mediator, self.fusion(*noisy), self.design.tau)  # lines 7, 11 and 12
         # Each input also predicts by itself, or the easiest one would leave the others nothing to learn.
         for head, tokens in zip(self.side_heads, each_input, strict=False):
-            loss = loss + cross_entropy(head(tokens.mean()), batch)
+            loss = loss + criterion(head(tokens.mean()), batch)
         return entropy, loss
 
     def settle(self, batches: Iterator[tuple[Batch, Tensor]]) -> None:

@@ -1,6 +1,6 @@
 """A torch network as the training loop sees it, and its batches."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,17 @@ Data = dict[str, Tensor | LazyArray]  # all rows; volumes stay on disk
 Batch = dict[str, Tensor]
 
 
-class Net(nn.Module):
-    """`forward` gives (rows, classes) scores. In training, a batch also has `labels`, `weights` and `log_prior`."""
+Criterion = Callable[[Tensor, Batch], Tensor]  # from (rows, width) scores to their mean loss
+_MAX_LOG_HAZARD = 8.0
 
-    def loss(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The cross-entropy, for the learning curve, and the whole loss."""
-        entropy = cross_entropy(self(batch), batch)
-        return entropy, entropy
+
+class Net(nn.Module):
+    """`forward` gives (rows, width) scores. In training, a batch also has `labels`, and what its criterion reads."""
+
+    def loss(self, batch: Batch, criterion: Criterion) -> tuple[Tensor, Tensor]:
+        """The task's loss, for the learning curve, and the whole loss."""
+        own = criterion(self(batch), batch)
+        return own, own
 
     def embed(self, batch: Batch) -> Tensor:
         """The features from which the scores are read, or else the scores."""
@@ -41,6 +45,16 @@ def cross_entropy(scores: Tensor, batch: Batch) -> Tensor:
     """Scores of zero mean the class prior, so training starts from that."""
     losses = nn.functional.cross_entropy(scores + batch["log_prior"], batch["labels"], reduction="none")
     return (losses * batch["weights"]).mean()
+
+
+def squared_error(scores: Tensor, batch: Batch) -> Tensor:
+    return (batch["weights"] * (scores - batch["responses"]) ** 2).mean() / 2
+
+
+def poisson_loss(scores: Tensor, batch: Batch) -> Tensor:
+    """Of hazards over a fixed baseline. Unlike Cox's likelihood, it needs no other row than those of the batch."""
+    rates = scores.clamp(max=_MAX_LOG_HAZARD).exp()
+    return (batch["weights"] * (rates - batch["responses"] * scores)).mean()
 
 
 def take(data: Data, rows: np.ndarray, device: torch.device) -> Batch:

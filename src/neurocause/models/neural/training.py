@@ -10,7 +10,7 @@ from torch import Tensor
 
 from neurocause.errors import InputError
 from neurocause.models.calibration import validation_loss
-from neurocause.models.neural.net import Data, Net, run_net, take
+from neurocause.models.neural.net import Data, Net, cross_entropy, poisson_loss, run_net, squared_error, take
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
 
@@ -55,18 +55,15 @@ class Training:
         (fit, self.held), adjustment = split, targets.adjustment
         random = np.random.default_rng(torch.initial_seed())
         self.fit = fit = fit[adjustment[fit].matched(targets.labels[fit], targets.weights[fit], random)]
-        # What matching leaves of the confounders is given in advance, so the network gains nothing by finding it.
-        offsets = np.zeros((len(targets.labels), len(targets.class_prior)))
-        if adjustment.penalty:
-            offsets[fit] = adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
         self.device = next(net.parameters()).device
-        emphasis = 1 / targets.class_prior if regimen.balanced else np.ones_like(targets.class_prior)
-        weights = targets.weights * emphasis[targets.labels]
-        self.data = data | {
-            "labels": torch.tensor(targets.labels),
-            "weights": torch.tensor(weights / weights.mean()).float(),
-            "log_prior": torch.tensor(np.log(targets.class_prior * emphasis) + offsets).float(),
-        }
+        if targets.has_classes:
+            self.criterion, truth = cross_entropy, _class_arrays(targets, fit, regimen.balanced)
+        else:
+            self.criterion = poisson_loss if targets.task.is_multiplicative else squared_error
+            responses, weights = targets.responses(fit)
+            truth = {"responses": responses, "weights": weights / weights[fit].mean()}
+        self.data = data | {name: torch.tensor(values).float() for name, values in truth.items()}
+        self.data["labels"] = torch.tensor(targets.labels)
         groups = net.parameter_groups(regimen.learning_rate)
         self.optimiser = torch.optim.AdamW(groups, weight_decay=regimen.weight_decay, fused=True)
         self.batches = math.ceil(len(self.fit) / batch_size)
@@ -121,12 +118,22 @@ class Training:
             torch.cuda.set_rng_state(gpu_state, self.device)
 
     def _step(self, rows: np.ndarray) -> Tensor:
-        entropy, loss = self.net.loss(take(self.data, rows, self.device))
+        entropy, loss = self.net.loss(take(self.data, rows, self.device), self.criterion)
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
         self.schedule.step()
         return entropy.detach()
+
+
+def _class_arrays(targets: Targets, fit: np.ndarray, balanced: bool) -> dict[str, np.ndarray]:
+    # What matching leaves of the confounders is given in advance, so the network gains nothing by finding it.
+    offsets = np.zeros((len(targets.labels), len(targets.class_prior)))
+    if targets.adjustment.penalty:
+        offsets[fit] = targets.adjustment[fit].unshrunk(targets.labels[fit], targets.weights[fit])
+    emphasis = 1 / targets.class_prior if balanced else np.ones_like(targets.class_prior)
+    weights = targets.weights * emphasis[targets.labels]
+    return {"weights": weights / weights.mean(), "log_prior": np.log(targets.class_prior * emphasis) + offsets}
 
 
 def rate_factor(step: int, steps: int, warmup: float, cosine: bool) -> float:

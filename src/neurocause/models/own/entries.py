@@ -3,13 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sklearn.dummy import DummyClassifier
+from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from neurocause.errors import InputError
 from neurocause.models.own.parts import parts, tags
+from neurocause.tasks import Classification, Regression, Survival, Task
 
 _PREDICTIONS = ("predict_proba", "decision_function", "predict")
+_KINDS = {
+    Classification: ("classifier", "a classifier"),
+    Regression: ("regressor", "a regressor"),
+    Survival: (None, "a survival model, such as one of scikit-survival's"),
+}
 
 
 def as_entries(models: Any) -> Mapping[str, Any] | None:
@@ -27,30 +33,40 @@ def split_entry(name: str, entry: Any) -> tuple[list[str], Any]:
     sources = [each for item in named for each in (item if isinstance(item, tuple | list) else [item])]
     if len(estimators) != 1 or not all(isinstance(source, str) for source in sources):
         raise InputError(f'models[{name!r}] must be an estimator such as SVC(), or a pair such as ("csf", SVC()).')
-    require_classifier(estimators[0], f"models[{name!r}]")
+    require_unfitted(estimators[0], f"models[{name!r}]")
     words = [word.strip().lower() for source in sources for word in source.replace(",", "+").split("+")]
     return [word for word in words if word] or ["clinical"], estimators[0]
 
 
-def require_classifier(estimator: Any, name: str) -> None:
-    """Refuse what cannot be fitted anew to classes. `name` is what the message calls it."""
+def require_unfitted(estimator: Any, name: str) -> None:
+    """Refuse what cannot be fitted anew. `name` is what the message calls it."""
     if isinstance(estimator, type):
         raise InputError(f"{name} is a class. It must be an estimator, so call it: {estimator.__name__}().")
     if any(isinstance(part, FrozenEstimator) for part in parts(estimator)):
         raise InputError(f"{name} holds a FrozenEstimator, which may have seen the test rows. Give it unfrozen.")
-    own = tags(estimator)
-    kind = own.estimator_type if own else None
-    if kind == "classifier":
-        return
-    if kind is not None:
-        raise InputError(f"{name} is a {kind.replace('_', ' ')}, and the outcome is a class. Give a classifier.")
-    if not any(hasattr(estimator, method) for method in _PREDICTIONS):
-        raise InputError(f"{name} has no predict_proba, decision_function or predict. Give a classifier.")
+
+
+def require_fitting_kind(estimator: Any, task: Task, name: str) -> None:
+    """Refuse an estimator of another kind than the `task` needs. One that does not say its kind gets a trial."""
+    require_unfitted(estimator, name)
+    own, (needed, wanted) = tags(estimator), _KINDS[type(task)]
+    if own and own.estimator_type not in (None, needed):
+        kind = str(own.estimator_type).replace("_", " ")
+        raise InputError(f"{name} is a {kind}, and the outcome is {task.title}. Give {wanted}.")
+    methods = _PREDICTIONS if task.classes else _PREDICTIONS[-1:]
+    if not (own and own.estimator_type) and not any(hasattr(estimator, method) for method in methods):
+        raise InputError(f"{name} has no {' or '.join(methods)}. Give {wanted}.")
 
 
 def without_estimators(entries: Mapping[str, Any]) -> dict[str, str | list[str]]:
     """The entries as JSON: a pipeline's name, or the list of an estimator's inputs."""
     return {name: entry if isinstance(entry, str) else split_entry(name, entry)[0] for name, entry in entries.items()}
+
+
+class _StandIn(BaseEstimator):
+    """Of no kind, so that it passes for any task. It is never fitted."""
+
+    fit = predict = None
 
 
 def with_estimators(stored: Any, given: Mapping[str, Any], wanted: str) -> Any:
@@ -75,6 +91,6 @@ def with_estimators(stored: Any, given: Mapping[str, Any], wanted: str) -> Any:
                 f"{name} was your own estimator, which an evaluation does not keep. Pass it again in Python: "
                 f"train(cohort, out, evaluation=..., model={{{name!r}: estimator}})."
             )
-        entry = given.get(name.casefold(), DummyClassifier())
+        entry = given.get(name.casefold(), _StandIn())
         entries[name] = entry if isinstance(entry, tuple | list) else (inputs, entry)
     return entries

@@ -25,12 +25,15 @@ def takes_repeated_rows(estimator: Any, rows: int) -> bool:
     splitting = [part for part in parts(estimator) if _splits_rows(part, rows)]
     reached = list(_given_all_rows(estimator))
     can_split = all(any(part is each for each in reached) and "cv" in parameters(part) for part in splitting)
-    classifiers = [part for part in parts(estimator) if (own := tags(part)) and own.estimator_type == "classifier"]
-    return can_split and all(_weight_argument(part) for part in [estimator, *classifiers])
+    kinds = ("classifier", "regressor")
+    predicting = [part for part in parts(estimator) if (own := tags(part)) and own.estimator_type in kinds]
+    return can_split and all(_weight_argument(part) for part in [estimator, *predicting])
 
 
-def fitted_copy(estimator: Any, X: Any, labels: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int) -> Any:
-    """A copy fitted to (rows, features) and (rows,) labels. Its own splits keep each of the `groups` together."""
+def fitted_copy(
+    estimator: Any, X: Any, y: np.ndarray, labels: np.ndarray, weights: np.ndarray, groups: np.ndarray, seed: int
+) -> Any:
+    """A copy fitted to (rows, features) and (rows,) y. Its own splits spread the `labels`, and keep `groups` whole."""
     copy = clone(estimator, safe=False)
     for part in parts(copy):
         own = parameters(part)
@@ -47,7 +50,7 @@ def fitted_copy(estimator: Any, X: Any, labels: np.ndarray, weights: np.ndarray,
         part.set_params(cv=inner_splits(labels, groups, max(2, min(count, rarest)), seed))
     arguments = {} if np.all(weights == 1) else {_weight_argument(copy): weights}
     with _repeatable(seed):
-        copy.fit(X, labels, **arguments)
+        copy.fit(X, y, **arguments)
     for part, count in folds:
         part.set_params(cv=count)
     return _without_searches(copy)
@@ -70,6 +73,15 @@ def class_scores(fitted: Any, X: Any, classes: int) -> np.ndarray:
     if scores.shape != (len(X), classes) or not np.isfinite(scores).all():
         raise ValueError(f"it did not give a finite score for each of the {classes} classes")
     return scores[:, np.argsort(getattr(fitted, "classes_", np.arange(classes)))]
+
+
+def amount_scores(fitted: Any, X: Any) -> np.ndarray:
+    """(rows, width): what it predicts."""
+    with _repeatable(0):
+        scores = np.asarray(fitted.predict(X), dtype=float).reshape(len(X), -1)
+    if not np.isfinite(scores).all():
+        raise ValueError("it did not predict a finite number for each row")
+    return scores
 
 
 def one_row_each(participants: np.ndarray, generator: np.random.Generator) -> np.ndarray:

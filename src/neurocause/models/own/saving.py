@@ -26,6 +26,7 @@ _TRUSTED = [
     "sklearn.feature_selection._mutual_info.mutual_info_classif",
     "sklearn.feature_selection._univariate_selection.chi2",
     "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
     "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
     "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
     "sklearn.utils._bunch.Bunch",
@@ -36,6 +37,7 @@ _HOLDING_ROWS = {
     *("KNeighborsRegressor", "KNNImputer", "SVC", "NuSVC", "SVR", "NuSVR", "GaussianProcessClassifier"),
     *("LabelPropagation", "LabelSpreading", "KernelPCA", "Nystroem", "Isomap", "LocallyLinearEmbedding"),
     *("PLSRegression", "PLSCanonical", "CCA", "QuantileTransformer"),
+    *("RadiusNeighborsRegressor", "KernelRidge", "GaussianProcessRegressor", "RANSACRegressor", "HuberRegressor"),
 }
 _OF_A_SEARCH = ("cv", "scoring", "refit", "param_grid", "param_distributions")  # not kept after the fit
 

@@ -1,0 +1,67 @@
+"""Classes, such as diagnoses. A class's score is its log odds."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from neurocause.tasks.task import Loss, Task
+
+
+@dataclass(frozen=True)
+class Classification(Task):
+    """`labels` are each row's position among the `classes`."""
+
+    labels: np.ndarray
+    classes: list[Any] = field()
+    title = "a class"
+
+    @classmethod
+    def of(cls, labels: np.ndarray) -> Self:
+        """From (rows,) `labels` alone, for classes that are known by their numbers."""
+        return cls(labels, list(range(labels.max() + 1)))
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    @property
+    def columns(self) -> dict[str, np.ndarray]:
+        return {"diagnosis": np.array(self.classes)[self.labels]}
+
+    @property
+    def numbers(self) -> list[np.ndarray]:
+        return [self.labels]
+
+    @property
+    def strata(self) -> np.ndarray:
+        return self.labels
+
+    @property
+    def strata_names(self) -> list[Any]:
+        return self.classes
+
+    @property
+    def codes(self) -> np.ndarray:
+        return np.eye(self.width)[self.labels]
+
+    def loss(self, weights: np.ndarray) -> Loss:
+        truth = self.codes
+
+        def cross_entropy(scores: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = log_softmax(scores)
+            return -weights @ (logs * truth).sum(axis=1), weights[:, None] * (np.exp(logs) - truth)
+
+        return cross_entropy
+
+    def __getitem__(self, rows: Any) -> Self:
+        return type(self)(self.labels[rows], self.classes)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+
+def log_softmax(scores: np.ndarray) -> np.ndarray:
+    """By row. SciPy's takes several times as long on the small arrays of an optimiser's every step."""
+    shifted = scores - scores.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
