@@ -39,7 +39,7 @@ def paquid_rows() -> pd.DataFrame:
 
 
 def follow_up(dementia: np.ndarray, death: np.ndarray, random: np.random.Generator) -> dict[str, np.ndarray]:
-    """Simulated from constant yearly hazards, with dropout at any time within twelve years, and the true 5-year risk."""
+    """Simulated from constant yearly hazards, with dropout within twelve years; and the true 5-year risk."""
     ends = np.stack(
         [random.uniform(0.5, 12, len(death)), *(random.exponential(1 / each) for each in (dementia, death))]
     )
@@ -180,4 +180,4 @@ def shuffled() -> dict[str, Any]:
 if __name__ == "__main__":
     parts = {each.__name__: each for each in (metrics, paquid, visits, true_risks, scans, numbers, shuffled)}
     for name in sys.argv[1:] or parts:
-        show(name, pd.DataFrame(cached(f"prognosis/{name}", parts[name])).T.fillna(""))
+        show(name, pd.DataFrame(cached(f"prognosis/{name}", parts[name])).T.astype(object).fillna(""))

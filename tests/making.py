@@ -79,3 +79,12 @@ def shortcut(count, matching, seed, sites=2, width=150, effect=0.22):
     )
     features = random.normal(size=(count, width)) + effect * labels[:, None] * patterns[-1] + patterns[site]
     return features, labels, pd.DataFrame({"site": site.astype(str)})
+
+
+def follow_up(count=200, seed=0, effect=1.0, prefix="p"):
+    """The score raises the hazard of the event, and age that of death. `true_risk` is the event's by time 5."""
+    rows, random = records(count, seed, 0, prefix).drop(columns="diagnosis"), np.random.default_rng([seed, 1])
+    hazards = 0.1 * np.exp([effect * rows["score"], (rows["age"] - 80) / 12])
+    ends = np.stack([random.uniform(1, 14, count), *random.exponential(1 / hazards)])
+    risk = hazards[0] / hazards.sum(axis=0) * -np.expm1(-5 * hazards.sum(axis=0))
+    return rows.assign(time=ends.min(axis=0).round(3) + 0.001, event=ends.argmin(axis=0)), risk

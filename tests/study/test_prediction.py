@@ -92,7 +92,9 @@ def test_a_persons_reasons_add_up_to_the_change_in_their_log_odds(ensemble, simu
     totals = []
     for row in range(6):
         reasons = reasons_for(
-            ensemble, [part.extract(prediction.X, quick)[[row]] for part in ensemble.predictor.parts], 2
+            ensemble,
+            [part.extract(prediction.X, quick)[[row]] for part in ensemble.predictor.parts],
+            np.array([-1, 0, 1]),
         )
         scans = reasons.volumes["t1w"], reasons.edges["timeseries"]
         totals.append(reasons.fields.sum() + sum(each.shares.sum() for each in scans))

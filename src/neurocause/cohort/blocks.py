@@ -19,6 +19,7 @@ RESERVED = {
         "svm",
         "rf",
         "boosting",
+        "linear",
         "logistic",
         "mediad",
         "mediad-attention",

@@ -37,7 +37,8 @@ from neurocause.errors import InputError, changed_meanwhile, some
 from neurocause.files import array_hash, json_hash
 from neurocause.participants import participant_weights
 from neurocause.scan_settings import Preprocessing
-from neurocause.tasks import Classification, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.task import Task
 
 T = TypeVar("T")
 KEYS = ["participant_id", "session_id"]

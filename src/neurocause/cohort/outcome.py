@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from neurocause.tasks import Regression, Survival
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
 
 
 @dataclass(frozen=True)

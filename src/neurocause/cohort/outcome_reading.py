@@ -18,8 +18,7 @@ from neurocause.cohort.outcome import Outcome
 from neurocause.cohort.quantities import Quantities
 from neurocause.errors import InputError, raise_problems, some
 from neurocause.settings import Settings
-from neurocause.tasks import Survival
-from neurocause.tasks.survival import CENSORED, COMPETING, EVENT
+from neurocause.tasks.survival import CENSORED, COMPETING, EVENT, Survival
 
 _CODES = {"0": CENSORED, "1": EVENT, "2": COMPETING, "no": CENSORED, "false": CENSORED, "yes": EVENT, "true": EVENT}
 _CODING = "0 for censored, 1 for the event and 2 for a competing event, such as death"

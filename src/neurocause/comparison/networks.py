@@ -33,7 +33,7 @@ from neurocause.statistics.components import network_based_statistic
 from neurocause.statistics.gaps import presence_rates
 from neurocause.statistics.graphs import graph_measures
 from neurocause.statistics.permutation import permutation_test
-from neurocause.tasks import Classification
+from neurocause.tasks.classification import Classification
 
 NO_LINKS = (
     "The cohort's graph has no links, so no connection was tested. --method tangent tests every pair of regions, and a "

@@ -20,7 +20,7 @@ from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.stacking import StackedPredictor
 from neurocause.settings import Settings
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 
 class Inspection(Protocol):

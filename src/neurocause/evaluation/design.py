@@ -27,7 +27,7 @@ from neurocause.models.predictor import BasePredictor
 from neurocause.participants import class_prior
 from neurocause.settings import Settings
 from neurocause.summaries.summarizer import Summaries
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 _MOST = 0.9
 

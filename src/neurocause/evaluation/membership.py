@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 
 def membership_auc(fitted: np.ndarray, held_out: np.ndarray, task: Task) -> float:

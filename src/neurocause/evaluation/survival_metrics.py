@@ -12,8 +12,7 @@ from scipy import special
 
 from neurocause.evaluation.auc import one_against_rest
 from neurocause.evaluation.intervals import Effects, mean_with_effects
-from neurocause.tasks import Survival
-from neurocause.tasks.survival import CENSORED, EVENT, by_horizon
+from neurocause.tasks.survival import CENSORED, EVENT, Survival, by_horizon
 
 _PAIRS_AT_ONCE = 2**21
 _NEWTON_STEPS = 30

@@ -16,7 +16,8 @@ from neurocause.cohort.vocabulary import is_known_measure, kind_of
 from neurocause.evaluation.overlap import fold_groups
 from neurocause.features.leaks import SUSPECT
 from neurocause.features.separation import is_commonest
-from neurocause.tasks import Survival, Task
+from neurocause.tasks.survival import Survival
+from neurocause.tasks.task import Task
 
 _ALPHA = 0.003  # for a table, and each way of going with the label
 _MAX_CODES = 12

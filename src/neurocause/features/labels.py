@@ -12,7 +12,8 @@ from neurocause.features.dataset import Dataset, Table, require_same_order
 from neurocause.features.scanner_groups import SCANNER, UNPLACED, scanner_groups
 from neurocause.files import array_hash
 from neurocause.participants import participant_weights
-from neurocause.tasks import Classification, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.task import Task
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,10 @@ from neurocause.features.amount_leaks import COPY, NEAR_COPY, number_copies, sum
 from neurocause.features.joint_leaks import joint_copies
 from neurocause.features.separation import Separation, is_commonest
 from neurocause.statistics.gaps import presence_rates
-from neurocause.tasks import Classification, Regression, Survival, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
+from neurocause.tasks.task import Task
 
 _MIN_ROWS, _FEW_ROWS = 10, 40
 _MAX_CODES_PER_CLASS = 3

@@ -22,7 +22,9 @@ from neurocause.models.own.fitting import amount_scores, class_scores, fitted_co
 from neurocause.models.own.parts import described
 from neurocause.models.own.saving import SavedEstimators, why_not_saved
 from neurocause.models.targets import Targets
-from neurocause.tasks import Regression, Survival, Task
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
+from neurocause.tasks.task import Task
 
 OWN = "own estimator"  # its name where a model of the catalogue would stand
 _SAMPLES = 5

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import optimize
 
 from neurocause.models.targets import Targets
-from neurocause.tasks import Regression, Survival
-from neurocause.tasks.survival import EVENT, risk_curves
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import EVENT, Survival, risk_curves
 
 COVERAGE = 0.9
 _COVARIATE_SPREAD = 3.0

@@ -10,7 +10,7 @@ from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.features.edges import edge_matrix
 from neurocause.models.base import Attribution
 from neurocause.models.predictor import Predictor
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 _MAX_ROWS = 48  # a mean gradient settles long before
 

@@ -25,7 +25,8 @@ from neurocause.models.fields import Fields, text_columns
 from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.targets import Targets
 from neurocause.participants import Split
-from neurocause.tasks import Classification, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.task import Task
 
 Folds = Annotated[int, Field(ge=2)]
 

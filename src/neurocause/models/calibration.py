@@ -15,8 +15,9 @@ from scipy import optimize, special
 from neurocause.models.amounts import COVERAGE, NumberCalibration, RiskCalibration, WeighedScores
 from neurocause.models.targets import Targets
 from neurocause.statistics.regression import log_loss
-from neurocause.tasks import Classification, Regression, Survival
-from neurocause.tasks.classification import log_softmax
+from neurocause.tasks.classification import Classification, log_softmax
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
 
 _OFFSET_SPREAD = 5.0  # wide, since a middle stage needs a large offset when the stages lie far apart
 _MIN_PER_CLASS = 5  # participants behind a calibration of its own

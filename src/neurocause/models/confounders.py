@@ -19,7 +19,8 @@ from scipy import sparse, special
 from neurocause.features.labels import Labels
 from neurocause.participants import Split, class_prior
 from neurocause.statistics.regression import COVARIATE_PENALTY, log_loss, penalised_regression, softmax_regression
-from neurocause.tasks import Classification, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.task import Task
 
 _PENALTIES = (300, 30, 3, 0.3, 0.03)
 _MIN_OVERLAP = 3  # participants

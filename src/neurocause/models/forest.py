@@ -81,7 +81,7 @@ class Forest(TreeClassifier):
                 -(-count // width),
                 max_depth=self.depth,
                 min_samples_leaf=MIN_PARTICIPANTS,
-                max_features="sqrt" if features.shape[1] > _WIDE else 1 / 3,
+                max_features="sqrt" if features.shape[1] > _WIDE else 0.6,
                 random_state=self.random_state,
             )
             for member in forest.fit(features[rows], responses[rows, score], weights[rows, score]).estimators_:

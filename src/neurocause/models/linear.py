@@ -16,6 +16,7 @@ from neurocause.models.confound_directions import ConfoundDirections, fair_price
 from neurocause.models.targets import Targets
 from neurocause.statistics.regression import Solution, penalised_regression
 from neurocause.statistics.scaling import Scaling
+from neurocause.tasks.regression import Regression
 from neurocause.tasks.task import Loss, OrderedTask
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
@@ -180,4 +181,5 @@ def _ridge(
         )
         return last.slopes, -np.average(features @ last.slopes, axis=0, weights=weights)
 
-    return solve, np.logspace(1.1, -2.4, 8) * max(features.var(axis=0).sum(), 1e-9) / targets.weights.mean()
+    steps = 15 if isinstance(targets.task, Regression) else 8  # squared error has the sharper optimum
+    return solve, np.logspace(1.1, -2.4, steps) * max(features.var(axis=0).sum(), 1e-9) / targets.weights.mean()

@@ -23,7 +23,7 @@ from neurocause.files import json_hash
 from neurocause.models.base import Classifier
 from neurocause.models.targets import Checkpoint, Targets
 from neurocause.settings import Settings
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 
 class BasePredictor:

@@ -17,7 +17,7 @@ from neurocause.models.predictions import Predictions, joined_inputs
 from neurocause.models.predictor import BasePredictor, Predictor
 from neurocause.models.targets import Targets
 from neurocause.settings import Settings
-from neurocause.tasks import Task
+from neurocause.tasks.task import Task
 
 
 @dataclass(eq=False)

@@ -13,8 +13,10 @@ from neurocause.features.fingerprints import inferred_sites
 from neurocause.features.labels import Labels
 from neurocause.models.confounders import Adjustment, scanners_to_adjust_for
 from neurocause.participants import Split, class_prior, inner_splits, participant_weights
-from neurocause.tasks import Classification, Regression, Survival, Task
-from neurocause.tasks.task import OrderedTask
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
+from neurocause.tasks.task import OrderedTask, Task
 
 _TOO_FEW = {
     Classification: "Training needs two or more classes, each with two or more participants; one class will not do.",

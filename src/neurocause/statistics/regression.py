@@ -28,7 +28,10 @@ def softmax_regression(
     loadings: np.ndarray,
     penalty: float,
 ) -> Solution:
-    """`penalised_regression` of (rows,) class `labels`; the other arguments are as there."""
+    """`penalised_regression` of (rows,) class `labels`.
+
+    `features`, `covariates`, `weights`, `loadings` and `penalty` are as there.
+    """
     loss = Classification(labels, list(range(loadings.shape[1]))).loss(weights)
     return penalised_regression(features, covariates, loss, weights, loadings, penalty)
 

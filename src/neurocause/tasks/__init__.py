@@ -1,8 +1,5 @@
 """What is predicted: a class, a number, or the time to an event."""
 
-from neurocause.tasks.classification import Classification
-from neurocause.tasks.regression import Regression
-from neurocause.tasks.survival import Survival
-from neurocause.tasks.task import Task
+import lazy_loader
 
-__all__ = ["Classification", "Regression", "Survival", "Task"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

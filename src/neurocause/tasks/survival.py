@@ -90,7 +90,7 @@ class Survival(OrderedTask):
         return np.union1d(np.linspace(0, self.horizons[-1], _STEPS + 1), self.horizons)
 
     def loss(self, weights: np.ndarray) -> Loss:
-        """Cox's partial likelihood of each cause, with Efron's rule for ties."""
+        """Cox's partial likelihood of each cause under these `weights`, with Efron's rule for ties."""
         by_cause = [self._cox((self.events == cause) & (weights > 0), weights) for cause in range(1, self.causes + 1)]
 
         def partial_likelihood(scores: np.ndarray) -> tuple[float, np.ndarray]:
@@ -100,7 +100,10 @@ class Survival(OrderedTask):
         return partial_likelihood
 
     def hinge(self, weights: np.ndarray) -> Loss:
-        """Each event should score one more than a sample of those who outlasted it (Pölsterl et al. 2015)."""
+        """Each event should score one more than a sample of those who outlasted it (Pölsterl et al. 2015).
+
+        A pair counts by the product of its `weights`.
+        """
         random, rows, pairs = np.random.default_rng(0), np.flatnonzero(weights), []
         for cause in range(self.causes):
             cases = rows[self.events[rows] == cause + 1]
@@ -118,7 +121,10 @@ class Survival(OrderedTask):
         return ranking
 
     def responses(self, weights: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Events over those expected by the row's time, and that expectation: the terms of a Poisson regression."""
+        """Events over those expected by the row's time, and that expectation: the terms of a Poisson regression.
+
+        What is expected follows from the (rows,) `weights` and the (rows, causes) `offsets`.
+        """
         observed = self.events[:, None] == np.arange(1, self.causes + 1)
         expected = observed + self.loss(weights)(offsets)[1] / np.maximum(weights, 1e-12)[:, None]
         expected = np.maximum(expected, 1e-6)
@@ -127,7 +133,8 @@ class Survival(OrderedTask):
     def baseline_hazards(self, weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """(steps, causes): the hazard that scores of zero gather up to each of `steps`, since the one before.
 
-        It is Breslow's estimate, raised where events are tied so that scores of zero give Kaplan and Meier's curve.
+        It is Breslow's estimate from the rows' `weights` and `scores`, raised where events are tied so that scores of
+        zero give Kaplan and Meier's curve.
         """
         distinct, place = self._places
         hazards = np.zeros((len(self.steps) + 1, self.causes))

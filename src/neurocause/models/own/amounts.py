@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurocause.tasks import Survival
+from neurocause.tasks.survival import Survival
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,10 @@ from sklearn.frozen import FrozenEstimator
 
 from neurocause.errors import InputError
 from neurocause.models.own.parts import parts, tags
-from neurocause.tasks import Classification, Regression, Survival, Task
+from neurocause.tasks.classification import Classification
+from neurocause.tasks.regression import Regression
+from neurocause.tasks.survival import Survival
+from neurocause.tasks.task import Task
 
 _PREDICTIONS = ("predict_proba", "decision_function", "predict")
 _KINDS = {

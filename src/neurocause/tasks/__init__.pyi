@@ -1,0 +1,2 @@
+from .regression import Regression as Regression
+from .survival import Survival as Survival
