@@ -14,6 +14,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from neurocause import devices
+from neurocause.gpus import among_workers
 
 CPU = torch.device("cpu")
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device\nCUDA kernel errors might be..."
@@ -155,6 +156,7 @@ def forget_devices():
     devices._working_gpu.cache_clear()
     devices._workers_gpu.cache_clear()
     devices._process = devices._Process()
+    among_workers.clear()
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from neurocause.models.neural import classifier
 from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.training import Training
 from neurocause.models.visits import Visits
+from neurocause.registry import resolved
 from neurocause.study.catalogue import MODELS
 from neurocause.study.saving import model_codec
 from neurocause.summaries.facts import Sentence
@@ -22,8 +23,8 @@ GPU = "cuda:1"
 NEURAL = [name for name, kind in MODELS.items() if issubclass(kind.classifier, NeuralClassifier)]
 SMALL_PAPER = {"width": 8, "heads": 2, "channels": 2, "visual_tokens": 8, "visual_blocks": 1, "text_blocks": 1}
 CASES = {name: (name, {}) for name in NEURAL} | {
-    "hgnn-paper": ("hgnn", MODELS["hgnn"].paper),
-    "mediad-paper": ("mediad", MODELS["mediad"].paper | SMALL_PAPER | {"multimodal_blocks": 1}),
+    "hgnn-paper": ("hgnn", resolved(MODELS["hgnn"].paper)),
+    "mediad-paper": ("mediad", resolved(MODELS["mediad"].paper) | SMALL_PAPER | {"multimodal_blocks": 1}),
     "mediad-ordinal": ("mediad", {"ordinal": True}),
 }
 STAGES = np.arange(24) % 3

@@ -14,8 +14,9 @@ from making import chain, changed, linear_series, series_cohort
 from stand_in_gpu import NO_CONTEXT, NO_KERNELS, stand_in_gpus
 
 from neurocause import InputError, devices, estimate_networks, evaluate
-from neurocause.devices import gpu_count, own_device, resolve_device, without_gpu_number, work_among_others
+from neurocause.devices import gpu_count, own_device, resolve_device
 from neurocause.execution.parallel import one_per_gpu, run_tasks, sharing_gpu
+from neurocause.gpus import among_workers, without_gpu_number, work_among_others
 from neurocause.study.catalogue import build
 
 BRIEFEST = {"hgnn": {"epochs": 1, "inner_folds": 2}, "braingan": {"epochs": 18}}
@@ -128,9 +129,9 @@ def gpus_of_two_workers(settings, folder):
         sys.path.append(tests)
         import stand_in_gpu
 
-        is_worker = devices._process.is_worker
+        is_worker = among_workers.is_set()
         with stand_in_gpu.stand_in_gpus(["A", "B", "A", "A"], {2: stand_in_gpu.NO_CONTEXT}, serial):
-            devices._process.is_worker = is_worker
+            among_workers.set() if is_worker else among_workers.clear()
             indices = {devices.own_device("cuda").index for _ in range(3)}
             (folder / f"{os.getpid()}.seated").touch()
             for _ in range(3000):

@@ -5,21 +5,19 @@ Settings and estimators say `cuda` for any GPU, and each process finds its own. 
 
 import functools
 import logging
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import torch
 from filelock import BaseFileLock, FileLock
 
 from neurocause.errors import InputError
+from neurocause.gpus import among_workers, first_line, known_remedy
 
-_CUDA_FAILURE = r"CUDA (\w+ )?error|(CUDA|NVIDIA) driver|cudaGetDeviceCount|cuDNN error|CU(BLAS|DNN|SOLVER)_STATUS"
 _SEATS_PER_GPU = 256
 _USE_THE_CPU = "Put that right, or use --device cpu."
 
@@ -28,7 +26,6 @@ _USE_THE_CPU = "Put that right, or use --device cpu."
 class _Process:
     """What this process has found out. `auto` is settled once, so that all the steps of a run agree."""
 
-    is_worker: bool = False
     auto: str | None = None
     remark: str = ""
     seat: BaseFileLock | None = None
@@ -50,13 +47,8 @@ def own_device(name: str) -> torch.device:
     device = torch.device(_automatic() if name == "auto" else name)
     if device.type != "cuda":
         return device
-    is_free_to_choose = _process.is_worker and device.index is None
+    is_free_to_choose = among_workers.is_set() and device.index is None
     return torch.device("cuda", _workers_gpu() if is_free_to_choose else _working_gpu(device.index))
-
-
-def work_among_others() -> None:
-    """Say that this process is one of several workers."""
-    _process.is_worker = True
 
 
 def gpu_count(name: str) -> int:
@@ -64,34 +56,9 @@ def gpu_count(name: str) -> int:
     return len(_alike_gpus()) if resolve_device(name) == torch.device("cuda") else 1
 
 
-def without_gpu_number(settings: dict[str, Any]) -> dict[str, Any]:
-    """For a cache key."""
-    is_pinned = settings.get("device", "").startswith("cuda:")
-    return settings | {"device": "cuda"} if is_pinned else settings
-
-
 def fallback_remark() -> str:
     """Why `auto` has passed a GPU over, if it has."""
     return _process.remark
-
-
-@contextmanager
-def gpu_failures(remedy: str = "Run the same command with fewer --jobs, or --device cpu.") -> Iterator[None]:
-    """Only torch's own allocator raises OutOfMemoryError. A context or library that fails raises a RuntimeError."""
-    try:
-        yield
-    except torch.OutOfMemoryError:
-        raise InputError(f"The GPU's memory ran out. {remedy}") from None
-    except RuntimeError as error:
-        if not re.search(_CUDA_FAILURE, str(error)):
-            raise
-        raise InputError(f"The GPU failed: {first_line(error)} {_known_remedy(str(error)) or remedy}") from None
-
-
-def first_line(error: BaseException) -> str:
-    """The cause in one of torch's or transformers' messages, as a sentence. The rest is for programmers."""
-    lines = str(error).strip().splitlines() or [type(error).__name__]
-    return lines[0].rstrip(" .") + "."
 
 
 def _automatic() -> str:
@@ -134,15 +101,7 @@ def _failure_of(index: int) -> str:
         ones = torch.ones(2, 2, device=torch.device("cuda", index))
         (ones @ ones).sum().item()
     except Exception as error:  # torch also raises AssertionError and DeferredCudaCallError here
-        return f"{first_line(error)} {_known_remedy(str(error))}".strip()
-    return ""
-
-
-def _known_remedy(message: str) -> str:
-    if "no kernel image" in message:
-        return "This build of torch has no code for this GPU; pytorch.org lists the builds."
-    if re.search("out of memory|ALLOC_FAILED|busy or unavailable", message):
-        return "It is full, or serves one process at a time: stop other programs on it, or use fewer --jobs."
+        return f"{first_line(error)} {known_remedy(str(error))}".strip()
     return ""
 
 

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from neurocause.registry import path_of, resolved
+
 Arrays = dict[str, np.ndarray]
 
 
@@ -38,13 +40,14 @@ class Stored:
 
 @dataclass(frozen=True)
 class Codec:
-    """`classes` maps each tag to a dataclass or a pydantic model. A class with several tags is written under the first.
+    """`classes` maps each tag to a dataclass or a pydantic model, or to its path. A class with several tags is written
+    under the first.
 
     What is stored of an object are its constructor's arguments, and the attributes that its class lists as `learned`.
     If some are not plain data, its `stored_as()` gives what to write in their place, and its `restore()` undoes that.
     """
 
-    classes: Mapping[str, type] = dataclasses.field(default_factory=dict)
+    classes: Mapping[str, type | str] = dataclasses.field(default_factory=dict)
 
     def __or__(self, other: "Codec") -> "Codec":
         return Codec({**self.classes, **other.classes})
@@ -55,7 +58,7 @@ class Codec:
         tags = {kind: tag for tag, kind in reversed(list(self.classes.items()))}
 
         def plain(value: Any) -> Any:
-            if tag := tags.get(type(value)):
+            if tag := tags.get(type(value)) or tags.get(path_of(type(value))):
                 fields = {name: getattr(value, name) for name in stored_fields(type(value))}
                 if hasattr(value, "stored_as"):
                     fields |= value.stored_as()
@@ -91,7 +94,7 @@ class Codec:
             return value
         if value.tag not in self.classes:
             raise UnknownTagError(value.tag)
-        kind, fields = self.classes[value.tag], self.build(value.fields)
+        kind, fields = resolved(self.classes[value.tag]), self.build(value.fields)
         if differing := set(fields) ^ set(stored_fields(kind)):
             raise FieldsError(f"{value.tag} must have all its fields and no others, but differs in {sorted(differing)}")
         built = kind(**{name: fields.pop(name) for name in _arguments(kind)})

@@ -9,7 +9,7 @@ from neurocause.models.mediad.attention import Tokens, encoder
 from neurocause.models.mediad.classifier import PAPER, MediAD
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CaaM, CausalFusion, consistency_loss
-from neurocause.models.mediad.textual import Vocabulary, digest
+from neurocause.models.mediad.vocabulary import Vocabulary, digest
 from neurocause.models.targets import Targets
 from neurocause.models.visits import Visits
 from neurocause.summaries.facts import Sentence

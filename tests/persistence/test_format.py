@@ -14,6 +14,7 @@ from making import records
 from neurocause import InputError, train
 from neurocause.encoding import Codec, stored_fields
 from neurocause.persistence import store
+from neurocause.registry import resolved
 from neurocause.study.saving import model_codec
 
 
@@ -39,7 +40,7 @@ class Grown:
 def test_every_tag_keeps_the_fields_of_format_2():
     """A new tag is a new line in that file. Any other change needs a new format version and a migration."""
     listed = json.loads((Path(__file__).parent / "format2.json").read_text("utf-8"))
-    assert {tag: sorted(stored_fields(kind)) for tag, kind in model_codec().classes.items()} == listed
+    assert {tag: sorted(stored_fields(resolved(kind))) for tag, kind in model_codec().classes.items()} == listed
 
 
 def test_a_class_can_be_renamed_and_its_defaults_changed(tmp_path):
@@ -58,7 +59,7 @@ def test_a_model_names_no_class_or_module(tmp_path, quick):
     train(records(), tmp_path / "model", model="clinical", settings=quick)
     text = (tmp_path / "model" / "model.json").read_text("utf-8")
     assert "neurocause." not in text
-    assert not [kind for kind in model_codec().classes.values() if f'"{kind.__name__}"' in text]
+    assert not [kind for kind in model_codec().classes.values() if f'"{resolved(kind).__name__}"' in text]
 
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text() | st.binary()

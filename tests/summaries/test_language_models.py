@@ -14,7 +14,7 @@ import pytest
 from making import USE_NOTES, edited, read, write_cohort
 
 from neurocause import InputError, load_model, summarize, train
-from neurocause.models.mediad.textual import digest
+from neurocause.models.mediad.vocabulary import digest
 from neurocause.summaries.server import server_replies
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -117,7 +117,9 @@ def cross_validate(
     # The longest go first, so that no worker is left with one at the end.
     waiting.sort(key=lambda fit: not fit.predictor.estimator.is_slow)
     workers = sharing_gpu(settings, (fit.predictor.estimator for fit in waiting))
-    done = run_tasks(_fit_and_test, map(_Fit.arguments, waiting), len(waiting), "Training and testing", workers)
+    are_slow = any(fit.predictor.estimator.is_slow for fit in waiting)
+    tasks = map(_Fit.arguments, waiting)
+    done = run_tasks(_fit_and_test, tasks, len(waiting), "Training and testing", workers, are_slow)
     found |= {fit.key: result for fit, result in zip(waiting, done, strict=True)}
 
     results: dict[Any, list[FoldResult]] = {name: [] for name in predictors}

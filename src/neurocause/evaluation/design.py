@@ -10,7 +10,6 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS, Cohort
 from neurocause.connectivity.arrows import site_numbers
-from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError
 from neurocause.evaluation.overlap import fold_groups, people, require_disjoint
 from neurocause.evaluation.scoring import Scoring
@@ -23,6 +22,7 @@ from neurocause.features.networks import sampling_for
 from neurocause.features.tables import FieldTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash, json_hash
+from neurocause.gpus import without_gpu_number
 from neurocause.models.predictor import BasePredictor
 from neurocause.participants import class_prior
 from neurocause.settings import Settings

@@ -10,10 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from neurocause.devices import work_among_others
 from neurocause.errors import InputError, needs_extra
 from neurocause.execution.cache import Cache
 from neurocause.execution.code import package_hash
+from neurocause.gpus import work_among_others
 from neurocause.settings import Settings
 
 _CONNECT_SECONDS = 15

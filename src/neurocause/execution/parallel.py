@@ -2,6 +2,7 @@
 
 import functools
 import gc
+import math
 import os
 import sys
 import threading
@@ -9,32 +10,37 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor
-from contextlib import chdir, closing, contextmanager, suppress
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
 import psutil
-import torch
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import ThreadpoolController
 
-from neurocause.devices import gpu_count, gpu_failures, work_among_others
 from neurocause.errors import InputError
 from neurocause.execution.cluster import on_cluster
+from neurocause.gpus import gpu_failures, work_among_others
 from neurocause.settings import Settings
 
 T = TypeVar("T")
 _LOST_WORKERS = 2  # that are replaced before a run gives up
 _JOBS_PER_GPU = 4
+_SECONDS_TO_START, _SECONDS_TO_JUDGE = 2.5, 0.3  # workers spend the first on their imports
 # Seeds, thread counts and the working folder belong to a process, so it runs one task at a time.
 _ONE_AT_A_TIME = threading.RLock()
 
 
 def run_tasks(
-    function: Callable[..., T], arguments: Iterable[tuple[Any, ...]], count: int, label: str, settings: Settings
+    function: Callable[..., T],
+    arguments: Iterable[tuple[Any, ...]],
+    count: int,
+    label: str,
+    settings: Settings,
+    are_slow: bool = False,
 ) -> list[T]:
     """Call a function many times, in parallel, and return the results in order.
 
@@ -48,20 +54,24 @@ def run_tasks(
     label : what the progress bar says
     settings : Settings
         The workers or the cluster, and the threads of each task.
+    are_slow : bool
+        Whether the first calls are known to take seconds each. Otherwise, unless `jobs` is set, they begin in this
+        process, and workers start only once what is left is seen to be worth it.
     """
     if not count:
         return []
-    torch.cuda.empty_cache()  # what this process reserved for an earlier step, the workers may need
+    if torch := sys.modules.get("torch"):
+        torch.cuda.empty_cache()  # what this process reserved for an earlier step, the workers may need
     tasks: Iterator[tuple[Any, ...]] = ((function, Path.cwd(), settings.threads, *each) for each in arguments)
     if settings.scheduler:
         return list(tracked(on_cluster(_as_task, tasks, settings), count, label, settings))
-    if count > 1 and _jobs(settings) > 1:
-        return list(tracked(_on_this_machine(tasks, _jobs(settings)), count, label, settings))
-    results: list[T] = []
-    with closing(tracked(tasks, count, label, settings)) as counted:
-        for task in counted:
-            results.append(_as_task(*task))
-    return results
+    jobs = _jobs(settings) if count > 1 else 1
+    if jobs > 1 and (are_slow or settings.jobs):
+        results = _on_this_machine(tasks, jobs)
+    else:
+        results = _starting_here(tasks, count, jobs)
+    with closing(tracked(results, count, label, settings)) as counted:
+        return list(counted)
 
 
 def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
@@ -78,14 +88,14 @@ def one_per_gpu(settings: Settings) -> Settings:
 
 @contextmanager
 def using_threads(count: int) -> Iterator[None]:
-    with _ONE_AT_A_TIME:
-        before = torch.get_num_threads()
-        torch.set_num_threads(count)
-        try:
-            with _thread_pools(len(sys.modules)).limit(limits=count):
-                yield
-        finally:
-            torch.set_num_threads(before)
+    with _ONE_AT_A_TIME, ExitStack() as stack:
+        pools = _thread_pools(len(sys.modules))
+        # Whatever computes with torch has imported it by now.
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(count)
+        with pools.limit(limits=count):
+            yield
 
 
 def tracked(results: Iterable[T], count: int, label: str, settings: Settings) -> Generator[T, None, None]:
@@ -109,7 +119,20 @@ def _jobs(settings: Settings) -> int:
 
 
 def _gpus(settings: Settings) -> int:
+    from neurocause.devices import gpu_count  # loads torch
+
     return 1 if settings.scheduler else gpu_count(settings.device)
+
+
+def _starting_here(tasks: Iterator[tuple[Any, ...]], count: int, jobs: int) -> Iterator[Any]:
+    started = time.perf_counter()
+    for done, task in enumerate(tasks, 1):
+        yield _as_task(*task)
+        spent, left = time.perf_counter() - started, count - done
+        saved = spent / done * (left - math.ceil(left / jobs))
+        # The first task alone may have paid for an import.
+        if saved > _SECONDS_TO_START and spent > _SECONDS_TO_JUDGE and (done > 1 or spent > _SECONDS_TO_START):
+            yield from _on_this_machine(tasks, jobs)
 
 
 def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:

@@ -14,7 +14,6 @@ from sklearn.base import clone
 from neurocause.cohort.cohort import Scan
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, known_weights, standardise_all
-from neurocause.devices import resolve_device, without_gpu_number
 from neurocause.errors import InputError
 from neurocause.execution.cache import Cache
 from neurocause.execution.parallel import one_per_gpu
@@ -24,6 +23,7 @@ from neurocause.features.labels import Labels
 from neurocause.features.lengths import common_sampling
 from neurocause.features.transformer import Transformer
 from neurocause.files import array_hash
+from neurocause.gpus import without_gpu_number
 from neurocause.lazy_array import LazyArray
 from neurocause.participants import participant_weights
 from neurocause.settings import Settings
@@ -83,6 +83,8 @@ class NetworkTransformer(Transformer):
     def on_this_machine(self, settings: Settings) -> Self:
         if "device" not in self.method.get_params():
             return self
+        from neurocause.devices import resolve_device  # loads torch
+
         return replace(self, method=copy.copy(self.method).set_params(device=str(resolve_device(settings.device))))
 
     def description(self) -> dict[str, Any]:

@@ -67,7 +67,9 @@ def prepare(cohort: Cohort, columns: Sequence[str], settings: Settings, like: Sc
         limit, warp = settings.max_missing_regions, made.settings.warp
         visits.append(Visit(row, tuple(own), t1, bold, atlas, made.settings, limit, warp, regions, settings.device))
     cache = Cache(settings, "imaging", [t1_entry, run_entry])
-    done = run_tasks(prepare_visit, ((visit, cache) for visit in visits), len(visits), "Preprocessing", settings)
+    done = run_tasks(
+        prepare_visit, ((visit, cache) for visit in visits), len(visits), "Preprocessing", settings, are_slow=True
+    )
     prepared_visits = {visit.row: prepared for visit, prepared in zip(visits, done, strict=True)}
     raise_problems(
         f"{cohort.path}, row {row}, {text}" for row, each in prepared_visits.items() for text in each.problems

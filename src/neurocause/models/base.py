@@ -15,10 +15,10 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 from neurocause.cohort.labels import are_stages, order_classes
-from neurocause.devices import without_gpu_number
 from neurocause.errors import InputError, some
 from neurocause.features.dataset import Dataset
 from neurocause.files import json_hash
+from neurocause.gpus import without_gpu_number
 from neurocause.lazy_array import LazyArray
 from neurocause.models.calibration import Calibrations, has_part
 from neurocause.models.fields import Fields, text_columns

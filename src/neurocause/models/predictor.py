@@ -12,7 +12,6 @@ from sklearn.base import clone
 
 from neurocause.cohort.columns import NOTES
 from neurocause.cohort.sampling import Sampling
-from neurocause.devices import resolve_device
 from neurocause.errors import InputError
 from neurocause.features.dataset import Dataset, Table
 from neurocause.features.labels import Labels
@@ -188,6 +187,8 @@ class Predictor(BasePredictor):
         """A saved one, with the device and the language-model server that `settings` ask for now."""
         estimator = copy.copy(self.estimator)
         if "device" in estimator.get_params(deep=False):
+            from neurocause.devices import resolve_device  # loads torch
+
             estimator.set_params(device=str(resolve_device(settings.device)))
         inputs = {name: each.on_this_machine(settings) for name, each in self.inputs.items()}
         return replace(self, estimator=estimator, inputs=inputs)

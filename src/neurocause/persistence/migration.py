@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurocause.encoding import Stored, UnknownTagError, parse
-from neurocause.models.mediad.textual import digest
+from neurocause.models.mediad.vocabulary import digest
 
 # Version 1 named each object's class.
 _TAGS = {

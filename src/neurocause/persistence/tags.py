@@ -26,8 +26,7 @@ from neurocause.models.amounts import NumberCalibration, RiskCalibration, Weighe
 from neurocause.models.calibration import Calibration, Calibrations
 from neurocause.models.fields import Fields
 from neurocause.models.mediad.focus import FocusedLogistic
-from neurocause.models.mediad.textual import Vocabulary
-from neurocause.models.network_inputs import GraphInputs
+from neurocause.models.mediad.vocabulary import Vocabulary
 from neurocause.models.own.features import ArrayFeatures, TableFeatures
 from neurocause.models.own.saving import SavedEstimators
 from neurocause.models.predictor import Predictor
@@ -42,7 +41,7 @@ from neurocause.statistics.centiles import Norm
 from neurocause.statistics.scaling import Scaling
 from neurocause.summaries.summarizer import Summarizer
 
-TAGS: dict[str, type] = {
+TAGS: dict[str, type | str] = {
     "trained model": Model,
     # How a cohort is read.
     "schema": Schema,
@@ -71,7 +70,7 @@ TAGS: dict[str, type] = {
     "scaling": Scaling,
     "fields": Fields,
     "vocabulary": Vocabulary,
-    "graph scaling": GraphInputs,
+    "graph scaling": "neurocause.models.network_inputs:GraphInputs",  # it loads torch
     "volume scaling": VolumeInputs,
     "tissue scaling": TissueInputs,
     "scanner directions": ScannerDirections,

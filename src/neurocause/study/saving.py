@@ -14,8 +14,8 @@ from neurocause.study.catalogue import MODELS
 
 def model_codec() -> Codec:
     """What a registry lists is tagged with its name there, which users type and which so cannot change."""
-    methods = {f"method {name}": method for name, method in METHODS.items()}
-    models = {f"model {name}": kind.classifier for name, kind in MODELS.items()}
+    methods = {f"method {name}": method for name, method in METHODS.data.items()}
+    models = {f"model {name}": kind.source for name, kind in MODELS.items()}
     on_fields = {f"model {name} on fields": kind.on_fields for name, kind in MODELS.items() if kind.on_fields}
     extractors = {f"input {name}": kind for name, kind in INPUTS.items() if issubclass(kind, Extractor)}
     return Codec({**TAGS, **methods, **models, **on_fields, **extractors})

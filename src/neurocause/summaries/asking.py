@@ -7,12 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from neurocause.devices import own_device
 from neurocause.errors import InputError
 from neurocause.execution.cache import Cache, read_entry, write_entry
 from neurocause.execution.parallel import tracked
 from neurocause.settings import Settings
-from neurocause.summaries.local import local_replies
 from neurocause.summaries.prompt import Chat
 from neurocause.summaries.reply import Failure, Replies, Reply
 from neurocause.summaries.server import server_replies
@@ -22,6 +20,9 @@ _ENDLESS_THOUGHTS = 8  # after which a model that has answered nothing is given 
 
 
 def cached_replies(llm: str, url: str | None, chats: list[Chat], settings: Settings) -> list[Reply]:
+    from neurocause.devices import own_device  # both load torch
+    from neurocause.summaries.local import local_replies
+
     cache = Cache(settings, "summaries", [server_replies if url else local_replies])
     files = [] if url else sorted(Path(llm).glob("*.*"))
     version = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]

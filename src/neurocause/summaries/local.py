@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from jinja2 import TemplateError
 
-from neurocause.devices import first_line, gpu_failures
 from neurocause.errors import InputError, needs_extra, some
+from neurocause.gpus import first_line, gpu_failures
 from neurocause.summaries.prompt import Chat, without_system
 from neurocause.summaries.reply import THINKING_TOKENS, Replies, Reply, after_thought, opens_thought, shows_thought
 

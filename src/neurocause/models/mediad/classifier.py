@@ -22,7 +22,7 @@ from neurocause.models.mediad.blocks import block_key
 from neurocause.models.mediad.direct import GREY_MAP, NETWORK, RECORD, VOLUME, Path, paths
 from neurocause.models.mediad.focus import FocusedLogistic, focus
 from neurocause.models.mediad.network import Design, MediADNet
-from neurocause.models.mediad.textual import Vocabulary
+from neurocause.models.mediad.vocabulary import Vocabulary
 from neurocause.models.network_inputs import GraphInputs
 from neurocause.models.neural.classifier import NeuralClassifier
 from neurocause.models.neural.net import Data, run_net

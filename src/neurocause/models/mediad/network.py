@@ -14,8 +14,9 @@ from neurocause.models.mediad.blocks import block_tokens
 from neurocause.models.mediad.direct import FIRST_BLOCK, GREY_MAP, NETWORK, RECORD, VOLUME
 from neurocause.models.mediad.front_door import AttentionFrontDoor, MonteCarloFrontDoor
 from neurocause.models.mediad.fusion import CausalFusion, consistency_loss
-from neurocause.models.mediad.textual import RecordTokens, Vocabulary
+from neurocause.models.mediad.textual import RecordTokens
 from neurocause.models.mediad.visual import VolumeTokens
+from neurocause.models.mediad.vocabulary import Vocabulary
 from neurocause.models.neural.graph import Hierarchy
 from neurocause.models.neural.head import Head
 from neurocause.models.neural.net import Batch, Criterion, Net

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from neurocause.devices import exact_arithmetic, gpu_failures, own_device, seeded
+from neurocause.devices import exact_arithmetic, own_device, seeded
 from neurocause.errors import InputError
 from neurocause.features.dataset import Dataset
+from neurocause.gpus import gpu_failures
 from neurocause.models.base import Attribution, Classifier, Folds
 from neurocause.models.neural.net import Data, Net, batches, run_net
 from neurocause.models.neural.training import Regimen, Trained, Training
