@@ -51,3 +51,8 @@ def inner_splits(labels: ArrayLike, groups: ArrayLike, folds: int, seed: int) ->
     fold = deal_folds(labels, groups, folds, seed)
     splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
     return [(fit, held) for fit, held in splits if set(labels[fit]) == set(labels)]
+
+
+def evenly(count: int, limit: int) -> np.ndarray:
+    """At most `limit` positions, spread over `count`."""
+    return np.unique(np.linspace(0, count - 1, min(count, limit)).round().astype(int))

@@ -98,7 +98,7 @@ def test_a_comment_anywhere_outdates_nothing(package, outdated):
         ("imaging/registration.py", CODE, {"scan", "evaluation"}),
         ("imaging/table.json", "{}", {"scan", "logistic", "hgnn", "evaluation"}),
         ("connectivity/significance.py", CODE, {"network", "evaluation"}),
-        ("models/hgnn.py", CODE, {"hgnn", "evaluation"}),
+        ("models/hgnn.py", CODE, {"hgnn"}),
         ("models/calibration.py", CODE, {"logistic", "hgnn", "evaluation"}),
         ("summaries/usual_words.txt", "added\n", {"network", "logistic", "hgnn", "evaluation"}),
         ("cohort/vocabulary.toml", "\n[added]\nword = 1\n", set(STEPS)),

@@ -14,6 +14,7 @@ from neurocause.cli import options as o
 from neurocause.cli.importing import import_command
 from neurocause.errors import DISK_FULL, InputError, is_machines_fault
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # at Python's 700, a fifth of the imports' time goes to searches for garbage
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
@@ -62,6 +63,7 @@ for name, command in _COMMANDS.items():
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

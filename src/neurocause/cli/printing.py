@@ -10,11 +10,10 @@ from rich.table import Table
 
 from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
-from neurocause.evaluation.result import Evaluation
-from neurocause.report.headline import headline
 
 if TYPE_CHECKING:
     from neurocause.comparison.result import Comparison
+    from neurocause.evaluation.result import Evaluation
 
 _MAX_UNMATCHED = 10
 _PRINTED = "auc|balanced_accuracy|r2|mae|c_index|auc_.+"
@@ -57,7 +56,7 @@ def show_exclusions(cohort: Cohort) -> None:
 
 
 def show_comparison(result: "Comparison", out: Path) -> None:
-    from neurocause.report import findings  # loads torch
+    from neurocause.report import findings
 
     show_exclusions(result.cohort)
     simulated = ["These data are simulated."] if result.cohort.simulated else []
@@ -74,7 +73,9 @@ def _gains(blocks: pd.DataFrame, metric: str) -> pd.DataFrame:
     return pd.DataFrame(lines, columns=["input", "participants", f"{metric} alone", f"gain in {metric}"])
 
 
-def show_evaluation(result: Evaluation, out: Path) -> None:
+def show_evaluation(result: "Evaluation", out: Path) -> None:
+    from neurocause.report.headline import headline
+
     metrics = result.metrics[result.metrics["metric"].str.fullmatch(_PRINTED)]
     cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)

@@ -1,8 +1,8 @@
 """Tests of association that allow for the autocorrelation of BOLD."""
 
 import numpy as np
+import sklearn
 from scipy import fft, ndimage, stats
-from sklearn.covariance import ledoit_wolf
 
 from neurocause.connectivity.base import frames
 
@@ -29,7 +29,7 @@ def partial_scores(series: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """
     series = frames(series)
     count, regions = series.shape
-    precision = np.linalg.inv(ledoit_wolf(series)[0])
+    precision = np.linalg.inv(sklearn.covariance.ledoit_wolf(series)[0])
     scale = np.sqrt(np.diag(precision))
     partial = -precision / np.outer(scale, scale)
     np.fill_diagonal(partial, 0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.covariance import ledoit_wolf
+import sklearn
 from sklearn.utils.validation import check_is_fitted
 
 from neurocause.connectivity.base import Connectivity, Network, frames, standardise_all
@@ -14,7 +14,7 @@ from neurocause.errors import InputError
 from neurocause.participants import participant_weights
 
 _MAX_STEPS = 50
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-4  # before the last step
 
 
 @dataclass(eq=False, repr=False)
@@ -49,7 +49,7 @@ class Tangent(Connectivity):
         matrices = []
         for series, present in standardise_all(X):
             matrix = np.full((len(present), len(present)), np.nan)
-            matrix[np.ix_(present, present)] = ledoit_wolf(frames(series))[0]
+            matrix[np.ix_(present, present)] = sklearn.covariance.ledoit_wolf(frames(series))[0]
             matrices.append(matrix)
         return np.stack(matrices)
 
@@ -60,22 +60,26 @@ class Tangent(Connectivity):
         # Scan by scan, so that a large cohort needs no copies of its covariances.
         shares = np.ones(len(covariances)) if weights is None else weights
         scans = list(zip(covariances, shares / shares.sum(), strict=True))
-        mean_logarithm = sum(share * _apply(np.log, _completed(own)) for own, share in scans)
-        mean = _apply(np.exp, np.asarray(mean_logarithm))
+        arithmetic = np.asarray(sum(share * _completed(own) for own, share in scans))
+        whitening, last, step = _apply(lambda e: e**-0.5, arithmetic), np.zeros_like(arithmetic), 1.0
         for _ in range(_MAX_STEPS):
-            root, whitening = _apply(np.sqrt, mean), _apply(lambda e: e**-0.5, mean)
-            pull, curvature = np.zeros_like(mean), 0.0
+            pull, curvature = np.zeros_like(whitening), 0.0
             for own, share in scans:
-                values, vectors = np.linalg.eigh(whitening @ _completed(own) @ whitening)
+                values, vectors = np.linalg.eigh(whitening @ _completed(own) @ whitening.T)
                 half_spread = np.log(values[-1] / values[0]) / 2 + 1e-9
                 pull += share * (vectors * np.log(values)) @ vectors.T
                 curvature += share * half_spread / np.tanh(half_spread)
-            # A full step overshoots when scans lie far apart; this is Bini and Iannazzo's (2013) length.
-            step = 2 / (1 + curvature)
-            mean = root @ _apply(np.exp, step * pull) @ root
+            # A full step overshoots when scans lie far apart. Bini and Iannazzo's (2013) length is always safe, and
+            # Barzilai and Borwein's, from how the last step changed the pull, needs half as many.
+            safe = 2 / (1 + curvature)
+            is_converging = (pull**2).sum() < (last**2).sum()
+            step = (
+                np.clip(step * (last**2).sum() / (last * (last - pull)).sum(), safe / 2, 1) if is_converging else safe
+            )
+            whitening, last = _apply(np.exp, -step * pull / 2) @ whitening, pull
             if np.sqrt(np.mean(pull**2)) < _TOLERANCE:
                 break
-        self.whitening_ = _apply(lambda e: e**-0.5, mean)
+        self.whitening_ = _apply(np.sqrt, whitening.T @ whitening)
         return self
 
     def project(self, covariances: np.ndarray) -> np.ndarray:

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.linear_model import LogisticRegression, Ridge
+import sklearn
 
 from neurocause.cohort.columns import NOTES
 from neurocause.evaluation.design import StudyDesign
@@ -58,10 +58,14 @@ class WordRegression(Classifier):
     def _fit(self, X: pd.DataFrame, targets: Targets) -> Iterator[np.ndarray]:
         words = self._words(X)
 
-        def fitted(rows: np.ndarray) -> LogisticRegression | Ridge:
+        def fitted(rows: np.ndarray) -> Any:
             if targets.has_classes:
-                return LogisticRegression().fit(words[rows], targets.labels[rows], targets.weights[rows])
-            return Ridge(_WORD_PENALTY).fit(words[rows], targets.task[rows].residuals, targets.weights[rows])
+                return sklearn.linear_model.LogisticRegression().fit(
+                    words[rows], targets.labels[rows], targets.weights[rows]
+                )
+            return sklearn.linear_model.Ridge(_WORD_PENALTY).fit(
+                words[rows], targets.task[rows].residuals, targets.weights[rows]
+            )
 
         self.regression_ = fitted(targets.fit_rows)
         yield targets.by_row([_word_scores(fitted(fit), words[held]) for fit, held in targets.splits])
@@ -71,11 +75,14 @@ class WordRegression(Classifier):
 
     @staticmethod
     def _words(X: pd.DataFrame) -> np.ndarray:
-        return HashingVectorizer(token_pattern=_WORD, n_features=2**14, binary=True, norm=None).transform(X.iloc[:, 0])
+        words = sklearn.feature_extraction.text.HashingVectorizer
+        return words(token_pattern=_WORD, n_features=2**14, binary=True, norm=None).transform(X.iloc[:, 0])
 
 
-def _word_scores(fitted: LogisticRegression | Ridge, words: np.ndarray) -> np.ndarray:
-    scores = fitted.predict(words) if isinstance(fitted, Ridge) else fitted.predict_log_proba(words)
+def _word_scores(fitted: Any, words: np.ndarray) -> np.ndarray:
+    scores = (
+        fitted.predict(words) if isinstance(fitted, sklearn.linear_model.Ridge) else fitted.predict_log_proba(words)
+    )
     return scores.reshape(words.shape[0], 1, -1)
 
 

@@ -240,7 +240,7 @@ def _fit_and_test(
     held_out = predictor.fit_extracted(known, labels, entry.checkpoint)
     result = {
         "predictor": predictor if keep else None,
-        "predictions": predictor.predictions(tested),
+        "predictions": predictor.predictions(tested, batched=True),
         "held_out": held_out,
         "inspection": inspection and inspection(predictor, tested),
     }

@@ -14,11 +14,12 @@ from neurocause.features.matrices import MatrixTransformer
 from neurocause.features.networks import NetworkTransformer
 from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
-from neurocause.models.attributions import Attributions, evenly
+from neurocause.models.attributions import Attributions
 from neurocause.models.effects import linear_effects
 from neurocause.models.mismatches import field_mismatches
 from neurocause.models.predictions import Estimates, Predictions
 from neurocause.models.predictor import BasePredictor, Predictor
+from neurocause.participants import evenly
 
 _MAX_EMBEDDED = 1000
 
@@ -64,7 +65,7 @@ class FitInspection:
         estimator, usable, without_scans, attributions = fitted.estimator, tested[fitted.usable(tested)], None, None
         if estimator.takes_any_input and fitted.fields:
             hidden = {name: data.hidden() for name, data in tested.of_kind(Arrays)}
-            without_scans = fitted.predictions(tested.replacing(hidden))
+            without_scans = fitted.predictions(tested.replacing(hidden), batched=True)
         contrasts = None if self.contrasts is None else self.contrasts * estimator.unit
         if contrasts is not None and self.is_explained and len(usable):
             attributions = Attributions.of(fitted, usable, contrasts, self.embedded)

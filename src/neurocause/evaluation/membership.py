@@ -1,7 +1,7 @@
 """How well a model's answers show who it was trained on."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+import sklearn
 
 from neurocause.tasks.task import Task
 
@@ -24,7 +24,7 @@ def membership_auc(fitted: np.ndarray, held_out: np.ndarray, task: Task) -> floa
     odds, twice = np.vstack([fitted[rows], held_out[rows]]), task[np.tile(np.flatnonzero(rows), 2)]
     is_member = np.arange(len(odds)) < rows.sum()
     signs = _class_signs(odds, twice.strata, is_member) if task.classes else _amount_signs(odds, twice.residuals)
-    return max(0.5, *(float(roc_auc_score(is_member, sign)) for sign in signs))
+    return max(0.5, *(float(sklearn.metrics.roc_auc_score(is_member, sign)) for sign in signs))
 
 
 def _amount_signs(scores: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, ...]:

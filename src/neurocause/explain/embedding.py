@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
+import sklearn
 from scipy import linalg
-from sklearn.manifold import TSNE
 
 MIN_ROWS = 10
 
@@ -26,7 +26,7 @@ def held_out_features(features: Sequence[np.ndarray], tested: Sequence[np.ndarra
 
 def tsne(features: np.ndarray, dimensions: int, seed: int) -> np.ndarray:
     perplexity = min(30, (len(features) - 1) / 3)
-    model = TSNE(
+    model = sklearn.manifold.TSNE(
         dimensions,
         perplexity=perplexity,
         learning_rate=max(len(features) / 48, 10),

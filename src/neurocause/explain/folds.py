@@ -26,10 +26,11 @@ from neurocause.features.volumes import VolumeTransformer
 from neurocause.files import array_hash
 from neurocause.imaging import atlas
 from neurocause.imaging.grid import as_background
-from neurocause.models.attributions import Attributions, class_contrasts, evenly
+from neurocause.models.attributions import Attributions, class_contrasts
 from neurocause.models.confounders import design
 from neurocause.models.predictor import Predictor
 from neurocause.models.targets import Targets
+from neurocause.participants import evenly
 from neurocause.settings import Settings
 from neurocause.statistics.design import Design
 

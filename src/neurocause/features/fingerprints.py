@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.decomposition import PCA
-from sklearn.mixture import GaussianMixture
-from sklearn.neighbors import NearestNeighbors
+import sklearn
 
 from neurocause.cohort.cohort import Scan
 from neurocause.cohort.columns import MATRICES
@@ -88,7 +86,9 @@ def near_copies(fingerprints: np.ndarray) -> np.ndarray:
     if len(rows) <= _NEIGHBOURS or fingerprints.shape[1] < _MIN_LENGTH:
         return np.zeros((0, 2), dtype=int)
     features = Scaling.fit(fingerprints[rows], np.ones(len(rows)), pooled=True)(fingerprints[rows])
-    distances, neighbours = NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(features).kneighbors()
+    distances, neighbours = (
+        sklearn.neighbors.NearestNeighbors(n_neighbors=_NEIGHBOURS, algorithm="brute").fit(features).kneighbors()
+    )
     # At a small site the further neighbours are at other sites, so the cohort's usual distance is a bound too.
     reach = np.minimum(distances[:, -1], np.median(distances[:, 1]))
     one, rank = np.nonzero(distances < _NEAR * np.minimum(reach[:, None], reach[neighbours]))
@@ -99,9 +99,11 @@ def inferred_sites(fingerprints: np.ndarray, seed: int) -> np.ndarray:
     """A cluster per row, from the Gaussian mixture on the leading components with the best BIC. −1 has no scan."""
     rows, sites = ~np.isnan(fingerprints).all(axis=1), np.full(len(fingerprints), -1)
     features = Scaling.fit(fingerprints[rows], np.ones(rows.sum()), pooled=True)(fingerprints[rows])
-    leading = PCA(min(_AXES, *features.shape), random_state=seed).fit_transform(features)
+    leading = sklearn.decomposition.PCA(min(_AXES, *features.shape), random_state=seed).fit_transform(features)
     counts = range(1, max(min(_MAX_SITES, len(leading) // _MIN_SITE), 1) + 1)
-    mixtures = [GaussianMixture(count, covariance_type="tied", n_init=5, random_state=seed) for count in counts]
+    mixtures = [
+        sklearn.mixture.GaussianMixture(count, covariance_type="tied", n_init=5, random_state=seed) for count in counts
+    ]
     best = min((mixture.fit(leading.astype(float)) for mixture in mixtures), key=lambda fitted: fitted.bic(leading))
     sites[rows] = best.predict(leading)
     return sites

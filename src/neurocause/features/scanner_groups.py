@@ -8,8 +8,8 @@ import itertools
 import warnings
 
 import numpy as np
+import sklearn
 from scipy import ndimage, sparse, spatial
-from sklearn.mixture import GaussianMixture
 
 SCANNER = "the apparent scanner"
 UNPLACED = -1
@@ -61,7 +61,9 @@ def scanner_groups(textures: np.ndarray, participants: np.ndarray) -> np.ndarray
     if len(first) < _MIN_PEOPLE:
         return groups
     features, count = _brain_wide(textures[rows]), min(len(first) // _PER_CLUSTER, _MAX_CLUSTERS)
-    mixture = GaussianMixture(count, covariance_type="tied", reg_covar=1e-3, tol=1e-2, n_init=2, random_state=0)
+    mixture = sklearn.mixture.GaussianMixture(
+        count, covariance_type="tied", reg_covar=1e-3, tol=1e-2, n_init=2, random_state=0
+    )
     with warnings.catch_warnings(action="ignore"):  # of identical scans, and of a slow drift within one group
         clusters = mixture.fit(features[first]).predict(features)
     gaps = spatial.distance.squareform(spatial.distance.pdist(mixture.means_ @ mixture.precisions_cholesky_))

@@ -10,6 +10,7 @@ from neurocause.features.dataset import Dataset, Matrices, Table, Volumes
 from neurocause.features.edges import edge_matrix
 from neurocause.models.base import Attribution
 from neurocause.models.predictor import Predictor
+from neurocause.participants import evenly
 from neurocause.tasks.task import Task
 
 _MAX_ROWS = 48  # a mean gradient settles long before
@@ -100,8 +101,3 @@ def class_contrasts(classes: int, staged: bool) -> np.ndarray:
     """(contrasts, classes): the last class against the first if they are two, or stages; else each against the rest."""
     unit = np.eye(classes)
     return unit[-1:] - unit[:1] if staged or classes == 2 else unit - (1 - unit) / (classes - 1)
-
-
-def evenly(count: int, limit: int) -> np.ndarray:
-    """At most `limit` positions, spread over `count`."""
-    return np.unique(np.linspace(0, count - 1, min(count, limit)).round().astype(int))

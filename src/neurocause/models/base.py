@@ -207,17 +207,25 @@ class Classifier(ClassifierMixin, BaseEstimator):
         X = self._checked(X, min_rows=0)
         if not len(X):
             return np.zeros((0, len(self.classes_))), np.zeros((0, len(self.classes_)), dtype=bool)
-        scores = self._scores(self._as_fitted(X))
+        return self._with_sets(self._scores(self._as_fitted(X)))
+
+    def _with_sets(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         probabilities = self.calibrations_(scores)
         sets = probabilities >= [own.thresholds for own in self.calibrations_.of_rows(scores)]
         return self._by_class(probabilities), self._by_class(sets)
 
-    def predictions(self, X: Any, inputs: pd.DataFrame) -> Predictions | Estimates:
-        """What it says of the rows of `X`, whatever its task. `inputs` are the (rows, inputs) that it had to go on."""
-        if self.has_classes:
-            return Predictions(*self.predict_sets(X), self.class_prior_, inputs)
+    def predictions(self, X: Any, inputs: pd.DataFrame, batched: bool = False) -> Predictions | Estimates:
+        """What it says of the rows of `X`, whatever its task. `inputs` are the (rows, inputs) that it had to go on.
+
+        A network is much quicker if they are `batched`, but then a row's last digits may depend on the others.
+        """
         calibrations, X = self.calibrations_, self._checked(X, min_rows=0)
-        scores = self._scores(X) if len(X) else np.zeros((0, *calibrations.overall.weighed.slopes.shape))
+        if self.has_classes:
+            found = (
+                self._with_sets(self._scores(self._as_fitted(X), True)) if batched and len(X) else self.predict_sets(X)
+            )
+            return Predictions(*found, self.class_prior_, inputs)
+        scores = self._scores(X, batched) if len(X) else np.zeros((0, *calibrations.overall.weighed.slopes.shape))
         steps = getattr(calibrations.overall, "steps", None)
         return Estimates(calibrations.weighed(scores), calibrations(scores), steps, inputs)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import sklearn
 from pydantic import PositiveFloat, PositiveInt
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from neurocause.models.base import Folds
 from neurocause.models.fields import MIN_PARTICIPANTS
@@ -56,7 +56,10 @@ class Boosting(TreeClassifier):
     def _class_trees(self, features: np.ndarray, rows: np.ndarray, targets: Targets) -> list[Tree]:
         samples, trees = targets.matched_samples(rows, _MATCHED_SAMPLES, self.random_state), list[Tree]()
         for part, own in enumerate(samples):
-            weights, booster = targets.weights[own], HistGradientBoostingClassifier(**self._settings(part))
+            weights, booster = (
+                targets.weights[own],
+                sklearn.ensemble.HistGradientBoostingClassifier(**self._settings(part)),
+            )
             booster.fit(features[own], targets.labels[own], None if np.all(weights == 1) else weights)
             # With two classes, a round has one tree, for the second.
             loadings = np.eye(len(booster.classes_))[-booster.n_trees_per_iteration_ :]
@@ -68,7 +71,7 @@ class Boosting(TreeClassifier):
         loss = "poisson" if targets.task.is_multiplicative else "squared_error"
         for score, loadings in enumerate(np.eye(targets.task.width)):
             if responses[rows, score].any():  # a rare competing event may be absent
-                booster = HistGradientBoostingRegressor(loss, **self._settings(0))
+                booster = sklearn.ensemble.HistGradientBoostingRegressor(loss, **self._settings(0))
                 booster.fit(features[rows], responses[rows, score], weights[rows, score])
                 trees += _trees(booster, loadings[None])
         return trees

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn
 from pydantic import PositiveInt
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from neurocause.models.base import Folds
 from neurocause.models.fields import MIN_PARTICIPANTS
@@ -42,10 +42,10 @@ class Forest(TreeClassifier):
         yield (self._fit_classes if targets.has_classes else self._fit_amounts)(features, targets)
 
     def _fit_classes(self, features: np.ndarray, targets: Targets) -> np.ndarray:
-        def grow(rows: np.ndarray, trees: int) -> list[RandomForestClassifier]:
+        def grow(rows: np.ndarray, trees: int) -> list[Any]:
             forests, samples = [], targets.matched_samples(rows, min(_MATCHED_SAMPLES, trees), self.random_state)
             for part, own in enumerate(samples):
-                forest = RandomForestClassifier(
+                forest = sklearn.ensemble.RandomForestClassifier(
                     len(range(part, trees, len(samples))),
                     max_depth=self.depth,
                     min_samples_leaf=self.rows_per_leaf,
@@ -77,7 +77,7 @@ class Forest(TreeClassifier):
         """A forest for each score. For a hazard, a leaf holds the logarithm of its events over those expected."""
         (responses, weights), width, trees = targets.responses(rows), targets.task.width, []
         for score in range(width):
-            forest = RandomForestRegressor(
+            forest = sklearn.ensemble.RandomForestRegressor(
                 -(-count // width),
                 max_depth=self.depth,
                 min_samples_leaf=MIN_PARTICIPANTS,

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+import sklearn
 from pydantic import PositiveFloat
 from scipy import linalg
-from sklearn.svm import SVC
 
 from neurocause.lazy_array import LazyArray
 from neurocause.models.base import Attribution, Classifier, Folds
@@ -15,9 +15,10 @@ from neurocause.models.calibration import validation_loss
 from neurocause.models.confound_directions import ConfoundDirections, fair_price
 from neurocause.models.targets import Targets
 from neurocause.statistics.regression import Solution, penalised_regression
+from neurocause.statistics.row_space import MAX_PAIRED, row_space
 from neurocause.statistics.scaling import Scaling
 from neurocause.tasks.regression import Regression
-from neurocause.tasks.task import Loss, OrderedTask
+from neurocause.tasks.task import Loss
 
 # Coefficients (features, classes) and intercepts for some rows, at a penalty or cost.
 Solver = Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]]
@@ -38,27 +39,17 @@ class _Linear(Classifier):
     def _fit(self, X: Any, targets: Targets) -> Iterator[np.ndarray]:
         rows = LazyArray.of(X)
         self.scaling_ = Scaling.fit(rows, targets.weights, pooled=True)
-        if self.scaling_.mean.size <= len(rows):
+        if self.scaling_.mean.size <= (len(rows) if len(rows) <= MAX_PAIRED else 2 * MAX_PAIRED):
             features = self.scaling_(np.asarray(rows)).reshape(len(rows), -1).astype(np.float64)
             self.coef_, self.intercept_, scores = self._tuned(features, targets)
         else:
             # The solution lies in the span of the rows, and that is the smaller space to search.
-            squares, features = linalg.eigh(self._gram(rows), overwrite_a=True)
-            squares = np.maximum(squares, 1e-6 * squares[-1] + 1e-12)
-            features *= np.sqrt(squares)
+            features, to_rows = row_space(rows, self.scaling_)
             coefficients, self.intercept_, scores = self._tuned(features, targets)
             self.coef_ = np.zeros((self.scaling_.mean.size, len(self.classes_)), order="F")
-            for row, duals in zip(rows, features @ (coefficients / squares[:, None]), strict=True):
+            for row, duals in zip(rows, to_rows(coefficients), strict=True):
                 linalg.blas.dger(1, self.scaling_(row).ravel(), duals, a=self.coef_, overwrite_a=True)
         yield scores[:, None]
-
-    def _gram(self, rows: LazyArray) -> np.ndarray:
-        gram = np.zeros((len(rows), len(rows)))
-        for columns, block in rows.column_blocks():
-            varying = self.scaling_.spread.ravel()[columns] > 0
-            scaled = self.scaling_.of_columns(columns)(block)[:, varying]
-            gram += scaled @ scaled.T
-        return gram
 
     def _tuned(self, features: np.ndarray, targets: Targets) -> tuple[np.ndarray, ...]:
         solve, candidates = self._solver(features, targets)
@@ -121,7 +112,8 @@ class Logistic(_Linear):
 class SVM(_Linear):
     """A linear support vector machine per class, with classes weighted equally.
 
-    For a number it is support vector regression, and for the time to an event a ranking machine.
+    For a number it is support vector regression, and for the time to an event a ranking machine. Those square their
+    hinge loss, and so does one of many thousand rows, whose kernel would not fit in memory.
 
     Parameters
     ----------
@@ -137,7 +129,7 @@ class SVM(_Linear):
     random_state: int = 0
 
     def _solver(self, features: np.ndarray, targets: Targets) -> tuple[Solver, np.ndarray]:
-        if isinstance(targets.task, OrderedTask):
+        if not targets.has_classes or len(features) > MAX_PAIRED:
             solver, penalties = _ridge(features, targets, targets.task.hinge, np.eye(targets.task.width))
             spread = max(self.scaling_.spread.max() ** 2, 1e-12)
             return solver, penalties if self.C is None else np.array([1 / (2 * self.C * spread)])
@@ -152,7 +144,9 @@ class SVM(_Linear):
             for label in range(count) if count > 2 else [1]:
                 inside = targets.labels[rows] == label
                 balanced = weights * weights.sum() / (2 * np.bincount(inside, weights))[inside.astype(int)]
-                machine = SVC(C=cost, kernel="precomputed").fit(kernel[np.ix_(rows, rows)], inside, balanced)
+                machine = sklearn.svm.SVC(C=cost, kernel="precomputed").fit(
+                    kernel[np.ix_(rows, rows)], inside, balanced
+                )
                 coefficients[:, label] = machine.dual_coef_[0] @ own[machine.support_]
                 # With more features than rows, the machine's own threshold leans towards the larger class.
                 intercepts[label] = -np.average(own @ coefficients[:, label], weights=balanced)

@@ -247,11 +247,12 @@ class Predictor(BasePredictor):
         """From the extracted inputs `X` to those that the estimator reads."""
         return Dataset({name: each.transform(X[name]) for name, each in self.inputs.items()}, X.source)
 
-    def predictions(self, X: Dataset, settings: Settings | None = None) -> Any:
+    def predictions(self, X: Dataset, settings: Settings | None = None, batched: bool = False) -> Any:
+        """For the rows of `X`, extracted under `settings`. `batched` is as in `Classifier.predictions`."""
         X = self.extract(X, settings)
         usable = self.usable(X)
         transformed = self.transform(X[usable])
-        found = self.estimator.predictions(self.estimator.arrange(transformed), self.used_inputs(transformed))
+        found = self.estimator.predictions(self.estimator.arrange(transformed), self.used_inputs(transformed), batched)
         return found.among(usable)
 
     def used_inputs(self, transformed: Dataset) -> pd.DataFrame:

@@ -9,6 +9,7 @@ from neurocause.features.tissue_fractions import CHANGED, CHANGES, CORE, OWN, Ti
 from neurocause.lazy_array import LazyArray
 from neurocause.models.fields import MIN_PARTICIPANTS
 from neurocause.models.visits import Visits
+from neurocause.participants import evenly
 
 _CORE_SHARE = 0.9  # of the training scans, in whose core a place must lie
 _SHADING_MM = 15.0
@@ -79,7 +80,7 @@ class TissueInputs:
         plain = cls(first[OWN].astype(np.float32), (core / spread).astype(np.float32), None)
         if not ignore_scanners:
             return plain
-        some = tissues[np.unique(np.linspace(0, len(weights) - 1, _MAX_ROWS).round().astype(int))]
+        some = tissues[evenly(len(weights), _MAX_ROWS)]
         own, changed = (np.asarray(plain._read(some.maps, channels)) for channels in (OWN, CHANGED))
         return replace(plain, scanners=ScannerDirections.fit(own, changed, some))
 

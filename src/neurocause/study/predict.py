@@ -11,7 +11,6 @@ from neurocause.files import file_hash, write_tsv
 from neurocause.persistence.store import STRUCTURE
 from neurocause.prediction.model import Model, Prediction, Prevalence
 from neurocause.prediction.prevalence import predictive_values
-from neurocause.prediction.reasons import write_personal_pages
 from neurocause.settings import Settings
 from neurocause.study.saving import load_model
 
@@ -47,6 +46,8 @@ def predict(
         if (values := _predictive_values(trained, prediction, prevalence is not None)) is not None:
             write_tsv(draft / "predictive_values.tsv", values)
         if explain:
+            from neurocause.prediction.reasons import write_personal_pages  # loads matplotlib
+
             write_personal_pages(trained, prediction, draft / "explanations", settings)
     return prediction
 

@@ -54,6 +54,18 @@ class Classification(Task):
 
         return cross_entropy
 
+    def hinge(self, weights: np.ndarray) -> Loss:
+        """Of each class against the rest, where both sides get half of the `weights`."""
+        inside = self.codes > 0
+        shares = weights @ inside / weights.sum()
+        signs, factors = 2.0 * inside - 1, weights[:, None] / (2 * np.where(inside, shares, 1 - shares))
+
+        def squared_hinge(scores: np.ndarray) -> tuple[float, np.ndarray]:
+            shortfalls = np.maximum(1 - signs * scores, 0)
+            return (factors * shortfalls**2).sum() / 2, -factors * shortfalls * signs
+
+        return squared_hinge
+
     def __getitem__(self, rows: Any) -> Self:
         return type(self)(self.labels[rows], self.classes)
 

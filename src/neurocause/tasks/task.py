@@ -60,6 +60,10 @@ class Task:
         """The negative log likelihood under these (rows,) `weights`. A row with a weight of zero has no say."""
         raise NotImplementedError
 
+    def hinge(self, weights: np.ndarray) -> Loss:
+        """A support vector machine's squared loss, under these (rows,) `weights`."""
+        raise NotImplementedError
+
     def __getitem__(self, rows: Any) -> Self:
         raise NotImplementedError
 
@@ -75,10 +79,6 @@ class OrderedTask(Task):
 
         The responses are what the (rows, width) `offsets` leave to explain.
         """
-        raise NotImplementedError
-
-    def hinge(self, weights: np.ndarray) -> Loss:
-        """A support vector machine's squared loss, under these (rows,) `weights`."""
         raise NotImplementedError
 
 

@@ -9,8 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import openpyxl
-
 from neurocause.errors import InputError
 from neurocause.files import read_text
 
@@ -118,7 +116,7 @@ def _workbook_rows(path: Path, id_names: Collection[str]) -> Rows:
                 _limit_rows(path, (b"v>" in row or b"is>" in row for row in _raw_rows(archive, part)))
             _limit_size(path, sum(part.file_size for part in archive.infolist()), MAX_BYTES_OF_EXPORT)
             has_formulas = any(b"f>" in row for part in parts for row in _raw_rows(archive, part))
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        with _workbook(path, data_only=True) as book:
             sheets = [sheet for sheet in book.worksheets if find_header(_sheet_rows(sheet), id_names)]
             if len(sheets) > 1:
                 titles = ", ".join(sheet.title for sheet in sheets)
@@ -145,9 +143,15 @@ def _sheet_rows(sheet: Any) -> Rows:
     return ([_shown(cell.value, cell.number_format) for cell in row] for row in sheet.iter_rows())
 
 
+def _workbook(path: Path, data_only: bool) -> closing[Any]:
+    import openpyxl  # slow to import
+
+    return closing(openpyxl.load_workbook(path, read_only=True, data_only=data_only))
+
+
 def _rows_with_formulas(path: Path, sheet: Any) -> Rows:
     """A program that writes a formula stores no result for it, or a zero, and asks Excel to calculate on opening."""
-    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+    with _workbook(path, data_only=False) as book:
         formulas = book[sheet.title]
         formulas.reset_dimensions()
         no_result = (None, 0) if _asks_to_be_calculated(path) else (None,)

@@ -8,7 +8,7 @@ It is then given the other fifth, beside generated scans of the same lengths.
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
+import sklearn
 
 from neurocause.connectivity.braingan_cohort.gates import Gates, fit_undirected
 from neurocause.connectivity.braingan_cohort.generators import Generators
@@ -58,7 +58,9 @@ def discriminate(sample: Sample, gates: Gates, seed: int) -> Discrimination | No
     ]
     scores, weights = (np.array(each) for each in zip(*by_scan, strict=True))  # (scans, rivals, 1 + twins), (scans,)
     is_real, counted = np.tile(np.arange(1 + _TWINS) == 0, len(weights)), weights.repeat(1 + _TWINS)
-    auc, auc_unlinked = (roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1))
+    auc, auc_unlinked = (
+        sklearn.metrics.roc_auc_score(is_real, scores[:, each].ravel(), sample_weight=counted) for each in (0, 1)
+    )
     held_out = sample.spectra(is_held_out).without(spectra.regressed)
     explained = _explained(linked.spectra, models[1].spectra, spectra.matrices, held_out)
     return Discrimination(round(weights.sum()), float(auc), float(auc_unlinked), explained if linked.links else 0.0)

@@ -43,13 +43,17 @@ class Attention(nn.Module):
         self.key_value = nn.Linear(width, 2 * width)
         self.output = nn.Linear(width, width)
 
-    def forward(self, queries: Tensor, context: Tokens, negate: bool = False) -> Tensor:
-        """With `negate`, the softmax is of the negated scores. The mask comes after the negation."""
+    def forward(self, queries: Tensor, context: Tokens) -> Tensor:
+        return self.gathered(*self.scores_and_values(queries, context), context)
+
+    def scores_and_values(self, queries: Tensor, context: Tokens) -> tuple[Tensor, Tensor]:
         query = self.query(queries).unflatten(2, (self.heads, -1)).transpose(1, 2)
         key, value = self.key_value(context.values).unflatten(2, (2, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        scores = (-query if negate else query) @ key.mT / key.shape[-1] ** 0.5
+        return query @ key.mT / key.shape[-1] ** 0.5, value
+
+    def gathered(self, scores: Tensor, values: Tensor, context: Tokens) -> Tensor:
         weights = scores.masked_fill(~context.present[:, None, None], -torch.inf).softmax(dim=-1)
-        return self.output((weights @ value).transpose(1, 2).flatten(2))
+        return self.output((weights @ values).transpose(1, 2).flatten(2))
 
 
 def feed_forward(width: int, dropout: float) -> nn.Module:

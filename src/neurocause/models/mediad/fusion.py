@@ -26,8 +26,9 @@ class CaaM(nn.Module):
 
     def forward(self, tokens: Tokens) -> Tokens:
         normed = tokens.holding(self.norm(tokens.values))
-        causal = tokens.values + self.attention(normed.values, normed)
-        confounding = self.attention(normed.values, normed, negate=True)
+        scores, values = self.attention.scores_and_values(normed.values, normed)
+        causal = tokens.values + self.attention.gathered(scores, values, normed)
+        confounding = self.attention.gathered(-scores, values, normed)
         return tokens.holding(causal + self.mlp(causal) + confounding + self.mlp(confounding))
 
 

@@ -61,7 +61,15 @@ class VolumeTokens(nn.Module):
         tokens = self.projection(cells.float()) + self.positions
         if self.patches is None:
             return tokens
-        margins = (self.cells * self.patch - volumes.shape[2:]).tolist()
-        padded = nn.functional.pad(volumes, [0, margins[2], 0, margins[1], 0, margins[0]])
-        blocks = padded.reshape(*volumes.shape[:2], *np.column_stack([self.cells, self.patch]).ravel().tolist())
-        return tokens + self.patches(blocks.permute(0, 2, 4, 6, 1, 3, 5, 7).flatten(4).flatten(1, 3))
+        return tokens + self.patches[1](self._projected_patches(volumes, self.patches[0].get_parameter("weights")))
+
+    def _projected_patches(self, volumes: Tensor, weights: Tensor) -> Tensor:
+        """(rows, cells, rank). A patch may overhang the volume; padding that instead can triple the work."""
+        patches = [volumes]
+        for axis, size in enumerate(self.patch.tolist(), 2):
+            patches = [part for each in patches for part in each.split(size, dim=axis)]
+        projected = []
+        for patch, own in zip(patches, weights.unflatten(1, (-1, *self.patch.tolist())), strict=True):
+            x, y, z = patch.shape[2:]
+            projected.append(own[:, :x, :y, :z].flatten(0, 3).T @ patch.flatten(1).T)
+        return torch.stack(projected).permute(2, 0, 1)

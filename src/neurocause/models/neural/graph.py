@@ -22,10 +22,11 @@ class GraphConvolution(nn.Module):
         self.linear = nn.Linear(inputs, outputs)
 
     def forward(self, nodes: Tensor, graph: Tensor) -> Tensor:
-        looped = graph + torch.eye(graph.shape[1], device=graph.device)
-        size = looped.abs()
-        sent = self.linear(nodes) * size.sum(dim=2).rsqrt()[..., None]
-        return (looped.mT @ sent * size.sum(dim=1).rsqrt()[..., None]).relu()
+        # G is the graph with a loop of one added to each region. It is never built, as that takes most of the time.
+        size, own = graph.abs(), graph.diagonal(dim1=1, dim2=2)
+        loops = (own + 1).abs() - own.abs()
+        sent = self.linear(nodes) * (size.sum(dim=2) + loops).rsqrt()[..., None]
+        return (((sent.mT @ graph).mT + sent) * (size.sum(dim=1) + loops).rsqrt()[..., None]).relu()
 
 
 class TopKPooling(nn.Module):
@@ -41,7 +42,9 @@ class TopKPooling(nn.Module):
         scores = nodes @ self.direction / self.direction.norm()
         scores, index = scores.topk(max(1, math.ceil(round(self.ratio * nodes.shape[1], 6))), dim=1)
         kept = nn.functional.one_hot(index, nodes.shape[1]).to(nodes.dtype)
-        return kept @ nodes * scores.sigmoid()[..., None], kept @ graph @ kept.mT, kept
+        sources = graph[torch.arange(len(index), device=index.device)[:, None], index]
+        among_kept = sources.gather(2, index[:, None].expand(-1, index.shape[1], -1))
+        return kept @ nodes * scores.sigmoid()[..., None], among_kept, kept
 
 
 class Hierarchy(nn.Module):

@@ -18,4 +18,5 @@ class PlaceEmbedding(nn.Module):
         self.weights = nn.Parameter(torch.randn(places, inputs, width) * 0.005 / inputs**0.5)
 
     def forward(self, values: Tensor) -> Tensor:
-        return torch.einsum("rpi,piw->rpw", values, self.weights)
+        # With the weights on the left, the product and its gradient are several times quicker on a CPU.
+        return (self.weights.mT @ values.permute(1, 2, 0)).permute(2, 0, 1)

@@ -12,9 +12,10 @@ from neurocause.errors import InputError
 from neurocause.models.calibration import validation_loss
 from neurocause.models.neural.net import Data, Net, cross_entropy, poisson_loss, run_net, squared_error, take
 from neurocause.models.targets import Targets
-from neurocause.participants import Split
+from neurocause.participants import Split, evenly
 
 _MIN_STEPS_PER_EPOCH = 4
+_MAX_SETTLED = 96  # rows; enough to fill the front door's bank
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,8 @@ class Training:
         orders = (self.fit[torch.randperm(len(self.fit)).numpy()] for _ in range(self.passes))
         losses = [self._step(rows) for order in orders for rows in np.array_split(order, self.batches)]
         with torch.no_grad():
-            parts = np.array_split(self.fit, self.batches)
+            some = self.fit[evenly(len(self.fit), _MAX_SETTLED)]
+            parts = np.array_split(some, math.ceil(len(some) / self.batch_size))
             self.net.eval().settle(
                 (take(self.data, part, self.device), torch.tensor(self.targets.weights[part]).float()) for part in parts
             )

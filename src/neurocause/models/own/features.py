@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.compose import ColumnTransformer
+import sklearn
 
 from neurocause.models.fields import Fields
 from neurocause.models.own.parts import is_from_scikit_learn, parts, tags
@@ -115,4 +115,6 @@ def _is_bare(estimator: Any) -> bool:
 
 def _handles_columns(part: Any) -> bool:
     own = tags(part)
-    return isinstance(part, ColumnTransformer) or bool(own and own.transformer_tags and own.input_tags.categorical)
+    return isinstance(part, sklearn.compose.ColumnTransformer) or bool(
+        own and own.transformer_tags and own.input_tags.categorical
+    )

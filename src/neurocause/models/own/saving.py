@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import sklearn
-from sklearn.tree._tree import Tree
 
 from neurocause.encoding import UnreadableError
 from neurocause.errors import InputError, some
@@ -109,7 +108,7 @@ def _check_trees(value: Any, features: float, seen: set[int]) -> None:
     """scikit-learn follows a tree's indices unchecked. `features` is how many columns the trees here will be given."""
     if id(value) in seen:
         return
-    if isinstance(value, Tree):
+    if isinstance(value, sklearn.tree._tree.Tree):
         if not 0 < value.node_count <= value.capacity:
             raise UnreadableError("a tree in it is damaged. Train it again")
         _check_nodes(value.children_left != -1, value.children_left, value.children_right, value.feature, features)
