@@ -9,10 +9,11 @@ from sklearn.metrics import precision_score
 from statsmodels.stats.multitest import multipletests
 
 from neurocause.evaluation.auc import estimate_auc, on_one_scale
+from neurocause.evaluation.by_class import class_results
 from neurocause.evaluation.comparisons import compare, holm
 from neurocause.evaluation.metrics import auc_with_interval
 from neurocause.evaluation.permutation import Shuffler
-from neurocause.evaluation.reliability import class_results, reliability
+from neurocause.evaluation.reliability import reliability
 from neurocause.evaluation.stability import instability
 from neurocause.evaluation.subgroups import matched
 

@@ -71,9 +71,9 @@ def test_the_map_finds_the_atrophy_until_the_weights_are_random():
     def concentration():
         slope = model.attribute(visits[:8], np.array([-1.0, 1]))["volumes"].slope
         importance = maps.importance_map(slope[None, None], np.ones(grid.shape), grid)
-        return maps.by_region(importance, np.ones(grid.shape), 1 + planted, ["rest", "planted"]).set_index("region")[
-            "importance"
-        ]
+        return maps.by_region(importance, importance, np.ones(grid.shape), 1 + planted, ["rest", "planted"]).set_index(
+            "region"
+        )["importance"]
 
     assert concentration()["planted"] > 3 * concentration()["rest"]
     for weights in [*(each for member in model.members_ for each in member.values()), model.paths_[0].coef_]:

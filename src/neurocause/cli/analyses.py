@@ -7,6 +7,7 @@ import typer
 
 import neurocause as api
 from neurocause.cli import options as o
+from neurocause.errors import some
 
 
 def demo(context: typer.Context, out: o.Out = Path("neurocause-demo")) -> None:
@@ -167,7 +168,7 @@ def train(
     print(f"Saved {trained.name} for {trained.target} in {out}")
     print(f"Anyone who was left out is listed beside it, in {out.resolve().name}_excluded.tsv.")
     if trained.fields:
-        print(f"It reads the fields {', '.join(trained.fields)}.")
+        print(f"It reads the fields {some(trained.fields, 20)}.")
     if norms := trained.norms:
         print(f"It holds the centiles of {len(norms.measures)} measures among the {norms.controls} participants.")
     elif trained.schema.blocks:

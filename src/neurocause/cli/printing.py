@@ -68,8 +68,8 @@ def show_comparison(result: "Comparison", out: Path) -> None:
 def _gains(blocks: pd.DataFrame, metric: str) -> pd.DataFrame:
     lines = []
     for row in blocks.itertuples():
-        gain = "" if pd.isna(row.gain) else f"{row.gain:+.3f} ({row.gain_low:+.3f} to {row.gain_high:+.3f})"
-        lines.append((row.block, row.participants, f"{row.alone:.3f}", gain))
+        gain = "" if pd.isna(row.gain) else f"{row.gain:+z.3f} ({row.gain_low:+z.3f} to {row.gain_high:+z.3f})"
+        lines.append((row.block, row.participants, f"{row.alone:z.3f}", gain))
     return pd.DataFrame(lines, columns=["input", "participants", f"{metric} alone", f"gain in {metric}"])
 
 
@@ -77,7 +77,7 @@ def show_evaluation(result: "Evaluation", out: Path) -> None:
     from neurocause.report.headline import headline
 
     metrics = result.metrics[result.metrics["metric"].str.fullmatch(_PRINTED)]
-    cells = metrics.assign(cell=[f"{m.value:.3f} ({m.ci_low:.2f} to {m.ci_high:.2f})" for m in metrics.itertuples()])
+    cells = metrics.assign(cell=[f"{m.value:z.3f} ({m.ci_low:z.2f} to {m.ci_high:z.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
     show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
     show_table("What each block and scan adds to the clinical fields", _gains(result.blocks, result.scoring.title))

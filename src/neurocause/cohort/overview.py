@@ -14,7 +14,7 @@ _MIN_NAMED = 3
 def class_table(cohort: Cohort) -> pd.DataFrame:
     """Participants and rows per class, or per kind of outcome, with age and sex where they are recorded."""
     lines, age, sex = [], cohort.schema.trait("age"), cohort.schema.trait("sex")
-    for name, members in _groups(cohort).items():
+    for name, members in outcome_groups(cohort).items():
         rows = cohort.rows[members]
         people = rows.groupby("participant_id")
         line: dict[str, object] = {"outcome" if cohort.schema.outcome else "class": name}
@@ -36,7 +36,7 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
     return pd.DataFrame(lines)
 
 
-def _groups(cohort: Cohort) -> dict[str, Any]:
+def outcome_groups(cohort: Cohort) -> dict[str, Any]:
     """Masks of the rows, by name."""
     outcome = cohort.schema.outcome
     if outcome is None:
@@ -54,7 +54,7 @@ def site_table(cohort: Cohort) -> pd.DataFrame:
         return pd.DataFrame()
     rows = cohort.rows.assign(site=sites.fillna("(not given)"))
     counts = {"participants": rows.groupby("site")["participant_id"].nunique()}
-    for name, members in _groups(cohort).items():
+    for name, members in outcome_groups(cohort).items():
         counts[name] = rows[members].groupby("site")["participant_id"].nunique()
     return pd.DataFrame(counts).fillna(0).astype(int).reset_index(allow_duplicates=True)
 

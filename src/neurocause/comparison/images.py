@@ -16,7 +16,7 @@ from neurocause.comparison.result import ALPHA, Family, VoxelMaps
 from neurocause.comparison.sample import Sample
 from neurocause.errors import InputError
 from neurocause.execution.parallel import run_tasks
-from neurocause.imaging.atlas import fits, known_atlas, labels_on
+from neurocause.imaging.atlas import atlas_of_volumes, fits, labels_on
 from neurocause.imaging.grid import Grid, as_background, brain_median
 from neurocause.imaging.volume import Volume
 from neurocause.settings import Settings
@@ -67,8 +67,9 @@ def compare_images(
             continue
         if (people := tests.table["participants"].max()) < sample.participants:
             notes.append(f"The tests of {each.column} are of {people} participants.")
-        maps[each.column] = each.maps(tests, smoothing, _head_size(sample, each.column))
-        found = each.clusters(maps[each.column], _atlas_for(cohort, each))
+        atlas = _atlas_for(cohort, each)
+        maps[each.column] = each.maps(tests, smoothing, _head_size(sample, each.column), atlas)
+        found = each.clusters(maps[each.column], atlas)
         own = found.pop("peak").to_numpy()
         clusters.append(found)
         peaks.append(voxels[own])
@@ -114,7 +115,9 @@ class _Images:
         values[has] = stack[:, mask]
         return cls(column, grid, mask, mean, values, float(1 - mask.sum() / in_brain.sum()))
 
-    def maps(self, result: PermutationResult, smoothing: float, head_size: str | None) -> VoxelMaps:
+    def maps(
+        self, result: PermutationResult, smoothing: float, head_size: str | None, atlas: Atlas | None
+    ) -> VoxelMaps:
         def placed(table: pd.DataFrame) -> dict[str, np.ndarray]:
             maps = {}
             for name, (column, elsewhere) in _MAPS.items():
@@ -125,7 +128,8 @@ class _Images:
         pairs = {str(name): placed(own) for name, own in result.contrasts.groupby("contrast", sort=False)}
         tested = int(result.table["statistic"].notna().sum())
         pairs = pairs if len(pairs) > 1 else {}
-        return VoxelMaps(self.grid, self.mean, placed(result.table), pairs, tested, smoothing, head_size)
+        regions = labels_on(self.grid, atlas) if atlas else None
+        return VoxelMaps(self.grid, self.mean, placed(result.table), pairs, tested, smoothing, head_size, regions)
 
     def clusters(self, maps: VoxelMaps, atlas: Atlas | None) -> pd.DataFrame:
         """Of touching voxels that differ the same way. `peak` is a position among the tested voxels."""
@@ -200,9 +204,8 @@ def _of_columns(result: PermutationResult, columns: np.ndarray) -> PermutationRe
 
 
 def _atlas_for(cohort: Cohort, images: _Images) -> Atlas | None:
-    """The one by which the anatomy was measured, or else another that is at hand, if the images are in its space."""
-    made = cohort.schema.prepared.get("t1w")
-    atlas = (made and made.atlas) or known_atlas(cohort.schema)
+    """The one at hand, if the images are in its space."""
+    atlas = atlas_of_volumes(cohort.schema)
     if atlas and images.grid.view.share_of(atlas.view) > _MOST and fits(images.mean, labels_on(images.grid, atlas)[0]):
         return atlas
     return None

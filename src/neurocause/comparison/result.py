@@ -9,6 +9,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.comparison.by import By
 from neurocause.comparison.sample import Sample
+from neurocause.imaging.atlas import Regions
 from neurocause.imaging.grid import Grid
 from neurocause.statistics.permutation import PermutationResult
 
@@ -59,7 +60,7 @@ class VoxelMaps:
 
     `overall` has the maps effect, t, p_corrected and t_corrected, which is t where that is significant. With three or
     more groups each voxel shows the two that differ most, and `pairs` has the same maps for each two. `head_size` is
-    the column that was one more covariate.
+    the column that was one more covariate. `regions` are an atlas's labels on the grid, with their names.
     """
 
     grid: Grid
@@ -69,6 +70,7 @@ class VoxelMaps:
     voxels: int
     smoothing: float
     head_size: str | None
+    regions: Regions | None
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,4 @@
+from .by_class import class_results as class_results
 from .cross_validation import FoldResult as FoldResult
 from .cross_validation import cross_validate as cross_validate
 from .design import StudyDesign as StudyDesign
@@ -5,7 +6,6 @@ from .membership import membership_auc as membership_auc
 from .metrics import auc_with_interval as auc_with_interval
 from .metrics import summarise as summarise
 from .permutation import Shuffler as Shuffler
-from .reliability import class_results as class_results
 from .result import Evaluation as Evaluation
 from .splits import Fold as Fold
 from .subgroups import subgroup_results as subgroup_results

@@ -244,7 +244,7 @@ def apparent_scanners(study: StudyDesign, fits: Sequence[FoldResult]) -> Iterato
 
 def _probes(cohort: Cohort, probed: pd.DataFrame, primary: BasePredictor) -> Iterator[Finding]:
     joined = probed[probed["probe"] == probes.WITH_RECORD]
-    added = f"{primary.name} to it" if len(joined) else f"the scans to it, in {primary.name},"
+    added = f"{primary.name} to them" if len(joined) else f"the scans to them, in {primary.name},"
     return (_probe(cohort, row, primary, added) for row in probed.drop(joined.index).itertuples())
 
 
@@ -257,8 +257,8 @@ def _beside_scans(cohort: Cohort, primary: BasePredictor) -> str:
 def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Finding:
     scoring = Scoring.of(cohort.schema)
     value = getattr(row, scoring.metric)
-    auc = f"{scoring.with_article} of {value:.2f} ({row.ci_low:.2f} to {row.ci_high:.2f})"
-    gain = f"{row.gain:+.2f} ({row.gain_low:+.2f} to {row.gain_high:+.2f})"
+    auc = f"{scoring.with_article} of {value:z.2f} ({row.ci_low:z.2f} to {row.ci_high:z.2f})"
+    gain = f"{row.gain:+z.2f} ({row.gain_low:+z.2f} to {row.gain_high:+z.2f})"
     if row.probe == probes.SHUFFLED:
         finding = f"With the labels shuffled, the primary pipeline has {auc}. Its real result, in the first repeat, "
         finding += f"has p = {row.p_value:.3g}."
@@ -268,7 +268,7 @@ def _probe(cohort: Cohort, row: Any, primary: BasePredictor, added: str) -> Find
         if row.probe == probes.NO_SCANS:
             finding = f"Without scans, on {_beside_scans(cohort, primary)}, {primary.name} gives {auc}. Adding them"
         else:
-            finding = f"The record alone gives {auc}. Adding {added}"
+            finding = f"The clinical fields alone give {auc}. Adding {added}"
         return "added_value", NOTE, "What the scans add", f"{finding} changes that by {gain}.{verdict}"
     if row.probe == probes.NO_TESTS:
         if cohort.schema.outcome:  # nothing says that the tests helped to define it
@@ -309,7 +309,7 @@ def _dropout(cohort: Cohort, predictions: pd.DataFrame) -> Iterator[Finding]:
             "dropout",
             WARNING,
             "Censoring",
-            f"People with a {who} predicted risk were censored sooner (C-index {tie.value:.2f}), so the observed risk "
+            f"People with a {who} predicted risk were censored sooner (C-index {tie.value:z.2f}), so the observed risk "
             f"is probably too {error}, and other metrics may be off. If some of them died, code that as event 2.",
         )
 
@@ -327,12 +327,12 @@ def _subgroups(subgroups: pd.DataFrame, auc: float, scoring: Scoring) -> Iterato
                 )
                 continue
             finding = (
-                f"With the classes matched for {by}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
-                f"{row['ci_high']:.2f}), against {auc:.2f} in everyone."
+                f"With the classes matched for {by}, the AUC is {row['auc']:z.2f} ({row['ci_low']:z.2f} to "
+                f"{row['ci_high']:z.2f}), against {auc:z.2f} in everyone."
             )
             yield "matched", WARNING if auc - row["auc"] > TELLING_CHANGE else NOTE, str(by), finding
         if len(own := rows.loc[~is_matched, scoring.metric]):
-            span = f"{own.min():.2f} to {own.max():.2f}"
+            span = f"{own.min():z.2f} to {own.max():z.2f}"
             finding = f"In the {len(own)} groups that are large enough, the {scoring.title} is {span}."
             yield "subgroups", NOTE, str(by), finding
 

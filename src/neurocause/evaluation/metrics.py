@@ -60,7 +60,7 @@ def training_widening(rows: pd.DataFrame, estimate: Statistic, chance: float) ->
         # result, the measured share is not relied on.
         errors_above_chance = (estimate.value - chance) / max(estimate.variance, 1e-12) ** 0.5
         instability = max(instability, float(np.interp(errors_above_chance, [2.5, 4.5], [1, 0])))
-    return _widening(rows, instability)
+    return widening_for(rows, instability)
 
 
 def instability_of(rows: pd.DataFrame) -> float:
@@ -74,7 +74,7 @@ def _of_decisions(
     weights = prediction_weights(rows) / rows["repeat"].nunique()
     calls = np.array([weights[rows["predicted"] == name].sum() for name in classes])
     place = classes.index(positive) if positive else None
-    widening = _widening(rows, instability_of(rows))
+    widening = widening_for(rows, instability_of(rows))
     found = {}
     for metric, (value, *resampled) in values.items():
         variance = float(np.nanvar(resampled))
@@ -82,7 +82,7 @@ def _of_decisions(
     return found
 
 
-def _widening(rows: pd.DataFrame, instability: float) -> float:
+def widening_for(rows: pd.DataFrame, instability: float) -> float:
     """The factor on a variance for the chance in training, and for its being estimated from few groups."""
     freedom = max(groups_of(rows).nunique() - 1, 1)
     return (1 + _HEAVY_TAILS * instability) * (stats.t.ppf(0.975, freedom) / stats.norm.ppf(0.975)) ** 2

@@ -24,4 +24,15 @@ def regression_metrics(rows: pd.DataFrame, weights: np.ndarray) -> dict[str, Eff
         "mae": mean_with_effects(np.abs(observed - predicted), weights),
         "rmse": (squared**0.5, on_squared / max(2 * squared**0.5, 1e-300)),
         "coverage": mean_with_effects((lower <= observed) & (observed <= upper), weights),
+        "calibration_slope": _slope(observed, predicted, weights),
+        "calibration_intercept": mean_with_effects(observed - predicted, weights),
     }
+
+
+def _slope(observed: np.ndarray, predicted: np.ndarray, weights: np.ndarray) -> Effects:
+    """Of the observed numbers on the predicted ones: under one, the predictions are too extreme."""
+    x, y = predicted - weights @ predicted, observed - weights @ observed
+    if (spread := weights @ x**2) <= 1e-12 * (weights @ y**2):
+        return np.nan, np.zeros(len(x))
+    slope = weights @ (x * y) / spread
+    return slope, weights * x * (y - slope * x) / spread

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from neurocause.cohort.characteristics import characteristics
 from neurocause.cohort.cohort import Cohort
 from neurocause.evaluation.scoring import Scoring
 from neurocause.settings import Settings
@@ -28,6 +29,10 @@ class Evaluation:
         The metrics other than AUC, under each decision rule.
     classes : DataFrame
         The results class by class. Like `operating_points`, it is empty for another outcome.
+    pairs : DataFrame
+        With three or more classes, the AUC of each two.
+    decision_curves : DataFrame
+        The net benefit of acting on a predicted risk, by threshold.
     risk_groups : DataFrame
         For the time to an event, the predicted and observed risk in groups of rising risk.
     comparisons : DataFrame
@@ -56,6 +61,8 @@ class Evaluation:
     metrics: pd.DataFrame
     operating_points: pd.DataFrame
     classes: pd.DataFrame
+    pairs: pd.DataFrame
+    decision_curves: pd.DataFrame
     risk_groups: pd.DataFrame
     comparisons: pd.DataFrame
     probes: pd.DataFrame
@@ -72,6 +79,11 @@ class Evaluation:
     @property
     def primary(self) -> str:
         return self.pipelines.index[0]
+
+    @property
+    def table1(self) -> pd.DataFrame:
+        """The participants' characteristics, by group."""
+        return characteristics(self.cohort, self.external)
 
     @property
     def scoring(self) -> Scoring:

@@ -92,7 +92,7 @@ class _AmountScoring(Scoring):
         raise NotImplementedError
 
     def estimate(self, rows: pd.DataFrame) -> Statistic:
-        return _over_repeats(rows, lambda own, weights: {self.metric: self._primary(own, weights)})[self.metric]
+        return over_repeats(rows, lambda own, weights: {self.metric: self._primary(own, weights)})[self.metric]
 
     def with_interval(self, rows: pd.DataFrame) -> Estimate:
         return self._estimates(rows, {self.metric: self.estimate(rows)})[self.metric]
@@ -101,7 +101,7 @@ class _AmountScoring(Scoring):
         lines = [
             (pipeline, split, name, *estimate, rows["participant_id"].nunique())
             for (pipeline, split), rows in predictions.groupby(["pipeline", "split"], sort=False)
-            for name, estimate in self._estimates(rows, _over_repeats(rows, self._all)).items()
+            for name, estimate in self._estimates(rows, over_repeats(rows, self._all)).items()
         ]
         return pd.DataFrame(lines, columns=metrics.COLUMNS[:-1])
 
@@ -134,6 +134,8 @@ class NumberScoring(_AmountScoring):
     def _interval(self, name: str, value: float, variance: float, rows: pd.DataFrame) -> tuple[float, float]:
         if name == "coverage":
             return _share_interval(value, variance, rows)
+        if name.startswith("calibration"):
+            return normal_interval(value, variance)
         if name != "r2":
             return _positive_interval(value, variance)
         low, high = _positive_interval(1 - value, variance + (1 - value) ** 2 * self.least_variance(rows))
@@ -156,7 +158,7 @@ class RiskScoring(_AmountScoring):
 
     def _interval(self, name: str, value: float, variance: float, rows: pd.DataFrame) -> tuple[float, float]:
         kind, _, horizon = name.rpartition("_")
-        if kind == "calibration_slope":
+        if kind.startswith("calibration"):
             return normal_interval(value, variance)
         if name != self.metric and kind != "auc":
             return _share_interval(value, variance, rows)
@@ -168,17 +170,20 @@ class RiskScoring(_AmountScoring):
         return rows.groupby((task.events == EVENT) & (task.times <= horizon))["participant_id"].nunique().to_numpy()
 
 
-def _over_repeats(
+def over_repeats(
     rows: pd.DataFrame, measure: Callable[[pd.DataFrame, np.ndarray], Mapping[str, Effects]]
 ) -> dict[str, Statistic]:
-    """Each metric's mean over the repeats, with each group's effect on it."""
-    weights, repeats = prediction_weights(rows), list(rows.groupby("repeat").indices.values())
+    """Each metric's mean over the repeats that have it, with each group's effect on it."""
+    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    repeats = list(rows.groupby("repeat").indices.values())
     found = [measure(rows.iloc[own], weights[own] / weights[own].sum()) for own in repeats]
-    groups, statistics = groups_of(rows).to_numpy()[np.concatenate(repeats)], {}
+    groups, owners = np.unique(groups_of(rows).to_numpy()[np.concatenate(repeats)], return_inverse=True)
+    statistics = {}
     for name in found[0]:
         values, effects = zip(*(each[name] for each in found), strict=True)
-        influence = pd.Series(np.concatenate(effects) / len(found)).groupby(groups).sum()
-        statistics[name] = Statistic(float(np.mean(values)), influence)
+        known = [value for value in values if not np.isnan(value)]
+        influence = pd.Series(np.bincount(owners, np.concatenate(effects)) / max(len(known), 1), groups)
+        statistics[name] = Statistic(float(np.mean(known)) if known else np.nan, influence)
     return statistics
 
 

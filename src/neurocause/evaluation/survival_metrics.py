@@ -8,14 +8,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from neurocause.evaluation.auc import one_against_rest
+from neurocause.evaluation.calibration import calibration_metrics
 from neurocause.evaluation.intervals import Effects, mean_with_effects
 from neurocause.tasks.survival import CENSORED, EVENT, Survival, by_horizon
 
 _PAIRS_AT_ONCE = 2**21
-_NEWTON_STEPS = 30
 
 
 def follow_up(rows: pd.DataFrame, horizons: Sequence[float]) -> Survival:
@@ -31,10 +30,9 @@ def survival_metrics(rows: pd.DataFrame, weights: np.ndarray, horizons: Sequence
         is_reached = task.times.max() >= horizon or np.isclose(known.sum(), 1)
         own = {
             "auc": one_against_rest(is_case, risks, known) if has_both else nothing,
-            "brier": mean_with_effects((is_case - risks) ** 2, known),
+            **calibration_metrics(is_case, risks, known),
             "observed": mean_with_effects(is_case, known),
             "predicted": mean_with_effects(risks, weights),
-            "calibration_slope": _calibration_slope(is_case, risks, known) if has_both else nothing,
         }
         found |= {by_horizon(name, horizon): each if is_reached else nothing for name, each in own.items()}
     return found
@@ -66,17 +64,3 @@ def concordance(rows: pd.DataFrame, weights: np.ndarray, horizon: float) -> Effe
         return np.nan, pairs
     value = right.sum() / pairs.sum()
     return value, 2 * (right - value * pairs) / pairs.sum()
-
-
-def _calibration_slope(is_case: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> Effects:
-    """Of a logistic regression on the risks' log odds: under one, they are too extreme."""
-    log_odds = special.logit(risks.clip(1e-6, 1 - 1e-6))
-    design, point = np.column_stack([np.ones(len(risks)), log_odds - log_odds.mean()]), np.zeros(2)
-    for _ in range(_NEWTON_STEPS):
-        fitted = special.expit(design @ point)
-        curvature = design.T @ (design * (weights * fitted * (1 - fitted))[:, None])
-        effects = (design * (weights * (is_case - fitted))[:, None]) @ np.linalg.pinv(curvature)
-        point += (step := effects.sum(axis=0))
-        if np.abs(step).max() < 1e-9 and log_odds.std() > 1e-6:
-            return float(point[1]), effects[:, 1]
-    return np.nan, np.zeros(len(risks))  # the risks are all alike, or part the cases from the rest entirely

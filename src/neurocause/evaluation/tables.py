@@ -11,10 +11,11 @@ import pandas as pd
 from neurocause.evaluation import probes
 from neurocause.evaluation.auc import as_written, on_one_scale
 from neurocause.evaluation.audit import audit_table
+from neurocause.evaluation.by_class import class_results, pair_results
 from neurocause.evaluation.comparisons import compare
 from neurocause.evaluation.cross_validation import FoldResult
+from neurocause.evaluation.decision_curves import decision_curves
 from neurocause.evaluation.design import StudyDesign
-from neurocause.evaluation.reliability import class_results
 from neurocause.evaluation.risk_groups import risk_group_table
 from neurocause.evaluation.stability import instability
 from neurocause.evaluation.subgroups import subgroup_results
@@ -49,7 +50,8 @@ def evaluation_tables(
 def _metric_tables(study: StudyDesign, predictions: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """The metrics, and the tables that only some tasks have. The others' are empty."""
     schema, settings = study.cohort.schema, study.settings
-    tables = {name: pd.DataFrame() for name in ("operating_points", "classes", "risk_groups")}
+    tables = {name: pd.DataFrame() for name in ("operating_points", "classes", "pairs", "risk_groups")}
+    tables["decision_curves"] = decision_curves(predictions, schema)
     if outcome := schema.outcome:
         tables["risk_groups"] = risk_group_table(predictions, outcome.horizons)
         return tables | {"metrics": study.scoring.summarise(predictions, settings.seed)}
@@ -57,6 +59,8 @@ def _metric_tables(study: StudyDesign, predictions: pd.DataFrame) -> dict[str, p
         rule: study.scoring.summarise(predictions.assign(predicted=calls), settings.seed)
         for rule, calls in decisions(predictions, schema.classes).items()
     }
+    if len(schema.classes) > 2:
+        tables["pairs"] = pair_results(predictions, schema.classes, rescaled=not settings.leave_site_out)
     return tables | {
         "metrics": by_rule[settings.decision],
         "operating_points": _operating_points(by_rule),

@@ -9,7 +9,6 @@ import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.columns import MATRICES
-from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import stated_centres
 from neurocause.cohort.sampling import Sampling
 from neurocause.comparison.covariates import with_length
@@ -35,7 +34,6 @@ from neurocause.settings import Settings
 from neurocause.statistics.design import Design
 
 _SCANS_IN_MEAN = 100
-_BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
 
 
 @dataclass(frozen=True)
@@ -65,8 +63,8 @@ class Space:
                 centres[column] = places
         for column in [name for name in schema.volume_columns if cohort.has(name).any()]:
             grid = VolumeTransformer.for_cohort(cohort, column, settings).grid
-            if grid and grid.view.matches(_BOX_OF_MNI) and (known := atlas.known_atlas(schema)):
-                labels[column], names = atlas.labels_on(grid, known)
+            if grid and (regions := atlas.regions_on(grid, schema)):
+                labels[column], names = regions
         return cls(centres, labels, names)
 
 
@@ -190,10 +188,15 @@ def _map(
     if transformer.are_maps:
         result.brain = as_background(result.brain)
     result.importance = maps.importance_map(slopes, result.brain, grid)
-    result.tables["peaks"], result.sources["peaks"] = maps.peaks(result.importance, grid), predictor.name
+    result.signed, contrast = maps.signed_map(slopes, result.brain, grid)
+    is_named = name in space.labels and atlas.fits(result.brain, space.labels[name])
+    result.named = (space.labels[name], space.names) if is_named else None
+    result.column, result.contrast, result.reads_tissues = name, contrast, slopes.shape[2] > 1
+    result.tables["peaks"] = maps.peaks(result.importance, result.signed, grid, result.named)
+    result.sources["peaks"] = predictor.name
     result.tables.pop("regions", None)  # of another column's map
-    if name in space.labels and atlas.fits(result.brain, space.labels[name]):
-        result.tables["regions"] = maps.by_region(result.importance, result.brain, space.labels[name], space.names)
+    if result.named:
+        result.tables["regions"] = maps.by_region(result.importance, result.signed, result.brain, *result.named)
 
 
 def _embedding(

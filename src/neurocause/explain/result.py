@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from neurocause.imaging.atlas import Regions
 from neurocause.imaging.grid import Grid
 
 
@@ -25,8 +26,11 @@ class Explanation:
     centres : dict of region to (3,)
         Their coordinates, where known.
     grid : Grid
-    importance, brain : (x, y, z) on `grid`
-        The importance map, and the cohort's mean volume.
+    importance, signed, brain : (x, y, z) on `grid`
+        The gradient's size, the gradient with its sign, and the cohort's mean volume.
+    named : labels on `grid` and their names
+    column, contrast, reads_tissues : str, int, bool
+        The volumes that the maps are of, which contrast is signed, and whether they were read as fluid and grey matter.
     grey : Explanation
         The same, with its peaks and regions, for the grey-matter maps that MediAD reads beside a T1.
     embedding : DataFrame
@@ -40,6 +44,11 @@ class Explanation:
     centres: dict[str, np.ndarray] | None = None
     grid: Grid | None = None
     importance: np.ndarray | None = None
+    signed: np.ndarray | None = None
     brain: np.ndarray | None = None
+    named: Regions | None = None
+    column: str = ""
+    contrast: int = 0
+    reads_tissues: bool = False
     embedding: pd.DataFrame | None = None
     grey: "Explanation | None" = None

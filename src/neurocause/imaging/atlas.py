@@ -6,12 +6,15 @@ import numpy as np
 
 from neurocause.cohort.cohort import Schema
 from neurocause.cohort.formats.atlas import Atlas, fetch_aal, local_aal
+from neurocause.cohort.formats.volumes import FieldOfView
 from neurocause.cohort.places import centres_in
 from neurocause.imaging.grid import BRAIN_LEVEL, Grid
 from neurocause.imaging.volume import Volume
 
 __all__ = ["fetch_aal", "fits", "known_atlas", "labels_on", "region_centres"]
 _INSIDE = 0.9
+_BOX_OF_MNI = FieldOfView((-90, -126, -72), (90, 90, 108))
+Regions = tuple[np.ndarray, list[str]]  # labels on a grid, and their names
 
 
 def known_atlas(schema: Schema | None = None) -> Atlas | None:
@@ -27,12 +30,24 @@ def region_centres(regions: Sequence[str], schema: Schema | None = None) -> np.n
     return None
 
 
-def labels_on(grid: Grid, atlas: Atlas) -> tuple[np.ndarray, list[str]]:
+def labels_on(grid: Grid, atlas: Atlas) -> Regions:
     """Labels of `grid.shape`, in which k is the region `names[k - 1]` and 0 is none; and the names.
 
     The grid must be in MNI space. A region smaller than its voxels may get none.
     """
     return Volume(atlas.labels, atlas.affine).onto(grid.shape, grid.affine, order=0), atlas.names
+
+
+def atlas_of_volumes(schema: Schema) -> Atlas | None:
+    """The one by which a cohort's anatomy was measured, or else another that is at hand."""
+    made = schema.prepared.get("t1w")
+    return (made and made.atlas) or known_atlas(schema)
+
+
+def regions_on(grid: Grid, schema: Schema) -> Regions | None:
+    """If the `grid` covers MNI space and there is an atlas. Check that it `fits` the brain too."""
+    atlas = atlas_of_volumes(schema) if grid.view.matches(_BOX_OF_MNI) else None
+    return labels_on(grid, atlas) if atlas else None
 
 
 def fits(brain: np.ndarray, labels: np.ndarray) -> bool:

@@ -25,7 +25,7 @@ _MAX_TASKS = 200  # each carries the model, and the place of every scan in the c
 
 
 def write_personal_pages(model: Model, prediction: Prediction, folder: Path, settings: Settings) -> None:
-    """Of classes, a page explains the predicted one against the first, or the last if the first is predicted."""
+    """Of classes, a page explains the likeliest against the next."""
     model = replace(model, predictor=prediction.predictor)
     extracted = [part.extract(prediction.X, settings) for part in model.predictor.parts]
     starts = range(0, len(prediction.X), max(_ROWS_PER_TASK, len(prediction.X) // _MAX_TASKS))
@@ -99,8 +99,11 @@ def _write_pages(
             reasons, calibration = reasons_for(model, own, final.unit * scores[0]), final.calibrations_.overall
             page = amount_page(row, model.schema, calibration, reasons, about)
         else:
-            towards = model.classes.index(row["predicted"]) or len(model.classes) - 1
-            reasons = reasons_for(model, own, scores[towards] - scores[0])
-            shares = dict(zip(model.classes, prevalence, strict=True))
-            page = person_page(row, shares, model.classes[towards], reasons, about)
+            first, second = np.argsort([-row[f"p_{name}"] for name in model.classes], kind="stable")[:2]
+            reasons = reasons_for(model, own, scores[first] - scores[second])
+            shares, pair = (
+                dict(zip(model.classes, prevalence, strict=True)),
+                [model.classes[first], model.classes[second]],
+            )
+            page = person_page(row, model.schema, shares, pair, reasons, about)
         write_text(folder / f"{file_stem(row['participant_id'], row['session_id'])}.html", page)

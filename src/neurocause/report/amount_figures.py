@@ -1,5 +1,7 @@
 """Figures of how well a number or a risk is predicted."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -9,6 +11,7 @@ from neurocause.evaluation.risk_groups import by_risk
 from neurocause.evaluation.survival_metrics import follow_up
 from neurocause.participants import prediction_weights
 from neurocause.report.page import BLUE, GREY, ORANGE, RED, panel
+from neurocause.report.performance_figures import calibration_plot
 
 _MAX_POINTS = 2000
 _GROUPS = {1: [("Everyone", BLUE)], 2: [("Lower", BLUE), ("Higher", RED)]}
@@ -19,14 +22,14 @@ def agreement_plot(rows: pd.DataFrame, name: str) -> Figure:
     """The observed number called `name` by the predicted one, in the first repeat."""
     # In order of position, so that the file does not hold the order of the table.
     rows = rows[rows["repeat"] == 1].sort_values("predicted").iloc[:: 1 + len(rows) // _MAX_POINTS]
-    figure, axes = panel(4.2, 4)
+    figure, axes = panel(5.4, 2.3)
     is_inside = rows["observed"].between(rows["lower"], rows["upper"])
     for own, colour, label in ((is_inside, BLUE, "Within"), (~is_inside, ORANGE, "Outside")):
         points = rows.loc[own, "predicted"], rows.loc[own, "observed"]
-        axes.scatter(*points, s=12, color=colour, alpha=0.55, linewidths=0, label=f"{label} the 90% interval")
+        axes.scatter(*points, s=12, color=colour, alpha=0.55, linewidths=0, label=f"{label} the\n90% interval")
     axes.axline((rows["predicted"].median(),) * 2, slope=1, color=GREY, linestyle=":", linewidth=1)
     axes.set(xlabel=f"Predicted {name}", ylabel=f"Observed {name}")
-    figure.legend(loc="outside upper center", ncols=2, fontsize=8)
+    figure.legend(loc="outside right center", fontsize=8)
     return figure
 
 
@@ -54,22 +57,15 @@ def incidence_plot(rows: pd.DataFrame, horizon: float, time_label: str) -> Figur
     return figure
 
 
-def risk_calibration_plot(groups: pd.DataFrame, title: str) -> Figure:
-    """From the rows of risk_groups.tsv for one pipeline and horizon."""
-    figure, axes = panel(3.3, 3.3)
-    top = min(1.05 * groups[["predicted", "ci_high"]].max(axis=None), 1)
-    axes.plot([0, top], [0, top], ":", color=GREY, linewidth=1)
-    axes.vlines(groups["predicted"], groups["ci_low"], groups["ci_high"], BLUE, lw=1)
-    axes.plot(groups["predicted"], groups["observed"], "o-", color=BLUE, markersize=4)
-    axes.set(title=title, xlabel="Predicted risk", ylabel="Observed risk", aspect="equal")
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, 0 if top > 0.1 else 1))
-    return figure
+def risk_calibration_plot(by_horizon: Mapping[str, pd.DataFrame]) -> Figure:
+    """From the rows of risk_groups.tsv for one pipeline, by the name of their horizon."""
+    top = min(1.05 * pd.concat(by_horizon)[["predicted", "ci_high"]].max().max(), 1)
+    return calibration_plot(by_horizon, top, "Predicted risk", "Observed risk")
 
 
 def risk_curve_plot(times: np.ndarray, own: np.ndarray, usual: np.ndarray, time_label: str) -> Figure:
     """One person's risk by each of the `times`, beside that of everyone in training."""
-    figure, axes = panel(5.5, 2.6)
+    figure, axes = panel(4.6, 1.9)
     axes.plot(times, own, color=RED, linewidth=2, label="This person")
     axes.plot(times, usual, "--", color=GREY, label="The training cohort")
     axes.set(xlabel=time_label, ylabel="Risk of the event", xlim=(0, times[-1]), ylim=(0, None))

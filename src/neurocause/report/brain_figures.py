@@ -1,65 +1,89 @@
-"""Figures on the brain: a map over slices, and connections in a glass brain."""
+"""Figures on the brain: a signed map over cuts, and connections in a glass brain."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.figure import Figure
+from scipy import ndimage
 
+from neurocause.explain.maps import region_near
+from neurocause.imaging.atlas import Regions
 from neurocause.imaging.grid import BRAIN_LEVEL, Grid
-from neurocause.report.page import BLUE, GREY, RED
+from neurocause.report.page import BLUE, GREY, ORANGE, RED, SKY
 
-_FAINT = 0.3  # of the peak; less is not drawn
+SIGNED_COLOURS = ("#08306b", BLUE, SKY, "#ffffff", ORANGE, RED, "#8c1500")
+_SIGNED = LinearSegmentedColormap.from_list("signed", SIGNED_COLOURS)
+_PIXELS_PER_MM = 2
 
 
-def overlay_plot(values: np.ndarray, brain: np.ndarray, grid: Grid, label: str) -> Figure:
-    """Three cuts through the map's peak, with left on the left. A map with two signs gets two colours."""
-    peak, limit = np.unravel_index(np.abs(values).argmax(), values.shape), max(np.abs(values).max(), 1e-30)
-    colours = {"cmap": "RdBu_r", "vmin": -limit} if values.min() < 0 else {"cmap": "inferno", "vmin": 0}
-    extent = grid.view.extent
-    figure = Figure(figsize=(8, 2.7), layout="constrained")
-    panels = figure.subplots(1, 3, width_ratios=[max(extent[across], extent.max() / 5) for across in (1, 0, 0)])
-    for fixed, axes in enumerate(panels):
-        box = _draw_cut(axes, brain, grid, fixed, int(peak[fixed]))
-        shown = np.take(values, peak[fixed], fixed).T.astype(float)
-        strength = ((np.abs(shown) / limit - _FAINT) / _FAINT).clip(0, 0.9)
-        image = axes.imshow(shown, vmax=limit, alpha=strength, **colours, **box)
-    figure.colorbar(image, ax=panels, shrink=0.7, label=label)
+@dataclass(frozen=True)
+class BrainMap:
+    """Signed `values` over a `brain`, both on the `grid`. Those under the share `faint` of the largest are not drawn.
+
+    `label` says what the values are.
+    """
+
+    values: np.ndarray
+    brain: np.ndarray
+    grid: Grid
+    label: str
+    regions: Regions | None = None
+    faint: float = 0.3
+
+    @property
+    def limit(self) -> float:
+        return max(float(np.abs(self.values).max()), 1e-30)
+
+    @property
+    def peak(self) -> tuple[int, ...]:
+        return tuple(map(int, np.unravel_index(np.abs(self.values).argmax(), self.values.shape)))
+
+    @property
+    def thin_axis(self) -> int | None:
+        """That of a slab."""
+        extent = self.grid.view.extent
+        return int(extent.argmin()) if extent.min() < extent.max() / 4 else None
+
+    def millimetres(self, axis: int, position: int) -> float:
+        return float((self.grid.affine @ [position, position, position, 1])[axis])
+
+    def cut_name(self, axis: int, position: int) -> str:
+        return f"{'xyz'[axis]} = {self.millimetres(axis, position):z.0f} mm"
+
+    def picture(self, axis: int, position: int) -> np.ndarray:
+        """(rows, columns, 3) colours of one cut, with left or back on the left."""
+        zoom = np.delete(self.grid.view.extent / self.grid.shape, axis) * _PIXELS_PER_MM
+
+        def cut(volume: np.ndarray, order: int) -> np.ndarray:
+            plane = np.take(volume, position, axis).astype(np.float32)
+            return ndimage.zoom(plane, zoom, order=order, mode="nearest", grid_mode=True).T[::-1]
+
+        # Interpolation would colour voxels beside the significant ones.
+        anatomy, shares = cut(self.brain, 1), cut(self.values, 1 if self.faint else 0) / self.limit
+        grey = np.where(anatomy > BRAIN_LEVEL, (anatomy / 1.35).clip(0, 1), 1)[..., None]
+        strength = ((np.abs(shares) - self.faint) / self.faint).clip(0, 0.95) if self.faint else 0.95 * (shares != 0)
+        return grey + strength[..., None] * (_SIGNED((shares + 1) / 2)[..., :3] - grey)
+
+
+def overlay_plot(shown: BrainMap, width: float = 8) -> Figure:
+    """Three cuts through the map's peak, or one of a slab, under the name of its region."""
+    extent, peak = shown.grid.view.extent, shown.peak
+    axes = [0, 1, 2] if shown.thin_axis is None else [shown.thin_axis]
+    figure = Figure(figsize=(width if len(axes) > 1 else 0.6 * width, 0.36 * width), layout="constrained")
+    panels = figure.subplots(1, len(axes), squeeze=False, width_ratios=[extent[int(axis == 0)] for axis in axes])[0]
+    for axis, panel in zip(axes, panels, strict=True):
+        panel.imshow(shown.picture(axis, peak[axis]), interpolation="none")
+        panel.set(title=shown.cut_name(axis, peak[axis]), xticks=[], yticks=[], frame_on=False)
+        panel.set_xlabel("back – front" if axis == 0 else "left – right", color=GREY)
+    if region := region_near(peak, shown.grid, shown.regions):
+        figure.suptitle(f"Peak: {region.replace('_', ' ')}", fontsize=10)
+    scale = ScalarMappable(Normalize(-shown.limit, shown.limit), _SIGNED)
+    figure.colorbar(scale, ax=panels, shrink=0.85, label=shown.label).formatter.set_scientific(False)  # type: ignore[attr-defined]
     return figure
-
-
-def statistic_plot(values: np.ndarray, brain: np.ndarray, grid: Grid, label: str) -> Figure:
-    """A signed map that is zero where nothing was found, in cuts through its peak and along the brain."""
-    limit, view = np.abs(values).max(), grid.view
-    peak = np.unravel_index(np.abs(values).argmax(), values.shape)
-    is_slab = view.extent.min() < view.extent.max() / 4
-    cuts = [(axis, int(peak[axis])) for axis in ([int(view.extent.argmin())] if is_slab else [0, 1, 2])]
-    if not is_slab:
-        levels = np.flatnonzero(values.any(axis=(0, 1)))
-        cuts += [(2, int(level)) for level in np.unique(np.quantile(levels, [0.2, 0.5, 0.8], method="nearest"))]
-    figure = Figure(figsize=(4.5, 3.8) if is_slab else (8, 2.7 * -(-len(cuts) // 3)), layout="constrained")
-    for number, (fixed, position) in enumerate(cuts, 1):
-        axes = figure.add_subplot(-(-len(cuts) // 3), min(3, len(cuts)), number)
-        box = _draw_cut(axes, brain, grid, fixed, position)
-        shown = np.ma.masked_equal(np.take(values, position, fixed).T, 0)
-        image = axes.imshow(shown, cmap="RdBu_r", vmin=-limit, vmax=limit, alpha=0.9, **box)
-    figure.colorbar(image, ax=figure.axes, shrink=0.6, label=label)
-    return figure
-
-
-def _draw_cut(axes: Axes, brain: np.ndarray, grid: Grid, fixed: int, position: int) -> dict[str, Any]:
-    """The `brain` in grey. Returns the arguments by which `imshow` lays a map over it."""
-    across, up = (axis for axis in range(3) if axis != fixed)
-    low, high = grid.view.low, grid.view.high
-    box: dict[str, Any] = {"origin": "lower", "extent": (low[across], high[across], low[up], high[up])}
-    anatomy = np.take(brain, position, fixed).T.astype(float)
-    axes.imshow(np.ma.masked_less(anatomy, BRAIN_LEVEL), cmap="gray", vmin=0, vmax=1.5, **box)
-    axes.set_title(f"{'xyz'[fixed]} = {(grid.affine @ [*[position] * 3, 1])[fixed]:.0f} mm")
-    axes.set_xlabel("left – right" if across == 0 else "back – front", color=GREY)
-    axes.set(xticks=[], yticks=[], frame_on=False)
-    return box
 
 
 def glass_brain(edges: pd.DataFrame, centres: Mapping[str, np.ndarray]) -> Figure:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from neurocause.report.headline import number
 from neurocause.report.page import BLUE, RED
+from neurocause.report.words import number
 
 CENTILES = (2.5, 25, 50, 75, 97.5)
 _MAX_COLUMNS = 4

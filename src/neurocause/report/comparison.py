@@ -15,11 +15,13 @@ from neurocause.cohort.overview import cohort_tables
 from neurocause.comparison.result import ALPHA, Comparison, Family, VoxelMaps
 from neurocause.files import write_text, write_tsv
 from neurocause.report import findings
-from neurocause.report.brain_figures import glass_brain, statistic_plot
+from neurocause.report.brain_figures import BrainMap, glass_brain, overlay_plot
+from neurocause.report.brain_pages import brain_pages
 from neurocause.report.comparison_figures import values_plot
-from neurocause.report.headline import number
 from neurocause.report.network_figures import chord_plot
-from neurocause.report.page import STYLE, data_uri, readable, render_page, svg
+from neurocause.report.page import STYLE, render_page, shown_figures, svg
+from neurocause.report.tables import readable
+from neurocause.report.words import input_name, number
 
 _MAX_DRAWN, _MAX_LISTED, _LEAST_LISTED = 60, 20, 5
 _DRAWN_ANYWAY = 10
@@ -45,11 +47,11 @@ def write_comparison(result: Comparison, folder: Path) -> None:
     result.cohort.origin.write_unmatched(folder)
     with mpl.rc_context(STYLE):
         figures = comparison_figures(result)
-    shown = {}
-    for name, figure in figures.items():
+    drawings = {name: svg(figure) for name, figure in figures.items()}
+    for name, drawing in drawings.items():
         (folder / "figures").mkdir(exist_ok=True)
-        (folder / "figures" / f"{name}.svg").write_bytes(drawing := svg(figure))
-        shown[name] = {"uri": data_uri(drawing), "width": int(98 * figure.get_figwidth())}
+        (folder / "figures" / f"{name}.svg").write_bytes(drawing)
+    sections = {name: _section(name, family) for name, family in result.families.items() if len(family.table)}
     page = render_page(
         "comparison.html",
         simulated=result.cohort.simulated,
@@ -57,10 +59,11 @@ def write_comparison(result: Comparison, folder: Path) -> None:
         findings=findings.findings(result),
         compared=findings.what_was_compared(result),
         methods=findings.methods_paragraph(result),
-        figures=shown,
-        brain_maps=[name for name in figures if name.startswith("voxels-")],
+        figures=shown_figures(figures, drawings),
+        brain_maps={name: brain_pages(each) for name, each in _brain_maps(result).items()},
         drawn=_drawn(result.connections)[1] if "chord" in figures else "",
-        sections={name: _section(name, family) for name, family in result.families.items() if len(family.table)},
+        sections=sections,
+        links=[*((name, _TITLES[name]) for name in sections), ("methods", "Methods"), ("cohort", "The cohort")],
         cohorts={"The cohort": _cohort_tables(result)},
     )
     write_text(folder / "report.html", page)
@@ -83,9 +86,7 @@ def comparison_figures(result: Comparison) -> dict[str, Figure]:
         figures["chord"] = chord_plot(edges, layout.regions, layout.systems)
         if layout.centres:
             figures["glass-brain"] = glass_brain(edges, layout.centres)
-    for column, maps in result.maps.items():
-        if (found := maps.overall["t_corrected"]).any():
-            figures[f"voxels-{file_stem(column, '')}"] = statistic_plot(found, maps.mean, maps.grid, f"t, {column}")
+    figures |= {name: overlay_plot(each) for name, each in _brain_maps(result).items()}
     for name, family in result.families.items():
         if len(family.values.columns):
             cells, design = result.by.cells(family.sample.cohort), family.sample.design
@@ -93,6 +94,17 @@ def comparison_figures(result: Comparison) -> dict[str, Figure]:
                 family.values, cells.rename(result.by.column), design.participants, design.within
             )
     return figures
+
+
+def _brain_maps(result: Comparison) -> dict[str, BrainMap]:
+    """Those with a significant voxel, by their figures' names."""
+    return {
+        f"voxels-{file_stem(column, '')}": BrainMap(
+            found, maps.mean, maps.grid, f"t, {input_name(column, result.cohort.schema)}", maps.regions, faint=0
+        )
+        for column, maps in result.maps.items()
+        if (found := maps.overall["t_corrected"]).any()
+    }
 
 
 def _drawn(connections: pd.DataFrame) -> tuple[pd.DataFrame, str]:
@@ -120,9 +132,9 @@ def _section(name: str, family: Family) -> dict[str, Any]:
     columns = ["effect", "ci_low", "ci_high", "statistic", "q_value", "p_corrected", "participants"]
     columns = ["contrast", *columns] if len(family.sample.by.groups) > 2 else columns
     columns = ["volume_ml", *columns] if name == "clusters" else columns
-    digits = {column: table[column].map(number) for column in ("effect", "ci_low", "ci_high")}
-    digits |= {column: table[column].map(findings.p_value) for column in ("q_value", "p_corrected")}
-    listed = table[columns].assign(**digits).rename_axis("tested").reset_index()
+    digits = {column: table[column].map(number).astype(str) for column in ("effect", "ci_low", "ci_high")}
+    digits["effect"] += " (" + digits.pop("ci_low") + " to " + digits.pop("ci_high") + ")"
+    listed = table[columns].assign(**digits).drop(columns=["ci_low", "ci_high"]).rename_axis("tested").reset_index()
     return {"title": _TITLES[name], "table": readable(listed), "rows": len(family.table)}
 
 

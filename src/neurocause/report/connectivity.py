@@ -13,7 +13,8 @@ from neurocause.connectivity.edge_table import TWO_WAY, UNKNOWN, GroupNetwork
 from neurocause.connectivity.methods import METHODS
 from neurocause.errors import counted
 from neurocause.report.network_figures import chord_plot, matrix_plot
-from neurocause.report.page import STYLE, readable, render_page
+from neurocause.report.page import STYLE, render_page
+from neurocause.report.tables import readable
 
 _MAX_DRAWN = 60
 _MAX_LISTED = 20

@@ -8,7 +8,8 @@ import pandas as pd
 from neurocause.comparison.result import ALPHA, Comparison, Family
 from neurocause.comparison.sample import Sample
 from neurocause.errors import counted
-from neurocause.report.headline import listed, number
+from neurocause.report.tables import p_value
+from neurocause.report.words import input_name, listed, number, sentence_case
 from neurocause.statistics.components import THRESHOLD
 
 SUBJECTS = {
@@ -33,7 +34,7 @@ def what_was_compared(result: Comparison) -> list[str]:
     subjects = {
         "networks": f"Networks ({result.method})",
         "measures": "Fields",
-        "images": f"Images ({', '.join(result.maps)})",
+        "images": sentence_case(listed([input_name(name, result.cohort.schema) for name in result.maps]) or "images"),
     }
     return [_of_sample(subjects[kind], sample) for kind, sample in result.samples.items()]
 
@@ -61,7 +62,8 @@ def methods_paragraph(result: Comparison) -> str:
     for column, maps in result.maps.items():
         size = float(np.mean(maps.grid.view.extent / maps.grid.shape))
         sentences.append(
-            f"The images in {column} were smoothed by {maps.smoothing:g} mm, and tested in voxels of {size:.0f} mm"
+            f"The {input_name(column, result.cohort.schema)} were smoothed by {maps.smoothing:g} mm, "
+            f"and tested in voxels of {size:.0f} mm"
             f"{f', allowing for {maps.head_size} too' if maps.head_size else ''}."
         )
     if any(sample.cohort.schema.with_role("group") for sample in samples):
@@ -140,12 +142,6 @@ def _effect(result: Comparison, row: pd.Series) -> str:
     scope = ", for all pairs of groups at once" if len(groups) > 2 else ""
     interval = f"95% interval {number(low)} to {number(high)}{scope}; corrected p = {p_value(row['p_corrected'])}"
     return f"{number(abs(row['effect']))} {side} {where} ({interval})"
-
-
-def p_value(value: float) -> str:
-    """Two digits, or as many as keep it from being rounded down to the level of significance."""
-    texts = (f"{value:.{digits}g}" for digits in range(2, 18))
-    return next(text for text in texts if (float(text) <= ALPHA) == (value <= ALPHA))
 
 
 def _count(count: int) -> str:

@@ -1,13 +1,11 @@
 """An evaluation's result in plain sentences. They are about the primary pipeline, whatever scored best."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from neurocause.cohort.cohort import Schema
 from neurocause.evaluation.result import Evaluation
 from neurocause.evaluation.subgroups import MATCHED, TELLING_CHANGE
 from neurocause.features.scanner_groups import SCANNER
+from neurocause.report.words import listed, number, when
 from neurocause.tasks.survival import by_horizon
 
 _MAX_NAMED = 5
@@ -15,8 +13,30 @@ _MAX_NAMED = 5
 
 def headline(result: Evaluation) -> list[str]:
     """A paragraph per split: the internal test, then the external one if there is any."""
-    paragraph = _amount_paragraph if result.cohort.schema.outcome else _paragraph
     return [paragraph(result, split) for split in result.metrics["split"].unique()]
+
+
+def paragraph(result: Evaluation, split: str) -> str:
+    further = _of_amounts(result, split) if result.cohort.schema.outcome else _of_decisions(result, split)
+    return main_sentence(result, split) + further + caveats(result, split) + carriers(result) * (split != "external")
+
+
+def main_sentence(result: Evaluation, split: str) -> str:
+    schema, opening, value = result.cohort.schema, _opening(result, split), _with_interval(result, split)
+    if schema.outcome is None:
+        tested = set(result.predictions.loc[result.predictions["split"] == split, "diagnosis"])
+        classes = [name for name in schema.classes if name in tested]
+        return f"{opening} told {listed(classes)} apart with {'a macro' if len(classes) > 2 else 'an'} AUC of {value}."
+    if schema.outcome.event is None:
+        return f"{opening} predicted {schema.outcome} with an R² of {value}."
+    within = when(schema.outcome.horizons[-1], schema, "a time of ")
+    return f"{opening} ranked who would have the event within {within} with a C-index of {value}."
+
+
+def caveats(result: Evaluation, split: str) -> str:
+    """What must be said beside the `main_sentence`."""
+    of_classes = "" if result.cohort.schema.outcome else _matched(result, split) + _hardest_pair(result, split)
+    return _verdict(result, split) + of_classes + _against_references(result, split)
 
 
 def scheme(result: Evaluation, split: str) -> str:
@@ -29,19 +49,13 @@ def scheme(result: Evaluation, split: str) -> str:
     return name + (f", repeated {settings.repeats} times" if settings.repeats > 1 else "")
 
 
-def _paragraph(result: Evaluation, split: str) -> str:
-    accuracy = result.metric("balanced_accuracy", split=split)
-    tested = result.predictions[result.predictions["split"] == split]
-    classes = [name for name in result.cohort.schema.classes if name in set(tested["diagnosis"])]
-    return (
-        f"{_opening(result, split)} told {listed(classes)} apart with {'a macro' if len(classes) > 2 else 'an'} AUC of "
-        f"{_with_interval(result, split)} and a balanced accuracy of {accuracy['value']:.0%}"
-        f"{_if_balanced(result, split)}.{_verdict(result, split)}{_matched(result, split)}{_closing(result, split)}"
-    )
+def _of_decisions(result: Evaluation, split: str) -> str:
+    accuracy = result.metric("balanced_accuracy", split=split)["value"]
+    return f" Its balanced accuracy was {accuracy:.0%}{_if_balanced(result, split)}."
 
 
-def _amount_paragraph(result: Evaluation, split: str) -> str:
-    schema, opening = result.cohort.schema, _opening(result, split)
+def _of_amounts(result: Evaluation, split: str) -> str:
+    schema = result.cohort.schema
     assert schema.outcome is not None
 
     def value(name: str) -> float:
@@ -50,27 +64,21 @@ def _amount_paragraph(result: Evaluation, split: str) -> str:
     if schema.outcome.event is None:
         error = f"{number(value('mae'))} {schema.outcome_units}".strip()
         return (
-            f"{opening} predicted {schema.outcome} with an R² of {_with_interval(result, split)} and a mean absolute "
-            f"error of {error}.{_verdict(result, split)} Its 90% intervals held {value('coverage'):.0%} of the "
-            f"observed values.{_closing(result, split)}"
+            f" Its mean absolute error was {error}, and its 90% intervals held {value('coverage'):.0%} of the values."
         )
-    horizon = schema.outcome.horizons[-1]
-    predicted, observed = (value(by_horizon(name, horizon)) for name in ("predicted", "observed"))
-    calibration = f" Its mean predicted risk by then was {predicted:.1%}, and the observed risk {observed:.1%}."
-    return (
-        f"{opening} ranked who would have the event within {when(horizon, schema, 'a time of ')} with a C-index of "
-        f"{_with_interval(result, split)}.{_verdict(result, split)}{'' if np.isnan(observed) else calibration}"
-        f"{_closing(result, split)}"
-    )
+    predicted, observed = (value(by_horizon(name, schema.outcome.horizons[-1])) for name in ("predicted", "observed"))
+    if np.isnan(observed):
+        return ""
+    return f" Its mean predicted risk by then was {predicted:.1%}, and the observed risk {observed:.1%}."
 
 
-def when(time: float, schema: Schema, before_bare: str = "time ") -> str:
-    """A time with its unit or, if none is stated, after some words."""
-    return f"{time:g} {schema.outcome_units}" if schema.outcome_units else f"{before_bare}{time:g}"
-
-
-def time_label(schema: Schema) -> str:
-    return f"{schema.outcome_units or 'time'} from baseline".capitalize()
+def _hardest_pair(result: Evaluation, split: str) -> str:
+    """A macro AUC hides it."""
+    pairs = result.pairs
+    if pairs.empty or len(pairs := pairs[(pairs["pipeline"] == result.primary) & (pairs["split"] == split)]) < 2:
+        return ""
+    hardest = pairs.nsmallest(1, "auc").iloc[0]
+    return f" The hardest pair was {hardest['first']} against {hardest['second']}, at {hardest['auc']:z.2f}."
 
 
 def _opening(result: Evaluation, split: str) -> str:
@@ -81,7 +89,9 @@ def _opening(result: Evaluation, split: str) -> str:
 
 def _with_interval(result: Evaluation, split: str) -> str:
     main, chance = result.metric(result.scoring.metric, split=split), result.scoring.chance
-    return f"{main['value']:.2f} (95% interval {main['ci_low']:.2f} to {main['ci_high']:.2f}; chance is {chance:.2f})"
+    return (
+        f"{main['value']:z.2f} (95% interval {main['ci_low']:z.2f} to {main['ci_high']:z.2f}; chance is {chance:z.2f})"
+    )
 
 
 def _verdict(result: Evaluation, split: str) -> str:
@@ -102,14 +112,6 @@ def _verdict(result: Evaluation, split: str) -> str:
     return verdict
 
 
-def _closing(result: Evaluation, split: str) -> str:
-    return _against_references(result, split) + (_carriers(result) if split != "external" else "")
-
-
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
-
-
 def _if_balanced(result: Evaluation, split: str) -> str:
     points = result.operating_points.set_index(["pipeline", "split", "decision", "metric"])["value"]
     balanced = points[result.primary, split, "balanced", "balanced_accuracy"]
@@ -126,13 +128,13 @@ def _matched(result: Evaluation, split: str) -> str:
             sentences += f" The classes hardly overlap in recorded {row['by']}, so this may only reflect {row['by']}."
         elif abs(auc - row["auc"]) > TELLING_CHANGE:
             sentences += (
-                f" With the classes matched for {row['by']}, the AUC is {row['auc']:.2f} ({row['ci_low']:.2f} to "
-                f"{row['ci_high']:.2f})."
+                f" With the classes matched for {row['by']}, the AUC is {row['auc']:z.2f} ({row['ci_low']:z.2f} to "
+                f"{row['ci_high']:z.2f})."
             )
     return sentences
 
 
-def _carriers(result: Evaluation) -> str:
+def carriers(result: Evaluation) -> str:
     """A reader who knows the study can tell a leak from a biomarker by its name, which no test can."""
     if not result.fields["used"].any() or "fields" not in result.explanations:
         return ""
@@ -141,13 +143,13 @@ def _carriers(result: Evaluation) -> str:
     sentence = f" The field{'s that weigh' if len(names) > 1 else ' that weighs'} most: {listed(names)}."
     scoring, target = result.scoring, result.cohort.schema.target
     for row in result.probes.query(f"probe == 'notes alone' and ci_low > {scoring.chance}").to_dict("records"):
-        value = f"{scoring.with_article} of {row[scoring.metric]:.2f}"
+        value = f"{scoring.with_article} of {row[scoring.metric]:z.2f}"
         sentence += f" The notes alone give {value}, so they may state or imply {target}."
     return sentence
 
 
-def _against_references(result: Evaluation, split: str) -> str:
-    """The strongest reference among those that were tested on the very same rows."""
+def same_rows(result: Evaluation, split: str) -> list[str]:
+    """The references that were tested on the very rows of the primary pipeline, the strongest first."""
     rows = result.predictions[result.predictions["split"] == split]
 
     def visits(name: str) -> set[tuple[str, ...]]:
@@ -155,21 +157,17 @@ def _against_references(result: Evaluation, split: str) -> str:
             rows.loc[rows["pipeline"] == name, ["participant_id", "session_id", "repeat"]].itertuples(index=False)
         )
 
-    references = result.pipelines.index[result.pipelines["role"] == "reference"]
-    aucs = {
-        name: result.metric(result.scoring.metric, name, split)["value"]
-        for name in references
-        if visits(name) == visits(result.primary)
-    }
-    if not aucs:
+    references, ours = result.pipelines.index[result.pipelines["role"] == "reference"], visits(result.primary)
+    names = [name for name in references if visits(name) == ours]
+    return sorted(names, key=lambda name: -result.metric(result.scoring.metric, name, split)["value"])
+
+
+def _against_references(result: Evaluation, split: str) -> str:
+    if not (references := same_rows(result, split)):
         return ""
-    best = max(aucs, key=aucs.__getitem__)
+    best = references[0]
+    value = result.metric(result.scoring.metric, best, split)["value"]
     test = result.comparisons.set_index(["split", "against"]).loc[(split, best)].to_dict()
     clear = "did better" if test["difference"] > 0 else "did worse"
     verdict = clear if test["p_corrected"] <= 0.05 else "is not clearly better or worse"
-    return f" The strongest simple reference, {best}, reached {aucs[best]:.2f}; {result.primary} {verdict}."
-
-
-def number(value: float) -> str:
-    """A value may be in any units, so it keeps three digits or more."""
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f" The strongest simple reference, {best}, reached {value:z.2f}; {result.primary} {verdict}."

@@ -8,7 +8,7 @@ import neurocause
 from neurocause.cohort.cohort import Cohort, MatrixSchema, Schema
 from neurocause.cohort.columns import MATRICES, NOTES, is_measured
 from neurocause.cohort.outcome import Outcome
-from neurocause.cohort.volume_screening import MAPS
+from neurocause.errors import some
 from neurocause.evaluation.metrics import RESAMPLES
 from neurocause.evaluation.result import Evaluation
 from neurocause.explain.connections import PERMUTATIONS
@@ -17,8 +17,11 @@ from neurocause.explain.result import Explanation
 from neurocause.features.inputs import file_inputs
 from neurocause.models.adapter import OWN
 from neurocause.models.effects import ABOVE_MEAN, BELOW_MEAN
-from neurocause.report.headline import listed, scheme, when
+from neurocause.report.headline import scheme
+from neurocause.report.words import input_name, listed, when
 from neurocause.tasks.survival import CENSORED, COMPETING, EVENT
+
+_MAX_FIELDS = 15  # Table 1 has them all
 
 
 def methods_paragraph(result: Evaluation, explanation: Explanation) -> str:
@@ -160,14 +163,11 @@ def _input_names(cohort: Cohort, shares: pd.Series) -> dict[str, str]:
     """Words for each input. `shares` has the share of folds that used each field."""
     schema = cohort.schema
     names = {name: f"the files of column {name}" for name in file_inputs(schema)}
-    names |= {"t1w": "T1 volumes", "bold": "maps of BOLD amplitude"}
+    names |= {name: input_name(name, schema) for name in schema.volume_columns}
     names |= {"timeseries": f"series of {len(schema.regions)} regions", MATRICES: _matrices(schema.matrices)}
-    for name, column in schema.columns.items():
-        if kind := column.described.map:
-            names[name] = MAPS[kind] if name == "t1w" else f"{MAPS[kind]} ({name})"
     clinical = shares[shares.index.isin(schema.clinical_columns)]
     fields = [str(name) if share == 1 else f"{name} in {share:.0%} of folds" for name, share in clinical.items()]
-    names |= {"record": f"clinical fields ({', '.join(fields)})", NOTES: "clinical notes"}
+    names |= {"record": f"clinical fields ({some(fields, _MAX_FIELDS)})", NOTES: "clinical notes"}
     for block, own in schema.blocks.items():
         names[block] = f"the block {block} ({shares.index.isin(own).sum()} measures)"
     return names
@@ -201,6 +201,7 @@ def _training(result: Evaluation) -> Iterator[str]:
             f"excluded and in which {gaps.sum()} visits lacked one or more of its fields."
         )
     if not outcome:
+        yield "No class was oversampled, and probabilities were calibrated to the classes' shares."
         yield (
             "The predicted class was the most probable one."
             if settings.decision == "most-probable"
@@ -231,6 +232,10 @@ def _aucs(result: Evaluation) -> Iterator[str]:
     yield (
         f"The AUC was computed {where}{averaged}. The 95% intervals are Wilson's, with DeLong's variance for the "
         f"AUC and that of {RESAMPLES:,} resamples for other metrics.{training}"
+    )
+    yield (
+        "Calibration is given for each class by the Brier score, the slope, and the intercept at a slope of one, with "
+        "intervals from influence functions. Decision curves give the net benefit."
     )
     if len(result.comparisons):
         yield "Pipelines were compared by DeLong's paired test, with Holm's correction."

@@ -2,18 +2,18 @@
 
 import base64
 import io
-import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import jinja2
 import matplotlib as mpl
-import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 
 import neurocause
+from neurocause.report.tables import title
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
@@ -25,6 +25,7 @@ BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY = (
     "#56B4E9",
     "#777777",
 )
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")
 STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 10,
@@ -32,6 +33,7 @@ STYLE: Any = {
     "axes.spines.right": False,
     "legend.frameon": False,
     "text.parse_math": False,  # a class or region name may hold a dollar sign
+    "figure.dpi": 150,  # of the images within a figure
     "svg.hashsalt": "neurocause",
 }
 
@@ -51,13 +53,15 @@ def render_page(template: str, cohorts: Mapping[str, Any] | None = None, **value
         lstrip_blocks=True,
     )
     environment.filters["embedded"] = lambda figure: data_uri(svg(figure))
+    environment.tests["starts"] = str.startswith
+    environment.globals["title_of"] = title
     return environment.get_template(template).render(version=neurocause.__version__, cohorts=cohorts or {}, **values)
 
 
 def svg(figure: Figure) -> bytes:
     file = io.BytesIO()
     with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        FigureCanvasSVG(figure).print_svg(file, metadata={"Date": None, "Creator": None})  # savefig would draw it twice
     return file.getvalue()
 
 
@@ -65,23 +69,6 @@ def data_uri(drawing: bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(drawing).decode()
 
 
-def readable(table: pd.DataFrame) -> pd.DataFrame:
-    """A table of results for a page: short numbers, and words for headers."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        if isinstance(value, float):
-            return "" if math.isnan(value) else f"{value:.0e}" if 0 < abs(value) < 5e-4 else f"{round(value, 3):g}"
-        return value
-
-    words = {
-        "auc": "AUC",
-        "r2": "R²",
-        "c_index": "C-index",
-        "ppv": "PPV",
-        "npv": "NPV",
-        "ci_low": "95% from",
-        "ci_high": "to",
-    }
-    return table.map(cell).rename(columns=lambda name: words.get(name, name.replace("_", " ")))
+def shown_figures(figures: Mapping[str, Figure], drawings: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
+    """What the template `images` takes, from the `figures` and their SVG `drawings`."""
+    return {name: {"uri": data_uri(drawings[name]), "width": int(98 * f.get_figwidth())} for name, f in figures.items()}

@@ -1,26 +1,26 @@
 """Figures of how well pipelines do, most of them for classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import sklearn
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from sklearn.metrics import confusion_matrix, roc_curve
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from neurocause.evaluation.auc import on_one_scale, scores_of
 from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
 from neurocause.evaluation.scoring import Scoring
 from neurocause.participants import participant_weights, prediction_weights
-from neurocause.report.page import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, SKY, panel
+from neurocause.report.page import BLUE, COLOURS, GREY, ORANGE, panel
 
-_LINES = [(colour, dashes) for dashes in ("-", "--") for colour in (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, "black")]
+_LINES = [(colour, dashes) for dashes in ("-", "--") for colour in COLOURS]
 
 
-def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str], scoring: Scoring) -> Figure:
+def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str], scoring: Scoring, width: float = 7) -> Figure:
     """`aucs` has `value`, `ci_low` and `ci_high` by pipeline."""
-    figure, axes = panel(7, 0.7 + 0.27 * len(aucs))
+    figure, axes = panel(width, 0.65 + 0.22 * len(aucs))
     colours = [BLUE if name in highlighted else GREY for name in aucs.index]
     places = np.arange(len(aucs))
     axes.hlines(places, aucs["ci_low"], aucs["ci_high"], colors=colours)
@@ -32,21 +32,25 @@ def interval_plot(aucs: pd.DataFrame, highlighted: Sequence[str], scoring: Scori
     return figure
 
 
-def roc_plot(predictions: pd.DataFrame, classes: Sequence[str], positive: str, rescaled: bool) -> Figure:
-    """One class against the rest, for each pipeline. Folds are `rescaled` and repeats averaged as for the AUC."""
-    figure, axes = panel(3.3, 3.3)
+def roc_plot(
+    predictions: pd.DataFrame, classes: Sequence[str], positive: str, rescaled: bool, aucs: pd.Series
+) -> Figure:
+    """One class against the rest, for each pipeline. Folds are `rescaled` and repeats averaged as for the `aucs`."""
+    figure, axes = panel(3.6, 3.6)
     grid = np.linspace(0, 1, 401)
     for (name, rows), (colour, dashes) in zip(predictions.groupby("pipeline", sort=False), _LINES, strict=False):
         if not (rows["diagnosis"] == positive).any():
             continue
         curves = []
         for _, repeat in (on_one_scale(rows, classes) if rescaled else rows).groupby("repeat"):
-            is_positive, weights = repeat["diagnosis"] == positive, prediction_weights(repeat)
-            false, true, _ = roc_curve(is_positive, scores_of(repeat, positive), sample_weight=weights)
+            is_positive, weights = repeat["diagnosis"] == positive, prediction_weights(repeat) * repeat.get("weight", 1)
+            false, true, _ = sklearn.metrics.roc_curve(is_positive, scores_of(repeat, positive), sample_weight=weights)
             curves.append(np.interp(grid, false, true))
-        axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], dashes, color=colour, linewidth=1.3, label=name)
+        label = f"{name}, AUC {aucs.loc[str(name)]:.2f}"
+        axes.plot([0, *grid], [0, *np.mean(curves, axis=0)], dashes, color=colour, linewidth=1.3, label=label)
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
-    axes.set(title=f"{positive} against the rest", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
+    rest = "the rest" if len(classes) > 2 else next(name for name in classes if name != positive)
+    axes.set(title=f"{positive} against {rest}", xlabel="1 − specificity", ylabel="Sensitivity", aspect="equal")
     axes.legend(loc="lower right", fontsize=7)
     return figure
 
@@ -54,7 +58,9 @@ def roc_plot(predictions: pd.DataFrame, classes: Sequence[str], positive: str, r
 def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Figure:
     """Each cell gives its share of the true class, and its participants if each was tested once."""
     weights = prediction_weights(rows) / rows["repeat"].nunique()
-    counts = confusion_matrix(rows["diagnosis"], rows["predicted"], labels=classes, sample_weight=weights)
+    counts = sklearn.metrics.confusion_matrix(
+        rows["diagnosis"], rows["predicted"], labels=classes, sample_weight=weights
+    )
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
     are_people = rows["participant_id"].is_unique and rows["repeat"].nunique() == 1
     figure, axes = panel(3.3, 3.0)
@@ -68,18 +74,48 @@ def confusion_plot(rows: pd.DataFrame, classes: Sequence[str], title: str) -> Fi
     return figure
 
 
-def reliability_plot(rows: pd.DataFrame, positive: str) -> Figure:
-    """How often a class turns out true, by the probability that it was given; with Wilson's 95% intervals."""
+def reliability_plot(rows: pd.DataFrame, positives: Sequence[str]) -> Figure:
+    """How often each class turns out true, by the probability that it was given; with Wilson's 95% intervals."""
     weights = participant_weights(rows["participant_id"].to_numpy(dtype=str))
     if "weight" in rows:
         weights = weights * (rows["weight"] / rows["weight"].mean()).to_numpy()
-    bins = reliability(rows[f"p_{positive}"].to_numpy(), (rows["diagnosis"] == positive).to_numpy(), weights)
-    figure, axes = panel(3.3, 3.3)
-    axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
-    low, high = wilson(bins["observed"], bins["weight"])
-    axes.vlines(bins["predicted"], low, high, BLUE, lw=1)
-    axes.plot(bins["predicted"], bins["observed"], "o-", color=BLUE, markersize=4)
-    axes.set(title=positive, xlabel="Predicted probability", ylabel="Observed share", aspect="equal")
+    series = {}
+    for name in positives:
+        own = weights * rows["participant_id"].nunique() / weights.sum()
+        bins = reliability(rows[f"p_{name}"].to_numpy(), (rows["diagnosis"] == name).to_numpy(), own)
+        low, high = wilson(bins["observed"], bins["weight"])
+        series[name] = bins.assign(ci_low=low, ci_high=high)
+    return calibration_plot(series, 1, "Predicted probability", "Observed share")
+
+
+def calibration_plot(series: Mapping[str, pd.DataFrame], top: float, predicted: str, observed: str) -> Figure:
+    """Each of the `series` has `predicted`, `observed`, `ci_low` and `ci_high`. The axes reach to `top`."""
+    figure, axes = panel(5.4, 2.3)
+    axes.plot([0, top], [0, top], ":", color=GREY, linewidth=1, label="Perfect")
+    for (name, bins), (colour, dashes) in zip(series.items(), _LINES, strict=False):
+        axes.vlines(bins["predicted"], bins["ci_low"], bins["ci_high"], colour, lw=0.8, alpha=0.6)
+        axes.plot(bins["predicted"], bins["observed"], f"o{dashes}", color=colour, markersize=3.5, label=name)
+    axes.set(xlabel=predicted, ylabel=observed)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, 0 if top > 0.2 else 1))
+    figure.legend(loc="outside right center", fontsize=8)
+    return figure
+
+
+def decision_plot(curves: pd.DataFrame, title: str) -> Figure:
+    """From the rows of decision_curves.tsv for one condition, of pipelines that were tested on the same people."""
+    figure, axes = panel(3.6, 3)
+    by_pipeline = dict(iter(curves.groupby("pipeline", sort=False)))
+    for (name, rows), (colour, dashes) in zip(by_pipeline.items(), _LINES, strict=False):
+        axes.plot(rows["threshold"], rows["net_benefit"], dashes, color=colour, linewidth=1.3, label=name)
+    everyone = next(iter(by_pipeline.values()))
+    axes.plot(everyone["threshold"], everyone["act_on_all"], "--", color=GREY, linewidth=1, label="Act on everyone")
+    axes.axhline(0, color="black", linewidth=0.8, label="Act on no one")
+    top = max(curves["net_benefit"].max(), 0.01)
+    axes.set(title=title, xlabel="Threshold of risk", ylabel="Net benefit", ylim=(-0.1 * top, 1.35 * top))
+    axes.set_xlim(0, min(0.9, 0.1 + 4 * top))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.legend(loc="upper right", fontsize=7)
     return figure
 
 

@@ -5,15 +5,20 @@ import pandas as pd
 
 from neurocause.cohort.cohort import KEYS
 from neurocause.evaluation.result import Evaluation
-from neurocause.report.page import readable, render_page
+from neurocause.report.page import render_page
+from neurocause.report.tables import readable
+from neurocause.report.words import input_name, listed
 from neurocause.tasks.survival import EVENT
 
 _MAX_LISTED = 500
+_SPLITS = {"cv": "cross-validation", "holdout": "hold-out"}
 
 
 def private_page(result: Evaluation, twins: list[list[str]]) -> str:
     rows = result.predictions[result.predictions["pipeline"] == result.primary]
     people = _by_error(rows) if (outcome := result.cohort.schema.outcome) else _by_probability(rows)
+    schema = result.cohort.schema
+    in_words = {names: listed([input_name(name, schema) for name in names.split("+")]) for names in set(rows["inputs"])}
     cohorts = {"the cohort": result.cohort, "the external cohort": result.external}
     return render_page(
         "private.html",
@@ -22,7 +27,7 @@ def private_page(result: Evaluation, twins: list[list[str]]) -> str:
         twins=twins,
         outcome=outcome,
         excluded={name: readable(cohort.excluded) for name, cohort in cohorts.items() if cohort},
-        people=readable(people.head(_MAX_LISTED)),
+        people=readable(people.head(_MAX_LISTED).replace({"inputs": in_words, "split": _SPLITS})),
         unlisted=max(len(people) - _MAX_LISTED, 0),
     )
 

@@ -1,0 +1,85 @@
+"""Table 1: who the participants are. It holds no id, and nothing that describes only a few of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from neurocause.cohort.cohort import Cohort
+from neurocause.cohort.overview import outcome_groups
+
+EVERYONE = "Everyone"
+FIRST_COLUMNS = ["characteristic", "level", "block"]
+_MIN_PEOPLE = 5  # behind a mean, or a category's name: a rare one may be a stray name
+_MAX_CATEGORIES = 30
+_SKEWED = 1.0
+
+
+def characteristics(cohort: Cohort, external: Cohort | None = None) -> pd.DataFrame:
+    """A row for each field, confounder, category and kind of scan, and a column for each group.
+
+    Each participant is described by their first visit in that group.
+    """
+    schema, everyone = cohort.schema, np.ones(len(cohort.rows), bool)
+    masks = {EVERYONE: everyone, **(groups if len(groups := outcome_groups(cohort)) > 1 else {})}
+    people = [_first_visits(cohort, mask) for mask in masks.values()]
+    titles = list(masks)
+    if external:
+        people.append(_first_visits(external, np.ones(len(external.rows), bool)))
+        titles.append("External cohort")
+    fields = [*(schema.outcome.columns[:1] if schema.outcome else []), *schema.demographics]
+    fields += [name for name in schema.features if not schema.columns[name].block] + list(cohort.confounders)
+    fields += [name for own in schema.blocks.values() for name in own]
+    if external:
+        fields.insert(0, schema.target_columns[-1])
+
+    lines = [["Participants", "", "", *(str(len(each)) for each in people)]]
+    for name in dict.fromkeys(fields):
+        cells = [each[name] if name in each else pd.Series(np.nan, each.index) for each in people]
+        column = schema.columns.get(name)
+        title = f"{name}, {column.described.units}" if column and column.numeric and column.described.units else name
+        levels = column.described.levels if column else {}
+        lines += [[title, level, column.block or "" if column else "", *row] for level, row in _field(cells, levels)]
+    for name in [name for name in schema.scan_columns if cohort.has(name).any()]:
+        counts = (_count(each[name].notna() if name in each else pd.Series(False, each.index)) for each in people)
+        lines.append([name, "present, n (%)", "", *counts])
+    return pd.DataFrame(lines, columns=[*FIRST_COLUMNS, *titles])
+
+
+def _first_visits(cohort: Cohort, mask: np.ndarray) -> pd.DataFrame:
+    return cohort.rows.assign(**cohort.confounders)[mask].drop_duplicates("participant_id")
+
+
+def _field(cells: list[pd.Series], meanings: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
+    """The first of the `cells` are everyone's, which decide how all are shown."""
+    everyone = cells[0].dropna()
+    if not pd.api.types.is_numeric_dtype(everyone) or everyone.nunique() <= 2 or meanings:
+        counts = everyone.value_counts()
+        named = counts.index[counts >= _MIN_PEOPLE][:_MAX_CATEGORIES].sort_values()
+        for value in named:
+            code = f"{value:g}" if isinstance(value, float) else str(value)
+            yield f"{meanings.get(code) or code}, n (%)", [_count(each.dropna() == value) for each in cells]
+        if any((~each.dropna().isin(named)).any() for each in cells):
+            yield "other, n (%)", [_count(~each.dropna().isin(named)) for each in cells]
+    else:
+        decimals = int(np.clip(1 - np.floor(np.log10(everyone.std())), 0, 8))  # two digits of the spread
+        is_skewed = abs(everyone.skew()) > _SKEWED
+        yield (
+            "median (quartiles)" if is_skewed else "mean (SD)",
+            [_summary(each.dropna(), is_skewed, decimals) for each in cells],
+        )
+    if any(each.isna().any() for each in cells):
+        yield "missing, n (%)", [_count(each.isna()) for each in cells]
+
+
+def _summary(values: pd.Series, is_skewed: bool, decimals: int) -> str:
+    if len(values) < _MIN_PEOPLE:
+        return ""
+    if not is_skewed:
+        return f"{values.mean():z.{decimals}f} ({values.std():.{decimals}f})"
+    median, low, high = (f"{each:z.{decimals}f}" for each in values.quantile([0.5, 0.25, 0.75]))
+    return f"{median} ({low} to {high})"
+
+
+def _count(flags: pd.Series) -> str:
+    return f"{flags.sum()} ({flags.mean():.0%})" if len(flags) else ""
