@@ -19,8 +19,7 @@ from neurocause.connectivity.braingan.estimator import BrainGAN
 
 # What is of no use to a comparison of scores.
 PLAIN = 'explain = false\ncognitive_tests = "use"'
-# Three networks per fold instead of five, for the runs that would take longest.
-BRIEF = PLAIN + "".join(f"\n[{name}]\ninner_folds = 3" for name in ("mediad", "mediad-attention", "medblip"))
+BRIEF = f"{PLAIN}\n[medblip]\ninner_folds = 3"  # in place of five networks per fold
 TIMED = ("oasis1", "eyes")
 # Name: cohort, options of `neurocause evaluate`, config file.
 RUNS: dict[str, tuple[str, str, str]] = {
@@ -28,7 +27,7 @@ RUNS: dict[str, tuple[str, str, str]] = {
     "eyes": ("eyes", "", ""),
     "abide": ("abide", "", ""),
     "oasis1-shuffled": ("oasis1", "", PLAIN),
-    "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", BRIEF),
+    "oasis1-ablation": ("oasis1", "--model mediad,mediad-attention --sweep ablation", PLAIN),
     "oasis1-sensitivity": ("oasis1", "--model mediad --sweep sensitivity --holdout", PLAIN),
     "oasis1-comparators": ("oasis1", "--model resnet,vit,orcnn,adrank,corf,hope,neurosymad,chebconv", PLAIN),
     "oasis1-medblip": ("oasis1", "--model medblip", BRIEF),

@@ -73,7 +73,7 @@ def planted_auc(kinds: str, cohort: str, step: str, training: str, networks: int
     return auc(measure(table, model, condition, cohort == "simulated", draw))
 
 
-def by_draw(kinds: str, cohort: str, step: str, training: str, networks: int = 5) -> np.ndarray:
+def by_draw(kinds: str, cohort: str, step: str, training: str, networks: int = 3) -> np.ndarray:
     case = kinds, cohort, step, training, 5 if STEPS[step] is None else networks
     return np.array([cached(f"mediator/{case} {draw}", partial(planted_auc, *case, draw)) for draw in range(DRAWS)])
 

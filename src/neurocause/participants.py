@@ -1,6 +1,7 @@
 """Weights and folds in which a participant counts once, however many rows they have."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,12 +35,15 @@ def deal_folds(
     of the masks `subsets` are dealt one after another, and so spread evenly; the smallest subset comes first.
     """
     _, owner = np.unique(np.asarray(groups), return_inverse=True)
-    combination = pd.Series(np.asarray(strata)).groupby(owner).agg(lambda own: repr(sorted(set(own))))
+    strata_of: list[set[Any]] = [set() for _ in range(owner.max() + 1)]
+    for person, stratum in zip(owner.tolist(), pd.Series(np.asarray(strata)), strict=True):
+        strata_of[person].add(stratum)
+    combination = np.array([repr(sorted(own)) for own in strata_of])
     shuffled = np.random.default_rng(seed).permutation(len(combination))
     members = [np.bincount(owner, rows) > 0 for rows in subsets]
     for is_member in sorted(members, key=np.count_nonzero, reverse=True):  # the last sort counts most
         shuffled = shuffled[np.argsort(is_member[shuffled], kind="stable")]
-    order = shuffled[np.argsort(combination.to_numpy(dtype=str)[shuffled], kind="stable")]
+    order = shuffled[np.argsort(combination[shuffled], kind="stable")]
     fold = np.empty(len(order), dtype=int)
     fold[order] = np.arange(len(order)) % folds
     return fold[owner]

@@ -62,7 +62,7 @@ def _field(cells: list[pd.Series], meanings: dict[str, str]) -> Iterator[tuple[s
         if any((~each.dropna().isin(named)).any() for each in cells):
             yield "other, n (%)", [_count(~each.dropna().isin(named)) for each in cells]
     else:
-        decimals = int(np.clip(1 - np.floor(np.log10(everyone.std())), 0, 8))  # two digits of the spread
+        decimals = int(np.clip(1 - np.floor(np.log10(spread := everyone.std())), spread < 100, 8))  # two digits of it
         is_skewed = abs(everyone.skew()) > _SKEWED
         yield (
             "median (quartiles)" if is_skewed else "mean (SD)",

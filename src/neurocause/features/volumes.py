@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.volume_screening import VolumeScan
@@ -51,9 +53,12 @@ class VolumeTransformer(Transformer):
         return Volumes(extraction.lazy("volume", self.grid.shape), extraction.origins(), self.are_maps)
 
     def _extraction(self, data: Files, settings: Settings) -> Extraction:
-        extraction = Extraction.of(data.files, self._resampled, Cache(settings, "imaging", [self]), asdict(self))
+        extraction = self._entries(data.files, Cache(settings, "imaging", [self]))
         extraction.fill("Volumes", settings)
         return extraction
+
+    def _entries(self, files: pd.Series, cache: Cache) -> Extraction:
+        return Extraction.of(files, self._resampled, cache, asdict(self))
 
     def _resampled(self, scans: Sequence[VolumeScan]) -> list[Arrays]:
         assert self.grid is not None
@@ -75,19 +80,21 @@ class TissueTransformer(VolumeTransformer):
 
     def _volumes(self, data: Files, settings: Settings) -> Volumes:
         assert self.grid is not None
-        volumes = VolumeTransformer(self.grid).extract(data, settings)
+        volumes = (plain := VolumeTransformer(self.grid)).extract(data, settings)
         assert isinstance(volumes, Volumes)
         cache, shape = Cache(settings, "imaging", [self]), tuple(-(-size // 2) for size in self.grid.shape)
-        extraction = Extraction.of(data.files, self._tissue_maps, cache, ["tissues", asdict(self)])
+        compute = partial(self._tissue_maps, Cache(settings, "imaging", [plain]))
+        extraction = Extraction.of(data.files, compute, cache, ["tissues", asdict(self)])
         extraction.fill("Tissues", settings)
         changes = data.files.map(lambda scan: change_for(scan.digest), na_action="ignore").fillna(0).to_numpy(int)
         sizes = tuple((self.grid.view.extent / shape).tolist())
         return replace(volumes, tissues=Tissues(extraction.lazy("maps", (CORE + 1, *shape)), changes, sizes))
 
-    def _tissue_maps(self, scans: Sequence[VolumeScan]) -> list[Arrays]:
+    def _tissue_maps(self, of_volumes: Cache, scans: Sequence[VolumeScan]) -> list[Arrays]:
         assert self.grid is not None
         sizes = self.grid.view.extent / self.grid.shape
-        return [{"maps": tissue_maps(self.grid.resample(*scan.volume()), sizes, scan.digest)} for scan in scans]
+        volumes = VolumeTransformer(self.grid)._entries(pd.Series(scans, dtype=object), of_volumes)
+        return [{"maps": tissue_maps(volumes[row]["volume"], sizes, scan.digest)} for row, scan in enumerate(scans)]
 
 
 def further_grey_maps(cohort: Cohort) -> tuple[str, ...]:

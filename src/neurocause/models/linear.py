@@ -58,7 +58,12 @@ class _Linear(Classifier):
             coefficients, intercepts = solve(fit, candidate)
             return features[held] @ coefficients + intercepts
 
-        paths = [[held_out(*split, candidate) for candidate in candidates] for split in targets.splits]
+        # A solver starts from its last solution, so every other split walks the path backwards.
+        steps = [(-1) ** number for number in range(len(targets.splits))]
+        paths = [
+            [held_out(*split, candidate) for candidate in candidates[::step]][::step]
+            for split, step in zip(targets.splits, steps, strict=True)
+        ]
         scores = [targets.by_row(held) for held in zip(*paths, strict=True)]
         losses = [validation_loss(each, targets) for each in scores]
         if confounds := ConfoundDirections.find(features, targets):

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -54,13 +55,23 @@ class BrainMap:
     def cut_name(self, axis: int, position: int) -> str:
         return f"{'xyz'[axis]} = {self.millimetres(axis, position):z.0f} mm"
 
+    @cached_property
+    def window(self) -> tuple[slice, ...]:
+        """The box around the brain."""
+        inside = np.argwhere((self.brain > BRAIN_LEVEL) | (self.values != 0))
+        return tuple(map(slice, (inside.min(axis=0) - 1).clip(min=0), inside.max(axis=0) + 2))
+
+    def plane(self, volume: np.ndarray, axis: int, position: int) -> np.ndarray:
+        """A cut through a `volume` on the grid, as it is shown: with left or back on the left."""
+        return volume[*self.window[:axis], position, *self.window[axis + 1 :]].T[::-1]
+
     def picture(self, axis: int, position: int) -> np.ndarray:
-        """(rows, columns, 3) colours of one cut, with left or back on the left."""
-        zoom = np.delete(self.grid.view.extent / self.grid.shape, axis) * _PIXELS_PER_MM
+        """(rows, columns, 3) colours of one cut."""
+        zoom = np.delete(self.grid.view.extent / self.grid.shape, axis)[::-1] * _PIXELS_PER_MM
 
         def cut(volume: np.ndarray, order: int) -> np.ndarray:
-            plane = np.take(volume, position, axis).astype(np.float32)
-            return ndimage.zoom(plane, zoom, order=order, mode="nearest", grid_mode=True).T[::-1]
+            plane = self.plane(volume, axis, position).astype(np.float32)
+            return ndimage.zoom(plane, zoom, order=order, mode="nearest", grid_mode=True)
 
         # Interpolation would colour voxels beside the significant ones.
         anatomy, shares = cut(self.brain, 1), cut(self.values, 1 if self.faint else 0) / self.limit
@@ -69,11 +80,11 @@ class BrainMap:
         return grey + strength[..., None] * (_SIGNED((shares + 1) / 2)[..., :3] - grey)
 
 
-def overlay_plot(shown: BrainMap, width: float = 8) -> Figure:
+def overlay_plot(shown: BrainMap, width: float = 6.2) -> Figure:
     """Three cuts through the map's peak, or one of a slab, under the name of its region."""
-    extent, peak = shown.grid.view.extent, shown.peak
+    extent, peak = shown.brain[shown.window].shape * shown.grid.view.extent / shown.grid.shape, shown.peak
     axes = [0, 1, 2] if shown.thin_axis is None else [shown.thin_axis]
-    figure = Figure(figsize=(width if len(axes) > 1 else 0.6 * width, 0.36 * width), layout="constrained")
+    figure = Figure(figsize=(width if len(axes) > 1 else 0.65 * width, 0.36 * width), layout="constrained")
     panels = figure.subplots(1, len(axes), squeeze=False, width_ratios=[extent[int(axis == 0)] for axis in axes])[0]
     for axis, panel in zip(axes, panels, strict=True):
         panel.imshow(shown.picture(axis, peak[axis]), interpolation="none")

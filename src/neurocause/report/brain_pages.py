@@ -48,7 +48,7 @@ def _names(shown: BrainMap, axis: int, position: int) -> list[dict[str, Any]]:
     """The strongest regions in a slice, each with its peak's place in percent from the left and the top."""
     if shown.regions is None:
         return []
-    labels, values = (np.take(each, position, axis).T[::-1] for each in (shown.regions[0], shown.values))
+    labels, values = (shown.plane(each, axis, position) for each in (shown.regions[0], shown.values))
     sizes = np.where(labels > 0, np.abs(values) / shown.limit, 0)
     found: list[dict[str, Any]] = []
     while len(found) < _NAMES_PER_SLICE and sizes.max() > (_WORTH_A_NAME if shown.faint else 0):

@@ -100,6 +100,7 @@ def explanation_section(
     connections, maps = tables.get("connections"), []
     for name, each in _maps(found).items():
         places = each.tables.get("regions", each.tables["peaks"]).head(TOP)
+        places = places[places["importance"] >= 0.1 * places["importance"].max()]
         signs = np.where(places["signed"] > 0, *_amounts(each, schema))
         places = places.assign(**{f"For {_towards(each, schema, task)}": signs}).round(2)
         maps.append(

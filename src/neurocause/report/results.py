@@ -33,8 +33,9 @@ def split_section(result: Evaluation, split: str, plotted: list[str], drawn: dic
         kind: {f"{split} {kind}: {n}".removesuffix(": "): f for n, f in own.items()} for kind, own in kinds.items()
     }
     drawn |= {name: figure for each in named.values() for name, figure in each.items()}
-    # Recall is sensitivity under another name.
-    shown = metrics[~metrics["metric"].str.startswith((*_OF_CALIBRATION, "recall"))]
+    # Recall is sensitivity under another name, and the mean of that over classes is the balanced accuracy.
+    repeated = ("recall",) if result.cohort.schema.positive else ("recall", "sensitivity")
+    shown = metrics[~metrics["metric"].str.startswith((*_OF_CALIBRATION, *repeated))]
     comparisons = with_intervals(_own(result, "comparisons", split), "difference", signed=True, decimals=3)
     subgroups = with_intervals(_own(result, "subgroups", split), scoring.metric)
     return {
@@ -159,7 +160,7 @@ def _operating_points(result: Evaluation, split: str) -> pd.DataFrame:
     table = table[(table["split"] == split) & (table["pipeline"] == result.primary) & (table["metric"] != "recall")]
     cells = [estimate(row.value, row.ci_low, row.ci_high) for row in table.itertuples()]
     wide = table.assign(cell=cells).pivot_table("cell", "decision", "metric", aggfunc="first", sort=False)
-    return wide.reset_index().rename(columns=title)
+    return wide.drop(columns=[] if result.cohort.schema.positive else "sensitivity").reset_index().rename(columns=title)
 
 
 def _method_grid(metrics: pd.DataFrame, pipelines: pd.DataFrame) -> pd.DataFrame:

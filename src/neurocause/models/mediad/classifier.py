@@ -13,7 +13,7 @@ from neurocause.cohort.columns import NOTES
 from neurocause.errors import InputError
 from neurocause.features.tissue_fractions import CHANGED, Tissues
 from neurocause.lazy_array import LazyArray
-from neurocause.models.base import Attribution
+from neurocause.models.base import Attribution, Folds
 from neurocause.models.calibration import input_combinations
 from neurocause.models.docstrings import with_inherited_parameters
 from neurocause.models.fields import Fields
@@ -56,6 +56,7 @@ PAPER = {
     "field_dropout": 0.0,
     "input_dropout": 0.0,
     "epochs": 100,
+    "inner_folds": 5,
     "patience": 20,
     "batch_size": 64,
     "tolerance": 0.0,
@@ -136,7 +137,8 @@ class MediAD(NeuralClassifier):
     dropout: Rate = 0.1
     field_dropout: Rate = 0.03
     input_dropout: Rate = 0.3
-    epochs: PositiveInt = 6
+    epochs: PositiveInt = 4
+    inner_folds: Folds = 3
     learning_rate: PositiveFloat = 8e-3
     tolerance: NonNegativeFloat = 0.08
     learned: ClassVar[tuple[str, ...]] = (
