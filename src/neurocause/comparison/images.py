@@ -154,7 +154,7 @@ def _notes(cohort: Cohort, images: _Images, head_size: str | None) -> Iterator[s
         yield head_size_note(cohort, f"The maps in {column}", cohort.has(column), head_size)
     elif not kind:
         yield (
-            f"{column} is tested as intensities over the brain's median, so lower can mean more fluid. "
+            "The T1 scans are tested as intensities over the brain's median, so lower can mean more fluid. "
             "Scanners change intensities more than they change maps of grey matter."
         )
     if images.uncovered > _FEW_VOXELS:

@@ -1,6 +1,7 @@
 """Tissue fractions as MediAD takes them: the brain's core, less whatever a change of scanner would explain."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import linalg, ndimage
@@ -48,13 +49,17 @@ class ScannerDirections:
         readers = np.linalg.pinv((whitened @ whole.T).astype(float), 1e-4) @ whitened
         return replace(local, effects=whole, readers=readers.astype(np.float32))
 
+    def _overlap(self, maps: np.ndarray) -> np.ndarray:
+        return ndimage.gaussian_filter((self.brightening * maps).sum(axis=0), self.sigmas, truncate=3)
+
+    @cached_property
+    def _own_overlap(self) -> np.ndarray:
+        size = self._overlap(self.brightening)
+        return size + 0.1 * size.mean() + 1e-12
+
     def removed(self, maps: np.ndarray) -> np.ndarray:
         """One scan's (2, x, y, z) `maps`, as the training scans' average scanner would have given them."""
-        fit, size = (
-            ndimage.gaussian_filter((self.brightening * each).sum(axis=0), self.sigmas, truncate=3)
-            for each in (maps, self.brightening)
-        )
-        maps = maps - self.brightening * (fit / (size + 0.1 * size.mean() + 1e-12))
+        maps = maps - self.brightening * (self._overlap(maps) / self._own_overlap)
         return maps - (self.readers @ maps.ravel() @ self.effects).reshape(maps.shape)
 
 

@@ -25,7 +25,7 @@ _MAX_TASKS = 200  # each carries the model, and the place of every scan in the c
 
 
 def write_personal_pages(model: Model, prediction: Prediction, folder: Path, settings: Settings) -> None:
-    """Of classes, a page explains the likeliest against the next."""
+    """Of classes, a page explains the two likeliest, the later against the earlier."""
     model = replace(model, predictor=prediction.predictor)
     extracted = [part.extract(prediction.X, settings) for part in model.predictor.parts]
     starts = range(0, len(prediction.X), max(_ROWS_PER_TASK, len(prediction.X) // _MAX_TASKS))
@@ -99,7 +99,7 @@ def _write_pages(
             reasons, calibration = reasons_for(model, own, final.unit * scores[0]), final.calibrations_.overall
             page = amount_page(row, model.schema, calibration, reasons, about)
         else:
-            first, second = np.argsort([-row[f"p_{name}"] for name in model.classes], kind="stable")[:2]
+            second, first = sorted(np.argsort([-row[f"p_{name}"] for name in model.classes], kind="stable")[:2])
             reasons = reasons_for(model, own, scores[first] - scores[second])
             shares, pair = (
                 dict(zip(model.classes, prevalence, strict=True)),

@@ -1,7 +1,5 @@
 """The first screen of an evaluation's report: each of a researcher's questions, answered by a sentence and a figure."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -12,6 +10,7 @@ from neurocause.explain.result import Explanation
 from neurocause.report import headline
 from neurocause.report.explanation_figures import bar_plot, estimate_plot
 from neurocause.report.explanations import map_meaning, signed_connections
+from neurocause.report.page import Answer
 from neurocause.report.performance_figures import interval_plot
 from neurocause.report.tables import estimate
 from neurocause.report.words import input_name, listed, number, sentence_case, when
@@ -19,17 +18,6 @@ from neurocause.tasks.survival import by_horizon
 
 _MAX_ROWS = 7
 _WIDTH = 5.4  # inches
-
-
-@dataclass(frozen=True)
-class Answer:
-    """`caveat` is what a reader must know to use the `sentence`. `figure` is a name, and `section` has the detail."""
-
-    question: str
-    sentence: str
-    caveat: str
-    figure: str
-    section: str
 
 
 def answers(result: Evaluation, explanation: Explanation, drawn: dict[str, Figure]) -> list[Answer]:
@@ -69,15 +57,17 @@ def _added(result: Evaluation, drawn: dict[str, Figure]) -> Answer | None:
     if gains.empty and scans.empty:
         return None
     clear = [f"the {name} ({gain:+.2f})" for name, gain in gains["gain"][gains["gain_low"] > 0].items()]
-    each = f"Of {len(gains)} inputs, each added by itself, a clear gain comes from {listed(clear) or 'none'}."
+    each = f"Added one at a time, none of the {len(gains)} inputs gave a clear gain."
+    if clear:
+        each = f"Of {len(gains)} inputs, added one at a time, {listed(clear)} gave a clear gain."
     if len(scans):
         beside = "the clinical fields" if scans["probe"].iloc[0] == RECORD_ALONE else "all other inputs"
         sentence = _gain_sentence("the scans", beside, metric, *scans[columns].iloc[0])
         is_only_input = len(gains) == 1 and result.blocks["block"].iloc[0] not in schema.blocks
         caveat = "" if is_only_input or gains.empty else each
-        gains = gains.rename(dict(zip(gains.index, gains.index + " alone", strict=True)))
+        gains = gains.rename("only the {}".format)
         gains = pd.concat(
-            [scans[columns].set_axis([f"scans, in {result.primary}"]), gains[: 0 if is_only_input else None]]
+            [scans[columns].set_axis([f"all scans, in {result.primary}"]), gains[: 0 if is_only_input else None]]
         )
     elif len(gains) == 1:
         sentence, caveat = _gain_sentence(f"the {gains.index[0]}", "the clinical fields", metric, *gains.iloc[0]), ""

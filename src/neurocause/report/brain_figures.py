@@ -63,7 +63,7 @@ class BrainMap:
 
     def plane(self, volume: np.ndarray, axis: int, position: int) -> np.ndarray:
         """A cut through a `volume` on the grid, as it is shown: with left or back on the left."""
-        return volume[*self.window[:axis], position, *self.window[axis + 1 :]].T[::-1]
+        return np.take(volume[self.window], position - self.window[axis].start, axis).T[::-1]
 
     def picture(self, axis: int, position: int) -> np.ndarray:
         """(rows, columns, 3) colours of one cut."""
@@ -82,7 +82,7 @@ class BrainMap:
 
 def overlay_plot(shown: BrainMap, width: float = 6.2) -> Figure:
     """Three cuts through the map's peak, or one of a slab, under the name of its region."""
-    extent, peak = shown.brain[shown.window].shape * shown.grid.view.extent / shown.grid.shape, shown.peak
+    extent, peak = shown.grid.view.extent * shown.brain[shown.window].shape / shown.grid.shape, shown.peak
     axes = [0, 1, 2] if shown.thin_axis is None else [shown.thin_axis]
     figure = Figure(figsize=(width if len(axes) > 1 else 0.65 * width, 0.36 * width), layout="constrained")
     panels = figure.subplots(1, len(axes), squeeze=False, width_ratios=[extent[int(axis == 0)] for axis in axes])[0]

@@ -18,13 +18,20 @@ from neurocause.report import findings
 from neurocause.report.brain_figures import BrainMap, glass_brain, overlay_plot
 from neurocause.report.brain_pages import brain_pages
 from neurocause.report.comparison_figures import values_plot
+from neurocause.report.explanation_figures import bar_plot
 from neurocause.report.network_figures import chord_plot
-from neurocause.report.page import STYLE, render_page, shown_figures, svg
+from neurocause.report.page import STYLE, Answer, render_page, shown_figures, svg
 from neurocause.report.tables import readable
 from neurocause.report.words import input_name, number
 
 _MAX_DRAWN, _MAX_LISTED, _LEAST_LISTED = 60, 20, 5
 _DRAWN_ANYWAY = 10
+_LEADING = 6
+_QUESTIONS = {
+    "clusters": "Which places in the brain {}?",
+    "connections": "Which connections {}?",
+    "measures": "Which measures {}?",
+}
 _TITLES = {
     "connections": "Connections",
     "regions": "Regions",
@@ -47,6 +54,7 @@ def write_comparison(result: Comparison, folder: Path) -> None:
     result.cohort.origin.write_unmatched(folder)
     with mpl.rc_context(STYLE):
         figures = comparison_figures(result)
+        answers = [_answer(result, name, figures) for name in _QUESTIONS if name in result.families]
     drawings = {name: svg(figure) for name, figure in figures.items()}
     for name, drawing in drawings.items():
         (folder / "figures").mkdir(exist_ok=True)
@@ -56,7 +64,8 @@ def write_comparison(result: Comparison, folder: Path) -> None:
         "comparison.html",
         simulated=result.cohort.simulated,
         result=result,
-        findings=findings.findings(result),
+        answers=answers,
+        findings=dict(zip(result.families, findings.findings(result), strict=True)),
         compared=findings.what_was_compared(result),
         methods=findings.methods_paragraph(result),
         figures=shown_figures(figures, drawings),
@@ -94,6 +103,18 @@ def comparison_figures(result: Comparison) -> dict[str, Figure]:
                 family.values, cells.rename(result.by.column), design.participants, design.within
             )
     return figures
+
+
+def _answer(result: Comparison, name: str, figures: dict[str, Figure]) -> Answer:
+    """A figure that only it shows is added to the `figures`."""
+    first, *others = findings.sentences_on(result, name)
+    figure, statistics = next(iter(_brain_maps(result)), ""), result.families[name].table["statistic"].dropna()
+    if name != "clusters" and len(statistics):
+        figures[figure := f"leading-{name}"] = bar_plot(statistics[:_LEADING], "t statistic of the clearest", 5.4)
+    elif name != "clusters":
+        figure = ""
+    question = _QUESTIONS[name].format("differ" if result.by.groups else f"go with {result.by.column}")
+    return Answer(question, first, " ".join(others), figure, name)
 
 
 def _brain_maps(result: Comparison) -> dict[str, BrainMap]:

@@ -23,10 +23,13 @@ SUBJECTS = {
 
 def findings(result: Comparison) -> list[str]:
     """A paragraph for each table."""
-    return [
-        " ".join(_of_voxels(result, family) if name == "clusters" else _of_table(result, name, family))
-        for name, family in result.families.items()
-    ]
+    return [" ".join(sentences_on(result, name)) for name in result.families]
+
+
+def sentences_on(result: Comparison, name: str) -> list[str]:
+    """Of the table with this `name`. The first says how much was found."""
+    family = result.families[name]
+    return list(_of_voxels(result, family) if name == "clusters" else _of_table(result, name, family))
 
 
 def what_was_compared(result: Comparison) -> list[str]:

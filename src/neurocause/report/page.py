@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import jinja2
@@ -36,6 +37,17 @@ STYLE: Any = {
     "figure.dpi": 150,  # of the images within a figure
     "svg.hashsalt": "neurocause",
 }
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`caveat` is what a reader must know to use the `sentence`. `figure` is a name, and `section` has the detail."""
+
+    question: str
+    sentence: str
+    caveat: str
+    figure: str
+    section: str
 
 
 def panel(width: float = 3.3, height: float = 3.0) -> tuple[Figure, Axes]:

@@ -104,7 +104,7 @@ def calibration_plot(series: Mapping[str, pd.DataFrame], top: float, predicted: 
 
 def decision_plot(curves: pd.DataFrame, title: str) -> Figure:
     """From the rows of decision_curves.tsv for one condition, of pipelines that were tested on the same people."""
-    figure, axes = panel(3.6, 3)
+    figure, axes = panel(3.6, 3.3)
     by_pipeline = dict(iter(curves.groupby("pipeline", sort=False)))
     for (name, rows), (colour, dashes) in zip(by_pipeline.items(), _LINES, strict=False):
         axes.plot(rows["threshold"], rows["net_benefit"], dashes, color=colour, linewidth=1.3, label=name)
@@ -112,10 +112,10 @@ def decision_plot(curves: pd.DataFrame, title: str) -> Figure:
     axes.plot(everyone["threshold"], everyone["act_on_all"], "--", color=GREY, linewidth=1, label="Act on everyone")
     axes.axhline(0, color="black", linewidth=0.8, label="Act on no one")
     top = max(curves["net_benefit"].max(), 0.01)
-    axes.set(title=title, xlabel="Threshold of risk", ylabel="Net benefit", ylim=(-0.1 * top, 1.35 * top))
+    axes.set(title=title, xlabel="Threshold of risk", ylabel="Net benefit", ylim=(-0.1 * top, 1.1 * top))
     axes.set_xlim(0, min(0.9, 0.1 + 4 * top))
     axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
-    axes.legend(loc="upper right", fontsize=7)
+    figure.legend(loc="outside lower center", ncols=3, fontsize=7, columnspacing=1)
     return figure
 
 

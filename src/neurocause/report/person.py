@@ -77,6 +77,7 @@ def person_page(
         others=[n for n in prevalence if n != row["predicted"] and f"|{n}|" in f"|{row['prediction_set']}|"],
         prevalence=prevalence,
         pair=pair,
+        likeliest=max(prevalence, key=lambda name: row[f"p_{name}"]),
     )
 
 
