@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import inspect
+import os
 import re
 import subprocess
 import sys
@@ -141,3 +142,17 @@ def documented_cases():
 def test_an_export_documents_its_parameters(package, name):
     callables = with_methods(getattr(import_module(package), name))
     assert not {each.__qualname__: lacking for each in callables if (lacking := unnamed_parameters(each))}
+
+
+def test_a_table_needs_no_torch_and_no_workers(tmp_path):
+    script = """
+import sys, numpy, pandas, psutil, neurocause as nc
+rows = pandas.DataFrame({"diagnosis": ["CN", "AD"] * 20, "mmse": 20 + numpy.arange(40) % 7})
+settings = nc.Settings(folds=2)
+nc.check(rows), nc.evaluate(rows, settings=settings), nc.train(rows, "model"), nc.predict("model", rows, "out")
+print(len(psutil.Process().children()), *sys.modules)
+"""
+    environment = {name: value for name, value in os.environ.items() if name != "LOKY_MAX_CPU_COUNT"}
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, cwd=tmp_path, env=environment)
+    children, *loaded = done.stdout.split()
+    assert children == "0" and not {"torch", "matplotlib", "nilearn", "openpyxl"} & set(loaded)

@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 from neurocause import estimate_networks, evaluate, predict, train
 
 HOSTILE = "<img src=x onerror=alert(1)> $\\frac$"
+OPENED = 'document.querySelectorAll("details").forEach(each => each.open = true); document.body.innerText'
 NAME = "Plantedname"
 
 
@@ -64,7 +65,7 @@ def opened(browser, path, width):
 @pytest.mark.parametrize("width", [390, 1280])
 @pytest.mark.parametrize(
     ("pattern", "figures"),
-    [("evaluate/report.html", 18), ("evaluate/private.html", 0), ("connectivity/*.html", 2), ("predict/*/*.html", 3)],
+    [("evaluate/report.html", 24), ("evaluate/private.html", 0), ("connectivity/*.html", 2), ("predict/*/*.html", 3)],
 )
 def test_a_page_works_offline_and_users_text_stays_text(browser, reports, pattern, figures, width):
     [path] = reports[0].glob(pattern)
@@ -73,7 +74,9 @@ def test_a_page_works_offline_and_users_text_stays_text(browser, reports, patter
     drawn = page.evaluate("[...document.images].map(image => image.naturalWidth > 0)")
     assert len(drawn) >= figures and all(drawn)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert HOSTILE in page.inner_text("body")
+    assert HOSTILE in page.text_content("body")
+    words = page.evaluate(OPENED)
+    assert not re.findall(r"\de-\d|-0\.0+\b(?!\.)|\bnan\b|\bprobe|\bt1w[,+]|\+record", words)
 
 
 def test_only_the_private_files_name_anyone(reports):
@@ -84,7 +87,11 @@ def test_only_the_private_files_name_anyone(reports):
 
 def test_every_figure_is_also_a_file(browser, reports):
     page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
-    shown = {base64.b64decode(uri.partition(",")[2]) for uri in page.evaluate("[...document.images].map(i => i.src)")}
+    shown = {
+        base64.b64decode(uri.partition(",")[2])
+        for uri in page.evaluate("[...document.images].map(i => i.src)")
+        if "svg" in uri[:20]
+    }
     assert shown == {path.read_bytes() for path in (reports[0] / "evaluate" / "figures").iterdir()}
 
 
@@ -104,7 +111,31 @@ def test_warnings_come_first_and_the_methods_say_what_ran(browser, reports):
 def test_the_report_states_the_primary_result_and_the_exclusions(browser, reports):
     folder, result = reports
     page, _ = opened(browser, folder / "evaluate" / "report.html", 1280)
-    headline = page.inner_text(".headline")
+    headline = page.inner_text(".answer")
     assert "tangent+hgnn told" in headline and f"AUC of {result.metric('auc')['value']:.2f}" in headline
     assert f"clinical, reached {result.metric('auc', 'clinical')['value']:.2f}" in headline
-    assert "no diagnosis\t1" in page.inner_text("body")
+    assert "no diagnosis\t1" in page.evaluate(OPENED)
+
+
+def test_the_answers_come_first_and_every_section_has_content(browser, reports):
+    page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
+    answers = page.locator(".answer")
+    assert answers.count() == 4 and all(each.locator("img").count() == 1 for each in answers.all())
+    first, last = answers.first.bounding_box(), answers.last.bounding_box()
+    assert last["y"] + last["height"] - first["y"] < 700
+    targets = page.evaluate("[...document.links].map(link => link.hash)")
+    assert len(targets) == 11 and all(page.locator(target).count() == 1 for target in targets)
+    assert not page.locator("h2 + h2, h3 + h2, h3 + h3").count()
+    headers = page.evaluate(
+        "[...document.querySelectorAll('tr:first-child')].map(r => [...r.cells].map(c => c.textContent))"
+    )
+    assert all(len(set(row)) == len(row) for row in headers)
+
+
+def test_a_map_is_paged_through_by_keys_with_no_script(browser, reports):
+    page, _ = opened(browser, reports[0] / "evaluate" / "report.html", 1280)
+    caption = page.locator(".pager figcaption:visible")
+    page.locator(".pager label").first.click()
+    first = caption.inner_text()
+    page.keyboard.press("ArrowRight")
+    assert caption.count() == 1 and caption.inner_text() != first and not page.locator("script").count()

@@ -7,6 +7,7 @@ from neurocause import InputError, evaluate, load_model, predict, train
 from neurocause.cohort.cohort import Schema
 from neurocause.prediction.prevalence import parse_prevalence
 from neurocause.prediction.reasons import reasons_for
+from neurocause.report.person import input_totals
 
 SCHEMA, SHARES = Schema({}, ["CN", "MCI", "AD"]), np.array([0.5, 0.3, 0.2])
 
@@ -100,3 +101,6 @@ def test_a_persons_reasons_add_up_to_the_change_in_their_log_odds(ensemble, simu
         totals.append(reasons.fields.sum() + sum(each.shares.sum() for each in scans))
     odds = np.log(prediction.table["p_AD"] / prediction.table["p_CN"])[:6]
     assert np.ptp(odds - totals) < 0.05 * np.ptp(odds)
+    by_input = input_totals(reasons, ensemble.schema)
+    assert list(by_input.index) == ["Clinical fields", "T1 scans", "fMRI series"]
+    assert by_input.sum() == pytest.approx(totals[-1])

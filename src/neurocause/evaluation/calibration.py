@@ -4,23 +4,27 @@ All take (rows,) arrays: who is a case, the risk that each was given, and weight
 """
 
 import numpy as np
-from scipy import special
+from scipy import optimize, special
 
 from neurocause.evaluation.intervals import Effects, mean_with_effects
 
 _NEWTON_STEPS = 30
-_MAX_STEP = 4.0  # log odds; a full step from far away can overshoot for ever
 
 
-def calibration_metrics(is_case: np.ndarray, risks: np.ndarray, weights: np.ndarray) -> dict[str, Effects]:
+def calibration_metrics(
+    is_case: np.ndarray, risks: np.ndarray, weights: np.ndarray, everyone: np.ndarray | None = None
+) -> dict[str, Effects]:
     """The intercept is the shift in log odds that would make the mean risk right, with the slope held at one. The slope
-    is that of a logistic regression on the log odds: under one, the risks are too extreme."""
-    log_odds, constant = special.logit(risks.clip(1e-6, 1 - 1e-6)), np.ones((len(risks), 1))
-    line = np.column_stack([constant, log_odds - log_odds.mean()])
+    is that of a logistic regression on the log odds: under one, the risks are too extreme.
+
+    Under censoring, `weights` are those of the people whose status is known, and `everyone` has the plain ones.
+    """
+    log_odds, nothing = special.logit(risks.clip(1e-6, 1 - 1e-6)), (np.nan, np.zeros(len(risks)))
+    has_both, plain = weights @ is_case > 0 and weights @ ~is_case > 0, weights if everyone is None else everyone
     return {
         "brier": mean_with_effects((is_case - risks) ** 2, weights),
-        "calibration_slope": _last_coefficient(line, 0, is_case, weights * (log_odds.std() > 1e-6)),
-        "calibration_intercept": _last_coefficient(constant, log_odds, is_case, weights),
+        "calibration_slope": _slope(is_case, log_odds, weights) if has_both else nothing,
+        "calibration_intercept": _shift(mean_with_effects(is_case, weights), log_odds, plain) if has_both else nothing,
     }
 
 
@@ -33,17 +37,20 @@ def net_benefit(is_case: np.ndarray, risks: np.ndarray, weights: np.ndarray, thr
     return true - false * thresholds / (1 - thresholds)
 
 
-def _last_coefficient(
-    design: np.ndarray, offsets: np.ndarray | float, is_case: np.ndarray, weights: np.ndarray
-) -> Effects:
-    """Of a logistic regression. NaN if it has none, as when the risks part the cases from the rest entirely."""
-    point = np.zeros(design.shape[1])
-    for _ in range(_NEWTON_STEPS if weights @ is_case > 0 and weights @ ~is_case > 0 else 0):
-        fitted = special.expit(design @ point + offsets)
+def _shift(observed: Effects, log_odds: np.ndarray, weights: np.ndarray) -> Effects:
+    share, on_share = min(observed[0], 1 - 1e-9), observed[1]
+    shift = optimize.brentq(lambda each: weights @ special.expit(log_odds + each) - share, -50, 50, xtol=1e-12)
+    risks = special.expit(log_odds + shift)
+    return shift, (on_share - mean_with_effects(risks, weights)[1]) / (weights @ (risks * (1 - risks)))
+
+
+def _slope(is_case: np.ndarray, log_odds: np.ndarray, weights: np.ndarray) -> Effects:
+    design, point = np.column_stack([np.ones(len(log_odds)), log_odds - log_odds.mean()]), np.zeros(2)
+    for _ in range(_NEWTON_STEPS if log_odds.std() > 1e-6 else 0):
+        fitted = special.expit(design @ point)
         curvature = design.T @ (design * (weights * fitted * (1 - fitted))[:, None])
         effects = (design * (weights * (is_case - fitted))[:, None]) @ np.linalg.pinv(curvature)
-        step = effects.sum(axis=0)
-        point += step / max(np.abs(design @ step).mean() / _MAX_STEP, 1)
-        if np.abs(step).max() < 1e-9:
-            return float(point[-1]), effects[:, -1]
-    return np.nan, np.zeros(len(is_case))
+        point += (step := effects.sum(axis=0))
+        if np.abs(step).max() < 1e-9 and np.linalg.matrix_rank(curvature, 1e-12) == 2:
+            return float(point[1]), effects[:, 1]
+    return np.nan, np.zeros(len(is_case))  # the risks are all alike, or part the cases from the rest entirely

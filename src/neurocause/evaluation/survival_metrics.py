@@ -30,7 +30,7 @@ def survival_metrics(rows: pd.DataFrame, weights: np.ndarray, horizons: Sequence
         is_reached = task.times.max() >= horizon or np.isclose(known.sum(), 1)
         own = {
             "auc": one_against_rest(is_case, risks, known) if has_both else nothing,
-            **calibration_metrics(is_case, risks, known),
+            **calibration_metrics(is_case, risks, known, weights),
             "observed": mean_with_effects(is_case, known),
             "predicted": mean_with_effects(risks, weights),
         }

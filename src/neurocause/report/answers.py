@@ -80,7 +80,8 @@ def _added(result: Evaluation, drawn: dict[str, Figure]) -> Answer | None:
 
 def _gain_sentence(added: str, beside: str, metric: str, gain: float, low: float, high: float) -> str:
     verdict = "a clear gain" if low > 0 else "a loss" if high < 0 else "no clear gain"
-    return f"Adding {added} to {beside} changes the {metric} by {estimate(gain, low, high, signed=True)}: {verdict}."
+    change = estimate(gain, low, high, signed=True, decimals=2 if min(abs(low), abs(high)) >= 0.005 else 3)
+    return f"Adding {added} to {beside} changes the {metric} by {change}: {verdict}."
 
 
 def _where(result: Evaluation, found: Explanation, drawn: dict[str, Figure]) -> Answer | None:

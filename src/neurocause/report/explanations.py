@@ -89,7 +89,7 @@ def _effect_plots(effects: pd.DataFrame, what: str) -> dict[str, Figure]:
     for (pipeline, contrast), rows in effects.groupby(["pipeline", "contrast"], sort=False):
         names = rows["field"].where(rows["change"] == PER_SD, rows["field"] + ": " + rows["change"])
         estimates = rows.rename(columns={"effect": "value"}).set_axis(names).head(_MAX_EFFECTS)
-        label = f"{what} {contrast}, per SD or as named"
+        label = f"{what} {contrast},\nper SD or as named"
         figures[f"effects: {pipeline}, {contrast}"] = estimate_plot(estimates, label, str(pipeline))
     return figures
 

@@ -20,7 +20,8 @@ _MAX_CURVES = 4
 
 def split_section(result: Evaluation, split: str, plotted: list[str], drawn: dict[str, Figure]) -> dict[str, Any]:
     """Its figures are added to `drawn`, under names that start with the `split`."""
-    pipelines, scoring, outcome = result.pipelines, result.scoring, result.cohort.schema.outcome
+    pipelines, scoring, schema = result.pipelines, result.scoring, result.cohort.schema
+    outcome = schema.outcome
     metrics = result.metrics[result.metrics["split"] == split]
     predictions = result.predictions[result.predictions["pipeline"].isin(plotted)].query("split == @split")
     main = metrics[metrics["metric"] == scoring.metric].set_index("pipeline")
@@ -52,7 +53,7 @@ def split_section(result: Evaluation, split: str, plotted: list[str], drawn: dic
             {
                 "name": name,
                 "role": pipelines["role"][name],
-                "what": what_it_is(*pipelines.loc[name, ["family", "model", "method"]].fillna("")),
+                "what": what_it_is(str(name), pipelines["model"][name], pipelines["method"].fillna("")[name], schema),
                 "people": rows["participants"].iloc[0],
                 "metrics": rows.to_dict("records"),
             }

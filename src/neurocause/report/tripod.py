@@ -17,7 +17,7 @@ def checklist(result: Evaluation) -> pd.DataFrame:
     output = "Probabilities, and the rule that decides" if not schema.outcome else "Methods: what is predicted"
     curves = ", decision curves" if len(result.decision_curves) else ""
     items = [
-        ("1, 2", "Title and abstract", "", "Both"),
+        ("1, 2", "Title and abstract", "", "Both, naming the population and the outcome"),
         (
             "3, 4",
             "Background and objectives",

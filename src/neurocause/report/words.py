@@ -17,12 +17,12 @@ _INPUTS = {
     NOTES: "clinical notes",
     "inputs": "combination of inputs",
 }
+_ACRONYMS = ("csf", "pet", "mri", "eeg", "dti")
 _MODELS = {
     "ensemble": "A weighted sum of other models",
     "mediad": "MediAD, on all inputs",
     "mediad-attention": "MediAD with attention as its front door",
     "clinical": "Regression on the clinical fields",
-    "demographics": "Regression on age and sex",
     "voxels": "Regression on all voxels",
     "hippocampus": "Regression on the hippocampal volumes",
 }
@@ -41,12 +41,14 @@ def input_name(name: str, schema: Schema) -> str:
     if kind := schema.map_of(name):
         return MAPS[kind] if name in ("t1w", "grey") else f"{MAPS[kind]} ({name})"
     if name in schema.blocks:
-        return "regional volumes" if name == ANATOMY else f"{name} measures"
+        return "regional volumes" if name == ANATOMY else f"{name.upper() if name in _ACRONYMS else name} measures"
     return _INPUTS.get(name, name)
 
 
-def what_it_is(pipeline: str, model: str, method: str | None) -> str:
+def what_it_is(pipeline: str, model: str, method: str | None, schema: Schema) -> str:
     """Nothing is said of a user's own estimator, or of a comparator."""
+    if model == "demographics":
+        return f"Regression on {listed([name for name in schema.demographics if name in schema.features])}"
     if model not in _ON_AN_INPUT:
         return _MODELS.get(model, "")
     source = f"{method} connectivity" if method else pipeline.rpartition("+")[0].replace("+", " and ")
