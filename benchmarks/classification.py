@@ -20,7 +20,6 @@ from neurocause.connectivity.braingan.estimator import BrainGAN
 # What is of no use to a comparison of scores.
 PLAIN = 'explain = false\ncognitive_tests = "use"'
 BRIEF = f"{PLAIN}\n[medblip]\ninner_folds = 3"  # in place of five networks per fold
-TIMED = ("oasis1", "eyes")
 # Name: cohort, options of `neurocause evaluate`, config file.
 RUNS: dict[str, tuple[str, str, str]] = {
     "oasis1": ("oasis1", "", ""),
@@ -46,25 +45,24 @@ def shuffled(table: Path, folder: Path) -> Path:
 
 
 def run(name: str) -> dict[str, Any]:
-    """A timed run starts from an empty cache, and is then repeated."""
     cohort, options, config = RUNS[name]
     table, out = DATA / cohort / "participants.tsv", RESULTS / "reports" / name
     with tempfile.TemporaryDirectory() as scratch:
         table = shuffled(table, Path(scratch)) if name.endswith("shuffled") else table
-        (Path(scratch) / "c.toml").write_text(f'cache = "cache"\n{config}' if name in TIMED else config)
+        (Path(scratch) / "c.toml").write_text(config)
         evaluation = command("evaluate", table, "--out", out, "--config", Path(scratch) / "c.toml", *options.split())
-        seconds = [timed(evaluation) for _ in range(1 + (name in TIMED))]
+        timed(evaluation)
     kinds = ("metrics", "operating_points", "classes", "probes")
     tables = {kind: pd.read_csv(out / f"{kind}.tsv", sep="\t") for kind in kinds}
     # Balanced accuracy is published for the balanced decision, which is the one that aims at it.
     balanced = tables.pop("operating_points").query("decision == 'balanced'")
     tables["metrics"] = pd.concat([tables["metrics"].query("metric == 'auc'"), balanced])
-    return {"seconds": seconds, **{kind: table.to_dict("list") for kind, table in tables.items()}}
+    return {kind: table.to_dict("list") for kind, table in tables.items()}
 
 
 def report(name: str) -> None:
     stored = cached(f"classification/{name}", partial(run, name))
-    show(f"{name}: {', again '.join(f'{each:.0f} s' for each in stored['seconds'])}", with_intervals(stored["metrics"]))
+    show(name, with_intervals(stored["metrics"]))
     if name == RUNS[name][0]:
         classes = pd.DataFrame(stored["classes"]).query("pipeline == 'ensemble'").set_index("class")
         show("The ensemble by class", classes[["participants", "set_coverage", "set_size", "calibration_error"]])

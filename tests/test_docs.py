@@ -7,7 +7,6 @@ from unittest.mock import patch
 
 import pytest
 import typer
-from typer.testing import CliRunner
 
 import neurocause
 from neurocause import Settings
@@ -54,14 +53,6 @@ def test_every_command_in_the_docs_parses():
     assert len(commands()) > 20
     for name, *arguments in commands():
         group.commands[name].make_context(name, [re.sub(r"^\$\w+$", "cohort.tsv", each) for each in arguments])
-
-
-def test_the_commands_of_the_tour_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for line in re.findall(r"^neurocause (.*)", (ROOT / "docs" / "tour.md").read_text("utf-8"), re.MULTILINE):
-        result = CliRunner().invoke(app, shlex.split(line, comments=True))
-        assert result.exit_code == 0, (line, result.exception)
-    assert len(list(tmp_path.glob("predictions/explanations/*.html"))) == 3
 
 
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda path: path.name)

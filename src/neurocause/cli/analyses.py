@@ -7,7 +7,7 @@ import typer
 
 import neurocause as api
 from neurocause.cli import options as o
-from neurocause.errors import some
+from neurocause.errors import counted, some
 
 
 def demo(context: typer.Context, out: o.Out = Path("neurocause-demo")) -> None:
@@ -203,6 +203,6 @@ def predict(
     show_exclusions(result.cohort)
     for warning in result.warnings:
         say(f"Warning: {warning}")
-    say(f"Predicted {len(result.table)} rows: {out / 'predictions.tsv'}")
+    say(f"Predicted {counted(len(result.table), 'row')}: {out / 'predictions.tsv'}")
     if explain:
         say(f"A page per person: {out / 'explanations'}")
