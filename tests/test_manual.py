@@ -1,6 +1,6 @@
 """The manual's commands are run, but for those that need restricted data, a download or a server.
 
-`preprocess` would take minutes for a cohort, so its result is supplied. study/test_from_bids.py runs it in such a chain.
+`preprocess` would take minutes for a cohort, so its result is supplied. study/test_from_bids.py runs it for real.
 """
 
 import re

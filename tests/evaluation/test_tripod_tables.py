@@ -99,3 +99,25 @@ def test_stages_are_acted_on_from_each_upwards(quick):
     tested, curve = result.predictions, result.decision_curves.query("condition == 'MCI or AD' and threshold == 0.5")
     by_hand = np.mean((tested["p_CN"] <= 0.5) * np.where(tested["diagnosis"] == "CN", -1, 1))
     assert list(curve.iloc[0][["net_benefit", "act_on_all"]]) == pytest.approx([by_hand, 1 / 3])
+
+
+def test_people_who_lack_a_class_are_ranked_by_the_odds_among_theirs(quick):
+    def staged(count, seed, prefix):
+        rows = records(count, seed, 0, prefix).assign(diagnosis=STAGES * (count // 3))
+        return rows.assign(score=rows["score"] + np.tile([0, 1.5, 1.8], count // 3))
+
+    external = staged(150, 1, "q").query("diagnosis != 'AD'").assign(score=lambda rows: rows["score"] + 1)
+    result = evaluate(staged(150, 0, "p")[["participant_id", "diagnosis", "score"]], external=external, settings=quick)
+    expected = roc_auc_score(external["diagnosis"] == "MCI", external["score"])
+    assert result.metric("auc", split="external")["value"] == pytest.approx(expected, abs=0.01)
+    assert list(result.classes.query("split == 'external'")["auc"]) == pytest.approx([expected] * 2, abs=0.01)
+
+
+@pytest.mark.parametrize("with_age", [False, True])
+@pytest.mark.parametrize("sessions", [("sc", "m12"), ("V2", "V10")])
+def test_table_1_takes_the_earliest_visit_and_any_name_of_a_class(sessions, with_age):
+    rows = records(20).assign(diagnosis=["block", "Everyone"] * 10, age=70, rare=[3.5] + [np.nan] * 19)
+    both = pd.concat([rows.assign(session_id=sessions[1], age=71, score=-9.5), rows.assign(session_id=sessions[0])])
+    table = characteristics(load_cohort(both if with_age else both.drop(columns="age")).labelled())
+    assert table.columns.is_unique and list(table.iloc[0, 3:]) == ["20", "10", "10"]
+    assert "-9.5" not in table.to_csv() and "3.5" not in table.query("characteristic == 'rare'").to_csv()

@@ -214,3 +214,13 @@ def test_other_spellings_give_the_same_follow_up(quick, tmp_path):
     settings = quick.with_options(time="Years to event", event="Event", horizon=5)
     task = check(tmp_path / "typed.csv", classes="MCI", settings=settings).task
     np.testing.assert_allclose([task.times, task.events], rows[["time", "event"]][:59].T)
+
+
+def test_a_short_external_study_in_months_is_not_taken_for_a_long_one_in_years(quick, tmp_path):
+    rows, external = follow_up(150)[0], follow_up(150, 1, prefix="q")[0]
+    external = external.assign(time=4 * external["time"])
+    years = {"time": {"Units": "years"}}
+    table, options = write_cohort(tmp_path, rows, years), {"models": "clinical", "settings": quick, **RISK}
+    with pytest.raises(InputError, match="same unit"):
+        evaluate(table, external=write_cohort(tmp_path / "bare", external), **options)
+    assert evaluate(table, external=write_cohort(tmp_path / "stated", external, years), **options).external

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Cohort
 from neurocause.cohort.overview import outcome_groups
 
-EVERYONE = "Everyone"
+EVERYONE, _EXTERNAL = "Everyone", "External cohort"
 FIRST_COLUMNS = ["characteristic", "level", "block"]
 _MIN_PEOPLE = 5  # behind a mean, or a category's name: a rare one may be a stray name
 _MAX_CATEGORIES = 30
@@ -21,12 +21,15 @@ def characteristics(cohort: Cohort, external: Cohort | None = None) -> pd.DataFr
     Each participant is described by their first visit in that group.
     """
     schema, everyone = cohort.schema, np.ones(len(cohort.rows), bool)
-    masks = {EVERYONE: everyone, **(groups if len(groups := outcome_groups(cohort)) > 1 else {})}
-    people = [_first_visits(cohort, mask) for mask in masks.values()]
-    titles = list(masks)
+    groups = groups if len(groups := outcome_groups(cohort)) > 1 else {}
+    people = [_first_visits(cohort, mask) for mask in (everyone, *groups.values())]
+    titles = [
+        EVERYONE,
+        *(f"{name} (class)" if name in (EVERYONE, _EXTERNAL, *FIRST_COLUMNS) else name for name in groups),
+    ]
     if external:
         people.append(_first_visits(external, np.ones(len(external.rows), bool)))
-        titles.append("External cohort")
+        titles.append(_EXTERNAL)
     fields = [*(schema.outcome.columns[:1] if schema.outcome else []), *schema.demographics]
     fields += [name for name in schema.features if not schema.columns[name].block] + list(cohort.confounders)
     fields += [name for own in schema.blocks.values() for name in own]
@@ -47,12 +50,25 @@ def characteristics(cohort: Cohort, external: Cohort | None = None) -> pd.DataFr
 
 
 def _first_visits(cohort: Cohort, mask: np.ndarray) -> pd.DataFrame:
-    return cohort.rows.assign(**cohort.confounders)[mask].drop_duplicates("participant_id")
+    """By age, or else by the number in the session's name. One with none, such as `bl` or `sc`, comes first."""
+    rows, age = cohort.rows.assign(**cohort.confounders)[mask], cohort.schema.trait("age")
+    order = pd.DataFrame(
+        {
+            "age": pd.to_numeric(rows[age], errors="coerce") if age in rows else 0,
+            "session": rows["session_id"].str.replace(r"\D", "", regex=True).replace("", "-1").astype(float),
+        }
+    )
+    # A visit with no age must not go last for that.
+    order["age"] = order["age"].where(order["age"].notna().groupby(rows["participant_id"]).transform("all"), 0)
+    return rows.loc[order.sort_values(["age", "session"], kind="stable").index].drop_duplicates("participant_id")
 
 
 def _field(cells: list[pd.Series], meanings: dict[str, str]) -> Iterator[tuple[str, list[str]]]:
     """The first of the `cells` are everyone's, which decide how all are shown."""
-    everyone = cells[0].dropna()
+    everyone, hidden = cells[0].dropna(), [""] * (len(cells) - 1)
+    if len(everyone) < _MIN_PEOPLE:
+        yield f"recorded for under {_MIN_PEOPLE}", ["", *hidden]
+        return
     if not pd.api.types.is_numeric_dtype(everyone) or everyone.nunique() <= 2 or meanings:
         counts = everyone.value_counts()
         named = counts.index[counts >= _MIN_PEOPLE][:_MAX_CATEGORIES].sort_values()
@@ -60,7 +76,9 @@ def _field(cells: list[pd.Series], meanings: dict[str, str]) -> Iterator[tuple[s
             code = f"{value:g}" if isinstance(value, float) else str(value)
             yield f"{meanings.get(code) or code}, n (%)", [_count(each.dropna() == value) for each in cells]
         if any((~each.dropna().isin(named)).any() for each in cells):
-            yield "other, n (%)", [_count(~each.dropna().isin(named)) for each in cells]
+            others = [_count(~each.dropna().isin(named)) for each in cells]
+            is_rare = 0 < (~everyone.isin(named)).sum() < _MIN_PEOPLE  # their group would give away their diagnosis
+            yield "other, n (%)", [others[0], *hidden] if is_rare else others
     else:
         decimals = int(np.clip(1 - np.floor(np.log10(spread := everyone.std())), spread < 100, 8))  # two digits of it
         is_skewed = abs(everyone.skew()) > _SKEWED

@@ -21,10 +21,12 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
         line |= {"participants": people.ngroups, "rows": len(rows)}
         if outcome := cohort.schema.outcome:
             low, median, high = rows[outcome.column].quantile([0.25, 0.5, 0.75])
-            line[f"{outcome.column}, median (quartiles)"] = f"{median:.4g} ({low:.4g} to {high:.4g})"
+            line[f"{outcome.column}, median (quartiles)"] = f"{median:.4g} ({low:.4g} to {high:.4g})" * (
+                people.ngroups >= _MIN_NAMED
+            )
         if age and cohort.schema.columns[age].numeric:
             ages = people[age].mean().dropna()
-            line[f"{age}, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) > 1 else ""
+            line[f"{age}, mean (SD)"] = f"{ages.mean():.1f} ({ages.std():.1f})" if len(ages) >= _MIN_NAMED else ""
         if sex and sex in cohort.schema.features:
             # A value that hardly anyone has may be a stray name.
             everyone = cohort.rows.groupby("participant_id")[sex].first().value_counts()
@@ -85,7 +87,7 @@ def cohort_tables(cohort: Cohort) -> dict[str, Any]:
     return {
         "classes": class_table(cohort),
         "sites": site_table(cohort),
-        "columns": column_table(cohort),
+        "columns": column_table(cohort).drop(columns="values"),  # a lowest or highest value is one person's
         "exclusions": exclusion_table(cohort),
         "remarks": cohort.remarks,
     }

@@ -26,18 +26,22 @@ def on_one_scale(rows: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
     A fold that holds the people who fit the pattern worst leaves the most convincing ones to train on, so its model is
     the surest just where it is most wrong. Pooled probabilities would count that against the pipeline. So a score is
     the log odds of a class, less those of its share in the other folds, divided by the fold's root mean square.
+
+    The odds are against the classes that these rows have. Among CN and MCI alone, a high probability of AD speaks for
+    MCI, though it lowers the probability of that.
     """
     weights, probabilities = prediction_weights(rows), rows[[f"p_{name}" for name in classes]].to_numpy()
-    others = probabilities @ (1 - np.eye(len(classes)))
-    scores = np.log(probabilities.clip(_TINY)) - np.log(others.clip(_TINY))
     is_member = rows["diagnosis"].to_numpy()[:, None] == np.array(classes)
+    is_present = is_member.any(axis=0)
+    others = probabilities * is_present @ (1 - np.eye(len(classes)))
+    scores = np.log(probabilities.clip(_TINY)) - np.log(others.clip(_TINY))
     members = np.where(is_member, (weights * np.asarray(rows.get("weight", 1)))[:, None], 0)
     repeats, folds = rows["repeat"].to_numpy(), rows["fold"].to_numpy()
     for own in rows.groupby(["repeat", "fold"]).indices.values():
         trained = members[(repeats == repeats[own[0]]) & (folds != folds[own[0]])].sum(axis=0)
-        if trained.all():
+        if trained[is_present].all() and is_present.sum() > 1:
             # A model with nothing to go on gives the class prior, apart from its optimiser's last digits.
-            centred = scores[own] - special.logit(trained / trained.sum())
+            centred = scores[own] - np.where(is_present, special.logit(trained / trained.sum()), 0)
             size = np.sqrt(np.average(centred**2, axis=0, weights=weights[own]))
             scores[own] = centred / np.where(size > 1e-4, size, np.inf)
     return rows.assign(**{f"score_{name}": column for name, column in zip(classes, scores.T, strict=True)})
@@ -58,6 +62,8 @@ def as_written(rows: pd.DataFrame) -> pd.DataFrame:
 
 def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> Statistic:
     """The mean over repeats, and over the classes that are present, each against the rest."""
+    if len(classes) > rows["diagnosis"].nunique() > 1:
+        rows = on_one_scale(rows, classes)
     weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
     diagnoses, values, influence = rows["diagnosis"].to_numpy(), [], np.zeros(len(rows))
     for own in rows.groupby("repeat").indices.values():

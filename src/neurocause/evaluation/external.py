@@ -20,7 +20,7 @@ from neurocause.models.predictor import BasePredictor
 from neurocause.settings import Settings
 
 NOT_SHARED = "not recorded in the external cohort"
-_OTHER_SCALE = 6.0
+_OTHER_SCALE, _OTHER_TIMES = 6.0, 2.0
 _TABLE_OPTION = "--external-table"
 
 
@@ -77,12 +77,21 @@ def _require_same_scale(cohort: Cohort, outside: Cohort, name: str) -> None:
     """Months against years, or one test against another."""
     ours, theirs = cohort.rows[name], outside.rows[name]
     ratio = np.sqrt((theirs**2).mean() / (ours**2).mean())
-    if not 1 / _OTHER_SCALE < ratio < _OTHER_SCALE:
+    # A short study in months is no longer than a long one in years, so times with no stated unit get less room.
+    is_unstated = bool(cohort.schema.outcome and cohort.schema.outcome.event) and not _states_units(outside, name)
+    limit = _OTHER_TIMES if is_unstated else _OTHER_SCALE
+    if not 1 / limit < ratio < limit:
         raise InputError(
             f"{outside.path}, column {name}: it runs from {theirs.min():g} to {theirs.max():g}, against {ours.min():g} "
             f"to {ours.max():g} in training. Give it in the same unit or, if it is, name it in the setting allow_shift."
         )
     require_answers(outside.path, [each for each in code_questions(outside) if each.column == name])
+
+
+def _states_units(cohort: Cohort, name: str) -> bool:
+    """In its own JSON file. Its schema has the training cohort's."""
+    entry = cohort.origin.entries.get(name)
+    return isinstance(entry, dict) and "units" in map(str.casefold, entry)
 
 
 def _require_head_sizes(cohort: Cohort, outside: Cohort) -> None:

@@ -83,7 +83,8 @@ def prediction_table(study: StudyDesign, name: str, results: Sequence[FoldResult
             how = [outcome.horizons] if outcome else [classes, settings.decision, study.stated_prior(result.fold)]
             rows.append(who.join(result.predictions[made].table(*how)))
         table = pd.concat(rows, ignore_index=True)
-        if classes and not settings.leave_site_out:  # left-out sites differ in their classes, so they keep their scales
+        # Left-out sites differ in their classes, so they keep their scales.
+        if classes and (len(folds) == 1 or not settings.leave_site_out):
             table = on_one_scale(table, classes)
         tables.append(table.assign(instability=_instability(study, folds)))
     return pd.concat(tables, ignore_index=True)

@@ -119,7 +119,8 @@ def _positives(result: Evaluation) -> list[str]:
 def _class_figures(result: Evaluation, predictions: pd.DataFrame) -> dict[str, dict[Any, Figure]]:
     classes, split = result.cohort.schema.classes, predictions["split"].iloc[0]
     positives = [name for name in _positives(result) if (predictions["diagnosis"] == name).any()]
-    by_pipeline, rescaled = dict(iter(predictions.groupby("pipeline", sort=False))), not result.settings.leave_site_out
+    by_pipeline = dict(iter(predictions.groupby("pipeline", sort=False)))
+    rescaled = split == "external" or not result.settings.leave_site_out
     aucs = result.classes[result.classes["split"] == split].set_index(["class", "pipeline"])["auc"]
     ours = by_pipeline[result.primary]
     return {

@@ -83,7 +83,7 @@ def test_other_layouts_give_the_same_follow_up(tmp_path, change, options):
     [
         (lambda rows: rows.assign(dx=rows["dx"].factorize()[0] + 5), {}, "mean dementia"),
         (lambda rows: rows.assign(died=rows.pop("age_death").notna() * 1), {}, "tells of deaths, but not when"),
-        (lambda rows: rows.assign(age_death=rows["age_death"] - 70), {}, "before the last visit"),
+        (lambda rows: rows.assign(age_death=rows["age_death"] - 5), {}, "before the last visit"),
         (lambda rows: rows.rename(columns={"age": "time"}), {}, "in what unit"),
         (lambda rows: rows.assign(dx=rows["ID"].map({"converts": "AD"}).fillna("CN")), {}, "never changes"),
         (lambda rows: rows.fillna({"mmse": 99}), {"outcome": "slope", "score": "mmse"}, "99 in rows 5"),
@@ -143,3 +143,61 @@ def test_progressions_probabilities_hold_for_those_who_dropped_out_too(tmp_path,
     assert result.classes.set_index("class").loc["progressive", "prevalence"] == pytest.approx(0.19)
     new = train(done.table, model="clinical", settings=quick).predict(done.table, quick)
     assert new.table["p_progressive"].mean() == pytest.approx(0.19, abs=0.01)
+
+
+def many_courses(count=60):
+    """Three yearly visits. Every third person has dementia at the last."""
+    random = np.random.default_rng(0)
+    rows = pd.DataFrame({"id": np.arange(count).repeat(3), "years": np.tile([0, 1, 2], count)})
+    rows["age"], rows["mmse"] = 65 + rows["id"] % 20 + rows["years"], random.integers(20, 31, len(rows))
+    return rows.assign(dx=np.where((rows["id"] % 3 == 0) & (rows["years"] == 2), "dementia", "normal"))
+
+
+@pytest.mark.parametrize("free", ["normal", "MCI", "no dementia"])
+def test_a_diagnosis_written_with_hindsight_leaves_no_trace(tmp_path, free):
+    rows = many_courses()
+    rows = rows.assign(dx=np.where(rows["id"] % 3, free, "dementia"), onset=np.where(rows["id"] % 3, np.nan, 1.5))
+    found = visits(tmp_path, rows).rows
+    assert found["event"].sum() == 20 and not {"diagnosis", "baseline_diagnosis"} & set(found)
+    with pytest.raises(InputError, match="never changes"):
+        visits(tmp_path / "slope", rows.drop(columns="onset"), outcome="slope", score="mmse")
+
+
+@pytest.mark.parametrize(
+    "label", ["non demented", "no_dementia", "dementia-free", "pre-dementia", "questionable dementia"]
+)
+def test_a_label_that_only_mentions_dementia_is_not_taken_for_it(tmp_path, label):
+    rows = many_courses().replace({"dx": {"normal": label}})
+    options = {} if label.startswith("no") else {"dementia": "dementia"}
+    if options:
+        with pytest.raises(InputError, match="mean dementia"):
+            visits(tmp_path, rows)
+    found = visits(tmp_path, rows, **options).rows
+    assert (len(found), found["event"].sum()) == (60, 20)
+
+
+def test_a_death_is_read_in_its_own_unit_and_never_from_another_zero(tmp_path):
+    rows = many_courses()
+    assert ends(visits(tmp_path, rows.assign(death_months=30.0)))["1"] == [2.5, 2]
+    for name in ("age_at_death", "death"):
+        with pytest.raises(InputError, match="same zero"):
+            visits(tmp_path / name, rows.assign(**{name: 85 + rows["id"] % 7}))
+
+
+@pytest.mark.parametrize("missed", [None, "lost", "-4"])
+@pytest.mark.parametrize("options", [{}, {"onset": "began"}])
+def test_a_missed_visit_is_not_free_of_dementia(tmp_path, missed, options):
+    rows = many_courses()
+    rows["began"], rows.loc[5, "dx"] = np.where(rows["id"] % 3, np.nan, 1.5), missed
+    found = ends(visits(tmp_path, rows, dementia="dementia", **options))
+    assert (found["0"], found["1"], found["2"]) == ([1.5, 1], [1, 0], [2, 0])
+
+
+def test_columns_from_later_visits_are_dropped_by_name_or_by_their_values(tmp_path):
+    rows = many_courses()
+    scores = rows.groupby("id")["mmse"]
+    later = {"a": scores.transform("min"), "b": scores.shift(-1), "c": scores.transform("mean"), "age_at_exit": 90}
+    rows = rows.assign(**later, mmse_bl=scores.transform("first"), z=(scores.transform("first") - 25) / 3, flag=1)
+    assert set(visits(tmp_path, rows).rows) & {*later, "mmse_bl", "z", "flag", "age"} == {"mmse_bl", "z", "flag", "age"}
+    slopes = visits(tmp_path / "slope", rows, outcome="slope", score="mmse")
+    assert not {"mmse", "mmse_bl", "z"} & set(check(slopes.table).schema.features)

@@ -23,12 +23,13 @@ from neurocause.errors import InputError, raise_problems, some
 
 _IDS = (ID, "subject_id", "patient_id", "id", "subject", "participant", "patient", "rid", "ptid", "pid", "record_id")
 _DAYS_PER = {"years": DAYS_PER_YEAR, "months": DAYS_PER_YEAR / 12, "weeks": 7, "days": 1}
-_UNIT_IN_NAME = {"days": "days?", "weeks": "weeks?", "months": "months?|mo", "years": "years?|yrs?|age"}
+_UNIT_IN_NAME = {"days": "days?", "weeks": "weeks?", "months": "months?|mo", "years": "years?|yrs?"}
 _TIME = re.compile(r"date|time|(^|_)(days?|weeks?|months?|years?|yrs|age)(_|$)")
 _DIAGNOSIS = re.compile(r"dx|diagnosis|dem|dementia|demented")
 _ONSET = re.compile(r"agedem|onset|(age|date|time|years?|months?).*dem|dem.*(age|date|time|years?|months?)")
 _DEATH = re.compile(r"dea(d|th)|died|deceased|(^|_)dod(_|$)|vital")
 _NONE = "none"
+_FARTHEST_YEARS = 35  # of the usual onset or death from the last visit
 
 
 class LongTable:
@@ -100,12 +101,31 @@ class LongTable:
 
     def per_person(self, name: str) -> pd.Series:
         """`days` of a column that holds one time for each person, in any of their rows."""
-        days = self.days(name).groupby(self.cells[ID])
+        days = self._on_the_same_clock(name).groupby(self.cells[ID])
         if len(several := days.nunique().loc[lambda counts: counts > 1].index):
             raise InputError(f"{self.place(name)}: {some(several)} have several values, and it needs one per person.")
         if set(self.recorded(name).map(values.spelling_key)) == {"0", "1"}:
             raise InputError(f"{self.place(name)}: it says whether, and must say when, as {self.time} does.")
         return days.transform("first")
+
+    def _on_the_same_clock(self, name: str) -> pd.Series:
+        """In days. A column's name or `Units` may give it another unit than `time`, but not another zero."""
+        unit = self._stated_unit(name)
+        if not self.unit:
+            return self.days(name)
+        days = self.numbers(name) * _DAYS_PER[unit or self.unit]
+        beyond = (days - self.days(self.time).groupby(self.cells[ID]).transform("max")).median()
+        if (unit and _is_age(name) != _is_age(self.time)) or abs(beyond) > _FARTHEST_YEARS * DAYS_PER_YEAR:
+            raise InputError(
+                f"{self.place(name)}: it does not count from the same zero as {self.time}, as when only one is an age. "
+                "Give both as ages, as dates or as times since baseline; --time names another column for the visits."
+            )
+        return days
+
+    def _stated_unit(self, name: str) -> str:
+        in_name = (unit for unit, word in _UNIT_IN_NAME.items() if re.search(rf"(^|_)({word})(_|$)", name))
+        unit = unit_key(self.described(name).units) or next(in_name, "years" if _is_age(name) else "")
+        return unit if unit in _DAYS_PER else ""
 
     def diagnosis_column(self) -> str | None:
         plain = [name for name in self.cells if _DIAGNOSIS.fullmatch(name)]
@@ -154,8 +174,7 @@ class LongTable:
         are_numbers = values.is_numeric(Quantities.of(cells, self.time, is_measure=True).cells, Description())
         if "date" in self.time or not are_numbers or cells.str.fullmatch(r"(19|20)\d{6}").all():
             return None
-        in_name = (unit for unit, word in _UNIT_IN_NAME.items() if re.search(rf"(^|_)({word})(_|$)", self.time))
-        unit = self.options.unit or unit_key(self.described(self.time).units) or next(in_name, "")
+        unit = self.options.unit or self._stated_unit(self.time)
         if unit not in _DAYS_PER:
             raise InputError(f"{self.place(self.time)}: in what unit? Give --unit {' or '.join(_DAYS_PER)}.")
         return unit
@@ -165,6 +184,10 @@ class LongTable:
         if name in self._labels and name != ID:
             return with_labels(name, values.recorded(cells, described), self._labels[name], described, False)
         return cells, described
+
+
+def _is_age(name: str) -> bool:
+    return bool(re.search(r"(^|_)age(?!nt)|(death|onset|dem)age$", name)) or kind_of(name) == "age"
 
 
 def _id_column(path: Path) -> str:

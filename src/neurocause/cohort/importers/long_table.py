@@ -9,16 +9,20 @@ from neurocause.cohort import values
 from neurocause.cohort.columns import MATRICES, SCAN_COLUMNS
 from neurocause.cohort.formats.table import ID
 from neurocause.cohort.importers.follow_up import with_slope, with_time_to_dementia
+from neurocause.cohort.importers.hindsight import copies_of, later_columns
 from neurocause.cohort.importers.ledger import Ledger
 from neurocause.cohort.importers.long_columns import LongTable
 from neurocause.cohort.importers.options import Options
-from neurocause.cohort.vocabulary import is_known_measure, kind_of, stage
+from neurocause.cohort.vocabulary import kind_of, stage
 from neurocause.errors import InputError, some
 
 _DEATH = re.compile(r"dea(d|th)|died|deceased")
-_DEMENTIA = re.compile(r"(?<!non)(?<!non-)(?<!no )(?<!not )(?<!without )dement|^(vad|ftd|bvftd|dlb|lbd|pdd)$")
+_KIND = r"probable|possible|mild|moderate|severe|vascular|mixed|other|frontotemporal|lewy body|alzheimer\S*( disease)?"
+_DEMENTIA = re.compile(rf"(({_KIND}) )*dementia( (with|due to) .+)?|vad|ftd|bvftd|dlb|lbd|pdd")
+_NOT_SEEN = re.compile(r"-\d+|(88|99)[89]*|lost.*|missed|missing|refus.*|withdr.*|drop.*|not (seen|assessed|attend.*)")
 _FLAGS = {"0": False, "no": False, "false": False, "1": True, "yes": True, "true": True}
 _FREE = "no dementia"
+_SET_AT_BASELINE = ("sex", "site", "identifier")
 
 
 def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
@@ -37,11 +41,16 @@ def read(source: Path, options: Options, ledger: Ledger) -> pd.DataFrame:
     else:
         ledger.remarks.append("No column says who has dementia, so no one is left out for it. --diagnosis names one.")
 
-    _describe(table, [*used, diagnosis], ledger)
+    _describe(table, [*used, diagnosis], days, ledger)
     baselines = _baselines(visits, cells, ledger)
     if options.outcome == "slope":
         score = table.named(options.score or "", "--score")
         rows = with_slope(baselines, visits.assign(**{score: table.numbers(score)}), score, ledger)
+        if copies := [
+            name for name in copies_of(score, cells.loc[rows.index]) if name in ledger.described and name != score
+        ]:
+            ledger.described |= {name: ledger.described[name] | {"Role": "label_source"} for name in copies}
+            ledger.remarks.append(f"For the same reason as {score}, these are no features: {some(copies, 12)}.")
     else:
         rows = with_time_to_dementia(baselines, visits, ledger)
     kept = [name for name in cells if name in ledger.described and name not in ledger.derived]
@@ -56,7 +65,8 @@ def _diagnoses(table: LongTable, name: str, dementia: str | None) -> pd.Series:
     levels = table.described(name).levels
     cells = values.parse_categories(table.recorded(name), levels)
     meanings = cells.map(lambda cell: values.spelling_key(levels.get(cell) or cell))
-    cells = cells[~meanings.str.fullmatch(_DEATH)]
+    is_unseen = meanings.str.fullmatch(_NOT_SEEN) & ~values.is_among(cells, (dementia or "").split(","))
+    unseen, cells = cells[is_unseen].unique(), cells[~is_unseen & ~meanings.str.fullmatch(_DEATH)]
     if dementia is not None:
         codes = [code.strip() for code in dementia.split(",")]
         if unknown := [code for code in codes if not values.is_among(cells, [code]).any()]:
@@ -70,13 +80,16 @@ def _diagnoses(table: LongTable, name: str, dementia: str | None) -> pd.Series:
                 f"{table.place(name)}: which of {some(sorted(cells.unique()), 12)} mean dementia? List them with "
                 "--dementia, separated by commas."
             )
+    ill, free = (some(sorted(cells[has_dementia.astype(bool) == each].unique()), 12) for each in (True, False))
+    no_visit = f" These are no diagnosis: {some(unseen)}." if len(unseen) else ""
+    table.ledger.remarks.append(f"Taken as dementia: {ill or 'none'}. Taken as free of it: {free or 'none'}.{no_visit}")
     is_named = cells.map(lambda cell: stage(levels.get(cell) or cell) is not None or cells.nunique() > 2)
     return cells.where(is_named, _FREE).mask(has_dementia.astype(bool), "AD").astype(object).reindex(table.cells.index)
 
 
 def _means_dementia(meaning: str) -> bool | None:
     rank = stage(meaning)
-    return True if _DEMENTIA.search(meaning) else None if rank is None else rank >= (stage("AD") or 0)
+    return True if _DEMENTIA.fullmatch(meaning) else None if rank is None else rank >= (stage("AD") or 0)
 
 
 def _with_stated_onsets(table: LongTable, visits: pd.DataFrame, diagnosis: str, used: list[str]) -> pd.DataFrame:
@@ -86,19 +99,21 @@ def _with_stated_onsets(table: LongTable, visits: pd.DataFrame, diagnosis: str, 
     by_person = has_dementia.groupby(visits[ID])
     is_of_the_future = by_person.nunique().max() == 1 and (by_person.sum() > 1).any()
     if not (onset := table.onset_column(is_of_the_future)):
-        if is_of_the_future and table.options.outcome != "slope":
+        if is_of_the_future and not (table.options.outcome == "slope" and table.options.onset):
+            of_baseline = " If it is the diagnosis at baseline, give --onset none." * (table.options.outcome == "slope")
             raise InputError(
                 f"{table.place(diagnosis)}: it never changes between a person's visits. If it says who got dementia "
-                f"in the end, name the column that says when with --onset: {table.choices}."
+                f"in the end, name the column that says when with --onset: {table.choices}.{of_baseline}"
             )
         return visits
     used.append(onset)
     stated, ever = table.per_person(onset), by_person.transform("max").eq(True)
     if len(undated := visits.loc[ever & stated.isna(), ID].unique()):
         raise InputError(f"{table.place(onset)}: it is empty for {some(undated)}, who got dementia. Fill it in.")
-    known = visits["diagnosis"].notna().groupby(visits[ID]).transform("any")
-    before = visits["diagnosis"].mask(visits["diagnosis"] == "AD", _FREE).fillna(_FREE).where(known)
-    return visits.assign(diagnosis=before, onset_day=stated.where(ever), contact_day=stated.mask(ever))
+    if is_of_the_future or (has_dementia.eq(True) & (visits["day"] < stated)).any():
+        # Whatever else the column says was written with hindsight too, so nothing of it is kept.
+        visits = visits.assign(diagnosis=visits["diagnosis"].mask(visits["diagnosis"].notna(), _FREE))
+    return visits.assign(onset_day=stated.where(ever), contact_day=stated.mask(ever))
 
 
 def _with_deaths(table: LongTable, visits: pd.DataFrame, diagnosis: str, used: list[str]) -> pd.DataFrame:
@@ -131,18 +146,18 @@ def _baselines(visits: pd.DataFrame, cells: pd.DataFrame, ledger: Ledger) -> pd.
     return ledger.drop(first, first.duplicated(ID, keep=False), "two different rows for the first visit")
 
 
-def _describe(table: LongTable, used: list[str | None], ledger: Ledger) -> None:
+def _describe(table: LongTable, used: list[str | None], days: pd.Series, ledger: Ledger) -> None:
     """Which columns are kept, each with its entry of the JSON file."""
     names = [name for name in table.cells if name not in (ID, "session_id", "diagnosis", *used)]
-    later = [name for name in names if kind_of(name) == "follow-up" or name in ("time", "event")]
+    later = [name for name in later_columns(table.cells.drop(columns=ID), table.cells[ID], days) if name in names]
     ledger.described |= {name: table.described(name).entry() for name in names if name not in later}
     ledger.described |= {ID: table.described(ID).entry(), "diagnosis": {"Description": "The diagnosis at baseline"}}
     ledger.pass_over("columns that tell of the follow-up", later)
-    unclear = [name for name in names if name not in later and not (is_known_measure(name) or kind_of(name))]
+    unclear = [name for name in names if name not in later and kind_of(name) not in _SET_AT_BASELINE]
     if fixed := [name for name in unclear if table.is_fixed(name)]:
         ledger.remarks.append(
-            f"{some(fixed, 12)} never changes between visits. Any that was filled in later, such as a final diagnosis, "
-            'needs "Role": "ignore" in participants.json.'
+            f"Never changes between visits: {some(fixed, 30)}. Any that was filled in later, such as a final "
+            'diagnosis, needs "Role": "ignore" in participants.json.'
         )
 
 
