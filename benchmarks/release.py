@@ -20,7 +20,7 @@ def installed_demo(kind: str, folder: Path) -> str:
     if kind == "wheel":
         subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
         source = str(next(folder.glob("*.whl")))
-    subprocess.run([*pip, "install", "--no-compile", "--constraint", ROOT / "constraints.txt", source], check=True)
+    subprocess.run([*pip, "install", "--constraint", ROOT / "constraints.txt", source], check=True)
     outside = ["env", "-C", str(folder), "-u", "PYTHONPATH"]
     seconds = timed([*outside, f"{kind}/bin/neurocause", "demo", "--out", f"{kind}-demo", "--cache", "cache"])
     return f"{kind}: the demo took {seconds:.0f} s and wrote {len(list((folder / f'{kind}-demo').rglob('*.*')))} files"

@@ -28,7 +28,7 @@ def _print_version(wanted: bool) -> None:
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Predict dementia diagnosis from scans and records, and estimate directed brain networks."""
+    """Predict dementia from scans and records, show whether the result is real, and find what carries it."""
 
 
 def show_cache(

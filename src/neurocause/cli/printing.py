@@ -10,6 +10,7 @@ from rich.table import Table
 
 from neurocause.cohort import overview
 from neurocause.cohort.cohort import Cohort
+from neurocause.report.words import input_name
 
 if TYPE_CHECKING:
     from neurocause.comparison.result import Comparison
@@ -65,11 +66,11 @@ def show_comparison(result: "Comparison", out: Path) -> None:
     say("\n".join([*simulated, *sentences, f"Report: {out / 'report.html'}"]))
 
 
-def _gains(blocks: pd.DataFrame, metric: str) -> pd.DataFrame:
-    lines = []
-    for row in blocks.itertuples():
+def _gains(result: "Evaluation") -> pd.DataFrame:
+    lines, metric = [], result.scoring.title
+    for row in result.blocks.itertuples():
         gain = "" if pd.isna(row.gain) else f"{row.gain:+z.3f} ({row.gain_low:+z.3f} to {row.gain_high:+z.3f})"
-        lines.append((row.block, row.participants, f"{row.alone:z.3f}", gain))
+        lines.append((input_name(str(row.block), result.cohort.schema), row.participants, f"{row.alone:z.3f}", gain))
     return pd.DataFrame(lines, columns=["input", "participants", f"{metric} alone", f"gain in {metric}"])
 
 
@@ -80,7 +81,7 @@ def show_evaluation(result: "Evaluation", out: Path) -> None:
     cells = metrics.assign(cell=[f"{m.value:z.3f} ({m.ci_low:z.2f} to {m.ci_high:z.2f})" for m in metrics.itertuples()])
     table = cells.pivot_table("cell", ["split", "pipeline", "participants"], "metric", aggfunc="first", sort=False)
     show_table("Results on simulated data" if result.cohort.simulated else "Results", table.reset_index())
-    show_table("What each block and scan adds to the clinical fields", _gains(result.blocks, result.scoring.title))
+    show_table("What each block and scan adds to the clinical fields", _gains(result))
     show_exclusions(result.cohort)
     for remark in result.external.remarks if result.external else ():
         say(f"External cohort: {remark}")
