@@ -8,6 +8,7 @@ demo: $(READY)
 	.venv/bin/neurocause demo
 
 test: $(READY)
+	.venv/bin/python -m compileall -q src  # or each process that a test starts may compile it again
 	.venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: $(READY)

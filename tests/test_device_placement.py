@@ -116,9 +116,9 @@ def test_a_fit_that_stopped_on_one_gpu_goes_on_on_another(simulated, quick, tmp_
 
 @pytest.mark.parametrize("wrong", ["cpu", "cuda:0"])
 def test_the_stand_in_catches_a_tensor_planted_on_the_wrong_device(wrong, monkeypatch):
-    """The graph layer makes an identity matrix."""
-    eye = torch.eye
-    monkeypatch.setattr(torch, "eye", lambda size, device: eye(size, device=wrong))
+    """The graph layer marks the regions that it keeps."""
+    one_hot = torch.nn.functional.one_hot
+    monkeypatch.setattr(torch.nn.functional, "one_hot", lambda *given: one_hot(*given).to(wrong))
     with stand_in_gpus(), pytest.raises(RuntimeError, match="same device"):
         results_on(GPU, "hgnn", {})
 

@@ -13,10 +13,11 @@ import torch
 from making import chain, changed, linear_series, series_cohort
 from stand_in_gpu import NO_CONTEXT, NO_KERNELS, stand_in_gpus
 
+import neurocause.gpus
 from neurocause import InputError, devices, estimate_networks, evaluate
 from neurocause.devices import gpu_count, own_device, resolve_device
 from neurocause.execution.parallel import one_per_gpu, run_tasks, sharing_gpu
-from neurocause.gpus import among_workers, without_gpu_number, work_among_others
+from neurocause.gpus import without_gpu_number, work_among_others
 from neurocause.study.catalogue import build
 
 BRIEFEST = {"hgnn": {"epochs": 1, "inner_folds": 2}, "braingan": {"epochs": 18}}
@@ -129,9 +130,9 @@ def gpus_of_two_workers(settings, folder):
         sys.path.append(tests)
         import stand_in_gpu
 
-        is_worker = among_workers.is_set()
+        is_worker = neurocause.gpus.among_workers.is_set()
         with stand_in_gpu.stand_in_gpus(["A", "B", "A", "A"], {2: stand_in_gpu.NO_CONTEXT}, serial):
-            among_workers.set() if is_worker else among_workers.clear()
+            neurocause.gpus.among_workers.set() if is_worker else neurocause.gpus.among_workers.clear()
             indices = {devices.own_device("cuda").index for _ in range(3)}
             (folder / f"{os.getpid()}.seated").touch()
             for _ in range(3000):

@@ -155,7 +155,7 @@ def test_code_that_changes_under_a_running_process_is_not_cached(original, packa
     """A notebook may go on with the old code, or reload the new."""
     edit = f"open({str(package / 'models' / 'hgnn.py')!r}, 'a').write({CODE!r})"
     keys = run(package, f"{first}\nimport time; time.sleep(0.05)\n{edit}\nprint(json.dumps(keys()))")
-    assert keys == original[1] | {"hgnn": None, "evaluation": None}
+    assert keys == original[1] | {"hgnn": None}
 
 
 def test_code_that_is_reached_only_through_an_object_counts():

@@ -35,7 +35,7 @@ def test_the_default_group_network_is_the_cohorts(table, quick, tmp_path):
     found = json.loads((tmp_path / "out" / "run.json").read_text())["discriminator"]["braingan"]
     page = (tmp_path / "out" / "report.html").read_text()
     assert f"AUC of {found['auc']:.2f}" in page and "4 one-way, 0 two-way" in page and "of the sites" in page
-    assert "links, 4 in all" in page and "<th>strength" in page
+    assert "links, 4 in all" in page and "<th>Strength" in page
 
 
 def test_a_fold_fits_the_graph_to_its_training_rows_only(table, quick, monkeypatch):

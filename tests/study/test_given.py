@@ -91,7 +91,9 @@ def test_a_saved_model_reads_new_matrices_and_judges_them(tmp_path, quick):
     on_z = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick).table
     assert on_z["predicted"].tolist() == ["CN", "AD"] * 3
     np.testing.assert_allclose(on_z["p_AD"], on_r["p_AD"], atol=1e-5)
-    assert "connections in connectivity" in (tmp_path / "out" / "explanations" / "z001.html").read_text("utf-8")
+    assert "Connections in the connectivity matrices" in (tmp_path / "out" / "explanations" / "z001.html").read_text(
+        "utf-8"
+    )
     faint = write(tmp_path / "faint", 1, seed=1, change=lambda matrix: (matrix + np.eye(12)) / 2)
     assert model.predict(faint, quick).table["unusual"].tolist() == ["connectivity"]
     with pytest.raises(InputError, match="unlike the training matrices"):
@@ -106,7 +108,7 @@ def test_series_and_matrices_keep_their_own_regions(tmp_path, quick):
     new = write(tmp_path / "b", 1, 1, ["timeseries", "connectivity"], lambda matrix: matrix[:8, :8])
     predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick)
     page = (tmp_path / "out" / "explanations" / "b000.html").read_text("utf-8")
-    assert "connections in connectivity" in page and "connections in timeseries" in page
+    assert "Connections in the connectivity matrices" in page and "Connections in the fMRI series" in page
 
 
 def test_mediad_reads_them(tmp_path, quick, simulated):

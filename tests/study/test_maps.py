@@ -153,7 +153,7 @@ def test_a_saved_model_checks_and_explains_each_map(tmp_path, quick):
     found = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick)
     assert found.table["predicted"].tolist() == ["CN", "AD"]
     page = (tmp_path / "out" / "explanations" / "b01.html").read_text("utf-8")
-    assert "volume in t1w" in page and "volume in amyloid" in page
+    assert page.count("<figcaption>Places in the") == 2 and "PET maps (amyloid)" in page
     for message, change in {
         "column amyloid: its maps reach": {"unit": 100},
         "the training cohort as PET maps": {"described": GREY},
@@ -195,7 +195,7 @@ def test_a_saved_mediad_takes_people_with_or_without_grey_matter_maps(tmp_path, 
     found = predict(tmp_path / "model", new, tmp_path / "out", explain=True, settings=quick).table
     assert found["predicted"].tolist() == ["CN", "AD"] and found.equals(model.predict(new, quick).table)
     page = (tmp_path / "out" / "explanations" / "b01.html").read_text("utf-8")
-    assert "volume in t1w" in page and "volume in cortex" in page
+    assert "Places in the T1 scans" in page and "grey-matter maps (cortex)" in page
     without = write_cohort(new.parent, read(new).drop(columns="cortex"), {"t1w": {"Preprocessed": True}})
     assert model.predict(without, quick).table["inputs"].tolist() == ["t1w"] * 2
 

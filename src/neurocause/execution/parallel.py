@@ -29,7 +29,7 @@ from neurocause.settings import Settings
 T = TypeVar("T")
 _LOST_WORKERS = 2  # that are replaced before a run gives up
 _JOBS_PER_GPU = 4
-_SECONDS_TO_START, _SECONDS_TO_JUDGE = 2.5, 0.3  # workers spend the first on their imports
+_SECONDS_TO_START, _SECONDS_TO_JUDGE = 2.0, 0.8  # workers spend the first on their imports, and as much on torch
 # Seeds, thread counts and the working folder belong to a process, so it runs one task at a time.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -65,13 +65,15 @@ def run_tasks(
     tasks: Iterator[tuple[Any, ...]] = ((function, Path.cwd(), settings.threads, *each) for each in arguments)
     if settings.scheduler:
         return list(tracked(on_cluster(_as_task, tasks, settings), count, label, settings))
-    jobs = _jobs(settings) if count > 1 else 1
-    if jobs > 1 and (are_slow or settings.jobs):
-        results = _on_this_machine(tasks, jobs)
-    else:
-        results = _starting_here(tasks, count, jobs)
-    with closing(tracked(results, count, label, settings)) as counted:
-        return list(counted)
+    jobs, starts, results = _jobs(settings) if count > 1 else 1, list[float](), list[T]()
+    workers = _on_this_machine(tasks, jobs) if jobs > 1 and (are_slow or settings.jobs) else None
+    with closing(tracked(range(count), count, label, settings)) as counted:
+        for done in counted:
+            starts.append(time.perf_counter())
+            if not workers and _is_worth_workers(starts, count - done, jobs):
+                workers = _on_this_machine(tasks, jobs)
+            results.append(next(workers) if workers else _as_task(*next(tasks)))
+    return [*results, *(workers or ())]  # joblib stops its workers unless it is asked to its end
 
 
 def sharing_gpu(settings: Settings, estimators: Iterable[object]) -> Settings:
@@ -124,15 +126,13 @@ def _gpus(settings: Settings) -> int:
     return 1 if settings.scheduler else gpu_count(settings.device)
 
 
-def _starting_here(tasks: Iterator[tuple[Any, ...]], count: int, jobs: int) -> Iterator[Any]:
-    started = time.perf_counter()
-    for done, task in enumerate(tasks, 1):
-        yield _as_task(*task)
-        spent, left = time.perf_counter() - started, count - done
-        saved = spent / done * (left - math.ceil(left / jobs))
-        # The first task alone may have paid for an import.
-        if saved > _SECONDS_TO_START and spent > _SECONDS_TO_JUDGE and (done > 1 or spent > _SECONDS_TO_START):
-            yield from _on_this_machine(tasks, jobs)
+def _is_worth_workers(starts: list[float], left: int, jobs: int) -> bool:
+    """`starts` are the times at which each task so far began here, and now."""
+    cost = _SECONDS_TO_START * (2 if "torch" in sys.modules else 1)
+    # The first task may have paid for an import.
+    first = 0 if len(starts) < 2 or starts[1] - starts[0] > cost else 1
+    seconds, done = starts[-1] - starts[first], len(starts) - 1 - first
+    return seconds > _SECONDS_TO_JUDGE and seconds / done * (left - math.ceil(left / jobs)) > cost
 
 
 def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """Figures and tables into one HTML file that needs no network and runs no script."""
 
 import base64
+import functools
 import io
 import warnings
 from collections.abc import Mapping
@@ -57,6 +58,11 @@ def panel(width: float = 3.3, height: float = 3.0) -> tuple[Figure, Axes]:
 
 def render_page(template: str, cohorts: Mapping[str, Any] | None = None, **values: Any) -> str:
     """The tables of each of the `cohorts` close the page, under its title."""
+    return _templates().get_template(template).render(version=neurocause.__version__, cohorts=cohorts or {}, **values)
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("neurocause.report"),
         autoescape=True,
@@ -67,7 +73,7 @@ def render_page(template: str, cohorts: Mapping[str, Any] | None = None, **value
     environment.filters["embedded"] = lambda figure: data_uri(svg(figure))
     environment.tests["starts"] = str.startswith
     environment.globals["title_of"] = title
-    return environment.get_template(template).render(version=neurocause.__version__, cohorts=cohorts or {}, **values)
+    return environment
 
 
 def svg(figure: Figure) -> bytes:

@@ -27,7 +27,9 @@ def private_page(result: Evaluation, twins: list[list[str]]) -> str:
         twins=twins,
         outcome=outcome,
         excluded={name: readable(cohort.excluded) for name, cohort in cohorts.items() if cohort},
-        people=readable(people.head(_MAX_LISTED).replace({"inputs": in_words, "split": _SPLITS})),
+        people=readable(
+            people.loc[:, (people != "").any()].head(_MAX_LISTED).replace({"inputs": in_words, "split": _SPLITS})
+        ),
         unlisted=max(len(people) - _MAX_LISTED, 0),
     )
 
