@@ -21,6 +21,7 @@ _UNKNOWN = re.compile(
     r"|not[ _](yet )?(known|done|available|applicable|recorded|assessed|evaluated|determined|collected|tested|measured)"
 )
 _NUMBER = r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,3})?"
+_PLAIN_NUMBER = r"-?[0-9]+(?:\.[0-9]+)?"
 _MARKS = {".": "point", ",": "comma"}
 _REMEDY = (
     'Write plain numbers, or in the JSON file list these under "Missing", give the column "Levels", '
@@ -36,14 +37,21 @@ def spelling_key(text: str) -> str:
     return f"{float(text.replace(',', '.')):.15g}" if re.fullmatch(_NUMBER, text) else text
 
 
+def _starts_as_number(text: str) -> bool:
+    """A quick way to pass over most cells: no word for a missing value does."""
+    return text.removeprefix("-")[:1].isdigit()
+
+
 def is_blank(text: str) -> bool:
+    if _starts_as_number(text):
+        return False
     key = spelling_key(text)
     return key in BLANKS or bool(_ERROR.fullmatch(key))
 
 
 def is_unknown(text: str) -> bool:
     """Whether words say that there is no value. That can be a category, but never a number or a diagnosis."""
-    return is_blank(text) or bool(_UNKNOWN.fullmatch(spelling_key(text)))
+    return not _starts_as_number(text) and (is_blank(text) or bool(_UNKNOWN.fullmatch(spelling_key(text))))
 
 
 def is_among(cells: pd.Series, categories: Iterable[str]) -> pd.Series:
@@ -57,8 +65,7 @@ def recorded(cells: pd.Series, described: Description) -> pd.Series:
     codes = {spelling_key(code) for code in described.missing}
 
     def is_missing(text: str) -> bool:
-        key = spelling_key(text)
-        return key in codes or (key not in levels and is_blank(text))
+        return bool(codes and spelling_key(text) in codes) or (is_blank(text) and spelling_key(text) not in levels)
 
     return cells[~cells.isin(list(filter(is_missing, cells.unique())))].astype(str)
 
@@ -115,17 +122,11 @@ def parse_numbers(
 
     `table_mark` is the decimal mark of the table's other columns, or empty if that is in doubt.
     """
-    text = cells.str.normalize("NFKC").str.replace("−", "-")
-    spaced = text.str.fullmatch(_grouped(" '’") + r"([.,]\d*)?")
-    text = text.mask(spaced, text.str.replace(r"[ '’]", "", regex=True))
-    separators = []
-    for mark, other in (".,", ",."):
-        is_grouped = text.str.fullmatch(rf"{_grouped(mark)}([{other}]\d*)?")
-        if (is_grouped & ~text.str.fullmatch(_NUMBER)).any():  # 1.234,5 or 1.234.567 leaves no doubt
-            separators.append(mark)
-            text = text.mask(is_grouped, text.str.replace(mark, ""))
-    valid = text.str.fullmatch(_NUMBER)
-    numbers = text[valid].str.replace(",", ".").astype(np.float64)
+    if cells.str.fullmatch(_PLAIN_NUMBER).all():
+        text, separators, numbers = cells, list[str](), cells.astype(np.float64)
+    else:
+        text, separators = _ungrouped(cells)
+        numbers = text[text.str.fullmatch(_NUMBER)].str.replace(",", ".").astype(np.float64)
     numbers = numbers[np.isfinite(numbers)]
     problems = []
     if len(numbers) < len(cells):
@@ -140,12 +141,28 @@ def parse_numbers(
     return numbers, problems
 
 
+def _ungrouped(cells: pd.Series) -> tuple[pd.Series, list[str]]:
+    """Without what can only be thousands separators; and which of point and comma were."""
+    text = cells.str.normalize("NFKC").str.replace("−", "-")
+    spaced = text.str.fullmatch(_grouped(" '’") + r"([.,]\d*)?")
+    text = text.mask(spaced, text.str.replace(r"[ '’]", "", regex=True))
+    separators = []
+    for mark, other in (".,", ",."):
+        is_grouped = text.str.fullmatch(rf"{_grouped(mark)}([{other}]\d*)?")
+        if (is_grouped & ~text.str.fullmatch(_NUMBER)).any():  # 1.234,5 or 1.234.567 leaves no doubt
+            separators.append(mark)
+            text = text.mask(is_grouped, text.str.replace(mark, ""))
+    return text, separators
+
+
 def _grouped(separators: str) -> str:
     return rf"[+-]?[1-9]\d{{0,2}}([{separators}]\d{{3}})+"
 
 
 def _could_be_thousands(text: pd.Series, numbers: pd.Series, mark: str, usual_mark: str) -> pd.Index:
     """The rows like 1.200, unless the column or else the table shows that `mark` sets off decimals."""
+    if mark not in "".join(text):
+        return text.index[:0]
     has_mark, has_other = (text.str.contains(each, regex=False) for each in (mark, "," if mark == "." else "."))
     unclear = has_mark & text.str.fullmatch(_grouped(mark))
     if not unclear.any() or has_other.any():

@@ -100,10 +100,16 @@ def resampled_scores(
     diagnoses = rows["diagnosis"].groupby(groups)
     # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
     strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
-    owners = strata.index.get_indexer(pd.Index(groups))
-    by_stratum = list(strata.groupby(strata).indices.values())
+    rows = rows[["repeat", "diagnosis", "predicted"]].assign(
+        weight=prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    )
+    # Groups with the same rows are interchangeable, so one stands for all `copies`, and only their number is drawn.
+    patterns = pd.util.hash_pandas_object(rows, index=False).groupby(groups).sum()
+    _, kept, copies = np.unique(patterns, return_index=True, return_counts=True)
+    owners, strata = strata.index[kept].get_indexer(pd.Index(groups)), strata.iloc[kept]
+    rows, owners = rows[owners >= 0], owners[owners >= 0]
+    by_stratum, weights = list(strata.groupby(strata).indices.values()), rows["weight"].to_numpy()
     truth, predicted = (pd.Index(classes).get_indexer(pd.Index(rows[name])) for name in ("diagnosis", "predicted"))
-    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
     repeats = rows.groupby("repeat").indices.values()
     place = classes.index(positive) if positive else None
 
@@ -111,12 +117,14 @@ def resampled_scores(
         each = [scores(truth[own], predicted[own], counts[:, owners[own]] * weights[own], place) for own in repeats]
         return np.mean([[found[metric] for metric in OF_DECISIONS] for found in each], axis=0)
 
-    results, random = [mean_scores(np.ones((1, len(strata))))], np.random.default_rng(seed)
+    results, random = [mean_scores(copies[None])], np.random.default_rng(seed)
     step = max(1, _WEIGHTS_AT_ONCE // len(strata))
     for size in np.diff([*range(0, resamples, step), resamples]):
         counts = np.empty((size, len(strata)))
         for members in by_stratum:
-            counts[:, members] = random.multinomial(len(members), np.full(len(members), 1 / len(members)), size)
+            counts[:, members] = random.multinomial(
+                copies[members].sum(), copies[members] / copies[members].sum(), size
+            )
         results.append(mean_scores(counts))
     return dict(zip(OF_DECISIONS, np.hstack(results), strict=True))
 

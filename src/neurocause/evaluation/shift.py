@@ -76,10 +76,12 @@ class NumberProfile:
         if len(self.codes) == 2:
             return ~cells.isin(self.codes), f"neither {self.codes[0]:g} nor {self.codes[1]:g}, as it was in training"
         far = self.deviations(cells).abs()
-        is_code = (cells.map(is_usual_code) | ((cells == 0) & bool(self.logs))) & (far > _FAR_CODE)
+        suspects = cells[(far > _FAR_CODE) | ((cells < 0) & self.has_floor)].unique()
+        is_usual = cells.isin(list(filter(is_usual_code, suspects)))
+        is_code = (is_usual | ((cells == 0) & bool(self.logs))) & (far > _FAR_CODE)
         if self.has_floor:
             # Values that spread up from zero and never cross it are amounts.
-            is_code |= (cells < 0) & (cells.map(is_usual_code) | (far > _FAR_CODE) | (2 * self.spread > self.mean))
+            is_code |= (cells < 0) & (is_usual | (far > _FAR_CODE) | (2 * self.spread > self.mean))
         return (is_code | (far > _FAR_PERSON)) & (self.spread > 0), _FAR_OUTSIDE
 
     def is_absurd(self, cells: pd.Series) -> pd.Series:

@@ -9,7 +9,6 @@ import numpy as np
 from neurocause.cohort.cohort import KEYS, Cohort, visit_name
 from neurocause.cohort.sampling import Sampling
 from neurocause.connectivity.base import Connectivity, Network
-from neurocause.connectivity.braingan.estimator import BrainGAN
 from neurocause.connectivity.braingan_cohort.estimator import CohortBrainGAN
 from neurocause.connectivity.braingan_cohort.network import cohort_network
 from neurocause.connectivity.edge_table import GroupNetwork
@@ -34,13 +33,13 @@ class CohortNetworks:
 def networks_of(
     cohort: Cohort, estimator: Connectivity, pooled: CohortBrainGAN | None, settings: Settings
 ) -> CohortNetworks:
-    """Brain GAN's group network is that of the `pooled` one, if there is one. Other methods' scans vote."""
+    """The group's network is that of the `pooled` Brain GAN, if one is given. Otherwise the scans vote."""
     regions, participants = cohort.schema.regions, list(cohort.participants)
     if isinstance(estimator, CohortBrainGAN):
         group, networks = _pooled(cohort, estimator, settings)
     else:
         networks = _one_by_one(cohort, estimator, settings)
-        if isinstance(estimator, BrainGAN) and pooled:
+        if pooled:
             group = _pooled(cohort, pooled, settings, networks)[0]
         else:
             group = group_network(networks, participants, regions, settings.seed, cohort.sites)

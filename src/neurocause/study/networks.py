@@ -53,7 +53,10 @@ def estimate_networks(
     pooled = build("braingan-cohort", settings) if can_pool else None
     if names == list(METHODS) and not can_pool:
         del estimators["braingan-cohort"]
-    results = {method: networks_of(cohort, each, pooled, settings) for method, each in estimators.items()}
+    results = {
+        method: networks_of(cohort, each, pooled if method == "braingan" else None, settings)
+        for method, each in estimators.items()
+    }
     if folder:
         details = {**record_of(estimators, results), "simulated": cohort.simulated, "inputs": {"cohort": cohort.hashes}}
         with folder.writing(cohort.excluded, **details) as draft:

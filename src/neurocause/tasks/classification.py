@@ -46,11 +46,11 @@ class Classification(Task):
         return np.eye(self.width)[self.labels]
 
     def loss(self, weights: np.ndarray) -> Loss:
-        truth = self.codes
+        truth = np.asfortranarray(weights[:, None] * self.codes)  # in the layout of log_softmax
 
         def cross_entropy(scores: np.ndarray) -> tuple[float, np.ndarray]:
             logs = log_softmax(scores)
-            return -weights @ (logs * truth).sum(axis=1), weights[:, None] * (np.exp(logs) - truth)
+            return -(logs * truth).sum(), weights[:, None] * np.exp(logs) - truth
 
         return cross_entropy
 
@@ -75,5 +75,6 @@ class Classification(Task):
 
 def log_softmax(scores: np.ndarray) -> np.ndarray:
     """By row. SciPy's takes several times as long on the small arrays of an optimiser's every step."""
-    shifted = scores - scores.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
+    shifted = np.array(scores.T, order="C")  # numpy is slow along a short last axis
+    shifted -= shifted.max(axis=0)
+    return (shifted - np.log(np.exp(shifted).sum(axis=0))).T
