@@ -158,9 +158,10 @@ def release() -> dict[str, Any]:
 
 
 def tangent() -> dict[str, Any]:
-    """Ours also adjusts for site and motion, and writes its report."""
-    table, out = DATA / "abide" / "participants.tsv", fresh()
-    seconds = ours("evaluate", table, "--model", "tangent+logistic", out=out)
+    """`evaluate` always also adjusts for site and motion, audits itself and writes its report."""
+    table, out, config = DATA / "abide" / "participants.tsv", fresh(), fresh().with_suffix(".toml")
+    config.write_text("explain = false")
+    seconds = ours("evaluate", table, "--model", "tangent+logistic", "--config", config, out=out)
     started = time.perf_counter()
     script = [sys.executable, str(ROOT / "benchmarks" / "plain.py"), "tangent", str(table)]
     auc = float(subprocess.run(script, check=True, capture_output=True, text=True).stdout.split()[-1])

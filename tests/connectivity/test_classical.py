@@ -112,3 +112,12 @@ def test_skew_recovers_a_chain():
 def test_effective_length_follows_bartletts_formula(memory):
     series = signal.lfilter([1], [1, -memory], np.random.default_rng(0).normal(size=(4000, 2)), axis=0)
     assert effective_length(series)[0, 1] == pytest.approx(4000 * (1 - memory**2) / (1 + memory**2), rel=0.15)
+
+
+def test_the_tangent_reference_of_many_scans_is_well_within_its_sampling_error():
+    random = np.random.default_rng(0)
+    scans = [random.normal(size=(60, 8)) @ (np.eye(8) + random.normal(0.1, 0.2, (8, 8))) for _ in range(300)]
+    scans = [(each - each.mean(axis=0)) / each.std(axis=0) for each in scans]
+    expected = ConnectivityMeasure(kind="tangent").fit_transform(scans) * (1 - np.eye(8))
+    error = Tangent().fit_transform(scans) - expected
+    assert np.sqrt((error**2).mean()) < 0.25 * expected.std() / 300**0.5

@@ -11,8 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from neurocause.connectivity.base import Connectivity, Network, frames, standardise_all
 from neurocause.connectivity.significance import strongest_links
 from neurocause.errors import InputError
-from neurocause.participants import participant_weights
+from neurocause.participants import evenly, participant_weights
 
+_Scans = Sequence[tuple[np.ndarray, float]]  # each one's covariance and share
+_MAX_EXACT, _SAMPLE = 200, 48  # scans
 _MAX_STEPS = 50
 _TOLERANCE = 2e-4  # before the last step
 
@@ -61,24 +63,15 @@ class Tangent(Connectivity):
         shares = np.ones(len(covariances)) if weights is None else weights
         scans = list(zip(covariances, shares / shares.sum(), strict=True))
         arithmetic = np.asarray(sum(share * _completed(own) for own, share in scans))
-        whitening, last, step = _apply(lambda e: e**-0.5, arithmetic), np.zeros_like(arithmetic), 1.0
-        for _ in range(_MAX_STEPS):
-            pull, curvature = np.zeros_like(whitening), 0.0
-            for own, share in scans:
-                values, vectors = np.linalg.eigh(whitening @ _completed(own) @ whitening.T)
-                half_spread = np.log(values[-1] / values[0]) / 2 + 1e-9
-                pull += share * (vectors * np.log(values)) @ vectors.T
-                curvature += share * half_spread / np.tanh(half_spread)
-            # A full step overshoots when scans lie far apart. Bini and Iannazzo's (2013) length is always safe, and
-            # Barzilai and Borwein's, from how the last step changed the pull, needs half as many.
-            safe = 2 / (1 + curvature)
-            is_converging = (pull**2).sum() < (last**2).sum()
-            step = (
-                np.clip(step * (last**2).sum() / (last * (last - pull)).sum(), safe / 2, 1) if is_converging else safe
-            )
-            whitening, last = _apply(np.exp, -step * pull / 2) @ whitening, pull
-            if np.sqrt(np.mean(pull**2)) < _TOLERANCE:
-                break
+        whitening = _apply(lambda e: e**-0.5, arithmetic)
+        if len(scans) <= _MAX_EXACT:
+            whitening, _ = _towards_the_mean(scans, whitening)
+        else:
+            # Some scans come close to the mean of all. One step from there leaves far less than its sampling error.
+            sample = evenly(len(scans), _SAMPLE)
+            some = list(zip(covariances[sample], shares[sample] / shares[sample].sum(), strict=True))
+            whitening, step = _towards_the_mean(some, whitening)
+            whitening = _apply(np.exp, -step * _pull(scans, whitening)[0] / 2) @ whitening
         self.whitening_ = _apply(np.sqrt, whitening.T @ whitening)
         return self
 
@@ -93,6 +86,31 @@ class Tangent(Connectivity):
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "whitening_")
+
+
+def _towards_the_mean(scans: _Scans, whitening: np.ndarray) -> tuple[np.ndarray, float]:
+    """From a `whitening` to that of the geometric mean, with the length of the last step."""
+    last, step = np.zeros_like(whitening), 1.0
+    for _ in range(_MAX_STEPS):
+        pull, safe = _pull(scans, whitening)
+        # Barzilai and Borwein's length, from how the last step changed the pull, needs half as many as the safe one.
+        is_converging = (pull**2).sum() < (last**2).sum()
+        step = np.clip(step * (last**2).sum() / (last * (last - pull)).sum(), safe / 2, 1) if is_converging else safe
+        whitening, last = _apply(np.exp, -step * pull / 2) @ whitening, pull
+        if np.sqrt(np.mean(pull**2)) < _TOLERANCE:
+            break
+    return whitening, step
+
+
+def _pull(scans: _Scans, whitening: np.ndarray) -> tuple[np.ndarray, float]:
+    """The whitened scans' mean logarithm; and a step along it that never overshoots (Bini and Iannazzo 2013)."""
+    pull, curvature = np.zeros_like(whitening), 0.0
+    for own, share in scans:
+        values, vectors = np.linalg.eigh(whitening @ _completed(own) @ whitening.T)
+        half_spread = np.log(values[-1] / values[0]) / 2 + 1e-9
+        pull += share * (vectors * np.log(values)) @ vectors.T
+        curvature += share * half_spread / np.tanh(half_spread)
+    return pull, 2 / (1 + curvature)
 
 
 def _completed(covariances: np.ndarray) -> np.ndarray:

@@ -100,13 +100,14 @@ def resampled_scores(
     diagnoses = rows["diagnosis"].groupby(groups)
     # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
     strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
-    rows = rows[["repeat", "diagnosis", "predicted"]].assign(
-        weight=prediction_weights(rows) * np.asarray(rows.get("weight", 1))
-    )
+    cells = [groups, rows["repeat"], rows["diagnosis"], rows["predicted"]]
+    shares = pd.Series(prediction_weights(rows) * np.asarray(rows.get("weight", 1)), rows.index, name="weight")
+    rows = shares.groupby(cells).sum().reset_index(["repeat", "diagnosis", "predicted"])
     # Groups with the same rows are interchangeable, so one stands for all `copies`, and only their number is drawn.
-    patterns = pd.util.hash_pandas_object(rows, index=False).groupby(groups).sum()
+    patterns = pd.util.hash_pandas_object(rows.round(9), index=False).groupby(level=0).sum()
     _, kept, copies = np.unique(patterns, return_index=True, return_counts=True)
-    owners, strata = strata.index[kept].get_indexer(pd.Index(groups)), strata.iloc[kept]
+    kept, copies = np.sort(kept), copies[kept.argsort()]
+    owners, strata = strata.index[kept].get_indexer(rows.index), strata.iloc[kept]
     rows, owners = rows[owners >= 0], owners[owners >= 0]
     by_stratum, weights = list(strata.groupby(strata).indices.values()), rows["weight"].to_numpy()
     truth, predicted = (pd.Index(classes).get_indexer(pd.Index(rows[name])) for name in ("diagnosis", "predicted"))

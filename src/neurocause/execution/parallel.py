@@ -3,6 +3,7 @@
 import functools
 import gc
 import math
+import multiprocessing
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ from typing import Any, TypeVar
 
 import joblib
 import psutil
+from joblib.externals.loky import process_executor
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 from threadpoolctl import ThreadpoolController
@@ -29,7 +31,9 @@ from neurocause.settings import Settings
 T = TypeVar("T")
 _LOST_WORKERS = 2  # that are replaced before a run gives up
 _JOBS_PER_GPU = 4
+_LEAK_BYTES = 2 * 10**9
 _SECONDS_TO_START, _SECONDS_TO_JUDGE = 2.0, 0.8  # workers spend the first on their imports, and as much on torch
+_SHARE_IF_RUNNING = 0.2  # of both, where an earlier step has started them
 # Seeds, thread counts and the working folder belong to a process, so it runs one task at a time.
 _ONE_AT_A_TIME = threading.RLock()
 
@@ -128,11 +132,12 @@ def _gpus(settings: Settings) -> int:
 
 def _is_worth_workers(starts: list[float], left: int, jobs: int) -> bool:
     """`starts` are the times at which each task so far began here, and now."""
-    cost = _SECONDS_TO_START * (2 if "torch" in sys.modules else 1)
+    share = _SHARE_IF_RUNNING if multiprocessing.active_children() else 2 if "torch" in sys.modules else 1
+    cost = share * _SECONDS_TO_START
     # The first task may have paid for an import.
     first = 0 if len(starts) < 2 or starts[1] - starts[0] > cost else 1
     seconds, done = starts[-1] - starts[first], len(starts) - 1 - first
-    return seconds > _SECONDS_TO_JUDGE and seconds / done * (left - math.ceil(left / jobs)) > cost
+    return seconds > min(share, 1) * _SECONDS_TO_JUDGE and seconds / done * (left - math.ceil(left / jobs)) > cost
 
 
 def _on_this_machine(tasks: Iterator[tuple[Any, ...]], jobs: int) -> Iterator[Any]:
@@ -174,6 +179,8 @@ def _start_worker(parent: int) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     work_among_others()
+    # loky takes growth of 300 MB for a leak and replaces the worker, but importing torch alone costs that much.
+    process_executor._MAX_MEMORY_LEAK_SIZE = _LEAK_BYTES
     gc.freeze()  # a worker may collect garbage every second, and need not search torch for it
 
 
