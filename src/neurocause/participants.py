@@ -21,6 +21,11 @@ def prediction_weights(rows: pd.DataFrame) -> np.ndarray:
     return 1 / rows.groupby(["repeat", "participant_id"])["participant_id"].transform("size").to_numpy()
 
 
+def scoring_weights(rows: pd.DataFrame) -> np.ndarray:
+    """`prediction_weights`, times the column `weight` where dropout or matching has given one."""
+    return prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+
+
 def class_prior(labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.bincount(labels, weights) / weights.sum()
 

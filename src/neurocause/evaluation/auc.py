@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from neurocause.evaluation.intervals import Statistic
-from neurocause.participants import prediction_weights
+from neurocause.participants import prediction_weights, scoring_weights
 
 _TINY = 1e-30
 
@@ -64,7 +64,7 @@ def estimate_auc(rows: pd.DataFrame, classes: Sequence[str]) -> Statistic:
     """The mean over repeats, and over the classes that are present, each against the rest."""
     if len(classes) > rows["diagnosis"].nunique() > 1:
         rows = on_one_scale(rows, classes)
-    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    weights = scoring_weights(rows)
     diagnoses, values, influence = rows["diagnosis"].to_numpy(), [], np.zeros(len(rows))
     for own in rows.groupby("repeat").indices.values():
         present = [name for name in classes if (diagnoses[own] == name).any()]

@@ -8,7 +8,7 @@ import pandas as pd
 from neurocause.cohort.cohort import Schema
 from neurocause.evaluation.calibration import net_benefit
 from neurocause.evaluation.survival_metrics import follow_up, status_at
-from neurocause.participants import prediction_weights
+from neurocause.participants import scoring_weights
 from neurocause.tasks.survival import by_horizon
 
 THRESHOLDS = np.arange(1, 100) / 100
@@ -29,7 +29,7 @@ def decision_curves(predictions: pd.DataFrame, schema: Schema) -> pd.DataFrame:
 
 def _conditions(rows: pd.DataFrame, schema: Schema) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
     """What one might act on: the event by each horizon, each stage or worse, or each class but the healthy one."""
-    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    weights = scoring_weights(rows)
     weights /= weights.sum()
     if schema.outcome:
         for horizon in schema.outcome.horizons:

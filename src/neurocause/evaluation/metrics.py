@@ -12,7 +12,7 @@ from scipy import stats
 
 from neurocause.evaluation.auc import estimate_auc, groups_of
 from neurocause.evaluation.intervals import Statistic, auc_interval, share_interval
-from neurocause.participants import prediction_weights
+from neurocause.participants import prediction_weights, scoring_weights
 
 OF_DECISIONS = ["balanced_accuracy", "accuracy", "sensitivity", "specificity", "precision", "recall", "f1"]
 METRICS = ["auc", *OF_DECISIONS]
@@ -101,7 +101,7 @@ def resampled_scores(
     # Resampling within diagnoses keeps every class; converters form one stratum, however they convert.
     strata = diagnoses.first().where(diagnoses.nunique() == 1, "")
     cells = [groups, rows["repeat"], rows["diagnosis"], rows["predicted"]]
-    shares = pd.Series(prediction_weights(rows) * np.asarray(rows.get("weight", 1)), rows.index, name="weight")
+    shares = pd.Series(scoring_weights(rows), rows.index, name="weight")
     rows = shares.groupby(cells).sum().reset_index(["repeat", "diagnosis", "predicted"])
     # Groups with the same rows are interchangeable, so one stands for all `copies`, and only their number is drawn.
     patterns = pd.util.hash_pandas_object(rows.round(9), index=False).groupby(level=0).sum()

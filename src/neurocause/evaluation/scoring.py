@@ -14,7 +14,7 @@ from neurocause.evaluation.intervals import Effects, Statistic, auc_interval, no
 from neurocause.evaluation.metrics import Estimate, training_widening
 from neurocause.evaluation.regression_metrics import r_squared, regression_metrics
 from neurocause.evaluation.survival_metrics import concordance, follow_up, survival_metrics
-from neurocause.participants import prediction_weights
+from neurocause.participants import scoring_weights
 from neurocause.tasks.survival import EVENT
 
 _CHANCE_IN_R2 = 4  # over the number of people: how far a model of noise can move R², however alike its errors
@@ -174,7 +174,7 @@ def over_repeats(
     rows: pd.DataFrame, measure: Callable[[pd.DataFrame, np.ndarray], Mapping[str, Effects]]
 ) -> dict[str, Statistic]:
     """Each metric's mean over the repeats that have it, with each group's effect on it."""
-    weights = prediction_weights(rows) * np.asarray(rows.get("weight", 1))
+    weights = scoring_weights(rows)
     repeats = list(rows.groupby("repeat").indices.values())
     found = [measure(rows.iloc[own], weights[own] / weights[own].sum()) for own in repeats]
     groups, owners = np.unique(groups_of(rows).to_numpy()[np.concatenate(repeats)], return_inverse=True)

@@ -12,7 +12,7 @@ from neurocause.evaluation.auc import on_one_scale, scores_of
 from neurocause.evaluation.intervals import wilson
 from neurocause.evaluation.reliability import reliability
 from neurocause.evaluation.scoring import Scoring
-from neurocause.participants import participant_weights, prediction_weights
+from neurocause.participants import participant_weights, prediction_weights, scoring_weights
 from neurocause.report.page import BLUE, COLOURS, GREY, ORANGE, panel
 
 _LINES = [(colour, dashes) for dashes in ("-", "--") for colour in COLOURS]
@@ -43,7 +43,7 @@ def roc_plot(
             continue
         curves = []
         for _, repeat in (on_one_scale(rows, classes) if rescaled else rows).groupby("repeat"):
-            is_positive, weights = repeat["diagnosis"] == positive, prediction_weights(repeat) * repeat.get("weight", 1)
+            is_positive, weights = repeat["diagnosis"] == positive, scoring_weights(repeat)
             false, true, _ = sklearn.metrics.roc_curve(is_positive, scores_of(repeat, positive), sample_weight=weights)
             curves.append(np.interp(grid, false, true))
         label = f"{name}, AUC {aucs.loc[str(name)]:.2f}"
