@@ -133,10 +133,10 @@ def _events(cohort: Cohort, name: str) -> pd.Series:
 def _as_number(cohort: Cohort, outcome: Outcome) -> Outcome:
     name, distinct = outcome.column, cohort.rows[outcome.column].nunique()
     if distinct < 3:
-        advice = f' To predict two classes, name it in a config file: [columns] diagnosis = "{name}".' * (distinct == 2)
-        raise InputError(
-            f"{cohort.path}, column {name}: a numeric outcome needs three or more different values.{advice}"
-        )
+        message = f"{cohort.path}, column {name}: a numeric outcome needs three or more different values."
+        if distinct == 2:
+            message += f' To predict two classes, name it in a config file: [columns] diagnosis = "{name}".'
+        raise InputError(message)
     limits = possible_range(name, cohort.schema.columns[name])
     # JSON has no infinity.
     return replace(outcome, limits=limits and (max(limits[0], -1e300), min(limits[1], 1e300)))

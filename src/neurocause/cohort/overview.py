@@ -21,8 +21,8 @@ def class_table(cohort: Cohort) -> pd.DataFrame:
         line |= {"participants": people.ngroups, "rows": len(rows)}
         if outcome := cohort.schema.outcome:
             low, median, high = rows[outcome.column].quantile([0.25, 0.5, 0.75])
-            line[f"{outcome.column}, median (quartiles)"] = f"{median:.4g} ({low:.4g} to {high:.4g})" * (
-                people.ngroups >= _MIN_NAMED
+            line[f"{outcome.column}, median (quartiles)"] = (
+                f"{median:.4g} ({low:.4g} to {high:.4g})" if people.ngroups >= _MIN_NAMED else ""
             )
         if age and cohort.schema.columns[age].numeric:
             ages = people[age].mean().dropna()

@@ -132,7 +132,8 @@ def _gpus(settings: Settings) -> int:
 
 def _is_worth_workers(starts: list[float], left: int, jobs: int) -> bool:
     """`starts` are the times at which each task so far began here, and now."""
-    share = _SHARE_IF_RUNNING if multiprocessing.active_children() else 2 if "torch" in sys.modules else 1
+    imports = 2 if "torch" in sys.modules else 1
+    share = _SHARE_IF_RUNNING if multiprocessing.active_children() else imports
     cost = share * _SECONDS_TO_START
     # The first task may have paid for an import.
     first = 0 if len(starts) < 2 or starts[1] - starts[0] > cost else 1

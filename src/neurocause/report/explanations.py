@@ -55,10 +55,9 @@ def map_meaning(found: Explanation, schema: Schema, task: Task) -> str:
     place = ", ".join(f"{shown.millimetres(axis, position):z.0f}" for axis, position in enumerate(shown.peak))
     region = region_near(shown.peak, shown.grid, shown.regions).replace("_", " ")
     more, less = _amounts(found, schema)
-    return (
-        f"{more if shown.values[shown.peak] > 0 else less} {f'in {region} ' * bool(region)}at {place} mm, which speaks "
-        f"for {_towards(found, schema, task)}"
-    )
+    amount = more if shown.values[shown.peak] > 0 else less
+    where = f"in {region} at {place} mm" if region else f"at {place} mm"
+    return f"{amount} {where}, which speaks for {_towards(found, schema, task)}"
 
 
 def _amounts(found: Explanation, schema: Schema) -> tuple[str, str]:

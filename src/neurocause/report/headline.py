@@ -18,7 +18,8 @@ def headline(result: Evaluation) -> list[str]:
 
 def paragraph(result: Evaluation, split: str) -> str:
     further = _of_amounts(result, split) if result.cohort.schema.outcome else _of_decisions(result, split)
-    return main_sentence(result, split) + further + caveats(result, split) + carriers(result) * (split != "external")
+    carried_by = "" if split == "external" else carriers(result)
+    return main_sentence(result, split) + further + caveats(result, split) + carried_by
 
 
 def main_sentence(result: Evaluation, split: str) -> str:

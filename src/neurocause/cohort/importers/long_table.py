@@ -100,7 +100,8 @@ def _with_stated_onsets(table: LongTable, visits: pd.DataFrame, diagnosis: str, 
     is_of_the_future = by_person.nunique().max() == 1 and (by_person.sum() > 1).any()
     if not (onset := table.onset_column(is_of_the_future)):
         if is_of_the_future and not (table.options.outcome == "slope" and table.options.onset):
-            of_baseline = " If it is the diagnosis at baseline, give --onset none." * (table.options.outcome == "slope")
+            is_slope = table.options.outcome == "slope"
+            of_baseline = " If it is the diagnosis at baseline, give --onset none." if is_slope else ""
             raise InputError(
                 f"{table.place(diagnosis)}: it never changes between a person's visits. If it says who got dementia "
                 f"in the end, name the column that says when with --onset: {table.choices}.{of_baseline}"
